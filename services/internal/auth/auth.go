@@ -1,0 +1,88 @@
+// Package auth decides who a token stands for, and derives the mesh's own credentials.
+package auth
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+)
+
+// DefaultTenant is the tenant of the operator's token.
+const DefaultTenant = "default"
+
+// shortestSecret keeps out what could be guessed.
+const shortestSecret = 16
+
+// Principal is who makes a call.
+type Principal struct {
+	Tenant string
+	Name   string
+}
+
+// Keyring holds the two values that every service of a mesh shares.
+type Keyring struct {
+	operatorToken string
+	secret        []byte
+	serviceToken  string
+}
+
+// NewKeyring takes the operator's bearer token, and the secret from which all other credentials
+// derive, which no client ever gets.
+func NewKeyring(operatorToken, secret string) (*Keyring, error) {
+	if operatorToken == "" || strings.ContainsFunc(operatorToken, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, fmt.Errorf("RUNMESH_TOKEN must be ASCII text with no spaces, such as the output of %s", suggestion)
+	}
+	if len(secret) < shortestSecret {
+		return nil, fmt.Errorf("RUNMESH_SECRET must have at least %d characters, such as the output of %s", shortestSecret, suggestion)
+	}
+	keys := &Keyring{operatorToken: operatorToken, secret: []byte(secret)}
+	keys.serviceToken = keys.derive("service token")
+	return keys, nil
+}
+
+const suggestion = "`openssl rand -hex 32`"
+
+// User returns who a client's token stands for.
+func (k *Keyring) User(token string) (Principal, bool) {
+	if !Equal(token, k.operatorToken) {
+		return Principal{}, false
+	}
+	return Principal{Tenant: DefaultTenant, Name: "operator"}, true
+}
+
+// ServiceToken is what services send on their private calls to each other.
+func (k *Keyring) ServiceToken() string {
+	return k.serviceToken
+}
+
+// NATSPassword returns the password of a NATS user.
+func (k *Keyring) NATSPassword(user string) string {
+	return k.derive("nats password of " + user)
+}
+
+func (k *Keyring) derive(purpose string) string {
+	mac := hmac.New(sha256.New, k.secret)
+	mac.Write([]byte(purpose))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// Equal compares credentials in constant time.
+func Equal(given, expected string) bool {
+	return hmac.Equal([]byte(given), []byte(expected))
+}
+
+type principalKey struct{}
+
+// With returns a context that carries the caller.
+func With(ctx context.Context, principal Principal) context.Context {
+	return context.WithValue(ctx, principalKey{}, principal)
+}
+
+// Caller returns who made a public call.
+func Caller(ctx context.Context) Principal {
+	principal, _ := ctx.Value(principalKey{}).(Principal)
+	return principal
+}

@@ -1,0 +1,72 @@
+// Package blob keeps immutable bytes in JetStream's object store, by their digest.
+package blob
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+const (
+	// chunkSize stays under NATS's default payload limit, and makes few syncs.
+	chunkSize = 512 << 10
+	timeout   = time.Minute
+)
+
+// Store holds blobs. Each belongs to an owner within a tenant, and is shared with no other, so
+// that it can be deleted with its owner.
+type Store struct {
+	objects jetstream.ObjectStore
+}
+
+// Open binds to the bucket.
+func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
+	objects, err := js.ObjectStore(ctx, topology.BlobsBucket)
+	if err != nil {
+		return nil, fmt.Errorf("opening the blob store: %w", err)
+	}
+	return &Store{objects}, nil
+}
+
+// Digest returns the SHA-256 of data in hexadecimal.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// Put stores data durably and returns its digest.
+func (s *Store) Put(ctx context.Context, tenant, owner string, data []byte) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	digest := Digest(data)
+	meta := jetstream.ObjectMeta{Name: name(tenant, owner, digest), Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
+	if _, err := s.objects.Put(ctx, meta, bytes.NewReader(data)); err != nil {
+		return "", fmt.Errorf("storing a blob: %w", err)
+	}
+	return digest, nil
+}
+
+// Get returns a blob's bytes.
+func (s *Store) Get(ctx context.Context, tenant, owner, digest string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	data, err := s.objects.GetBytes(ctx, name(tenant, owner, digest))
+	if err != nil {
+		return nil, fmt.Errorf("reading the blob %s: %w", digest, err)
+	}
+	if Digest(data) != digest {
+		return nil, fmt.Errorf("the blob %s is damaged", digest)
+	}
+	return data, nil
+}
+
+func name(tenant, owner, digest string) string {
+	return tenant + "/" + owner + "/" + digest
+}

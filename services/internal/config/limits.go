@@ -1,0 +1,56 @@
+package config
+
+import (
+	"fmt"
+
+	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/services/internal/yamldoc"
+)
+
+// Limits are the sizes past which input is refused.
+type Limits struct {
+	// WorkflowSource bounds a workflow file.
+	WorkflowSource units.Size `yaml:"workflow_source"`
+	// WorkflowNesting bounds how deeply its lists and maps nest.
+	WorkflowNesting int `yaml:"workflow_nesting"`
+	// WorkflowExpanded bounds it once its YAML aliases are expanded.
+	WorkflowExpanded units.Size `yaml:"workflow_expanded"`
+	// RunInput bounds a run's input.
+	RunInput units.Size `yaml:"run_input"`
+	// StepOutput bounds a step's output, a run's, and all that one command writes.
+	StepOutput units.Size `yaml:"step_output"`
+	// ToolResult bounds a tool's result as a model sees it.
+	ToolResult units.Size `yaml:"tool_result"`
+	// File bounds an upload, and a file that a command leaves in /mnt/output.
+	File units.Size `yaml:"file"`
+}
+
+func defaultLimits() Limits {
+	return Limits{
+		WorkflowSource:   units.MiB,
+		WorkflowNesting:  32,
+		WorkflowExpanded: 8 * units.MiB,
+		RunInput:         4 * units.MiB,
+		StepOutput:       64 * units.MiB,
+		ToolResult:       64 * units.KiB,
+		File:             units.GiB,
+	}
+}
+
+// CheckYAML refuses a nesting that no workflow could meet.
+func (l *Limits) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
+	if l.WorkflowNesting < 3 {
+		problems.Add(node.At("workflow_nesting"), "workflow_nesting must be at least 3")
+	}
+}
+
+// Request is the size of the largest request that a client has reason to send. It leaves room
+// for JSON's escapes, so that what is a little too large is refused by its own limit's name.
+func (l *Limits) Request() units.Size {
+	return 2*max(l.WorkflowSource, l.RunInput) + units.MiB
+}
+
+// TooLarge words the refusal of something that is over the limit with this key.
+func TooLarge(what, key string, limit units.Size) error {
+	return fmt.Errorf("%s is over the limit of %s (limits.%s)", what, limit, key)
+}

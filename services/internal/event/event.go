@@ -1,0 +1,27 @@
+// Package event holds the rules about events that their writers and readers share.
+package event
+
+import (
+	"strings"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+)
+
+// TypeOf returns the type that goes with an event's payload: agent_turn_started is
+// "agent.turn_started". It is empty for a payload that this build does not know.
+func TypeOf(e *eventv1.Event) string {
+	message := e.ProtoReflect()
+	field := message.WhichOneof(message.Descriptor().Oneofs().ByName("payload"))
+	if field == nil {
+		return ""
+	}
+	return strings.Replace(string(field.Name()), "_", ".", 1)
+}
+
+// Final reports whether a run with this status has had its last event.
+func Final(status runv1.RunStatus) bool {
+	return status == runv1.RunStatus_RUN_STATUS_COMPLETED ||
+		status == runv1.RunStatus_RUN_STATUS_FAILED ||
+		status == runv1.RunStatus_RUN_STATUS_CANCELLED
+}

@@ -1,0 +1,111 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+// ErrConflict means that another writer appended first, and that nothing was stored.
+var ErrConflict = errors.New("another writer advanced the run")
+
+const (
+	// inlineLimit is the size past which a commit's events go to the blob store.
+	inlineLimit  = 64 << 10
+	publishTries = 2
+)
+
+// Append stores events as the commit after tail, which is nil for a new run, and returns once the
+// commit is durable. The run is as the events leave it. After any error but ErrConflict the
+// commit may or may not be there.
+func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*Commit, error) {
+	commit, err := j.seal(ctx, tail, run, events)
+	if err != nil {
+		return nil, err
+	}
+	data, err := proto.Marshal(commit)
+	if err != nil {
+		return nil, err
+	}
+	subject := topology.JournalSubject(commit.GetTenant(), run.GetId())
+	for range publishTries {
+		var ack *jetstream.PubAck
+		if ack, err = j.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(commit.GetPrevious())); err == nil {
+			return &Commit{commit, ack.Sequence}, nil
+		}
+		// No error proves that the commit is not there: an earlier try's answer may have been lost.
+		successor, lookErr := j.holderOf(ctx, commit)
+		switch {
+		case lookErr != nil:
+		case successor != nil && bytes.Equal(successor.GetId(), commit.GetId()):
+			return successor, nil
+		case successor != nil:
+			return nil, ErrConflict
+		}
+	}
+	return nil, fmt.Errorf("storing a commit of the run %s: %w", run.GetId(), err)
+}
+
+// holderOf returns the stored commit that has the place which commit wants, if any.
+func (j *Journal) holderOf(ctx context.Context, commit *journalv1.Commit) (*Commit, error) {
+	stored, err := j.Tail(ctx, commit.GetTenant(), commit.GetRun().GetId())
+	for err == nil && stored.GetPrevious() > commit.GetPrevious() {
+		stored, err = j.At(ctx, stored.GetPrevious())
+	}
+	if status.Code(err) == codes.NotFound || err == nil && stored.Sequence == commit.GetPrevious() {
+		return nil, nil
+	}
+	return stored, err
+}
+
+func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*journalv1.Commit, error) {
+	commit := &journalv1.Commit{
+		Format:   Format,
+		Id:       randomBytes(12),
+		Salt:     randomBytes(16),
+		Tenant:   events[0].GetTenant(),
+		Run:      run,
+		FirstSeq: events[0].GetSeq(),
+	}
+	if tail != nil {
+		commit.Previous, commit.PreviousHash, commit.Origin = tail.Sequence, tail.GetHash(), tail.OriginSequence()
+	}
+	body := &journalv1.Events{Events: make([][]byte, len(events))}
+	for i, event := range events {
+		var err error
+		if body.Events[i], err = proto.Marshal(event); err != nil {
+			return nil, fmt.Errorf("encoding the event %s: %w", event.GetType(), err)
+		}
+	}
+	commit.Hash = chainHash(commit, body.GetEvents())
+
+	if proto.Size(body) <= inlineLimit {
+		commit.Body = &journalv1.Commit_Events{Events: body}
+		return commit, nil
+	}
+	data, err := proto.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	digest, err := j.blobs.Put(ctx, commit.GetTenant(), run.GetId(), data)
+	commit.Body = &journalv1.Commit_Blob{Blob: digest}
+	return commit, err
+}
+
+func randomBytes(count int) []byte {
+	random := make([]byte, count)
+	_, _ = rand.Read(random)
+	return random
+}

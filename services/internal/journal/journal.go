@@ -1,0 +1,124 @@
+// Package journal stores each run as a fenced, hash-chained list of commits in JetStream.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/blob"
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+// Journal reads and appends commits. It is safe for concurrent use.
+type Journal struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	blobs  *blob.Store
+}
+
+// Open binds to the JOURNAL stream.
+func Open(ctx context.Context, js jetstream.JetStream) (*Journal, error) {
+	stream, err := js.Stream(ctx, topology.JournalStream)
+	if err != nil {
+		return nil, fmt.Errorf("opening the journal: %w", err)
+	}
+	blobs, err := blob.Open(ctx, js)
+	if err != nil {
+		return nil, err
+	}
+	return &Journal{js, stream, blobs}, nil
+}
+
+// ID tells this journal from any other.
+func (j *Journal) ID() string {
+	return j.stream.CachedInfo().Config.Metadata[topology.JournalIDKey]
+}
+
+// End returns the stream sequence of the latest commit of any run.
+func (j *Journal) End(ctx context.Context) (uint64, error) {
+	// A handle of its own, because Info on a shared one races with its other users.
+	stream, err := j.js.Stream(ctx, topology.JournalStream)
+	if err != nil {
+		return 0, fmt.Errorf("reading the journal's end: %w", err)
+	}
+	return stream.CachedInfo().State.LastSeq, nil
+}
+
+// Tail returns a run's latest commit, or a NOT_FOUND status. The id may come from a request.
+func (j *Journal) Tail(ctx context.Context, tenant, run string) (*Commit, error) {
+	if topology.ValidName(run) {
+		message, err := j.stream.GetLastMsgForSubject(ctx, topology.JournalSubject(tenant, run))
+		if err == nil {
+			return Decode(message.Sequence, message.Data)
+		}
+		if !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil, fmt.Errorf("reading the run %s: %w", run, err)
+		}
+	}
+	return nil, status.Errorf(codes.NotFound, "there is no run %.128q", run)
+}
+
+// At returns the commit with a stream sequence.
+func (j *Journal) At(ctx context.Context, sequence uint64) (*Commit, error) {
+	message, err := j.stream.GetMsg(ctx, sequence)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, status.Errorf(codes.DataLoss, "the journal has lost its commit %d", sequence)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the commit %d: %w", sequence, err)
+	}
+	return Decode(sequence, message.Data)
+}
+
+// Since returns the commits up to tail that hold events after afterSeq, oldest first. It follows
+// their pointers, because a scan of the subject would hold the stream's lock against all appends.
+func (j *Journal) Since(ctx context.Context, tail *Commit, afterSeq int64) ([]*Commit, error) {
+	if tail.LastSeq() <= afterSeq {
+		return nil, nil
+	}
+	commits := []*Commit{tail}
+	for commit := tail; commit.GetFirstSeq() > afterSeq+1; {
+		previous, err := j.At(ctx, commit.GetPrevious())
+		if err != nil {
+			return nil, err
+		}
+		if !commit.Follows(previous) {
+			return nil, commit.damaged("it does not follow the commit before it")
+		}
+		commits = append(commits, previous)
+		commit = previous
+	}
+	slices.Reverse(commits)
+	return commits, nil
+}
+
+// Read yields a run's events after afterSeq and up to tail, in order. An error is its last value.
+func (j *Journal) Read(ctx context.Context, tail *Commit, afterSeq int64) iter.Seq2[*eventv1.Event, error] {
+	return func(yield func(*eventv1.Event, error) bool) {
+		commits, err := j.Since(ctx, tail, afterSeq)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for _, commit := range commits {
+			events, err := j.Events(ctx, commit)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, event := range events {
+				if event.GetSeq() > afterSeq && !yield(event, nil) {
+					return
+				}
+			}
+		}
+	}
+}

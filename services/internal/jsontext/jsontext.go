@@ -1,0 +1,102 @@
+// Package jsontext builds and takes apart JSON as text, so that numbers and the order of keys
+// stay exactly as they were written.
+package jsontext
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Null is the JSON text of no value.
+const Null = "null"
+
+// Member is one key of an object, with the JSON text of its value.
+type Member struct {
+	Key   string
+	Value string
+}
+
+// Compact checks that text is one JSON value and removes the space between its tokens.
+func Compact(text string) (string, error) {
+	if !utf8.ValidString(text) {
+		return "", errors.New("the text is not UTF-8")
+	}
+	var out bytes.Buffer
+	if json.Compact(&out, []byte(text)) == nil {
+		return out.String(), nil
+	}
+	// Only Unmarshal says where the mistake is.
+	err := json.Unmarshal([]byte(text), new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		before := text[:max(syntax.Offset-1, 0)]
+		column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
+		return "", fmt.Errorf("%d:%d: %w", strings.Count(before, "\n")+1, column, err)
+	}
+	return "", err
+}
+
+// Of returns the JSON text of a string, a finite number or a struct of such things, and panics
+// on a value that has none. Invalid UTF-8 becomes U+FFFD.
+func Of(value any) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err)
+	}
+	return strings.TrimSuffix(out.String(), "\n")
+}
+
+// Object joins members into an object.
+func Object(members ...Member) string {
+	parts := make([]string, len(members))
+	for i, member := range members {
+		parts[i] = Of(member.Key) + ":" + member.Value
+	}
+	return "{" + strings.Join(parts, ",") + "}"
+}
+
+// Array joins JSON values into an array.
+func Array(items ...string) string {
+	return "[" + strings.Join(items, ",") + "]"
+}
+
+// Members splits an object into its members, in order.
+func Members(object string) ([]Member, error) {
+	decoder := json.NewDecoder(strings.NewReader(object))
+	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
+		return nil, errors.New("expected a JSON object")
+	}
+	var members []Member
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err != nil {
+			return nil, err
+		}
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return nil, err
+		}
+		name, _ := key.(string)
+		members = append(members, Member{name, string(value)})
+	}
+	_, err := decoder.Token()
+	return members, err
+}
+
+// Items splits an array into its values.
+func Items(array string) ([]string, error) {
+	var values []json.RawMessage
+	if err := json.Unmarshal([]byte(array), &values); err != nil {
+		return nil, errors.New("expected a JSON array")
+	}
+	items := make([]string, len(values))
+	for i, value := range values {
+		items[i] = string(value)
+	}
+	return items, nil
+}

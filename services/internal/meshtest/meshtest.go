@@ -1,0 +1,105 @@
+// Package meshtest gives tests a real embedded JetStream and real gRPC ports on loopback.
+package meshtest
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/natsd"
+	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/internal/topology"
+	"github.com/runmesh/runmesh/services/internal/units"
+)
+
+// Token is the operator's token in every test mesh.
+const Token = "test-operator-token"
+
+// Mesh is a NATS server on which a test starts the services that it needs.
+type Mesh struct {
+	NATS      *natsd.Server
+	JetStream jetstream.JetStream
+	Keys      *auth.Keyring
+	// Config may be changed until a service starts.
+	Config *config.Config
+	Log    *slog.Logger
+
+	t testing.TB
+}
+
+// New starts NATS for the length of the test.
+func New(t testing.TB) *Mesh {
+	t.Helper()
+	keys, err := auth.NewKeyring(Token, "test-mesh-secret-0123456789")
+	require.NoError(t, err)
+	m := &Mesh{Keys: keys, Config: config.Default(), Log: slog.New(slog.NewTextHandler(t.Output(), nil)), t: t}
+	m.Config.DrainTimeout = units.Duration(time.Second)
+
+	m.NATS, err = natsd.Start("127.0.0.1:0", t.TempDir(), keys, m.Log)
+	require.NoError(t, err)
+	t.Cleanup(m.NATS.Close)
+	m.JetStream, err = topology.Connect(t.Context(), m.NATS.URL(), m.Config.Events, m.Log, m.NATS.Credentials())
+	require.NoError(t, err)
+	t.Cleanup(m.JetStream.Conn().Close)
+	return m
+}
+
+// Node returns surroundings for a service, with a new port and a new data folder.
+func (m *Mesh) Node() *node.Node {
+	m.t.Helper()
+	return &node.Node{Config: m.Config, Listener: Listen(m.t), JetStream: m.JetStream, Keys: m.Keys, Log: m.Log, DataDir: m.t.TempDir()}
+}
+
+// AsService returns a context whose calls are another service's.
+func (m *Mesh) AsService(ctx context.Context) context.Context {
+	return rpc.WithToken(ctx, m.Keys.ServiceToken())
+}
+
+// AsOperator returns a context whose calls carry Token.
+func AsOperator(ctx context.Context) context.Context {
+	return rpc.WithToken(ctx, Token)
+}
+
+// Listen opens a free port on loopback.
+func Listen(t testing.TB) net.Listener {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// Dial connects to a port for the length of the test.
+func Dial(t testing.TB, listener net.Listener) *grpc.ClientConn {
+	t.Helper()
+	conn, err := rpc.Dial(listener.Addr().String())
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// Go runs a service until stop is called or the test ends, and fails the test if the service does.
+func Go(t testing.TB, run func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		assert.NoError(t, run(ctx))
+	}()
+	stop = func() {
+		cancel()
+		<-done
+	}
+	t.Cleanup(stop)
+	return stop
+}

@@ -1,0 +1,120 @@
+// Package natsd embeds a NATS server that syncs each write before it acknowledges it.
+package natsd
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+// meshUser is the NATS user of the services.
+const meshUser = "runmesh"
+
+// Server is a running NATS server.
+type Server struct {
+	nats   *server.Server
+	keys   *auth.Keyring
+	dir    string
+	failed chan error
+}
+
+// Start serves on address, where port 0 picks a free one, and stores in dir.
+func Start(address, dir string, keys *auth.Keyring, log *slog.Logger) (*Server, error) {
+	listen, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("the NATS address: %w", err)
+	}
+	options := &server.Options{
+		Port:      listen.Port,
+		NoSigs:    true,
+		JetStream: true,
+		StoreDir:  dir,
+		// The default is a share of the space that is free at start, which would refuse stored
+		// data on a disk that has since filled. CheckRoom guards the disk instead.
+		JetStreamMaxStore:          math.MaxInt64 / 2,
+		JetStreamMaxMemory:         -1,
+		SyncAlways:                 true,
+		CustomClientAuthentication: authenticator{keys},
+	}
+	if listen.IP != nil {
+		options.Host = listen.IP.String()
+	}
+	if listen.Port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	embedded, err := server.NewServer(options)
+	if err != nil {
+		return nil, fmt.Errorf("starting NATS: %w", err)
+	}
+	s := &Server{nats: embedded, keys: keys, dir: dir, failed: make(chan error, 1)}
+	embedded.SetLogger(logger{log, s}, false, false)
+	embedded.Start()
+	select {
+	case err = <-s.failed:
+	default:
+		if !embedded.ReadyForConnections(10 * time.Second) {
+			err = errors.New("NATS did not start")
+		}
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// URL is where clients connect.
+func (s *Server) URL() string {
+	address, _ := s.nats.Addr().(*net.TCPAddr)
+	host := address.IP
+	if host.IsUnspecified() {
+		host = net.IPv4(127, 0, 0, 1)
+	}
+	return "nats://" + net.JoinHostPort(host.String(), strconv.Itoa(address.Port))
+}
+
+// Credentials lets a service connect.
+func (s *Server) Credentials() nats.Option {
+	return nats.UserInfo(meshUser, s.keys.NATSPassword(meshUser))
+}
+
+// Failed yields the cause once the server can store no more. Only a restart mends that.
+func (s *Server) Failed() <-chan error {
+	return s.failed
+}
+
+// Close stops the server and waits for it.
+func (s *Server) Close() {
+	s.nats.Shutdown()
+	s.nats.WaitForShutdown()
+}
+
+// authenticator admits the services, and subscribers with their narrow rights.
+type authenticator struct {
+	keys *auth.Keyring
+}
+
+func (a authenticator) Check(client server.ClientAuthentication) bool {
+	user, password := client.GetOpts().Username, client.GetOpts().Password
+	if !auth.Equal(password, a.keys.NATSPassword(user)) {
+		return false
+	}
+	subscriber, ok := topology.ParseSubscriber(user)
+	if ok {
+		client.RegisterUser(&server.User{Username: user, Permissions: &server.Permissions{
+			Publish:   &server.SubjectPermission{Allow: subscriber.AllowPublish()},
+			Subscribe: &server.SubjectPermission{Allow: subscriber.AllowSubscribe()},
+		}})
+	}
+	return ok || user == meshUser
+}

@@ -1,0 +1,99 @@
+// Package node holds what every service is given to run with, and serves its gRPC port.
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/rpc"
+)
+
+// Node is one service's surroundings.
+type Node struct {
+	// Config is the server's config file.
+	Config *config.Config
+	// Listener is the service's gRPC port.
+	Listener net.Listener
+	// JetStream has every stream and bucket of package topology. It is nil for the api-gateway.
+	JetStream jetstream.JetStream
+	// Keys checks tokens.
+	Keys *auth.Keyring
+	// Log has the service's name on it.
+	Log *slog.Logger
+	// DataDir is a folder that exists and that only this process uses.
+	DataDir string
+	// CheckRoom, when set, refuses new work while the disk under JetStream is nearly full.
+	CheckRoom func() error
+}
+
+// Room returns a status error when there is no room to store more.
+func (n *Node) Room() error {
+	if n.CheckRoom == nil {
+		return nil
+	}
+	return n.CheckRoom()
+}
+
+// Draining returns a context that outlives ctx by the drain timeout.
+func (n *Node) Draining(ctx context.Context) (context.Context, context.CancelFunc) {
+	draining, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer cancel()
+		select {
+		case <-ctx.Done():
+		case <-draining.Done():
+		}
+		select {
+		case <-time.After(time.Duration(n.Config.DrainTimeout)):
+		case <-draining.Done():
+		}
+	}()
+	return draining, cancel
+}
+
+// Serve answers calls, with health and reflection, until ctx ends. Calls in flight then get the
+// drain timeout to finish, so a handler that never ends by itself must watch ctx.
+func (n *Node) Serve(ctx context.Context, register func(*grpc.Server), options ...grpc.ServerOption) error {
+	options = append([]grpc.ServerOption{grpc.MaxRecvMsgSize(int(n.Config.Limits.Request()))}, options...)
+	server := rpc.NewServer(n.Keys, n.Log, options...)
+	checks := healthServer{health.NewServer(), n.JetStream}
+	grpc_health_v1.RegisterHealthServer(server, checks)
+	reflection.Register(server)
+	register(server)
+
+	draining, drained := n.Draining(ctx)
+	defer drained()
+	context.AfterFunc(draining, server.Stop)
+	defer context.AfterFunc(ctx, func() {
+		checks.Shutdown()
+		server.GracefulStop()
+	})()
+	if err := server.Serve(n.Listener); !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
+	return nil
+}
+
+// healthServer reports a service that has lost NATS as not serving.
+type healthServer struct {
+	*health.Server
+	jetStream jetstream.JetStream
+}
+
+func (h healthServer) Check(ctx context.Context, request *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
+	if h.jetStream != nil && !h.jetStream.Conn().IsConnected() {
+		return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil
+	}
+	return h.Server.Check(ctx, request)
+}

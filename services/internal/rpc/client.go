@@ -1,0 +1,44 @@
+package rpc
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+)
+
+const (
+	authorization = "authorization"
+	// pingInterval is how soon a connection notices a peer that died without closing it.
+	pingInterval = 10 * time.Second
+)
+
+// Dial connects to another service, and reconnects within a second of its return. Calls carry no
+// token until their context gets one from WithToken or Forward.
+func Dial(address string) (*grpc.ClientConn, error) {
+	return grpc.NewClient(address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithDisableServiceConfig(),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: 5 * time.Second,
+		}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(Unlimited)),
+	)
+}
+
+// WithToken returns a context whose calls carry a bearer token.
+func WithToken(ctx context.Context, token string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, authorization, "Bearer "+token)
+}
+
+// Forward returns a context whose calls carry the token of the call that is being served.
+func Forward(ctx context.Context) context.Context {
+	return metadata.NewOutgoingContext(ctx, metadata.MD{authorization: metadata.ValueFromIncomingContext(ctx, authorization)})
+}

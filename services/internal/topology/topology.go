@@ -1,0 +1,92 @@
+// Package topology names and creates every stream, bucket and subject that runmesh has in NATS.
+package topology
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/runmesh/runmesh/services/internal/config"
+)
+
+// The streams and buckets. Each has one service that writes it.
+const (
+	// JournalStream holds the runs. The scheduler writes it.
+	JournalStream = "JOURNAL"
+	// BlobsBucket is the object store of large commits and workflows' sources. The scheduler writes it.
+	BlobsBucket = "runmesh-blobs"
+	// WorkflowsBucket is the key-value store from references to definitions. The scheduler writes it.
+	WorkflowsBucket = "runmesh-workflows"
+	// FilesBucket is the object store of users' files. The sandbox-broker writes it.
+	FilesBucket = "runmesh-files"
+	// EventsStream is the public copy of every event. The event-fanout writes it.
+	EventsStream = "EVENTS"
+	// CursorsBucket is the key-value store of positions in the journal. The event-fanout writes it.
+	CursorsBucket = "runmesh-cursors"
+)
+
+// JournalIDKey is the key in JOURNAL's metadata that tells this journal from any other, so that
+// what was derived from another is never taken for its own.
+const JournalIDKey = "runmesh.id"
+
+// Ensure creates whatever is missing, and gives EVENTS the configured bounds.
+func Ensure(ctx context.Context, js jetstream.JetStream, events config.Events) error {
+	for _, stream := range []jetstream.StreamConfig{
+		journal(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
+	} {
+		// Services that start together race to create a stream, and all but one find it there.
+		if _, err := js.CreateStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
+		}
+	}
+	_, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name:         EventsStream,
+		Subjects:     []string{eventsPrefix + ">"},
+		MaxAge:       time.Duration(events.MaxAge),
+		MaxMsgs:      events.MaxCount,
+		Duplicates:   time.Second,
+		MaxConsumers: 10_000,
+	})
+	if err != nil {
+		return fmt.Errorf("creating the stream %s: %w", EventsStream, err)
+	}
+	return nil
+}
+
+// journal has no age limit, which would take a live run's first commit without the fence noticing,
+// and no rollups, of which one could erase it.
+func journal() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:     JournalStream,
+		Subjects: []string{journalPrefix + ">"},
+		Discard:  jetstream.DiscardNew,
+		Metadata: map[string]string{JournalIDKey: rand.Text()},
+	}
+}
+
+// The buckets are declared as plain streams because nats.go would turn on direct gets, which a
+// replica may answer with stale data.
+
+func objectStore(bucket string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:        "OBJ_" + bucket,
+		Subjects:    []string{"$O." + bucket + ".C.>", "$O." + bucket + ".M.>"},
+		Discard:     jetstream.DiscardNew,
+		AllowRollup: true,
+	}
+}
+
+func keyValue(bucket string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:              "KV_" + bucket,
+		Subjects:          []string{"$KV." + bucket + ".>"},
+		MaxMsgsPerSubject: 1,
+		Discard:           jetstream.DiscardNew,
+		AllowRollup:       true,
+		DenyDelete:        true,
+	}
+}
