@@ -1,0 +1,106 @@
+// Package backend knows which service serves each public API, and carries calls there.
+package backend
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+)
+
+// Mesh is the services behind the gateway.
+type Mesh struct {
+	Scheduler, SandboxBroker, ModelGateway, EventFanout *Service
+}
+
+// APIs lists all that the gateway exposes, over gRPC and REST alike.
+func (m *Mesh) APIs() []API {
+	return []API{
+		expose(m.Scheduler, &workflowv1.WorkflowService_ServiceDesc, workflowv1.NewWorkflowServiceClient, workflowv1.RegisterWorkflowServiceHandlerClient),
+		expose(m.Scheduler, &runv1.RunService_ServiceDesc, runv1.NewRunServiceClient, runv1.RegisterRunServiceHandlerClient),
+		expose(m.SandboxBroker, &filev1.FileService_ServiceDesc, filev1.NewFileServiceClient, filev1.RegisterFileServiceHandlerClient),
+		expose(m.EventFanout, &eventv1.EventService_ServiceDesc, eventv1.NewEventServiceClient, eventv1.RegisterEventServiceHandlerClient),
+	}
+}
+
+// openEnded lists the calls that last as long as a run does. A shutdown does not wait for them.
+var openEnded = []string{runv1.RunService_WaitRun_FullMethodName, eventv1.EventService_WatchRun_FullMethodName}
+
+// API is one public gRPC service.
+type API struct {
+	// AddRoutes adds its generated REST routes.
+	AddRoutes func(context.Context, *runtime.ServeMux) error
+
+	owner       *Service
+	description *grpc.ServiceDesc
+}
+
+func expose[Client any](
+	owner *Service, description *grpc.ServiceDesc,
+	newClient func(grpc.ClientConnInterface) Client, addRoutes func(context.Context, *runtime.ServeMux, Client) error,
+) API {
+	return API{
+		AddRoutes:   func(ctx context.Context, mux *runtime.ServeMux) error { return addRoutes(ctx, mux, newClient(owner)) },
+		owner:       owner,
+		description: description,
+	}
+}
+
+// Connect starts to connect to each service, and waits for none. The gateway is shutting down
+// once serving ends.
+func Connect(serving context.Context, scheduler, sandboxBroker, modelGateway, eventFanout string) (*Mesh, error) {
+	var failures error
+	connect := func(name, address string) *Service {
+		service, err := dial(serving, name, address)
+		failures = errors.Join(failures, err)
+		return service
+	}
+	m := &Mesh{
+		Scheduler:     connect("scheduler", scheduler),
+		SandboxBroker: connect("sandbox-broker", sandboxBroker),
+		ModelGateway:  connect("model-gateway", modelGateway),
+		EventFanout:   connect("event-fanout", eventFanout),
+	}
+	if failures != nil {
+		m.Close()
+		return nil, failures
+	}
+	return m, nil
+}
+
+func (m *Mesh) services() []*Service {
+	return []*Service{m.Scheduler, m.SandboxBroker, m.ModelGateway, m.EventFanout}
+}
+
+// Unhealthy names the services that do not pass their health check before ctx ends.
+func (m *Mesh) Unhealthy(ctx context.Context) []string {
+	services := m.services()
+	names := make([]string, len(services))
+	var checks sync.WaitGroup
+	for i, service := range services {
+		checks.Go(func() {
+			if !service.healthy(ctx) {
+				names[i] = service.name
+			}
+		})
+	}
+	checks.Wait()
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// Close drops the connections.
+func (m *Mesh) Close() {
+	for _, service := range m.services() {
+		if service != nil {
+			_ = service.conn.Close()
+		}
+	}
+}

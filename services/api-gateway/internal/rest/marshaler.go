@@ -1,0 +1,59 @@
+package rest
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/runmesh/runmesh/services/internal/apijson"
+)
+
+const jsonType = "application/json"
+
+// marshaler makes grpc-gateway speak apijson, whatever a request's headers say.
+type marshaler struct{}
+
+func (marshaler) ContentType(any) string { return jsonType }
+
+func (marshaler) Marshal(value any) ([]byte, error) {
+	message, ok := value.(proto.Message)
+	if !ok {
+		return nil, fmt.Errorf("a reply must be a message, not %T", value)
+	}
+	body, err := apijson.Marshal(message)
+	return append(body, '\n'), err
+}
+
+func (marshaler) Unmarshal(body []byte, value any) error {
+	message, ok := value.(proto.Message)
+	if !ok {
+		return fmt.Errorf("a request must be a message, not %T", value)
+	}
+	if len(bytes.TrimSpace(body)) == 0 {
+		return nil
+	}
+	return apijson.Unmarshal(body, message)
+}
+
+func (m marshaler) NewDecoder(r io.Reader) runtime.Decoder {
+	return runtime.DecoderFunc(func(value any) error {
+		body, err := io.ReadAll(r)
+		if err != nil {
+			return err
+		}
+		return m.Unmarshal(body, value)
+	})
+}
+
+func (m marshaler) NewEncoder(w io.Writer) runtime.Encoder {
+	return runtime.EncoderFunc(func(value any) error {
+		body, err := m.Marshal(value)
+		if err == nil {
+			_, err = w.Write(body)
+		}
+		return err
+	})
+}

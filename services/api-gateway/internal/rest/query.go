@@ -1,0 +1,70 @@
+package rest
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/runmesh/runmesh/services/internal/apijson"
+)
+
+// useQueryParser runs once, because grpc-gateway keeps its parser in a global variable.
+var useQueryParser = sync.OnceFunc(func() { runtime.NewServeMux(runtime.SetQueryParameterParser(queryParser{})) })
+
+// queryParser reads a query as people write one: an empty value is none, a list may be
+// separated by commas, and an enum's value may be short. It refuses a name that it does not know,
+// since a misspelt filter would otherwise match everything.
+type queryParser struct{}
+
+func (queryParser) Parse(request proto.Message, query url.Values, inPath *utilities.DoubleArray) error {
+	message := request.ProtoReflect().Descriptor()
+	tidy := url.Values{}
+	for key, values := range query {
+		name := key
+		if end := strings.IndexAny(key, ".["); end >= 0 {
+			name = key[:end]
+		}
+		field := apijson.Field(message, name)
+		if field == nil {
+			return fmt.Errorf("unknown parameter %.100q; the parameters are %s", key, apijson.FieldNames(message))
+		}
+		if field.IsList() {
+			values = strings.Split(strings.Join(values, ","), ",")
+		}
+		for _, value := range values {
+			if value == "" {
+				continue
+			}
+			if field.Enum() != nil {
+				var err error
+				if value, err = enumName(field, value); err != nil {
+					return err
+				}
+			}
+			tidy.Add(key, value)
+		}
+	}
+	return new(runtime.DefaultQueryParser).Parse(request, tidy, inPath)
+}
+
+// enumName turns "completed" into "RUN_STATUS_COMPLETED".
+func enumName(field protoreflect.FieldDescriptor, given string) (string, error) {
+	values := field.Enum().Values()
+	prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
+	name := prefix + strings.TrimPrefix(strings.ToUpper(given), prefix)
+	if values.ByName(protoreflect.Name(name)) != nil {
+		return name, nil
+	}
+	choices := make([]string, values.Len())
+	for i := range choices {
+		choices[i] = strings.ToLower(strings.TrimPrefix(string(values.Get(i).Name()), prefix))
+	}
+	return "", fmt.Errorf("%s cannot be %.100q; use one of %s", field.JSONName(), given, strings.Join(slices.Delete(choices, 0, 1), ", "))
+}

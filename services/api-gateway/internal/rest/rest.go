@@ -1,0 +1,75 @@
+// Package rest serves the API over HTTP, as an ordinary gRPC client of the other services.
+package rest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	"github.com/runmesh/runmesh/services/api-gateway/internal/backend"
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/config"
+)
+
+// readyTimeout is how long /readyz waits for the services to answer.
+const readyTimeout = 2 * time.Second
+
+// New returns the handler of every route.
+func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *config.Limits) (http.Handler, error) {
+	useQueryParser()
+	noHeaders := func(string) (string, bool) { return "", false }
+	api := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
+		runtime.WithErrorHandler(handleError),
+		runtime.WithRoutingErrorHandler(handleNoRoute),
+		runtime.WithIncomingHeaderMatcher(noHeaders),
+		runtime.WithOutgoingHeaderMatcher(noHeaders),
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
+		// curl labels any body as a form, which must not turn its POST into a GET.
+		runtime.WithDisablePathLengthFallback(),
+	)
+	for _, exposed := range mesh.APIs() {
+		if err := exposed.AddRoutes(ctx, api); err != nil {
+			return nil, err
+		}
+	}
+	files := files{filev1.NewFileServiceClient(mesh.SandboxBroker), limits.File}
+	events := events{eventv1.NewEventServiceClient(mesh.EventFanout), keepAliveInterval}
+	if err := errors.Join(
+		api.HandlePath(http.MethodGet, "/v1/files/{id}:download", files.download),
+		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/stream", events.stream),
+	); err != nil {
+		return nil, err
+	}
+
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealthy(w) })
+	routes.HandleFunc("GET /readyz", ready(mesh))
+	routes.HandleFunc("POST /v1/files", files.upload)
+	routes.Handle("/", limitBody(limits, api))
+	return requireToken(keys, requireTextURL(routes)), nil
+}
+
+func ready(mesh *backend.Mesh) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+		defer cancel()
+		if names := mesh.Unhealthy(ctx); len(names) > 0 {
+			writeError(w, status.Errorf(codes.Unavailable, "not ready: %s", strings.Join(names, ", ")))
+			return
+		}
+		writeHealthy(w)
+	}
+}
+
+func writeHealthy(w http.ResponseWriter) {
+	writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
+}
