@@ -1,0 +1,158 @@
+package openai
+
+import (
+	"encoding/json"
+	"io"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
+)
+
+// chunk is one event of a stream, or a whole completion.
+type chunk struct {
+	Choices []struct {
+		Delta        *delta `json:"delta"`
+		Message      *delta `json:"message"`
+		FinishReason string `json:"finish_reason"`
+	} `json:"choices"`
+	Usage usage `json:"usage"`
+}
+
+type delta struct {
+	Content          content    `json:"content"`
+	Refusal          string     `json:"refusal"`
+	ReasoningContent *string    `json:"reasoning_content"`
+	Reasoning        string     `json:"reasoning"`
+	ToolCalls        []fragment `json:"tool_calls"`
+}
+
+// content is text, which some servers send as a list of parts.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	var parts []struct {
+		Text content `json:"text"`
+	}
+	err := json.Unmarshal(data, &parts)
+	for _, part := range parts {
+		*c += part.Text
+	}
+	return err
+}
+
+type usage struct {
+	Prompt     int64 `json:"prompt_tokens"`
+	Completion int64 `json:"completion_tokens"`
+	Total      int64 `json:"total_tokens"`
+	Details    struct {
+		CacheRead  int64 `json:"cached_tokens"`
+		CacheWrite int64 `json:"cache_write_tokens"`
+	} `json:"prompt_tokens_details"`
+}
+
+type decoder struct {
+	answer         *provider.Answer
+	text, thinking *provider.Part
+	calls          calls
+	usage          *corev1.Usage
+	reason         modelv1.FinishReason
+	// started is set by the first choice, and finished by any sign that there will be no more.
+	started, finished bool
+}
+
+func newDecoder(request provider.Request, live provider.Live) *decoder {
+	answer := provider.NewAnswer(request, live)
+	return &decoder{answer: answer, calls: newCalls(answer), usage: &corev1.Usage{}}
+}
+
+func (d *decoder) Decode(data []byte) error {
+	if string(data) == "[DONE]" {
+		d.finished = true
+		return io.EOF
+	}
+	var c chunk
+	if err := json.Unmarshal(data, &c); err != nil {
+		return err
+	}
+	d.count(c.Usage)
+	if len(c.Choices) == 0 {
+		return nil
+	}
+	choice := c.Choices[0]
+	switch {
+	case choice.Delta != nil:
+		d.add(choice.Delta)
+	case choice.Message != nil && !d.started:
+		for i := range choice.Message.ToolCalls {
+			choice.Message.ToolCalls[i].Index = new(i)
+		}
+		d.add(choice.Message)
+		d.finished = true
+	}
+	d.started = true
+	return d.finish(choice.FinishReason)
+}
+
+func (d *decoder) Whole() bool { return d.started && d.finished }
+
+func (d *decoder) completion() *gatewayv1.Completion { return d.answer.Complete(d.reason, d.usage) }
+
+func (d *decoder) add(delta *delta) {
+	// A server that sends both fields sends the same words in each.
+	if delta.ReasoningContent != nil && (*delta.ReasoningContent != "" || delta.Reasoning == "") {
+		d.think(reasoningContentField, *delta.ReasoningContent)
+	} else if delta.Reasoning != "" {
+		d.think(reasoningField, delta.Reasoning)
+	}
+	if text := string(delta.Content) + delta.Refusal; text != "" {
+		if d.text == nil {
+			d.text = d.answer.AddText()
+		}
+		d.text.Append(text)
+	}
+	if delta.Refusal != "" {
+		d.reason = modelv1.FinishReason_FINISH_REASON_REFUSAL
+	}
+	for _, fragment := range delta.ToolCalls {
+		d.calls.add(fragment)
+	}
+}
+
+func (d *decoder) think(field, piece string) {
+	if d.thinking == nil {
+		d.thinking = d.answer.AddThinking()
+	}
+	if d.thinking.Content() == "" {
+		d.thinking.Signature = field
+	}
+	d.thinking.Append(piece)
+}
+
+func (d *decoder) finish(reason string) error {
+	switch reason {
+	case "":
+		return nil
+	case "error", "abort", "insufficient_system_resource":
+		return provider.Errorf(provider.Transient, "the server gave up in mid-answer, with the finish reason %q", reason)
+	case "length":
+		d.reason = modelv1.FinishReason_FINISH_REASON_LENGTH
+	case "content_filter":
+		d.reason = modelv1.FinishReason_FINISH_REASON_REFUSAL
+	}
+	d.finished = true
+	return nil
+}
+
+// count takes usage from any chunk. Counts are totals so far, and a later chunk may hold zeros.
+func (d *decoder) count(u usage) {
+	d.usage.InputTokens = max(d.usage.InputTokens, u.Prompt)
+	// Some servers leave thinking out of the completion's count, and have it only in the total.
+	d.usage.OutputTokens = max(d.usage.OutputTokens, u.Completion, u.Total-d.usage.InputTokens)
+	d.usage.CacheReadTokens = max(d.usage.CacheReadTokens, u.Details.CacheRead)
+	d.usage.CacheWriteTokens = max(d.usage.CacheWriteTokens, u.Details.CacheWrite)
+}
