@@ -35,11 +35,15 @@ const (
 	stderr
 )
 
-// track is one run of output within an attempt, whose offsets count from 0.
-type track struct {
+// trackID names one run of output within an attempt, whose offsets count from 0.
+type trackID struct {
 	kind  kind
 	index int32
-	sent  []byte
+}
+
+type track struct {
+	trackID
+	sent []byte
 }
 
 // Publisher sends one attempt's deltas. It is safe for concurrent use, and never fails: a delta
@@ -108,19 +112,19 @@ func (p *Publisher) add(kind kind, index int32, piece []byte) {
 	if p.total += len(piece); p.total > liveLimit {
 		return
 	}
-	t := p.track(kind, index)
+	t := p.track(trackID{kind, index})
 	from := len(t.sent)
 	t.sent = append(t.sent, piece...)
 	p.send(topology.DeltaSubject(p.ticket.GetTenant(), p.ticket.GetRunId()), t, from)
 }
 
-func (p *Publisher) track(kind kind, index int32) *track {
+func (p *Publisher) track(id trackID) *track {
 	for _, t := range p.tracks {
-		if t.kind == kind && t.index == index {
+		if t.trackID == id {
 			return t
 		}
 	}
-	p.tracks = append(p.tracks, &track{kind: kind, index: index})
+	p.tracks = append(p.tracks, &track{trackID: id})
 	return p.tracks[len(p.tracks)-1]
 }
 

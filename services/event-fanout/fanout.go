@@ -1,0 +1,63 @@
+// Package eventfanout delivers the journal's events: to watchers, with live deltas between them,
+// and to the public EVENTS stream. It never writes the journal.
+package eventfanout
+
+import (
+	"context"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/event-fanout/internal/api"
+	"github.com/runmesh/runmesh/services/event-fanout/internal/export"
+	"github.com/runmesh/runmesh/services/event-fanout/internal/feed"
+	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/node"
+)
+
+// Config is what the event-fanout runs with.
+type Config struct {
+	Node *node.Node
+}
+
+// Run serves until ctx ends. Watchers and EVENTS then get what is already committed, for as long
+// as the drain timeout allows.
+func Run(ctx context.Context, config Config) error {
+	n := config.Node
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	draining, drained := n.Draining(ctx)
+	defer drained()
+
+	// A stop that comes while the service starts is a clean one too.
+	runs, err := journal.Open(draining, n.JetStream)
+	if err != nil {
+		return err
+	}
+	live, err := feed.New(draining, runs, n.JetStream.Conn())
+	if err != nil {
+		return err
+	}
+	exporter, err := export.New(draining, runs, n.JetStream.Conn(), n.Log)
+	if err != nil {
+		return err
+	}
+	defer exporter.Close()
+
+	var tasks sync.WaitGroup
+	tasks.Go(func() { live.Dispatch(ctx) })
+	tasks.Go(func() { n.KeepRunning(ctx, "following the journal for watchers", live.Follow) })
+	tasks.Go(func() {
+		n.KeepRunning(ctx, "publishing to EVENTS", exporter.Follow)
+		if err := exporter.CatchUp(draining); err != nil {
+			n.Log.WarnContext(ctx, "EVENTS is behind the journal, and will catch up at the next start", "error", err)
+		}
+	})
+	err = n.Serve(ctx, func(server *grpc.Server) {
+		eventv1.RegisterEventServiceServer(server, &api.Server{Journal: runs, Feed: live, Keys: n.Keys, NATS: n.JetStream.Conn()})
+	})
+	stop()
+	tasks.Wait()
+	return err
+}

@@ -1,0 +1,126 @@
+// Package api serves runmesh.event.v1.EventService.
+package api
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/event-fanout/internal/feed"
+	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+const (
+	pageEvents = 1000
+	// pageBytes keeps a page under the 4 MiB that gRPC clients accept by default.
+	pageBytes = 3 << 20
+)
+
+// Server answers within the caller's tenant.
+type Server struct {
+	eventv1.UnimplementedEventServiceServer
+
+	Journal *journal.Journal
+	Feed    *feed.Feed
+	Keys    *auth.Keyring
+	NATS    *nats.Conn
+}
+
+// WatchRun sends its headers once the run is found, so that a caller can tell a refusal from a
+// run in which nothing happens.
+func (s *Server) WatchRun(request *eventv1.WatchRunRequest, stream eventv1.EventService_WatchRunServer) error {
+	filter, err := feed.ParseFilter(request.GetTypes())
+	if err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	tail, err := s.tail(stream.Context(), request.GetRunId())
+	if err != nil {
+		return err
+	}
+	if err := stream.SendHeader(nil); err != nil {
+		return err
+	}
+	return s.Feed.Watch(stream.Context(), tail, request.GetAfterSeq(), filter, func(e *eventv1.Event) error {
+		return stream.Send(&eventv1.WatchRunResponse{Event: e})
+	})
+}
+
+// ListEvents returns one page. Its token is the number of its last event.
+func (s *Server) ListEvents(ctx context.Context, request *eventv1.ListEventsRequest) (*eventv1.ListEventsResponse, error) {
+	after := request.GetAfterSeq()
+	if token := request.GetPageToken(); token != "" {
+		var err error
+		if after, err = strconv.ParseInt(token, 10, 64); err != nil || after < 1 {
+			return nil, status.Error(codes.InvalidArgument, "the page token is not valid; send the previous reply's next_page_token unchanged")
+		}
+	}
+	count := int(request.GetPageSize())
+	if count == 0 || count > pageEvents {
+		count = pageEvents
+	}
+	tail, err := s.tail(ctx, request.GetRunId())
+	if err != nil {
+		return nil, err
+	}
+
+	page, size := &eventv1.ListEventsResponse{}, 0
+	for e, err := range s.Journal.Read(ctx, tail, after) {
+		if err != nil {
+			return nil, err
+		}
+		page.Events = append(page.Events, outgoing.Event(e, outgoing.Bounded))
+		size += proto.Size(e)
+		if full := len(page.GetEvents()) == count || size >= pageBytes; full && e.GetSeq() < tail.LastSeq() {
+			page.NextPageToken = strconv.FormatInt(e.GetSeq(), 10)
+			break
+		}
+	}
+	return page, nil
+}
+
+// GetEvent returns an event with its payload, whatever the size.
+func (s *Server) GetEvent(ctx context.Context, request *eventv1.GetEventRequest) (*eventv1.GetEventResponse, error) {
+	tail, err := s.tail(ctx, request.GetRunId())
+	if err != nil {
+		return nil, err
+	}
+	for e, err := range s.Journal.Read(ctx, tail, request.GetSeq()-1) {
+		if err != nil {
+			return nil, err
+		}
+		return &eventv1.GetEventResponse{Event: outgoing.Event(e, outgoing.Whole)}, nil
+	}
+	return nil, status.Errorf(codes.NotFound, "the run %s has no event %d; its latest is %d", tail.RunID(), request.GetSeq(), tail.LastSeq())
+}
+
+// IssueNatsCredentials derives the credentials, and stores nothing.
+func (s *Server) IssueNatsCredentials(ctx context.Context, request *eventv1.IssueNatsCredentialsRequest) (*eventv1.IssueNatsCredentialsResponse, error) {
+	subscriber := topology.Subscriber{Tenant: auth.Caller(ctx).Tenant, Name: request.GetName()}
+	// Servers, unlike ConnectedUrl, leaves out the mesh's own user and password.
+	servers := slices.Sorted(slices.Values(s.NATS.Servers()))
+	return &eventv1.IssueNatsCredentialsResponse{Credentials: &eventv1.NatsCredentials{
+		Url:            strings.Join(servers, ","),
+		User:           subscriber.User(),
+		Password:       s.Keys.NATSPassword(subscriber.User()),
+		Stream:         topology.EventsStream,
+		Consumer:       subscriber.Consumer(),
+		Subject:        subscriber.Subjects(),
+		InboxPrefix:    subscriber.InboxPrefix(),
+		AllowPublish:   subscriber.AllowPublish(),
+		AllowSubscribe: subscriber.AllowSubscribe(),
+	}}, nil
+}
+
+func (s *Server) tail(ctx context.Context, run string) (*journal.Commit, error) {
+	return s.Journal.Tail(ctx, auth.Caller(ctx).Tenant, run)
+}

@@ -1,0 +1,134 @@
+// Package feed gives each watcher of a run its events in order and once, with live deltas between
+// them. One consumer of the journal serves all the watchers of a node. What it hands them is only
+// a shortcut: a watcher that missed something reads the journal itself.
+package feed
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
+	"github.com/runmesh/runmesh/services/internal/delta"
+	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+// deltaBacklog is how many deltas may wait for Dispatch, which never blocks, before NATS drops some.
+const deltaBacklog = 4096
+
+// Feed routes commits and deltas to the mailboxes of watchers.
+type Feed struct {
+	journal *journal.Journal
+	conn    *nats.Conn
+	// position is the latest commit that Follow has passed on.
+	position uint64
+
+	commits chan *journal.Commit
+	deltas  chan *nats.Msg
+	stopped chan struct{}
+
+	mu sync.Mutex
+	// audiences holds who listens on each subject: a run's delta subject has all its watchers,
+	// and the inbox on which a watcher gets its replays has that one.
+	audiences map[string]*audience
+}
+
+type audience struct {
+	subscription *nats.Subscription
+	mailboxes    map[*mailbox]struct{}
+}
+
+// New returns a feed of all that is committed from now on. It needs Follow and Dispatch to run.
+func New(ctx context.Context, runs *journal.Journal, conn *nats.Conn) (*Feed, error) {
+	end, err := runs.End(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Feed{
+		journal: runs, conn: conn, position: end,
+		commits: make(chan *journal.Commit), deltas: make(chan *nats.Msg, deltaBacklog), stopped: make(chan struct{}),
+		audiences: map[string]*audience{},
+	}, nil
+}
+
+// Follow reads the journal until ctx ends or NATS fails. Called again, it goes on where it was.
+func (f *Feed) Follow(ctx context.Context) error {
+	return f.journal.Follow(ctx, f.position, func(commit *journal.Commit, _ bool) error {
+		select {
+		case f.commits <- commit:
+			f.position = commit.Sequence
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
+// Dispatch fills the mailboxes until ctx ends, and then tells every watch to finish.
+func (f *Feed) Dispatch(ctx context.Context) {
+	defer close(f.stopped)
+	for {
+		select {
+		case message := <-f.deltas:
+			f.dispatchDelta(message)
+		case commit := <-f.commits:
+			// An attempt's last deltas reach the connection before the commit that ends it. They
+			// must stay ahead of it, or they would be dropped as late.
+			for range len(f.deltas) {
+				f.dispatchDelta(<-f.deltas)
+			}
+			f.dispatchCommit(commit)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *Feed) dispatchDelta(message *nats.Msg) {
+	if live, ok := delta.Decode(message.Data); ok {
+		outgoing.Event(live.GetEvent(), outgoing.Bounded)
+		f.post(message.Subject, letter{delta: live})
+	}
+}
+
+func (f *Feed) dispatchCommit(commit *journal.Commit) {
+	f.post(topology.DeltaSubject(commit.GetTenant(), commit.RunID()), letter{commit: &sharedCommit{Commit: commit}})
+}
+
+func (f *Feed) post(subject string, l letter) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if listeners := f.audiences[subject]; listeners != nil {
+		size := l.size()
+		for box := range listeners.mailboxes {
+			box.put(l, size)
+		}
+	}
+}
+
+// listen sends a mailbox what arrives on a subject, until leave is called.
+func (f *Feed) listen(subject string, box *mailbox) (leave func(), err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	listeners := f.audiences[subject]
+	if listeners == nil {
+		subscription, err := f.conn.ChanSubscribe(subject, f.deltas)
+		if err != nil {
+			return nil, fmt.Errorf("subscribing to deltas: %w", err)
+		}
+		listeners = &audience{subscription, map[*mailbox]struct{}{}}
+		f.audiences[subject] = listeners
+	}
+	listeners.mailboxes[box] = struct{}{}
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if delete(listeners.mailboxes, box); len(listeners.mailboxes) == 0 {
+			_ = listeners.subscription.Unsubscribe()
+			delete(f.audiences, subject)
+		}
+	}, nil
+}

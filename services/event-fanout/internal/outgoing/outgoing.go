@@ -1,0 +1,32 @@
+// Package outgoing decides what of an event leaves the mesh. Every event and delta passes through
+// Event on its way out, whichever way that is.
+package outgoing
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+)
+
+// inlineLimit is the size past which an event is sent as a reference.
+const inlineLimit = 64 << 10
+
+// Form says what becomes of a large event.
+type Form int
+
+const (
+	// Bounded puts a reference in place of its payload.
+	Bounded Form = iota
+	// Whole keeps it, for a caller who asked for that one event.
+	Whole
+)
+
+// Event makes e fit to be sent, in place, and returns it.
+func Event(e *eventv1.Event, form Form) *eventv1.Event {
+	if size := proto.Size(e); size > inlineLimit && form == Bounded {
+		e.Payload = &eventv1.Event_Reference{Reference: &eventv1.Reference{Size: int64(size)}}
+		// A payload of a kind newer than this build is among the unknown fields.
+		e.ProtoReflect().SetUnknown(nil)
+	}
+	return e
+}
