@@ -1,0 +1,86 @@
+// Package client calls a runmesh server from Go: it registers workflows, starts runs, watches
+// them, and moves files.
+//
+// The server's refusals are gRPC status errors, so [google.golang.org/grpc/status.Code] tells them
+// apart. A call fails with Unavailable when the server cannot be reached, except where its comment
+// says that it tries again.
+package client
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+)
+
+// pingInterval is how soon a watch notices a server that vanished without closing the connection.
+const pingInterval = 10 * time.Second
+
+// Client is a connection to one mesh. It is safe for concurrent use.
+type Client struct {
+	conn      *grpc.ClientConn
+	workflows workflowv1.WorkflowServiceClient
+	runs      runv1.RunServiceClient
+	events    eventv1.EventServiceClient
+	files     filev1.FileServiceClient
+}
+
+// Dial returns a client of the mesh whose gRPC port is at address, as HOST:PORT. It connects on
+// the first call, and again whenever the connection is lost. Every call carries token.
+//
+// The connection is not encrypted. The options override the client's own, so
+// [grpc.WithTransportCredentials] turns on TLS.
+func Dial(address, token string, options ...grpc.DialOption) (*Client, error) {
+	conn, err := grpc.NewClient(address, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithPerRPCCredentials(bearer(token)),
+		grpc.WithDisableServiceConfig(),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: shortestPause, Multiplier: 1.6, Jitter: 0.2, MaxDelay: longestPause},
+			MinConnectTimeout: 5 * time.Second,
+		}),
+		// The server's limits bound a reply, and an operator may raise them.
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+	}, options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("dial %s: %w", address, err)
+	}
+	return &Client{
+		conn:      conn,
+		workflows: workflowv1.NewWorkflowServiceClient(conn),
+		runs:      runv1.NewRunServiceClient(conn),
+		events:    eventv1.NewEventServiceClient(conn),
+		files:     filev1.NewFileServiceClient(conn),
+	}, nil
+}
+
+// Close ends the connection and the calls in flight. Runs go on.
+func (c *Client) Close() error {
+	return c.conn.Close()
+}
+
+// NATSCredentials returns what a JetStream subscriber needs to read its tenant's events. Each name
+// has its own position in the stream, and always gets the same credentials.
+func (c *Client) NATSCredentials(ctx context.Context, name string) (*eventv1.NatsCredentials, error) {
+	reply, err := c.events.IssueNatsCredentials(ctx, &eventv1.IssueNatsCredentialsRequest{Name: name})
+	return reply.GetCredentials(), err
+}
+
+type bearer string
+
+func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+}
+
+func (bearer) RequireTransportSecurity() bool { return false }

@@ -1,0 +1,122 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+)
+
+// startPatience is long enough for a server to restart, and short enough that a caller with no
+// deadline hears of a wrong address.
+const startPatience = 10 * time.Second
+
+// StartOptions are the optional parts of a new run.
+type StartOptions struct {
+	// Input is what the workflow's expressions see as `input`: any value that encoding/json can
+	// encode. A [json.RawMessage] goes as it is, with its numbers and its order of keys.
+	//
+	// Defaults to an empty object.
+	Input any
+
+	// Attachments are the ids of files from [Client.Upload], which appear in the run's sandbox.
+	// Their names must differ.
+	//
+	// Defaults to none.
+	Attachments []string
+
+	// IdempotencyKey makes it safe to call Start again, even from another process: a workflow's
+	// name and a key stand for one run, and a later Start with both returns that run, whatever
+	// its other options say.
+	//
+	// Defaults to a random key, which covers only the retries within one call of Start.
+	IdempotencyKey string
+
+	// Model replaces the model of every agent in the run: PROVIDER/MODEL or an alias.
+	//
+	// Defaults to each agent's own.
+	Model string
+}
+
+// Start starts a run, which from then on survives any crash of the server. ref is NAME for the
+// latest definition, NAME@VERSION or NAME@DIGEST.
+//
+// While the server is unavailable Start tries again for ten seconds, and never starts two runs.
+func (c *Client) Start(ctx context.Context, ref string, options StartOptions) (*runv1.Run, error) {
+	input, err := encode(options.Input)
+	if err != nil {
+		return nil, fmt.Errorf("encode the input: %w", err)
+	}
+	request := &runv1.StartRunRequest{
+		Workflow:       ref,
+		Input:          input,
+		Attachments:    options.Attachments,
+		IdempotencyKey: cmp.Or(options.IdempotencyKey, rand.Text()),
+		Model:          options.Model,
+	}
+	patience, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	var reply *runv1.StartRunResponse
+	err = retry(patience, func() (err error) {
+		reply, err = c.runs.StartRun(ctx, request)
+		return err
+	})
+	return reply.GetRun(), err
+}
+
+func encode(value any) (*corev1.Json, error) {
+	if value == nil {
+		return &corev1.Json{Text: "{}"}, nil
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return &corev1.Json{Text: strings.TrimSuffix(text.String(), "\n")}, err
+}
+
+// Get returns a run as it is now.
+func (c *Client) Get(ctx context.Context, runID string) (*runv1.Run, error) {
+	reply, err := c.runs.GetRun(ctx, &runv1.GetRunRequest{Id: runID})
+	return reply.GetRun(), err
+}
+
+// Wait returns a run once it has ended. A run that failed is no error: see its status. While the
+// server is unavailable Wait tries again, until ctx ends.
+func (c *Client) Wait(ctx context.Context, runID string) (*runv1.Run, error) {
+	var reply *runv1.WaitRunResponse
+	err := persist(ctx, func() (err error) {
+		reply, err = c.runs.WaitRun(ctx, &runv1.WaitRunRequest{Id: runID})
+		return err
+	})
+	return reply.GetRun(), err
+}
+
+// ListOptions choose which runs are listed.
+type ListOptions struct {
+	// Workflow keeps only the runs of the workflow with this name.
+	//
+	// Defaults to every workflow.
+	Workflow string
+
+	// Status keeps only the runs with this status.
+	//
+	// Defaults to every status.
+	Status runv1.RunStatus
+}
+
+// List yields runs, newest first, without their input, attachments and output. An error ends the
+// sequence.
+func (c *Client) List(ctx context.Context, options ListOptions) iter.Seq2[*runv1.Run, error] {
+	return pages(func(token string) ([]*runv1.Run, string, error) {
+		reply, err := c.runs.ListRuns(ctx, &runv1.ListRunsRequest{Workflow: options.Workflow, Status: options.Status, PageToken: token})
+		return reply.GetRuns(), reply.GetNextPageToken(), err
+	})
+}

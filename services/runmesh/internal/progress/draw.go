@@ -1,0 +1,191 @@
+package progress
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
+)
+
+const (
+	// widest keeps prose readable, and a row's figures near its title, in a very wide window.
+	widest      = 100
+	codeLines   = 4
+	outputLines = 6
+	frameTime   = 80 * time.Millisecond
+)
+
+var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// pen draws nodes as lines, each of which fits its width.
+type pen struct {
+	width int
+	now   time.Time
+	// rows, when set, is how many lines can be seen, so that a frame costs the same however long
+	// the run. It is unset for the lines that stay.
+	rows int
+}
+
+func (p pen) indented(by int) pen {
+	p.width = max(p.width-by, 1)
+	return p
+}
+
+func (p pen) title(workflow, runID string) []string {
+	return []string{p.fit(terminal.Strong.Render(terminal.Line(workflow)) + "  " + terminal.Faint.Render(terminal.Line(runID))), ""}
+}
+
+func (p pen) step(step *node) []string {
+	lines := []string{p.row(p.mark(step)+" "+terminal.Strong.Render(step.title), step)}
+	lines = append(lines, prefixed("  ", p.indented(2).body(step))...)
+	turns := step.children
+	if p.rows > 0 {
+		turns = turns[max(len(turns)-p.rows, 0):]
+	}
+	for i, turn := range turns {
+		branch, trunk := "  ├ ", "  │ "
+		if i == len(turns)-1 {
+			branch, trunk = "  └ ", "    "
+		}
+		drawn := p.indented(4).turn(turn)
+		lines = append(lines, terminal.Faint.Render(branch)+drawn[0])
+		lines = append(lines, prefixed(terminal.Faint.Render(trunk), drawn[1:])...)
+	}
+	return lines
+}
+
+func (p pen) turn(turn *node) []string {
+	lines := append([]string{p.row(terminal.Faint.Render(turn.title), turn)}, p.body(turn)...)
+	for _, call := range turn.children {
+		lines = append(lines, p.row(p.mark(call)+" "+terminal.Accent.Render(call.title), call))
+		lines = append(lines, prefixed("  ", p.indented(2).body(call))...)
+	}
+	return lines
+}
+
+// row puts a node's name at the left and its figures at the right. Where both do not fit, the
+// tokens give way first, then the name's detail.
+func (p pen) row(name string, n *node) string {
+	if detail := cmp.Or(n.activity, n.detail); detail != "" {
+		name += "  " + terminal.Faint.Render(detail)
+	}
+	figures := terminal.Facts(terminal.Usage(&n.usage), p.elapsed(n))
+	if ansi.StringWidth(name)+2+ansi.StringWidth(figures) > p.width {
+		figures = p.elapsed(n)
+	}
+	name = p.indented(ansi.StringWidth(figures) + 2).fit(name)
+	gap := max(p.width-ansi.StringWidth(name)-ansi.StringWidth(figures), 1)
+	return p.fit(name + strings.Repeat(" ", gap) + terminal.Faint.Render(figures))
+}
+
+func (p pen) body(n *node) []string {
+	lines := p.code(n.code)
+	for _, setback := range n.setbacks {
+		lines = append(lines, styled(terminal.Warn, p.wrap("↻ "+setback))...)
+	}
+	lines = append(lines, p.wrap(strings.TrimRight(strings.TrimLeft(n.text.String(), "\n"), " \n"))...)
+	lines = append(lines, p.output(&n.output)...)
+	trouble := terminal.Warn
+	if n.state == failed {
+		trouble = terminal.Bad
+	}
+	return append(lines, styled(trouble, p.wrap(n.trouble))...)
+}
+
+func (p pen) code(code string) []string {
+	lines := terminal.Lines(strings.TrimSpace(code))
+	if len(lines) > codeLines {
+		lines = append(lines[:codeLines-1], terminal.Faint.Render(elided(len(lines)-codeLines+1, "more")))
+	}
+	for i, line := range lines {
+		lead := "  "
+		if i == 0 {
+			lead = terminal.Faint.Render("$ ")
+		}
+		lines[i] = p.fit(lead + line)
+	}
+	return lines
+}
+
+func (p pen) output(output *tail) []string {
+	lines, earlier := output.last(outputLines)
+	if earlier > 0 {
+		lines[0] = elided(earlier+1, "earlier")
+	}
+	for i, line := range lines {
+		lines[i] = terminal.Faint.Render(p.fit("▏ " + line))
+	}
+	return lines
+}
+
+// status is the last line: how the run stands, and its totals.
+func (p pen) status(run *node, notice string) string {
+	word := [...]string{running: "running", succeeded: "completed", failed: "failed"}[run.state]
+	if notice != "" && run.state == running {
+		word = terminal.Warn.Render(notice)
+	}
+	return p.row(p.mark(run)+" "+word, run)
+}
+
+func (p pen) mark(n *node) string {
+	switch {
+	case n.state == succeeded:
+		return terminal.Good.Render("✓")
+	case n.state == failed:
+		return terminal.Bad.Render("✗")
+	case p.rows == 0:
+		return terminal.Warn.Render("○")
+	default:
+		return terminal.Accent.Render(string(spinner[p.now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]))
+	}
+}
+
+func (p pen) elapsed(n *node) string {
+	if n.state == running {
+		return terminal.Duration(p.now.Sub(n.start))
+	}
+	return terminal.Duration(n.end.Sub(n.start))
+}
+
+// wrap breaks prose into lines. It works from the end, and stops once it has all that can be seen.
+func (p pen) wrap(text string) []string {
+	var lines []string
+	for _, paragraph := range slices.Backward(strings.Split(text, "\n")) {
+		if text == "" || p.rows > 0 && len(lines) > p.rows {
+			break
+		}
+		for _, line := range slices.Backward(strings.Split(ansi.Wrap(terminal.Line(paragraph), p.width, ""), "\n")) {
+			lines = append(lines, p.fit(line))
+		}
+	}
+	slices.Reverse(lines)
+	return lines
+}
+
+func (p pen) fit(line string) string {
+	return ansi.Truncate(line, p.width, "…")
+}
+
+func elided(count int, which string) string {
+	return "… " + english.Plural(count, which+" line", "")
+}
+
+func prefixed(prefix string, lines []string) []string {
+	for i := range lines {
+		lines[i] = prefix + lines[i]
+	}
+	return lines
+}
+
+func styled(style lipgloss.Style, lines []string) []string {
+	for i := range lines {
+		lines[i] = style.Render(lines[i])
+	}
+	return lines
+}

@@ -1,0 +1,145 @@
+package progress
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
+)
+
+type screen interface {
+	io.Writer
+	Size() (width, height int)
+}
+
+// live redraws the steps in flight at the bottom of the screen. A cursor cannot reach what has
+// scrolled away, so that part always fits the window, and a step that has ended is written once,
+// whole, above it.
+type live struct {
+	screen screen
+	stop   func()
+
+	mu     sync.Mutex
+	tree   *tree
+	notice string
+	// first is the run's first event, until the title is written.
+	first *eventv1.Event
+	// redrawn holds the lines that the next frame replaces.
+	redrawn []string
+}
+
+func startLive(screen screen) *live {
+	l := &live{screen: screen, tree: newTree()}
+	done := make(chan struct{})
+	var painter sync.WaitGroup
+	painter.Go(func() {
+		for frames := time.Tick(frameTime); ; {
+			select {
+			case now := <-frames:
+				l.paint(now, false)
+			case <-done:
+				return
+			}
+		}
+	})
+	l.stop = func() {
+		close(done)
+		painter.Wait()
+	}
+	return l
+}
+
+func (l *live) Show(event *eventv1.Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if event.GetRunStarted() != nil {
+		l.first = event
+	}
+	l.tree.apply(event)
+}
+
+func (l *live) Connection(lost error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.notice = ""
+	if lost != nil {
+		l.notice = "lost the server, reconnecting"
+	}
+}
+
+func (l *live) Close() {
+	l.stop()
+	l.notice = "not finished"
+	l.paint(time.Now(), true)
+}
+
+func (l *live) paint(now time.Time, last bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	run := &l.tree.run
+	if run.start.IsZero() {
+		return
+	}
+	width, height := l.screen.Size()
+	// The last column stays free, because terminals differ on where a full line leaves the cursor.
+	p := pen{width: max(min(width-1, widest), 1), now: now}
+
+	var staying, moving []string
+	if l.first != nil {
+		staying, l.first = p.title(l.first.GetWorkflow(), l.first.GetRunId()), nil
+	}
+	for len(run.children) > 0 && (last || run.children[0].state != running) {
+		staying = append(staying, p.step(run.children[0])...)
+		run.children = run.children[1:]
+	}
+	if last {
+		staying = append(staying, "", p.status(run, l.notice))
+	} else {
+		// The cursor rests on a line of its own.
+		p.rows = max(height-1, 1)
+		for _, step := range run.children {
+			moving = append(moving, p.step(step)...)
+		}
+		moving = fold(append(moving, "", p.status(run, l.notice)), p.rows)
+	}
+	l.write(staying, moving, p, width)
+}
+
+// fold keeps the first line, which names the step, and as many of the last as fit.
+func fold(lines []string, rows int) []string {
+	switch {
+	case len(lines) <= rows:
+		return lines
+	case rows < 5:
+		return lines[len(lines)-rows:]
+	default:
+		return slices.Concat([]string{lines[0], terminal.Faint.Render("  ⋮")}, lines[len(lines)-rows+2:])
+	}
+}
+
+func (l *live) write(staying, moving []string, p pen, width int) {
+	// A window that has narrowed has wrapped the old lines onto more rows.
+	rows := 0
+	for _, line := range l.redrawn {
+		rows += max((ansi.StringWidth(line)+width-1)/width, 1)
+	}
+	var frame strings.Builder
+	frame.WriteString(ansi.SetModeSynchronizedOutput + "\r")
+	if rows > 0 {
+		frame.WriteString(ansi.CursorUp(rows))
+	}
+	lines := slices.Concat(staying, moving)
+	for i, line := range lines {
+		lines[i] = p.fit(line)
+		frame.WriteString(lines[i] + ansi.EraseLineRight + "\n")
+	}
+	frame.WriteString(ansi.EraseScreenBelow + ansi.ResetModeSynchronizedOutput)
+	l.redrawn = lines[len(staying):]
+	_, _ = io.WriteString(l.screen, frame.String())
+}

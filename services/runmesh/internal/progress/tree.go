@@ -1,0 +1,214 @@
+package progress
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
+)
+
+type state int
+
+const (
+	running state = iota
+	succeeded
+	failed
+)
+
+// node is a run, a step, a turn or a tool call. Its labels are already safe for a terminal.
+type node struct {
+	title, detail string
+	state         state
+	start, end    time.Time
+	usage         corev1.Usage
+	// activity says what a model is doing while it has no text to show.
+	activity string
+	// setbacks are the attempts that failed, and trouble is how the node itself ended badly.
+	setbacks []string
+	trouble  string
+
+	text     strings.Builder
+	code     string
+	output   tail
+	children []*node
+}
+
+func (n *node) finish(state state, at time.Time) {
+	n.state, n.end, n.activity = state, at, ""
+	for _, child := range n.children {
+		if child.state == running {
+			child.finish(state, at)
+		}
+	}
+}
+
+// forget drops what an attempt streamed.
+func (n *node) forget() {
+	n.text.Reset()
+	n.output, n.activity = tail{}, ""
+}
+
+// tree folds a run's events into nodes. The run's children are its steps.
+type tree struct {
+	run node
+	// steps are by path, turns by agent and calls by id. A model call's node is its turn, and a
+	// command's is its step.
+	steps, turns, calls map[string]*node
+}
+
+func newTree() *tree {
+	return &tree{steps: map[string]*node{}, turns: map[string]*node{}, calls: map[string]*node{}}
+}
+
+// find returns a spare node for an event whose start was never seen, so that it shows nowhere.
+func find(nodes map[string]*node, key string) *node {
+	if found := nodes[key]; found != nil {
+		return found
+	}
+	return &node{}
+}
+
+func (n *node) add(title, detail string, event *eventv1.Event) *node {
+	child := &node{title: terminal.Line(title), detail: detail, start: event.GetTime().AsTime()}
+	n.children = append(n.children, child)
+	return child
+}
+
+func (t *tree) apply(event *eventv1.Event) {
+	t.applyRun(event)
+	t.applyAgent(event)
+	t.applyCall(event)
+	t.applyDelta(event)
+}
+
+func (t *tree) applyRun(event *eventv1.Event) {
+	at, step := event.GetTime().AsTime(), find(t.steps, event.GetStep())
+	switch payload := event.GetPayload().(type) {
+	case *eventv1.Event_RunStarted:
+		t.run.start = at
+	case *eventv1.Event_RunCompleted:
+		t.run.finish(succeeded, at)
+	case *eventv1.Event_RunFailed:
+		t.run.finish(failed, at)
+	case *eventv1.Event_StepStarted:
+		t.steps[event.GetStep()] = t.run.add(event.GetStep(), terminal.Line(payload.StepStarted.GetKind()), event)
+	case *eventv1.Event_StepCompleted:
+		if step.detail == "run" {
+			result, _ := asCommandResult(payload.StepCompleted.GetOutput())
+			step.output.settle(result)
+		}
+		step.finish(succeeded, at)
+		delete(t.steps, event.GetStep())
+	case *eventv1.Event_StepFailed:
+		step.finish(failed, at)
+		delete(t.steps, event.GetStep())
+	}
+}
+
+func (t *tree) applyAgent(event *eventv1.Event) {
+	step, turn := find(t.steps, event.GetStep()), find(t.turns, event.GetAgent())
+	switch payload := event.GetPayload().(type) {
+	case *eventv1.Event_AgentSpawned:
+		step.detail = terminal.Line(payload.AgentSpawned.GetName() + " on " + payload.AgentSpawned.GetModel())
+	case *eventv1.Event_AgentTurnStarted:
+		t.turns[event.GetAgent()] = step.add(fmt.Sprintf("turn %d", payload.AgentTurnStarted.GetIndex()+1), "", event)
+	case *eventv1.Event_ModelCompleted:
+		used := payload.ModelCompleted.GetUsage()
+		for _, n := range []*node{&t.run, turn} {
+			n.usage.InputTokens += used.GetInputTokens()
+			n.usage.OutputTokens += used.GetOutputTokens()
+			n.usage.CostUsd += used.GetCostUsd()
+		}
+	case *eventv1.Event_AgentMessage:
+		if text, ok := answer(event); ok {
+			turn.forget()
+			turn.text.WriteString(text)
+		}
+	case *eventv1.Event_AgentTurnEnded:
+		if turn.state == running {
+			turn.finish(succeeded, event.GetTime().AsTime())
+		}
+	case *eventv1.Event_AgentSettled:
+		step.trouble = earlyStop(payload.AgentSettled)
+		delete(t.turns, event.GetAgent())
+	}
+}
+
+func (t *tree) applyCall(event *eventv1.Event) {
+	id, at := event.GetCall().GetId(), event.GetTime().AsTime()
+	switch payload := event.GetPayload().(type) {
+	case *eventv1.Event_ModelStarted:
+		t.calls[id] = find(t.turns, event.GetAgent())
+	case *eventv1.Event_SandboxCommandStarted:
+		t.calls[id] = find(t.steps, event.GetStep())
+	case *eventv1.Event_ToolStarted:
+		call := t.tool(event, payload.ToolStarted.GetName())
+		call.detail, call.code = toolInput(payload.ToolStarted)
+	case *eventv1.Event_ToolCompleted:
+		call, result := t.tool(event, payload.ToolCompleted.GetName()), toolResult(payload.ToolCompleted)
+		call.output.settle(result)
+		if call.trouble = toolTrouble(payload.ToolCompleted, result); call.trouble == "" {
+			call.finish(succeeded, at)
+		} else {
+			call.finish(failed, at)
+		}
+		delete(t.calls, id)
+	case *eventv1.Event_ModelCompleted, *eventv1.Event_SandboxCommandCompleted:
+		delete(t.calls, id)
+	case *eventv1.Event_ModelFailed, *eventv1.Event_ToolFailed, *eventv1.Event_SandboxCommandFailed:
+		t.failCall(event)
+	}
+}
+
+// tool returns a tool call's node, which a later attempt shares and a refused call has to add.
+func (t *tree) tool(event *eventv1.Event, name string) *node {
+	id := event.GetCall().GetId()
+	if t.calls[id] == nil {
+		t.calls[id] = find(t.turns, event.GetAgent()).add(name, "", event)
+	}
+	return t.calls[id]
+}
+
+func (t *tree) failCall(event *eventv1.Event) {
+	id := event.GetCall().GetId()
+	call, tool := find(t.calls, id), event.GetToolFailed()
+	if tool != nil {
+		call = t.tool(event, tool.GetName())
+	}
+	if callFailure(event).GetRetryTime() != nil {
+		call.forget()
+		call.setbacks = append(call.setbacks, setback(event))
+		return
+	}
+	// Any other last attempt fails its step, and that error is the run's to tell.
+	if tool != nil {
+		call.trouble = setback(event)
+	}
+	call.finish(failed, event.GetTime().AsTime())
+	delete(t.calls, id)
+}
+
+func (t *tree) applyDelta(event *eventv1.Event) {
+	call := find(t.calls, event.GetCall().GetId())
+	switch payload := event.GetPayload().(type) {
+	case *eventv1.Event_DeltaText:
+		// Text with a hole in it would mislead, and agent.message brings it whole.
+		if payload.DeltaText.GetOffset() == int64(call.text.Len()) {
+			call.text.WriteString(payload.DeltaText.GetText())
+		}
+		call.activity = ""
+	case *eventv1.Event_DeltaThinking:
+		call.activity = "thinking"
+	case *eventv1.Event_DeltaToolInput:
+		call.activity = "writing a tool call"
+	case *eventv1.Event_DeltaStdout:
+		call.output.add(string(payload.DeltaStdout.GetData()))
+	case *eventv1.Event_DeltaStderr:
+		call.output.add(string(payload.DeltaStderr.GetData()))
+	case *eventv1.Event_DeltaReset:
+		call.forget()
+	}
+}
