@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runmesh/runmesh/pkg/client"
+	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
+	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
+)
+
+// lookup asks a mesh for the words that could come next.
+type lookup func(context.Context, server) ([]cobra.Completion, error)
+
+// completeFromMesh asks only a mesh that is already running: a key press must not start one.
+func completeFromMesh(p *place, look lookup) cobra.CompletionFunc {
+	return func(command *cobra.Command, _ []string, _ string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(command.Context(), 2*time.Second)
+		defer cancel()
+		if address, token, found := runningServer(p); found {
+			_ = call(ctx, address, token, false, func(ctx context.Context, s server) (err error) {
+				words, err = look(ctx, s)
+				return err
+			})
+		}
+		return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+func runningServer(p *place) (address, token string, found bool) {
+	if address := os.Getenv("RUNMESH_ADDR"); address != "" {
+		token, err := tokenFor(address, p)
+		return address, token, err == nil
+	}
+	dataDir, err := p.dataDir()
+	if err != nil {
+		return "", "", false
+	}
+	running, found := mesh.Find(dataDir)
+	return running.GRPC, running.Token, found
+}
+
+func runIDs(ctx context.Context, s server) (words []cobra.Completion, err error) {
+	const newest = 50
+	runs, _, err := collect(s.List(ctx, client.ListOptions{}), newest)
+	for _, run := range runs {
+		about := terminal.Facts(run.GetWorkflow(), statusName(run.GetStatus()), localTime(run.GetCreateTime()))
+		words = append(words, cobra.CompletionWithDesc(run.GetId(), terminal.Line(about)))
+	}
+	return words, err
+}
+
+func workflowNames(ctx context.Context, s server) (words []cobra.Completion, err error) {
+	workflows, _, err := collect(s.Workflows(ctx), 0)
+	for _, workflow := range workflows {
+		words = append(words, cobra.CompletionWithDesc(workflow.GetName(), terminal.Line(workflow.GetDescription())))
+	}
+	return words, err
+}
+
+// completeRunnable offers the registered names that match what was typed, and otherwise files.
+func completeRunnable(p *place) cobra.CompletionFunc {
+	return firstArgument(func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		names, _ := completeFromMesh(p, workflowNames)(command, args, typed)
+		names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) })
+		if len(names) == 0 {
+			return completeWorkflowFiles(command, args, typed)
+		}
+		// A shell that is given words offers no files of its own.
+		for _, extension := range yamlExtensions {
+			files, _ := filepath.Glob(typed + "*." + extension)
+			names = append(names, files...)
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func completeWorkflowFiles(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return yamlExtensions, cobra.ShellCompDirectiveFilterFileExt
+}
+
+func completeFrom(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func firstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return complete(command, args, typed)
+	}
+}

@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/runmesh/runmesh/pkg/client"
+	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
+)
+
+// need is what a command asks of a mesh.
+type need int
+
+const (
+	// answers is enough to read and to register, and may be asked for twice.
+	answers need = iota
+	// advance moves runs forward, which only the right config may do.
+	advance
+)
+
+// server is the mesh that a command uses.
+type server struct {
+	*client.Client
+	// own is whether the mesh ends with this command.
+	own bool
+}
+
+type work func(context.Context, server) error
+
+// withMesh does work against the server at RUNMESH_ADDR, else the mesh that is running on the data
+// folder, else an embedded one.
+func (c console) withMesh(ctx context.Context, p *place, need need, do work) error {
+	if address := os.Getenv("RUNMESH_ADDR"); address != "" {
+		token, err := tokenFor(address, p)
+		if err != nil {
+			return err
+		}
+		c.announce(p, need, "the server at "+address+" (RUNMESH_ADDR)")
+		return call(ctx, address, token, false, do)
+	}
+	dataDir, err := p.dataDir()
+	if err != nil {
+		return err
+	}
+	const pollInterval = 100 * time.Millisecond
+	sayWaiting := sync.OnceFunc(func() {
+		c.note(fmt.Sprintf("waiting for another runmesh command to finish with %s; with `runmesh dev` running, commands share it", dataDir))
+	})
+	for {
+		if err := c.tryFolder(ctx, p, dataDir, need, do); !errors.Is(err, mesh.ErrInUse) {
+			return err
+		}
+		sayWaiting()
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// tryFolder fails with [mesh.ErrInUse] when another command stands in the way for now.
+func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need need, do work) error {
+	running, found := mesh.Find(dataDir)
+	switch {
+	case !found:
+		return c.embed(ctx, p, dataDir, need, do)
+	case !running.Embedded:
+		c.announce(p, need, "`runmesh dev` at "+running.GRPC)
+		return call(ctx, running.GRPC, running.Token, false, do)
+	case need == advance:
+		return mesh.ErrInUse
+	}
+	// Another command's mesh may end at any moment.
+	err := call(ctx, running.GRPC, running.Token, false, do)
+	if status.Code(err) == codes.Unavailable {
+		return mesh.ErrInUse
+	}
+	return err
+}
+
+// announce keeps a look-up quiet, unless its --config would otherwise be ignored in silence.
+func (c console) announce(p *place, need need, server string) {
+	if need != advance && p.configFlag == "" {
+		return
+	}
+	if path := p.configFile(); path != "" {
+		server += fmt.Sprintf(", which has its own config: %s is not used", path)
+	}
+	c.note("using " + server)
+}
+
+func (c console) embed(ctx context.Context, p *place, dataDir string, need need, do work) error {
+	config, err := p.loadConfig()
+	if err != nil {
+		return err
+	}
+	const freePort = "127.0.0.1:0"
+	ready := make(chan mesh.Endpoints, 1)
+	dev := mesh.Dev{
+		DataDir: dataDir, HTTP: freePort, GRPC: freePort, NATS: freePort, Config: config,
+		Log: slog.New(slog.DiscardHandler), Embedded: true, Passive: need == answers,
+		Ready: func(endpoints mesh.Endpoints) { ready <- endpoints },
+	}
+
+	// The mesh outlives an interrupt until the work has returned, and the work ends if the mesh does.
+	meshCtx, stopMesh := context.WithCancel(context.WithoutCancel(ctx))
+	workCtx, stopWork := context.WithCancel(ctx)
+	stopped := make(chan error, 1)
+	go func() {
+		stopped <- dev.Run(meshCtx)
+		stopWork()
+	}()
+	select {
+	case endpoints := <-ready:
+		if need == advance {
+			c.note(fmt.Sprintf("config: %s · data: %s", p.describeConfig(), dataDir))
+		}
+		err = call(workCtx, endpoints.GRPC, endpoints.Token, true, do)
+	case <-workCtx.Done():
+		err = ctx.Err()
+	}
+	stopMesh()
+	if failure := <-stopped; failure != nil && !errors.Is(failure, context.Canceled) {
+		return failure
+	}
+	return err
+}
+
+// tokenFor returns RUNMESH_TOKEN, or else the data folder's token if address is that folder's mesh.
+func tokenFor(address string, p *place) (string, error) {
+	if _, _, err := net.SplitHostPort(address); err != nil || strings.Contains(address, "/") {
+		return "", usagef("RUNMESH_ADDR is %q; write the server's gRPC address as HOST:PORT, like %s", address, mesh.DefaultGRPC)
+	}
+	if token := strings.TrimSpace(os.Getenv("RUNMESH_TOKEN")); token != "" {
+		return token, nil
+	}
+	if dataDir, err := p.dataDir(); err == nil {
+		if running, found := mesh.Find(dataDir); found && running.GRPC == address {
+			return running.Token, nil
+		}
+	}
+	return "", exitf(exitNoAccess, "RUNMESH_ADDR is set and RUNMESH_TOKEN is not; set it to the token of the server at %s", address)
+}
+
+func call(ctx context.Context, address, token string, own bool, do work) error {
+	// A proxy from the environment is for the internet, and the token travels in the clear.
+	connection, err := client.Dial(address, token, grpc.WithNoProxy())
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+
+	err = do(ctx, server{connection, own})
+	switch refusal := status.Convert(err); {
+	case refusal.Code() == codes.Unauthenticated:
+		return status.Errorf(refusal.Code(), "the server at %s refused the token; check RUNMESH_TOKEN", address)
+	case refusal.Code() == codes.Unavailable && !own:
+		return status.Errorf(refusal.Code(), "the server at %s is not available: %s\nCheck that it is running, and that this is its gRPC port.", address, refusal.Message())
+	default:
+		return err
+	}
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
+	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
+)
+
+func devCommand(c console) *cobra.Command {
+	var (
+		p    place
+		logs logging
+		dev  mesh.Dev
+	)
+	command := &cobra.Command{
+		Use:   "dev",
+		Short: "Run every service and NATS in one process",
+		Long: `Run every service and NATS in one process. Other runmesh commands on the same data folder find it.
+
+The token is RUNMESH_TOKEN, or else one that is made in the data folder. Port 0 picks a free port.
+SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at once.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if dev.Log, err = logs.logger(); err != nil {
+				return err
+			}
+			if dev.DataDir, err = p.dataDir(); err != nil {
+				return err
+			}
+			if dev.Config, err = p.loadConfig(); err != nil {
+				return err
+			}
+			dev.Ready = func(endpoints mesh.Endpoints) { c.showReady(endpoints, dev.DataDir, p.describeConfig()) }
+			return dev.Run(command.Context())
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&dev.HTTP, "http", mesh.DefaultHTTP, "serve REST on `ADDR`")
+	flags.StringVar(&dev.GRPC, "grpc", mesh.DefaultGRPC, "serve gRPC on `ADDR`")
+	flags.StringVar(&dev.NATS, "nats", mesh.DefaultNATS, "serve NATS on `ADDR`")
+	p.addFlags(command)
+	logs.addFlags(command)
+	return command
+}
+
+// showReady writes to standard output, so that a log in JSON stays pure.
+func (c console) showReady(endpoints mesh.Endpoints, dataDir, config string) {
+	var r record
+	r.add("  REST", "http://"+endpoints.HTTP)
+	r.add("  gRPC", endpoints.GRPC)
+	r.add("  NATS", endpoints.NATS)
+	r.add("  config", config)
+	r.add("  data", dataDir)
+	r.add("  token", "in "+cmp.Or(endpoints.TokenFile, "RUNMESH_TOKEN"))
+	c.out.Linef("%s %s", markGood, terminal.Strong.Render("runmesh is ready"))
+	c.out.Table(r)
+}

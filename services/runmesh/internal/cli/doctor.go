@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
+	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"
+)
+
+func doctorCommand(c console) *cobra.Command {
+	var p place
+	command := &cobra.Command{
+		Use:               "doctor",
+		Short:             "Check that this machine can run workflows",
+		Long:              "Check the config file, the data folder, the sandbox and the providers' keys on this machine.\nThe exit code is 0 only when the config's default sandbox driver works.",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			var report checkup
+			err := report.examine(command.Context(), &p)
+			c.out.Table(report)
+			return err
+		},
+	}
+	p.addFlags(command)
+	return command
+}
+
+// checkup is the doctor's table: a mark and a name, then what was found.
+type checkup [][]string
+
+func (c *checkup) add(mark, name, detail string) {
+	label := mark + " " + terminal.Line(name)
+	for _, line := range terminal.Lines(cmp.Or(detail, " ")) {
+		*c = append(*c, []string{label, line})
+		label = ""
+	}
+}
+
+func (c *checkup) examine(ctx context.Context, p *place) error {
+	loaded, err := p.loadConfig()
+	if err != nil {
+		c.add(markBad, "config", err.Error())
+		return errors.New("the config file cannot be loaded")
+	}
+	c.add(markGood, "config", p.describeConfig())
+
+	dataDir, err := p.dataDir()
+	if err == nil {
+		err = checkWritable(dataDir)
+	}
+	if err != nil {
+		c.add(markBad, "data folder", err.Error())
+		return errors.New("the data folder cannot be used; name another with --data or RUNMESH_DATA")
+	}
+	c.add(markGood, "data folder", dataDir)
+	if address, _, found := runningServer(p); found {
+		c.add(markGood, "server", "commands use the one at "+address+", which these checks do not cover")
+	}
+
+	err = c.examineSandbox(ctx, dataDir, loaded.Sandboxes)
+	c.examineKeys(loaded.Models)
+	return err
+}
+
+func checkWritable(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	probe, err := os.CreateTemp(dir, "doctor-")
+	if err != nil {
+		return err
+	}
+	_, err = probe.WriteString("runmesh")
+	return errors.Join(err, probe.Close(), os.Remove(probe.Name()))
+}
+
+func (c *checkup) examineSandbox(ctx context.Context, dataDir string, sandboxes config.Sandboxes) error {
+	native, findings := sandboxbroker.Diagnose(ctx, dataDir)
+	for _, finding := range findings {
+		mark, detail := markGood, finding.Detail
+		if !finding.OK {
+			mark = markWarning
+			if !native && sandboxes.Default == "native" {
+				mark = markBad
+			}
+		}
+		if finding.Fix != "" {
+			detail += "\nfix: " + finding.Fix
+		}
+		c.add(mark, finding.Name, detail)
+	}
+	switch driver := sandboxes.Default; {
+	case driver == "native" && native:
+		c.add(markGood, "default driver", "native")
+		return nil
+	case driver == "local" && sandboxes.AllowLocal:
+		c.add(markWarning, "default driver", "local: commands run on this machine with no isolation")
+		return nil
+	case driver == "local":
+		return errors.New("the default sandbox driver is local, which also needs sandboxes.allow_local: true")
+	default:
+		return fmt.Errorf("the default sandbox driver, %s, cannot work on this machine", driver)
+	}
+}
+
+// examineKeys says which variables are set, and never what they hold.
+func (c *checkup) examineKeys(models config.Models) {
+	variables := map[string]string{config.ProviderAnthropic: "ANTHROPIC_API_KEY", config.ProviderOpenAI: "OPENAI_API_KEY"}
+	for name, provider := range models.Providers {
+		variables[name] = provider.APIKeyEnv
+	}
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		switch variable := variables[name]; {
+		case variable == "":
+			c.add(markGood, name+"/…", "needs no key")
+		case os.Getenv(variable) != "":
+			c.add(markGood, name+"/…", variable+" is set")
+		default:
+			c.add(markAbsent, name+"/…", variable+" is not set")
+		}
+	}
+}

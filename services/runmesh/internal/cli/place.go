@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
+)
+
+// place is where a mesh on this machine keeps its data and finds its config.
+type place struct {
+	dataFlag, configFlag string
+	// workflowFile, when set, is a file beside which a config may lie.
+	workflowFile string
+}
+
+func (p *place) addFlags(command *cobra.Command) {
+	command.Flags().StringVar(&p.dataFlag, "data", "", "keep runs and files in `DIR` (default $RUNMESH_DATA, else the user's data folder)")
+	_ = command.MarkFlagDirname("data")
+	p.addConfigFlag(command)
+}
+
+func (p *place) addConfigFlag(command *cobra.Command) {
+	command.Flags().StringVar(&p.configFlag, "config", "", "load the server config from `FILE` (default "+config.DefaultFile+", if there is one)")
+	_ = command.MarkFlagFilename("config", yamlExtensions...)
+}
+
+func (p *place) dataDir() (string, error) {
+	if p.dataFlag != "" {
+		return p.dataFlag, nil
+	}
+	return mesh.DefaultDataDir()
+}
+
+// configFile is empty when none is named and none is found.
+func (p *place) configFile() string {
+	if p.configFlag != "" {
+		return p.configFlag
+	}
+	for _, path := range []string{config.DefaultFile, filepath.Join(filepath.Dir(p.workflowFile), config.DefaultFile)} {
+		if _, err := os.Lstat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+func (p *place) loadConfig() (*config.Config, error) {
+	path := p.configFile()
+	if path == "" {
+		return config.Default(), nil
+	}
+	loaded, err := config.Load(path)
+	if err != nil {
+		return nil, badFile(err)
+	}
+	return loaded, nil
+}
+
+func (p *place) describeConfig() string {
+	if path := p.configFile(); path != "" {
+		return path
+	}
+	return fmt.Sprintf("none (no %s here)", config.DefaultFile)
+}
+
+// limits bounds what a command reads before it knows its server. A broken config file matters only
+// to a mesh that loads it, which then says so.
+func (p *place) limits() config.Limits {
+	if loaded, err := p.loadConfig(); err == nil {
+		return loaded.Limits
+	}
+	return config.Default().Limits
+}
+
+// commandLine returns a command, to be pasted into a shell, that works in this same place.
+func (p *place) commandLine(words ...string) string {
+	if p.dataFlag != "" {
+		words = append(words, "--data", p.dataFlag)
+	}
+	if path := p.configFile(); path != "" && path != config.DefaultFile {
+		words = append(words, "--config", path)
+	}
+	return commandLine(words...)
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func commandLine(words ...string) string {
+	line := "runmesh"
+	for _, word := range words {
+		if !plainWord.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		line += " " + word
+	}
+	return line
+}

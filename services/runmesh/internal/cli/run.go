@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/pkg/client"
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
+)
+
+type runRequest struct {
+	place
+	input       string
+	attachments []string
+	options     client.StartOptions
+}
+
+func runCommand(c console) *cobra.Command {
+	var r runRequest
+	command := &cobra.Command{
+		Use:   "run FILE|REF",
+		Short: "Run a workflow and print its output",
+		Long: `Run a workflow: a file, or a registered NAME, NAME@VERSION or NAME@DIGEST.
+
+Progress goes to standard error, and the run's output to standard output as JSON.
+Ctrl-C stops watching; it does not cancel the run.`,
+		Example: `  runmesh run workflow.yaml --input '{"city": "Oslo"}'
+  runmesh run report@1.2 --input @request.json --attach sales.csv > report.json`,
+		Args:              exactlyOne("a workflow file or a registered workflow"),
+		ValidArgsFunction: completeRunnable(&r.place),
+		RunE: func(command *cobra.Command, args []string) error {
+			return c.run(command.Context(), args[0], &r)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&r.input, "input", "{}", "the run's input, as `JSON` or as @FILE")
+	flags.StringArrayVar(&r.attachments, "attach", nil, "put `FILE` in the run's sandbox; may be repeated")
+	flags.StringVar(&r.options.Model, "model", "", "give every agent the model `REF`: PROVIDER/MODEL or an alias")
+	flags.StringVar(&r.options.IdempotencyKey, "idempotency-key", "", "start one run for this `KEY`, however often the command is repeated")
+	r.addFlags(command)
+	return command
+}
+
+// refPattern is what a name or a reference looks like, as against the path of a file.
+var refPattern = regexp.MustCompile(`^[a-z0-9_-]+(@.+)?$`)
+
+func (c console) run(ctx context.Context, subject string, r *runRequest) error {
+	info, err := os.Stat(subject)
+	isFile := err == nil && !info.IsDir() || !refPattern.MatchString(subject)
+	if isFile {
+		r.workflowFile = subject
+	}
+	limits := r.limits()
+	find := func(ctx context.Context, s server) (*workflowv1.Workflow, error) { return s.Workflow(ctx, subject) }
+	if isFile {
+		file := readWorkflow(subject, limits)
+		if file.err != nil {
+			return file.err
+		}
+		find = func(ctx context.Context, s server) (*workflowv1.Workflow, error) { return register(ctx, s, file) }
+	}
+	if r.options.Input, err = readInput(r.input, limits); err != nil {
+		return err
+	}
+	if err := checkAttachments(r.attachments); err != nil {
+		return err
+	}
+
+	return c.withMesh(ctx, &r.place, advance, func(ctx context.Context, s server) error {
+		workflow, err := find(ctx, s)
+		if err != nil {
+			return err
+		}
+		for _, path := range r.attachments {
+			id, err := upload(ctx, s, path)
+			if err != nil {
+				return err
+			}
+			r.options.Attachments = append(r.options.Attachments, id)
+		}
+		run, err := s.Start(ctx, client.Ref(workflow), r.options)
+		if err != nil {
+			return err
+		}
+		return c.follow(ctx, s, &r.place, run.GetId())
+	})
+}
+
+func readInput(flag string, limits config.Limits) (json.RawMessage, error) {
+	text, origin, hint := flag, "--input", `; quote it like '{"key": "value"}', or name a file with @FILE`
+	if path, isFile := strings.CutPrefix(flag, "@"); isFile {
+		var err error
+		if text, err = readText(path, "run_input", limits.RunInput, limits); err != nil {
+			return nil, err
+		}
+		origin, hint = path, ""
+	}
+	compact, err := jsontext.Compact(text)
+	if err != nil {
+		return nil, usagef("%s is not JSON: %w%s", origin, err, hint)
+	}
+	return json.RawMessage(compact), nil
+}
+
+// checkAttachments finds the mistakes that should not wait for a long upload.
+func checkAttachments(paths []string) error {
+	byName := map[string]string{}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return badFile(err)
+		}
+		if info.IsDir() {
+			return usagef("%s is a folder; --attach takes one file at a time", path)
+		}
+		name := filepath.Base(path)
+		if other, taken := byName[name]; taken {
+			return usagef("%s and %s would both be %s in the sandbox; rename one", other, path, name)
+		}
+		byName[name] = path
+	}
+	return nil
+}
+
+func upload(ctx context.Context, s server, path string) (id string, err error) {
+	content, err := os.Open(path)
+	if err != nil {
+		return "", badFile(err)
+	}
+	defer content.Close()
+	file, err := s.Upload(ctx, strings.ToValidUTF8(filepath.Base(path), "_"), content)
+	if err != nil {
+		return "", about(path, err)
+	}
+	return file.GetId(), nil
+}
