@@ -18,7 +18,9 @@ test: ## Runs the tests
 	go test $(TESTFLAGS) ./...
 
 generate: $(TOOLS)/proto ## Rewrites gen/ from proto/
-	rm -rf gen.new && $(BUF) generate --output gen.new && cp -R gen.new/gen . && rm -rf gen.new
+	rm -rf gen.new && $(BUF) generate --output gen.new
+	cd tools && go run ./openapi ../gen.new/gen/openapi/runmesh.swagger.json
+	cp -R gen.new/gen . && rm -rf gen.new
 
 $(TOOLS)/proto: tools/go.mod tools/go.sum $(wildcard tools/*/*.go)
 	cd tools && GOBIN=$(TOOLS)/bin go install tool ./...

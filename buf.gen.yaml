@@ -19,3 +19,18 @@ plugins:
   - local: .tools/bin/protoc-gen-grpc-gateway
     out: gen/go
     opt: paths=source_relative
+  # tools/openapi then adds what the protos cannot say.
+  - local: .tools/bin/protoc-gen-openapiv2
+    out: gen/openapi
+    strategy: all
+    types:
+      - runmesh.event.v1
+      - runmesh.file.v1
+      - runmesh.run.v1
+      - runmesh.workflow.v1
+    opt:
+      - allow_merge=true
+      - merge_file_name=runmesh
+      - openapi_naming_strategy=simple
+      - simple_operation_ids=true
+      - omit_enum_default_value=true

@@ -1,0 +1,118 @@
+# What the protos cannot say about REST, as a JSON merge patch (RFC 7386): null removes a key.
+
+info:
+  title: runmesh
+  version: v1
+  description: >-
+    Runs AI agents and workflows durably. Bodies are protobuf JSON, in which a 64-bit integer is
+    a string. A user's own JSON is inline and exact.
+  license: {name: Apache-2.0}
+
+securityDefinitions:
+  bearer:
+    type: apiKey
+    in: header
+    name: Authorization
+    description: The word `Bearer`, a space and the token.
+security:
+  - bearer: []
+
+definitions:
+  Json:
+    type: null
+    properties: null
+    description: Any JSON value. Its numbers and the order of its keys stay exactly as they were written.
+  Status:
+    description: An error.
+    properties:
+      code: {description: The gRPC status code.}
+      message: {description: "What failed, for people."}
+      details: {description: "More for programs, each with its type in `@type`."}
+  Health:
+    type: object
+    description: The reply of a health check that passed.
+    properties:
+      status: {type: string, enum: [ok]}
+
+paths:
+  /healthz:
+    get:
+      summary: Answers while the api-gateway runs.
+      operationId: CheckHealth
+      tags: [Health]
+      security: []
+      responses:
+        "200": &healthy
+          description: The check passed.
+          schema: {$ref: "#/definitions/Health"}
+
+  /readyz:
+    get:
+      summary: Says whether every service passes its health check, so that a run can start.
+      operationId: CheckReadiness
+      tags: [Health]
+      security: []
+      responses:
+        "200": *healthy
+        "503":
+          description: The message names the services that are not ready.
+          schema: {$ref: "#/definitions/Status"}
+
+  /v1/files:
+    post:
+      summary: Stores a file.
+      description: A Content-Type other than application/octet-stream becomes the file's media type.
+      operationId: UploadFile
+      tags: [FileService]
+      consumes: [application/octet-stream]
+      parameters:
+        - {name: name, in: query, required: true, type: string, description: "The file's name, with no folder in it."}
+        - {name: body, in: body, required: true, schema: {type: string, format: binary}, description: The file's bytes.}
+      responses:
+        "200":
+          description: The stored file.
+          schema: {$ref: "#/definitions/File"}
+        default: &error
+          description: An unexpected error response.
+          schema: {$ref: "#/definitions/Status"}
+
+  /v1/files/{id}:download:
+    get:
+      summary: Returns a file's bytes.
+      description: A download that fails after it has begun ends in a broken connection.
+      operationId: DownloadFile
+      tags: [FileService]
+      produces: [application/octet-stream, application/json]
+      parameters:
+        - {name: id, in: path, required: true, type: string, description: The file's id.}
+      responses:
+        "200":
+          description: The bytes, with the file's own media type.
+          schema: {type: string, format: binary}
+        default: *error
+
+  /v1/runs/{runId}/stream:
+    get:
+      summary: Streams a run's events in order, each once, with live deltas between them.
+      description: >-
+        Server-sent events: `id` is the event's seq, `event` its type and `data` the event. A delta
+        has no id. The stream ends after the run's last event. A failure before that sends an event
+        named `error`, whose data is a Status, and breaks the connection.
+      operationId: WatchRun
+      tags: [EventService]
+      produces: [text/event-stream, application/json]
+      parameters:
+        - {name: runId, in: path, required: true, type: string, description: The run's id.}
+        - {name: afterSeq, in: query, type: string, format: int64, description: Start after the event with this number.}
+        - {name: Last-Event-ID, in: header, type: string, format: int64, description: Takes the place of afterSeq.}
+        - name: types
+          in: query
+          type: array
+          items: {type: string}
+          collectionFormat: csv
+          description: "Only these types: a name, `DOMAIN.*` or `*`."
+      responses:
+        "200":
+          description: A stream in which each `data` is an event.
+          schema: {$ref: "#/definitions/Event"}
+        default: *error
