@@ -23,6 +23,13 @@ func Has(text string) bool {
 	return strings.Contains(text, opening)
 }
 
+// First returns the first expression in text, with its braces.
+func First(text string) string {
+	_, rest, _ := strings.Cut(text, opening)
+	source, _, _ := strings.Cut(rest, closing)
+	return opening + source + closing
+}
+
 // Compile checks a node's expressions and reports each bad one. A nil node gives a nil template.
 func Compile(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) *Template {
 	switch {

@@ -24,7 +24,3 @@ func (s *Server) CheckRoom() error {
 	}
 	return nil
 }
-
-func (s *Server) diskFull() error {
-	return fmt.Errorf("the disk that holds %s is full; free some space and start again, and every run goes on from its last event", s.dir)
-}

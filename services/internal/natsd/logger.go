@@ -23,21 +23,15 @@ func (l logger) Errorf(format string, args ...any)  { l.report(fmt.Sprintf(forma
 func (l logger) Fatalf(format string, args ...any)  { l.report(fmt.Sprintf(format, args...), true) }
 
 func (l logger) report(message string, fatal bool) {
-	var failure error
 	switch {
 	case strings.Contains(message, syscall.ENOSPC.Error()), strings.Contains(message, syscall.EDQUOT.Error()),
 		strings.Contains(message, "resources, will be DISABLED"):
-		failure = l.server.diskFull()
+		l.server.fail(fmt.Errorf("NATS cannot write: %w", syscall.ENOSPC))
 	case strings.Contains(message, syscall.EADDRINUSE.Error()):
-		failure = fmt.Errorf("the NATS port: %w", syscall.EADDRINUSE)
+		l.server.fail(fmt.Errorf("NATS cannot listen: %w", syscall.EADDRINUSE))
 	case fatal, strings.Contains(message, "critical write error"):
-		failure = fmt.Errorf("NATS: %s", message)
+		l.server.fail(fmt.Errorf("NATS: %s", message))
 	default:
 		l.log.Warn(message)
-		return
-	}
-	select {
-	case l.server.failed <- failure:
-	default:
 	}
 }

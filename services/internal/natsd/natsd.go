@@ -2,6 +2,8 @@
 package natsd
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,10 +24,12 @@ const meshUser = "runmesh"
 
 // Server is a running NATS server.
 type Server struct {
-	nats   *server.Server
-	keys   *auth.Keyring
-	dir    string
-	failed chan error
+	nats *server.Server
+	keys *auth.Keyring
+	dir  string
+	// broken ends, with the cause, once the server can store no more.
+	broken context.Context
+	fail   context.CancelCauseFunc
 }
 
 // Start serves on address, where port 0 picks a free one, and stores in dir.
@@ -56,17 +60,14 @@ func Start(address, dir string, keys *auth.Keyring, log *slog.Logger) (*Server, 
 	if err != nil {
 		return nil, fmt.Errorf("starting NATS: %w", err)
 	}
-	s := &Server{nats: embedded, keys: keys, dir: dir, failed: make(chan error, 1)}
+	s := &Server{nats: embedded, keys: keys, dir: dir}
+	s.broken, s.fail = context.WithCancelCause(context.Background())
 	embedded.SetLogger(logger{log, s}, false, false)
 	embedded.Start()
-	select {
-	case err = <-s.failed:
-	default:
-		if !embedded.ReadyForConnections(10 * time.Second) {
-			err = errors.New("NATS did not start")
-		}
+	if s.broken.Err() == nil && !embedded.ReadyForConnections(10*time.Second) {
+		s.fail(errors.New("NATS did not start"))
 	}
-	if err != nil {
+	if err := context.Cause(s.broken); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -88,9 +89,14 @@ func (s *Server) Credentials() nats.Option {
 	return nats.UserInfo(meshUser, s.keys.NATSPassword(meshUser))
 }
 
-// Failed yields the cause once the server can store no more. Only a restart mends that.
-func (s *Server) Failed() <-chan error {
-	return s.failed
+// Failed is closed once the server can store no more. Only a restart mends that.
+func (s *Server) Failed() <-chan struct{} {
+	return s.broken.Done()
+}
+
+// Blame returns why the server failed, if it has, in place of the error that this led to.
+func (s *Server) Blame(consequence error) error {
+	return cmp.Or(context.Cause(s.broken), consequence)
 }
 
 // Close stops the server and waits for it.

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // Partitions is how many parts the journal has, each with one owner at a time. It is part of the
@@ -13,6 +14,7 @@ const Partitions = 16
 
 const (
 	journalPrefix = "runmesh.journal."
+	timersPrefix  = "runmesh.timers."
 	eventsPrefix  = "runmesh.events.v1."
 )
 
@@ -39,6 +41,20 @@ func JournalSubject(tenant, run string) string {
 // PartitionSubjects matches the commits of every run in a partition.
 func PartitionSubjects(partition int) string {
 	return journalPrefix + strconv.Itoa(partition) + ".>"
+}
+
+// DueTimerSubjects matches every timer that has fired.
+const DueTimerSubjects = timersPrefix + "due.>"
+
+// TimerSubjects returns the subject that holds a run's one timer, and the one on which it fires.
+func TimerSubjects(tenant, run string) (armed, due string) {
+	return timersPrefix + "armed." + tenant + "." + run, timersPrefix + "due." + tenant + "." + run
+}
+
+// RunOf returns the run that a subject of JOURNAL or TIMERS is about.
+func RunOf(subject string) (tenant, run string) {
+	tokens := strings.Split(subject, ".")
+	return tokens[len(tokens)-2], tokens[len(tokens)-1]
 }
 
 // EventSubject is where subscribers get an event.

@@ -17,6 +17,8 @@ import (
 const (
 	// JournalStream holds the runs. The scheduler writes it.
 	JournalStream = "JOURNAL"
+	// TimersStream holds reminders to look at a run again. The scheduler writes it.
+	TimersStream = "TIMERS"
 	// BlobsBucket is the object store of large commits and workflows' sources. The scheduler writes it.
 	BlobsBucket = "runmesh-blobs"
 	// WorkflowsBucket is the key-value store from references to definitions. The scheduler writes it.
@@ -36,7 +38,7 @@ const JournalIDKey = "runmesh.id"
 // Ensure creates whatever is missing, and gives EVENTS the configured bounds.
 func Ensure(ctx context.Context, js jetstream.JetStream, events config.Events) error {
 	for _, stream := range []jetstream.StreamConfig{
-		journal(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
+		journal(), timers(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
 	} {
 		// Services that start together race to create a stream, and all but one find it there.
 		if _, err := js.CreateStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
@@ -65,6 +67,17 @@ func journal() jetstream.StreamConfig {
 		Subjects: []string{journalPrefix + ">"},
 		Discard:  jetstream.DiscardNew,
 		Metadata: map[string]string{JournalIDKey: rand.Text()},
+	}
+}
+
+// timers is apart from the journal because schedules force rollups on.
+func timers() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:              TimersStream,
+		Subjects:          []string{timersPrefix + ">"},
+		Retention:         jetstream.WorkQueuePolicy,
+		AllowMsgSchedules: true,
+		AllowRollup:       true,
 	}
 }
 

@@ -21,22 +21,26 @@ func Decode(node *Node, target any, problems *Problems) {
 	decode(node, reflect.ValueOf(target).Elem(), problems)
 }
 
-func decode(node *Node, target reflect.Value, problems *Problems) {
+// decode reports whether the node was of the right kind.
+func decode(node *Node, target reflect.Value, problems *Problems) bool {
 	switch {
 	case target.Type() == reflect.TypeFor[*Node]():
 		target.Set(reflect.ValueOf(node))
-		return
+		return true
 	case node.Kind == Null:
 	case target.Kind() == reflect.Pointer:
-		target.Set(reflect.New(target.Type().Elem()))
-		decode(node, target.Elem(), problems)
+		// A value that does not fit leaves the pointer nil, so that no check trips over its zero.
+		if value := reflect.New(target.Type().Elem()); decode(node, value.Elem(), problems) {
+			target.Set(value)
+		}
 	case !fill(node, target, problems):
 		problems.Add(node, "expected %s, found %s", expectation(target), node)
-		return
+		return false
 	}
 	if checker, ok := target.Addr().Interface().(Checker); ok {
 		checker.CheckYAML(node, problems)
 	}
+	return true
 }
 
 // fill reports false when the node is of the wrong kind for the target.
@@ -76,15 +80,25 @@ func fill(node *Node, target reflect.Value, problems *Problems) bool {
 	}
 }
 
-func fillStruct(node *Node, target reflect.Value, problems *Problems) {
-	var known []string
-	fields := map[string][]int{}
-	for _, field := range reflect.VisibleFields(target.Type()) {
+// Keys returns the keys that the struct which target points to takes.
+func Keys(target any) []string {
+	keys, _ := fieldsOf(reflect.TypeOf(target).Elem())
+	return keys
+}
+
+func fieldsOf(structType reflect.Type) (keys []string, indexes map[string][]int) {
+	indexes = map[string][]int{}
+	for _, field := range reflect.VisibleFields(structType) {
 		if key := field.Tag.Get("yaml"); key != "" {
-			known = append(known, key)
-			fields[key] = field.Index
+			keys = append(keys, key)
+			indexes[key] = field.Index
 		}
 	}
+	return keys, indexes
+}
+
+func fillStruct(node *Node, target reflect.Value, problems *Problems) {
+	known, fields := fieldsOf(target.Type())
 	for _, field := range node.Fields {
 		if index, ok := fields[field.Key.Text]; ok {
 			decode(field.Value, target.FieldByIndex(index), problems)

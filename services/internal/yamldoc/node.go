@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/jsontext"
@@ -66,6 +67,13 @@ func (n *Node) At(path ...string) *Node {
 		n = next
 	}
 	return n
+}
+
+// Without returns a copy of a map that lacks a key.
+func (n *Node) Without(key string) *Node {
+	rest := *n
+	rest.Fields = slices.DeleteFunc(slices.Clone(n.Fields), func(field Field) bool { return field.Key.Text == key })
+	return &rest
 }
 
 // IsScalar reports whether the node has a Text that can stand for a string.

@@ -1,0 +1,97 @@
+package api
+
+import (
+	"context"
+	"strconv"
+
+	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
+	"github.com/runmesh/runmesh/services/scheduler/internal/index"
+)
+
+// Runs is the RunService.
+type Runs struct {
+	runv1.UnimplementedRunServiceServer
+
+	Journal *journal.Journal
+	Catalog *catalog.Catalog
+	Index   *index.Index
+	Files   filev1.FileServiceClient
+	Limits  config.Limits
+	// Room refuses new work when the disk is full.
+	Room func() error
+	// Serving ends when the scheduler begins to shut down.
+	Serving context.Context
+}
+
+// GetRun implements the RunService.
+func (r *Runs) GetRun(ctx context.Context, request *runv1.GetRunRequest) (*runv1.GetRunResponse, error) {
+	tail, err := r.Journal.Tail(ctx, auth.Caller(ctx).Tenant, request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	run, err := r.whole(ctx, tail)
+	return &runv1.GetRunResponse{Run: run}, err
+}
+
+// whole adds to a commit's summary what the run's first and last events hold.
+func (r *Runs) whole(ctx context.Context, tail *journal.Commit) (*runv1.Run, error) {
+	first, err := r.Journal.At(ctx, tail.OriginSequence())
+	if err != nil {
+		return nil, err
+	}
+	events, err := r.Journal.Events(ctx, first)
+	if err != nil {
+		return nil, err
+	}
+	run, started := tail.GetRun(), events[0].GetRunStarted()
+	run.Input, run.Attachments = started.GetInput(), started.GetAttachments()
+	if run.GetStatus() == runv1.RunStatus_RUN_STATUS_COMPLETED {
+		if events, err = r.Journal.Events(ctx, tail); err != nil {
+			return nil, err
+		}
+		run.Output = events[len(events)-1].GetRunCompleted().GetOutput()
+	}
+	return run, nil
+}
+
+// WaitRun implements the RunService.
+func (r *Runs) WaitRun(ctx context.Context, request *runv1.WaitRunRequest) (*runv1.WaitRunResponse, error) {
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(r.Serving, stop)()
+	tail, err := r.Index.Await(waiting, auth.Caller(ctx).Tenant, request.GetId())
+	if err != nil && r.Serving.Err() != nil {
+		return nil, rpc.ErrStopping
+	}
+	if err != nil {
+		return nil, err
+	}
+	run, err := r.whole(ctx, tail)
+	return &runv1.WaitRunResponse{Run: run}, err
+}
+
+// ListRuns implements the RunService.
+func (r *Runs) ListRuns(ctx context.Context, request *runv1.ListRunsRequest) (*runv1.ListRunsResponse, error) {
+	query := index.Query{Tenant: auth.Caller(ctx).Tenant, Workflow: request.GetWorkflow(), Status: request.GetStatus(), Size: pageSize(request.GetPageSize())}
+	if token := request.GetPageToken(); token != "" {
+		var err error
+		if query.Before, err = strconv.ParseInt(token, 10, 64); err != nil || query.Before < 1 {
+			return nil, errPageToken
+		}
+	}
+	page, err := r.Index.List(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	reply := &runv1.ListRunsResponse{Runs: page.Runs}
+	if page.Next > 0 {
+		reply.NextPageToken = strconv.FormatInt(page.Next, 10)
+	}
+	return reply, nil
+}

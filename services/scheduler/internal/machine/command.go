@@ -1,0 +1,116 @@
+package machine
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/internal/expr"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
+)
+
+const defaultCommandTimeout = 5 * time.Minute
+
+// commandStep is a `run` step: one call to the sandbox.
+type commandStep struct {
+	plainStep
+	command *workflow.Command
+	failure *corev1.Error
+}
+
+func newCommandStep(s *step, command *workflow.Command) *commandStep {
+	// The broker times each attempt, so that time spent in an outage does not count.
+	s.deadline = time.Time{}
+	return &commandStep{plainStep: plainStep{s}, command: command}
+}
+
+func (c *commandStep) fold(s *State, e *eventv1.Event) bool {
+	switch e.GetPayload().(type) {
+	case *eventv1.Event_SandboxCommandStarted:
+		s.noteSandbox(sandboxAsked)
+	case *eventv1.Event_SandboxCommandCompleted:
+		s.noteSandbox(sandboxUsed)
+	case *eventv1.Event_SandboxCommandFailed:
+		c.failure = lastFailureOf(e).GetError()
+	default:
+		return false
+	}
+	return true
+}
+
+func (c *commandStep) advance(t *transition) {
+	switch {
+	case c.failure != nil:
+		c.fail(t, c.failure)
+	case len(c.calls) == 0:
+		started, err := c.evaluate(t.variables(c.list))
+		if err != nil {
+			c.fail(t, fault.Workflow(fault.Expression, "%v", err))
+			return
+		}
+		t.emit(&eventv1.Event{
+			Step: c.path, Call: firstAttempt(c.path + "/command"),
+			Payload: &eventv1.Event_SandboxCommandStarted{SandboxCommandStarted: started},
+		})
+	}
+}
+
+func (c *commandStep) evaluate(variables expr.Variables) (*eventv1.CommandStarted, error) {
+	cwd, err := c.command.Cwd.Text(variables)
+	if err != nil {
+		return nil, fmt.Errorf("cwd: %w", err)
+	}
+	started := &eventv1.CommandStarted{Cwd: cwd, Env: map[string]string{}}
+	for _, variable := range c.command.Env {
+		if started.Env[variable.Name], err = variable.Value.Text(variables); err != nil {
+			return nil, fmt.Errorf("env %s: %w", variable.Name, err)
+		}
+	}
+	return started, nil
+}
+
+func (c *commandStep) request(s *State, call *call) Call {
+	started := call.start.GetSandboxCommandStarted()
+	return s.inSandbox(&brokerv1.Command{
+		Interpreter: c.command.Shell, Script: c.command.Script, Env: started.GetEnv(), Cwd: started.GetCwd(),
+		Timeout: durationpb.New(cmp.Or(c.definition.Timeout, defaultCommandTimeout)),
+	})
+}
+
+// succeed also ends the step, so that the command's output is stored once.
+func (c *commandStep) succeed(t *transition, call *call, result Result) {
+	completed := call.event()
+	completed.Payload = &eventv1.Event_SandboxCommandCompleted{SandboxCommandCompleted: &eventv1.CommandCompleted{
+		ExitCode: result.Exit.GetCode(), Duration: t.since(call.start.GetTime().AsTime()),
+	}}
+	t.emit(completed)
+	if result.Exit.GetCode() != 0 {
+		c.fail(t, exitError(result.Exit))
+		return
+	}
+	t.completeStep(c.step, jsontext.Of(outputOf(result.Exit)))
+}
+
+// exitError quotes the end of what the command wrote, which is where it says what went wrong.
+func exitError(exit *brokerv1.Exit) *corev1.Error {
+	const quoted = 2 << 10
+	said := bytes.TrimSpace(exit.GetStderr())
+	if len(said) == 0 {
+		said = bytes.TrimSpace(exit.GetStdout())
+	}
+	switch {
+	case len(said) == 0:
+		return fault.Workflow(fault.ExitStatus, "the command exited with code %d", exit.GetCode())
+	case len(said) > quoted:
+		said = append([]byte("…"), said[len(said)-quoted:]...)
+	}
+	return fault.Workflow(fault.ExitStatus, "the command exited with code %d: %s", exit.GetCode(), said)
+}

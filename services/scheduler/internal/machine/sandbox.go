@@ -1,0 +1,43 @@
+package machine
+
+import (
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+)
+
+// sandboxUse is how far a run has come with its sandbox.
+type sandboxUse int
+
+const (
+	sandboxUntouched sandboxUse = iota
+	// sandboxAsked means that a command has started, so a sandbox may exist.
+	sandboxAsked
+	// sandboxUsed means that a command has completed, so the sandbox's files must exist.
+	sandboxUsed
+)
+
+func (s *State) noteSandbox(use sandboxUse) {
+	s.sandbox = max(s.sandbox, use)
+}
+
+// inSandbox returns the request that runs a command in the run's sandbox.
+func (s *State) inSandbox(command *brokerv1.Command) Call {
+	return Call{Command: &brokerv1.RunCommandRequest{
+		Sandbox: &brokerv1.Sandbox{
+			Provider: s.definition.Sandbox.Provider, Env: s.definition.Sandbox.Env,
+			Attachments: s.started.GetAttachments(), Used: s.sandbox == sandboxUsed,
+		},
+		Command: command,
+	}}
+}
+
+// commandOutput is what a command gave, as a step's output or a tool's result shows it.
+type commandOutput struct {
+	Stdout      string       `json:"stdout"`
+	Stderr      string       `json:"stderr"`
+	ExitCode    int32        `json:"exit_code"`
+	Attachments []attachment `json:"attachments,omitzero"`
+}
+
+func outputOf(exit *brokerv1.Exit) commandOutput {
+	return commandOutput{string(exit.GetStdout()), string(exit.GetStderr()), exit.GetCode(), attachmentsOf(exit.GetAttachments())}
+}

@@ -1,0 +1,66 @@
+package workflow
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/runmesh/runmesh/services/internal/expr"
+	"github.com/runmesh/runmesh/services/internal/yamldoc"
+)
+
+const defaultShell = "sh -e"
+
+// Command is the action of a `run` step.
+type Command struct {
+	Script string
+	// Shell is the program and its first arguments.
+	Shell []string
+	Env   []Variable
+	// Cwd is nil for the sandbox's own folder.
+	Cwd *expr.Template
+}
+
+func (*Command) action() {}
+
+// Variable is one entry of a command's environment.
+type Variable struct {
+	Name  string
+	Value *expr.Template
+}
+
+type commandSpec struct {
+	sharedKeys
+	Run   string                   `yaml:"run"`
+	Env   map[string]*yamldoc.Node `yaml:"env"`
+	Cwd   *yamldoc.Node            `yaml:"cwd"`
+	Shell string                   `yaml:"shell"`
+}
+
+func (s *commandSpec) action(p *parser, node *yamldoc.Node, at place) Action {
+	switch script := node.At("run"); {
+	case expr.Has(s.Run):
+		p.problems.Add(script, `the script holds the expression %.80q, whose value a shell would run as code; `+
+			`pass it through env, like env: {VALUE: "${{ … }}"}, and write "$VALUE"`, expr.First(s.Run))
+	case script.Kind == yamldoc.Null || script.IsScalar() && strings.TrimSpace(s.Run) == "":
+		p.problems.Add(node.Field("run").Key, "the script is empty")
+	}
+	refuseExpression(node.At("shell"), "shell", p.problems)
+
+	command := &Command{Script: s.Run, Shell: strings.Fields(cmp.Or(strings.TrimSpace(s.Shell), defaultShell)), Cwd: p.text(s.Cwd, at)}
+	if s.Env != nil {
+		for _, variable := range node.At("env").Fields {
+			checkVariableName(variable.Key, p.problems)
+			command.Env = append(command.Env, Variable{variable.Key.Text, p.text(variable.Value, at)})
+		}
+	}
+	return command
+}
+
+var variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func checkVariableName(name *yamldoc.Node, problems *yamldoc.Problems) {
+	if !variablePattern.MatchString(name.Text) {
+		problems.Add(name, "a shell cannot read the variable %s; use letters, digits and _, with no digit first", name)
+	}
+}
