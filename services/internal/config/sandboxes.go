@@ -1,5 +1,20 @@
 package config
 
+import (
+	"slices"
+
+	"github.com/runmesh/runmesh/services/internal/yamldoc"
+)
+
+// The names of the sandbox drivers.
+const (
+	NativeDriver = "native"
+	LocalDriver  = "local"
+)
+
+// Drivers lists the names of the sandbox drivers.
+var Drivers = []string{NativeDriver, LocalDriver}
+
 // Sandboxes configures the sandbox-broker.
 type Sandboxes struct {
 	// Default is the driver of a workflow that names none.
@@ -9,5 +24,15 @@ type Sandboxes struct {
 }
 
 func defaultSandboxes() Sandboxes {
-	return Sandboxes{Default: "native"}
+	return Sandboxes{Default: NativeDriver}
+}
+
+// CheckYAML refuses a default that no run could use.
+func (s *Sandboxes) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
+	switch {
+	case !slices.Contains(Drivers, s.Default):
+		problems.Add(node.At("default"), "unknown sandbox driver %.80q; %s", s.Default, yamldoc.Hint(s.Default, Drivers))
+	case s.Default == LocalDriver && !s.AllowLocal:
+		problems.Add(node.At("default"), "the local driver runs commands on the host with no isolation; add `allow_local: true` to accept that")
+	}
 }

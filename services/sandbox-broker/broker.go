@@ -1,0 +1,76 @@
+// Package sandboxbroker is the service that runs commands in sandboxes and keeps users' files.
+package sandboxbroker
+
+import (
+	"context"
+	"path/filepath"
+
+	"google.golang.org/grpc"
+
+	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/effect"
+	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/api"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/local"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
+)
+
+// Config is what the service runs with.
+type Config struct {
+	Node *node.Node
+}
+
+// Run serves until ctx ends. Sandboxes then stop, and their files stay for the next start.
+func Run(ctx context.Context, config Config) error {
+	n := config.Node
+	drivers, err := openDrivers(ctx, n)
+	if err != nil {
+		return err
+	}
+	store, err := files.Open(ctx, n.JetStream, n.Config.Limits.File, n.Room)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	runner := command.NewRunner(n, drivers, store)
+	defer runner.Stop()
+	ledger := effect.NewLedger[*brokerv1.RunCommandResponse]()
+	defer ledger.Close()
+
+	return n.Serve(ctx, func(server *grpc.Server) {
+		brokerv1.RegisterCommandServiceServer(server, &api.Commands{Ledger: ledger, Runner: runner})
+		effectv1.RegisterEffectServiceServer(server, ledger)
+		filev1.RegisterFileServiceServer(server, &api.Files{Store: store})
+	}, grpc.MaxRecvMsgSize(rpc.Unlimited))
+}
+
+// openDrivers includes one that is turned off, whose old sandboxes must still be deleted.
+func openDrivers(ctx context.Context, n *node.Node) (map[string]driver.Driver, error) {
+	dir, err := filepath.Abs(filepath.Join(n.DataDir, "sandboxes"))
+	if err != nil {
+		return nil, err
+	}
+	drivers := map[string]driver.Driver{
+		config.NativeDriver: native.New(filepath.Join(dir, config.NativeDriver), n.Log),
+		config.LocalDriver:  local.New(filepath.Join(dir, config.LocalDriver)),
+	}
+	for name, provider := range drivers {
+		if !provider.Capabilities().Isolated && n.Config.Sandboxes.AllowLocal {
+			n.Log.WarnContext(ctx, "NO ISOLATION: sandboxes.allow_local lets workflows run commands on this host with all of this user's rights", "driver", name)
+		}
+		if kept, err := provider.List(ctx); err != nil {
+			n.Log.WarnContext(ctx, "a driver cannot list its sandboxes", "driver", name, "error", err)
+		} else if len(kept) > 0 {
+			n.Log.InfoContext(ctx, "sandboxes are kept from before this start", "driver", name, "count", len(kept))
+		}
+	}
+	return drivers, nil
+}

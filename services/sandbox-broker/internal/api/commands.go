@@ -1,0 +1,47 @@
+// Package api serves the sandbox-broker's gRPC services.
+package api
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/internal/effect"
+	"github.com/runmesh/runmesh/services/internal/topology"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+)
+
+// Commands is the CommandService.
+type Commands struct {
+	brokerv1.UnimplementedCommandServiceServer
+
+	Ledger *effect.Ledger[*brokerv1.RunCommandResponse]
+	Runner *command.Runner
+}
+
+var errBadID = status.Error(codes.InvalidArgument, "a tenant and a run's id have 1 to 128 characters of a-z, 0-9, _ and -")
+
+// RunCommand implements the CommandService.
+func (c *Commands) RunCommand(ctx context.Context, request *brokerv1.RunCommandRequest) (*brokerv1.RunCommandResponse, error) {
+	ticket := request.GetTicket()
+	if !topology.ValidName(ticket.GetTenant()) || !topology.ValidName(ticket.GetRunId()) {
+		return nil, errBadID
+	}
+	return c.Ledger.Do(ctx, ticket, func(ctx context.Context) (*brokerv1.RunCommandResponse, error) {
+		return c.Runner.Run(ctx, request)
+	})
+}
+
+// CloseSandbox implements the CommandService.
+func (c *Commands) CloseSandbox(ctx context.Context, request *brokerv1.CloseSandboxRequest) (*brokerv1.CloseSandboxResponse, error) {
+	if !topology.ValidName(request.GetTenant()) || !topology.ValidName(request.GetRunId()) {
+		return nil, errBadID
+	}
+	if err := c.Runner.Close(ctx, driver.ID{Tenant: request.GetTenant(), Name: request.GetRunId()}); err != nil {
+		return nil, err
+	}
+	return &brokerv1.CloseSandboxResponse{}, nil
+}

@@ -1,0 +1,98 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
+)
+
+// pieceSize is the most that one message of a download holds.
+const pieceSize = 256 << 10
+
+// Files is the FileService.
+type Files struct {
+	filev1.UnimplementedFileServiceServer
+
+	Store *files.Store
+}
+
+// UploadFile implements the FileService.
+func (f *Files) UploadFile(stream filev1.FileService_UploadFileServer) error {
+	first, err := stream.Recv()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	ctx := stream.Context()
+	file, err := f.Store.Put(ctx, auth.Caller(ctx).Tenant, first.GetName(), first.GetMimeType(), &upload{stream, first.GetData()})
+	if err != nil {
+		return toStatus(err)
+	}
+	return stream.SendAndClose(&filev1.UploadFileResponse{File: file})
+}
+
+// upload reads the bytes of a stream's messages.
+type upload struct {
+	stream filev1.FileService_UploadFileServer
+	rest   []byte
+}
+
+func (u *upload) Read(buffer []byte) (int, error) {
+	for len(u.rest) == 0 {
+		next, err := u.stream.Recv()
+		if err != nil {
+			return 0, err
+		}
+		u.rest = next.GetData()
+	}
+	n := copy(buffer, u.rest)
+	u.rest = u.rest[n:]
+	return n, nil
+}
+
+// DownloadFile implements the FileService.
+func (f *Files) DownloadFile(request *filev1.DownloadFileRequest, stream filev1.FileService_DownloadFileServer) error {
+	ctx := stream.Context()
+	file, content, err := f.Store.Get(ctx, auth.Caller(ctx).Tenant, request.GetId())
+	if err != nil {
+		return toStatus(err)
+	}
+	next := &filev1.DownloadFileResponse{File: file}
+	for left := file.GetSize(); left > 0 || next.GetFile() != nil; next = new(filev1.DownloadFileResponse) {
+		next.Data = make([]byte, min(left, pieceSize))
+		if _, err := io.ReadFull(content, next.Data); err != nil {
+			return err
+		}
+		left -= int64(len(next.Data))
+		if err := stream.Send(next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// GetFile implements the FileService.
+func (f *Files) GetFile(ctx context.Context, request *filev1.GetFileRequest) (*filev1.GetFileResponse, error) {
+	file, _, err := f.Store.Get(ctx, auth.Caller(ctx).Tenant, request.GetId())
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	return &filev1.GetFileResponse{File: file}, nil
+}
+
+func toStatus(err error) error {
+	switch {
+	case errors.Is(err, files.ErrNotFound):
+		return status.Error(codes.NotFound, err.Error())
+	case errors.As(err, new(files.InvalidError)), errors.As(err, new(files.TooLargeError)):
+		return status.Error(codes.InvalidArgument, err.Error())
+	default:
+		return err
+	}
+}

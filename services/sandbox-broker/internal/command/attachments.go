@@ -1,0 +1,101 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
+)
+
+// mostOutputs bounds the attachments of one command, each of which the journal names.
+const mostOutputs = 1000
+
+// attach puts into a sandbox the attachments that it lacks. A file is written whole or not at all,
+// so one that an earlier broker left there need not be fetched again.
+func (r *Runner) attach(ctx context.Context, s *slot, tenant string, attachments []*corev1.File) error {
+	if !slices.ContainsFunc(attachments, func(file *corev1.File) bool { return !s.attached[file.GetId()] }) {
+		return nil
+	}
+	if err := checkNames(attachments); err != nil {
+		return authorError{fault.Failed, err}
+	}
+	present, err := s.sandbox.ListFiles(ctx, driver.Attachments)
+	if err != nil {
+		return err
+	}
+	for _, file := range attachments {
+		if !s.attached[file.GetId()] && !slices.Contains(present, driver.File{Path: file.GetName(), Size: file.GetSize()}) {
+			if err := r.fetch(ctx, s.sandbox, tenant, file); err != nil {
+				return err
+			}
+		}
+		s.attached[file.GetId()] = true
+	}
+	return nil
+}
+
+func checkNames(attachments []*corev1.File) error {
+	ids := map[string]string{}
+	for _, file := range attachments {
+		if err := files.CheckName(file.GetName()); err != nil {
+			return err
+		}
+		if id, taken := ids[file.GetName()]; taken && id != file.GetId() {
+			return fmt.Errorf("two attachments are named %q, and %s can hold only one; rename the other", file.GetName(), driver.Attachments)
+		}
+		ids[file.GetName()] = file.GetId()
+	}
+	return nil
+}
+
+func (r *Runner) fetch(ctx context.Context, sandbox driver.Sandbox, tenant string, file *corev1.File) error {
+	_, content, err := r.files.Get(ctx, tenant, file.GetId())
+	if err == nil {
+		err = sandbox.WriteFile(ctx, path.Join(driver.Attachments, file.GetName()), content)
+	}
+	if err != nil {
+		return fmt.Errorf("fetching the attachment %q: %w", file.GetName(), err)
+	}
+	return nil
+}
+
+// collect stores the regular files of a command's output folder: all of them, or none.
+func (r *Runner) collect(ctx context.Context, sandbox driver.Sandbox, tenant, dir string) ([]*corev1.File, error) {
+	found, err := sandbox.ListFiles(ctx, dir)
+	if err != nil {
+		return nil, fmt.Errorf("listing the command's output folder: %w", err)
+	}
+	if len(found) > mostOutputs {
+		return nil, authorError{fault.TooLarge, fmt.Errorf(
+			"the command left %d files in its output folder, and the limit is %d; put them in an archive", len(found), mostOutputs)}
+	}
+	for _, file := range found {
+		if err := r.files.CheckSize(file.Path, file.Size); err != nil {
+			return nil, err
+		}
+	}
+	var stored []*corev1.File
+	for _, file := range found {
+		attachment, err := r.store(ctx, sandbox, tenant, dir, file)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("storing the output %q: %w", file.Path, err), r.files.Discard(ctx, tenant, stored))
+		}
+		stored = append(stored, attachment)
+	}
+	return stored, nil
+}
+
+func (r *Runner) store(ctx context.Context, sandbox driver.Sandbox, tenant, dir string, file driver.File) (*corev1.File, error) {
+	content, err := sandbox.ReadFile(ctx, path.Join(dir, file.Path))
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return r.files.Put(ctx, tenant, files.NameFor(file.Path), "", content)
+}

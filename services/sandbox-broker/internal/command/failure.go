@@ -1,0 +1,46 @@
+package command
+
+import (
+	"errors"
+	"syscall"
+
+	"google.golang.org/grpc/status"
+
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
+)
+
+// authorError is a failure that the workflow's author can fix.
+type authorError struct {
+	code fault.Code
+	error
+}
+
+// toFailure holds the operator responsible for all that is not known to be the author's.
+func toFailure(err error) *effectv1.Failure {
+	if author, ok := errors.AsType[authorError](err); ok {
+		return &effectv1.Failure{Error: fault.Workflow(author.code, "%v", author)}
+	}
+	if bad, ok := errors.AsType[driver.BadCommandError](err); ok {
+		return &effectv1.Failure{Error: fault.Workflow(fault.Failed, "%v", bad)}
+	}
+	if large, ok := errors.AsType[files.TooLargeError](err); ok {
+		return &effectv1.Failure{Error: fault.Workflow(fault.TooLarge, "%v", large)}
+	}
+	return &effectv1.Failure{Error: fault.Engine(fault.SandboxBroker, fault.Failed, "%s", describe(err))}
+}
+
+// describe words an error for the operator.
+func describe(err error) string {
+	var refusal interface{ GRPCStatus() *status.Status }
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return "the sandbox-broker's disk is full (" + err.Error() + "); free some space in its data folder"
+	case errors.As(err, &refusal):
+		return refusal.GRPCStatus().Message()
+	default:
+		return err.Error()
+	}
+}

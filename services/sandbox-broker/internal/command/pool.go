@@ -1,0 +1,104 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+)
+
+var errFilesGone = errors.New("the run's earlier commands left files that this sandbox-broker does not have; " +
+	"its data folder was emptied or replaced, or sandboxes.default has changed. Restore it, or start the run again")
+
+// pool holds the sandboxes that are open, each until it is closed or the broker stops.
+type pool struct {
+	mu    sync.Mutex
+	slots map[driver.ID]*slot
+}
+
+// slot is the place of one run's sandbox.
+type slot struct {
+	// mu is held while the sandbox starts, gets attachments or ends.
+	mu sync.Mutex
+	// removed means that the pool no longer has this slot.
+	removed bool
+	sandbox driver.Sandbox
+	// attached holds the ids of the attachments that are known to be in the sandbox.
+	attached map[string]bool
+	// synced is a moment before which every change is durable.
+	synced time.Time
+}
+
+// lock returns a sandbox's slot, which the caller must give to unlock.
+func (p *pool) lock(id driver.ID) *slot {
+	for {
+		p.mu.Lock()
+		s := p.slots[id]
+		if s == nil {
+			s = &slot{}
+			p.slots[id] = s
+		}
+		p.mu.Unlock()
+		if s.mu.Lock(); !s.removed {
+			return s
+		}
+		s.mu.Unlock()
+	}
+}
+
+// unlock drops a slot that holds no sandbox.
+func (p *pool) unlock(id driver.ID, s *slot) {
+	defer s.mu.Unlock()
+	if s.sandbox == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		s.removed = true
+		delete(p.slots, id)
+	}
+}
+
+// start makes sure that the slot's sandbox is running. One that was used is never made anew.
+func (s *slot) start(ctx context.Context, provider driver.Driver, id driver.ID, used bool) error {
+	if s.sandbox != nil && !s.sandbox.Stopped() {
+		return nil
+	}
+	s.stop()
+	sandbox, err := provider.Connect(ctx, id)
+	if errors.Is(err, driver.ErrNotFound) {
+		if used {
+			return errFilesGone
+		}
+		sandbox, err = provider.Create(ctx, id)
+	}
+	if err != nil {
+		// The cause is not wrapped: a sandbox that dies as it starts would do so on every repeat.
+		return fmt.Errorf("the sandbox cannot start: %s", describe(err))
+	}
+	s.sandbox, s.attached, s.synced = sandbox, map[string]bool{}, time.Time{}
+	return nil
+}
+
+func (s *slot) stop() {
+	if s.sandbox != nil {
+		s.sandbox.Stop()
+		s.sandbox = nil
+	}
+}
+
+// stopAll stops every sandbox and keeps its files.
+func (p *pool) stopAll() {
+	var stopping sync.WaitGroup
+	p.mu.Lock()
+	for id := range p.slots {
+		stopping.Go(func() {
+			s := p.lock(id)
+			defer p.unlock(id, s)
+			s.stop()
+		})
+	}
+	p.mu.Unlock()
+	stopping.Wait()
+}

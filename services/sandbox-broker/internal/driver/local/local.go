@@ -1,0 +1,137 @@
+// Package local is the driver that runs commands as plain processes of the host, with no isolation.
+package local
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/folder"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/program"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/stdio"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/tree"
+)
+
+const searchPath = "/opt/homebrew/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// Driver implements driver.Driver.
+type Driver struct {
+	*folder.Store
+}
+
+// New returns a driver that keeps its sandboxes in dir, an absolute path.
+func New(dir string) Driver {
+	return Driver{&folder.Store{Dir: dir, Kept: []string{"workspace", "home", "tmp"}}}
+}
+
+// Capabilities implements driver.Driver.
+func (Driver) Capabilities() driver.Capabilities {
+	return driver.Capabilities{}
+}
+
+// Create implements driver.Driver.
+func (d Driver) Create(_ context.Context, id driver.ID) (driver.Sandbox, error) {
+	return start(d.Store.Create(id))
+}
+
+// Connect implements driver.Driver.
+func (d Driver) Connect(_ context.Context, id driver.ID) (driver.Sandbox, error) {
+	return start(d.Open(id))
+}
+
+type sandbox struct {
+	*folder.Folder
+	files tree.Tree
+
+	life context.Context
+	end  context.CancelFunc
+	// starting orders each addition to groups before the wait in Stop.
+	starting sync.Mutex
+	groups   sync.WaitGroup
+}
+
+func start(home *folder.Folder, err error) (driver.Sandbox, error) {
+	if err != nil {
+		return nil, err
+	}
+	life, end := context.WithCancel(context.Background())
+	return &sandbox{Folder: home, files: tree.Tree(home.Path), life: life, end: end}, nil
+}
+
+func (s *sandbox) Exec(ctx context.Context, command driver.Command) (driver.Exit, error) {
+	if err := command.Check(); err != nil {
+		return driver.Exit{}, err
+	}
+	dir := command.WorkDir()
+	if strings.HasPrefix(dir+"/", driver.Workspace+"/") {
+		dir = s.onHost(dir)
+	}
+	if err := unix.Access(dir+"/.", unix.X_OK); err != nil {
+		return driver.Exit{}, driver.NoDir(command.WorkDir(), err)
+	}
+	return s.Folder.Exec(command.Script, func(script, output string) (int, error) {
+		env := command.Variables(driver.Places{
+			Path: searchPath, Home: s.onHost("home"), Temp: s.onHost("tmp"),
+			Attachments: s.onHost(driver.Attachments), Output: s.onHost(output),
+		})
+		path, err := program.Find(command.Interpreter[0], dir, env)
+		if err != nil {
+			return 0, err
+		}
+		args := append(append([]string{path}, command.Interpreter[1:]...), s.onHost(script))
+		return stdio.Run(ctx, s.life, command, func(ctx context.Context, files [3]*os.File) (int, error) {
+			code, err := s.runGroup(ctx, args, &os.ProcAttr{Dir: dir, Env: program.Environ(env), Files: files[:]})
+			switch {
+			case errors.Is(err, syscall.E2BIG):
+				err = driver.ErrTooMuchEnv
+			case errors.Is(err, syscall.ENOEXEC):
+				err = driver.NoInterpreter(command.Interpreter[0])
+			}
+			return code, err
+		})
+	})
+}
+
+func (s *sandbox) onHost(path string) string {
+	return filepath.Join(s.Path, path)
+}
+
+func (s *sandbox) WriteFile(_ context.Context, path string, content io.Reader) error {
+	mode := fs.FileMode(0o644)
+	if strings.HasPrefix(path, driver.Attachments+"/") {
+		mode = 0o444
+	}
+	return s.files.Write(path, content, mode)
+}
+
+func (s *sandbox) ReadFile(_ context.Context, path string) (io.ReadCloser, error) {
+	return s.files.Open(path)
+}
+
+func (s *sandbox) ListFiles(_ context.Context, dir string) ([]driver.File, error) {
+	return s.files.List(dir)
+}
+
+func (s *sandbox) RemoveAll(_ context.Context, path string) error {
+	return s.files.RemoveAll(path)
+}
+
+func (s *sandbox) Stop() {
+	s.starting.Lock()
+	s.end()
+	s.starting.Unlock()
+	s.groups.Wait()
+}
+
+func (s *sandbox) Stopped() bool {
+	return s.life.Err() != nil
+}

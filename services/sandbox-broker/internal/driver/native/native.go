@@ -1,0 +1,56 @@
+// Package native is the driver that isolates commands with Linux's own namespaces.
+package native
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/folder"
+)
+
+// Driver implements driver.Driver.
+type Driver struct {
+	*folder.Store
+	log *slog.Logger
+}
+
+// New returns a driver that keeps its sandboxes in dir, an absolute path. It touches nothing, so a
+// host that forbids sandboxes shows only when one starts, as an UnavailableError.
+func New(dir string, log *slog.Logger) Driver {
+	return Driver{newStore(dir), log}
+}
+
+// Capabilities implements driver.Driver.
+func (Driver) Capabilities() driver.Capabilities {
+	return driver.Capabilities{Isolated: true}
+}
+
+// Create implements driver.Driver.
+func (d Driver) Create(ctx context.Context, id driver.ID) (driver.Sandbox, error) {
+	home, err := d.Store.Create(id)
+	if err != nil {
+		return nil, err
+	}
+	return d.start(ctx, home)
+}
+
+// Connect implements driver.Driver.
+func (d Driver) Connect(ctx context.Context, id driver.ID) (driver.Sandbox, error) {
+	home, err := d.Open(id)
+	if err != nil {
+		return nil, err
+	}
+	return d.start(ctx, home)
+}
+
+// UnavailableError says why this host cannot start a native sandbox.
+type UnavailableError struct {
+	Cause string
+	Fix   string
+}
+
+func (e *UnavailableError) Error() string {
+	return fmt.Sprintf("%s; %s", e.Cause, e.Fix)
+}

@@ -1,0 +1,26 @@
+//go:build !linux
+
+package native
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/folder"
+)
+
+func newStore(dir string) *folder.Store {
+	return &folder.Store{Dir: dir}
+}
+
+func (Driver) start(context.Context, *folder.Folder) (driver.Sandbox, error) {
+	system := runtime.GOOS
+	if system == "darwin" {
+		system = "macOS"
+	}
+	return nil, &UnavailableError{
+		Cause: "the native driver needs Linux's namespaces, and " + system + " has none",
+		Fix:   "run the sandbox-broker on Linux, or for trusted code only set `sandboxes: {default: local, allow_local: true}`",
+	}
+}

@@ -1,0 +1,70 @@
+package files
+
+import (
+	"cmp"
+	"fmt"
+	"mime"
+	"net/http"
+	"path"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	// longestName is what file systems allow, in bytes.
+	longestName = 255
+	// sniffLength is how much of a file http.DetectContentType looks at.
+	sniffLength = 512
+)
+
+// CheckName returns an InvalidError unless name can only ever be one element of a path.
+func CheckName(name string) error {
+	switch {
+	case name == "":
+		return InvalidError{fmt.Errorf("the file has no name; give it one, such as %q", "sales.csv")}
+	case len(name) > longestName:
+		return InvalidError{fmt.Errorf("the file name %.40q… is over the limit of %d bytes", name, longestName)}
+	case name == "." || name == ".." || !utf8.ValidString(name) || strings.ContainsFunc(name, unfit):
+		return InvalidError{fmt.Errorf("%q cannot be a file's name; leave out folders, slashes and control characters", name)}
+	}
+	return nil
+}
+
+// NameFor turns a relative path into a name that passes CheckName.
+func NameFor(relative string) string {
+	name := strings.Map(func(r rune) rune {
+		if unfit(r) {
+			return '_'
+		}
+		return r
+	}, relative)
+	// The end is kept, because it has the extension.
+	return strings.ToValidUTF8(name[max(len(name)-longestName, 0):], "")
+}
+
+func unfit(r rune) bool {
+	return r == '/' || r == '\\' || unicode.IsControl(r)
+}
+
+func checkMimeType(mimeType string) error {
+	if mimeType == "" {
+		return nil
+	}
+	if kind, _, err := mime.ParseMediaType(mimeType); err != nil || !strings.Contains(kind, "/") || strings.ContainsFunc(mimeType, unicode.IsControl) {
+		return InvalidError{fmt.Errorf("%q is not a media type; write it like text/csv, or leave it out", mimeType)}
+	}
+	return nil
+}
+
+// textTypes are those that Go knows only on a host with a list of its own, and cannot sniff.
+var textTypes = map[string]string{
+	".md": "text/markdown", ".tsv": "text/tab-separated-values", ".yaml": "application/yaml", ".yml": "application/yaml",
+}
+
+// inferMimeType names no character set, since it has not seen enough to know one.
+func inferMimeType(name string, start []byte) string {
+	extension := strings.ToLower(path.Ext(name))
+	mimeType, _, _ := strings.Cut(cmp.Or(textTypes[extension], mime.TypeByExtension(extension), http.DetectContentType(start)), ";")
+	return mimeType
+}
