@@ -1,4 +1,4 @@
-package modelgateway_test
+package modelgateway
 
 import (
 	"os"

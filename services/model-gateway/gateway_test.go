@@ -1,4 +1,4 @@
-package modelgateway_test
+package modelgateway
 
 import (
 	"context"
@@ -28,7 +28,6 @@ import (
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/topology"
-	modelgateway "github.com/runmesh/runmesh/services/model-gateway"
 	pt "github.com/runmesh/runmesh/services/model-gateway/internal/providertest"
 )
 
@@ -48,7 +47,7 @@ func start(t *testing.T, configText string, env map[string]string) *gateway {
 	mesh.Config.Models = loaded.Models
 	node := mesh.Node()
 	meshtest.Go(t, func(ctx context.Context) error {
-		return modelgateway.Run(ctx, modelgateway.Config{Node: node, Getenv: func(name string) string { return env[name] }})
+		return Run(ctx, Config{Node: node, Getenv: func(name string) string { return env[name] }})
 	})
 
 	g := &gateway{t: t, ctx: mesh.AsService(t.Context()), conn: meshtest.Dial(t, node.Listener)}
@@ -71,8 +70,8 @@ func (g *gateway) send(request *gatewayv1.GenerateRequest) (*gatewayv1.GenerateR
 	return gatewayv1.NewModelServiceClient(g.conn).Generate(g.ctx, request)
 }
 
-func (g *gateway) generate(model string, messages ...*modelv1.Message) *gatewayv1.GenerateResponse {
-	response, err := g.send(g.request(model, messages...))
+func (g *gateway) generate(model string) *gatewayv1.GenerateResponse {
+	response, err := g.send(g.request(model))
 	require.NoError(g.t, err)
 	return response
 }
@@ -221,7 +220,7 @@ func TestEachFailureNamesItsCauseAndItsFix(t *testing.T) {
 		{"default", "engine", `refused/m: URL/v1/messages answered 401 Unauthorized: "Who is [key]?"; the key was refused; check OLD_KEY in the server's environment`},
 		{"openai/m", "engine", `openai/m: URL/chat/completions answered 401 Unauthorized: "Who is secret-key?"; no key was sent; set OPENAI_API_KEY in the server's environment`},
 		{"anthropic/m", "engine", "anthropic/m: ANTHROPIC_BASE_URL is not an http or https URL; write it like http://127.0.0.1:8080/v1"},
-		{"defualt", "workflow", `the model "defualt" is neither PROVIDER/MODEL nor an alias in models.aliases; did you mean "default"?`},
+		{"defalt", "workflow", `the model "defalt" is neither PROVIDER/MODEL nor an alias in models.aliases; did you mean "default"?`},
 		{"refuse/m", "workflow", `the provider "refuse" is not in models.providers; did you mean "refused"?`},
 		{"refused/", "workflow", `"refused/" is not of the form PROVIDER/MODEL`},
 	} {
@@ -255,6 +254,6 @@ func TestAScriptWithMistakesStopsTheStart(t *testing.T) {
 
 	node := meshtest.New(t).Node()
 	node.Config = loaded
-	err = modelgateway.Run(t.Context(), modelgateway.Config{Node: node, Getenv: func(string) string { return "" }})
+	err = Run(t.Context(), Config{Node: node, Getenv: func(string) string { return "" }})
 	assert.EqualError(t, err, path+`:2:17: unknown key "dealy"; did you mean "delay"?`)
 }

@@ -1,8 +1,9 @@
 // Package anthropic speaks Anthropic's Messages API.
 //
-// It is written from the anthropic Python SDK 2.25.0: _client.py, _streaming.py, and under types/
-// message_create_params.py, the *_param.py of tools and blocks, the raw_*.py of events, usage.py,
-// stop_reason.py and shared/error_type.py.
+// It is written from the anthropic Python SDK. Release 1.17.0, the last for the API version that we
+// send, gave the headers (_client.py) and the shapes (under types/: message_create_params.py, the
+// parameters of tools and blocks, usage.py, stop_reason.py and shared/error_type.py). Release 2.25.0
+// gave the handling of a stream (_streaming.py and lib/streaming/_messages.py).
 package anthropic
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
+// apiVersion is not the newest, because 2026-10-21 refuses a request that sets a temperature.
 const apiVersion = "2023-06-01"
 
 type adapter struct {

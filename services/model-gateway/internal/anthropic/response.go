@@ -1,6 +1,7 @@
 package anthropic
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"strings"
@@ -74,7 +75,7 @@ func (d *decoder) Decode(data []byte) error {
 		}
 		if part != nil {
 			part.Append(e.Delta.Text + e.Delta.Thinking + e.Delta.PartialJSON)
-			part.Signature += e.Delta.Signature
+			part.Signature = cmp.Or(e.Delta.Signature, part.Signature)
 		}
 	case "message_delta":
 		d.take(reply{StopReason: e.Delta.StopReason, Usage: e.Usage})

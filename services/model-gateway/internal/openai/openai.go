@@ -2,8 +2,10 @@
 //
 // It is written from the openai Python SDK 3.76.1 (types/chat/completion_create_params.py,
 // types/chat/chat_completion_assistant_message_param.py, types/completion_usage.py and
-// _base_client.py), from chat_completion_chunk.py in that SDK's repository, from DeepSeek's
-// "Thinking Mode" guide for reasoning_content, and from Ollama's tracker for max_tokens.
+// _base_client.py) and chat_completion_chunk.py in that SDK's repository. For compatible servers it
+// draws on excerpts of DeepSeek's "Thinking Mode" guide (reasoning_content), of OpenRouter's
+// "Reasoning Tokens" guide and its AI SDK provider's schemas (reasoning, reasoning_details), and of
+// Ollama's tracker (max_tokens).
 package openai
 
 import (

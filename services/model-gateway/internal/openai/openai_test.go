@@ -220,6 +220,21 @@ func TestReasoningGoesBackInTheFieldThatItCameIn(t *testing.T) {
 	}
 }
 
+func TestSignedDetailsGoBackAsWholeBlocks(t *testing.T) {
+	got, err := generate(t,
+		chunk(`{"reasoning":"Let me ","reasoning_details":[{"type":"reasoning.text","text":"Let me ","format":"f","index":0}]}`),
+		chunk(`{"reasoning":"see.","reasoning_details":[{"type":"reasoning.text","text":"see.","index":0}]}`),
+		chunk(`{"reasoning":null,"reasoning_details":[{"type":"reasoning.text","signature":"c2ln","index":0}]}`),
+		chunk(`{"reasoning_details":[{"type":"reasoning.text","text":"","signature":"bW9yZQ==","index":0}]}`),
+		chunk(`{"content":"Hi.","reasoning_details":[{"type":"reasoning.encrypted","data":"ZGF0YQ==","id":"a"}]}`),
+	)
+	require.NoError(t, err)
+	assert.Contains(t, sent(t, pt.Ask(got.GetMessage()))[0].Body, `"reasoning":"Let me see.","reasoning_details":[`+
+		`{"format":"f","index":0,"signature":"c2ln","text":"Let me see.","type":"reasoning.text"},`+
+		`{"index":0,"signature":"bW9yZQ==","text":"","type":"reasoning.text"},`+
+		`{"data":"ZGF0YQ==","id":"a","type":"reasoning.encrypted"}]`)
+}
+
 func TestTheOutputLimitGetsTheNameThatTheServerAsksFor(t *testing.T) {
 	request := pt.Ask()
 	request.Prompt.Options = &gatewayv1.Options{MaxOutputTokens: new(int32(50))}

@@ -7,14 +7,6 @@ import (
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
-// Compatible servers send reasoning in one of two fields, and some insist on getting it back in the
-// one that they use while they refuse the other. Nobody signs it, so a Thinking's signature holds
-// the field's name.
-const (
-	reasoningContentField = "reasoning_content"
-	reasoningField        = "reasoning"
-)
-
 type body struct {
 	Model               string        `json:"model"`
 	Messages            []message     `json:"messages"`
@@ -33,11 +25,10 @@ type streamOptions struct {
 type message struct {
 	Role string `json:"role"`
 	// Content is null in a message that has only calls.
-	Content          *string    `json:"content"`
-	ReasoningContent *string    `json:"reasoning_content,omitempty"`
-	Reasoning        *string    `json:"reasoning,omitempty"`
-	ToolCalls        []toolCall `json:"tool_calls,omitempty"`
-	ToolCallID       string     `json:"tool_call_id,omitempty"`
+	Content *string `json:"content"`
+	reasoning
+	ToolCalls  []toolCall `json:"tool_calls,omitempty"`
+	ToolCallID string     `json:"tool_call_id,omitempty"`
 }
 
 type toolCall struct {
@@ -106,10 +97,8 @@ func assistant(m *modelv1.Message) message {
 	}
 	for _, part := range m.GetParts() {
 		switch thinking, call := part.GetThinking(), part.GetToolCall(); {
-		case thinking.GetSignature() == reasoningContentField:
-			said.ReasoningContent = new(thinking.GetText())
-		case thinking.GetSignature() == reasoningField:
-			said.Reasoning = new(thinking.GetText())
+		case thinking != nil:
+			said.reasoning = reasoningOf(thinking)
 		case call != nil:
 			said.ToolCalls = append(said.ToolCalls, toolCall{call.GetId(), "function", functionCall{call.GetName(), call.GetArguments().GetText()}})
 		}

@@ -21,11 +21,10 @@ type chunk struct {
 }
 
 type delta struct {
-	Content          content    `json:"content"`
-	Refusal          string     `json:"refusal"`
-	ReasoningContent *string    `json:"reasoning_content"`
-	Reasoning        string     `json:"reasoning"`
-	ToolCalls        []fragment `json:"tool_calls"`
+	Content content `json:"content"`
+	Refusal string  `json:"refusal"`
+	reasoning
+	ToolCalls []fragment `json:"tool_calls"`
 }
 
 // content is text, which some servers send as a list of parts.
@@ -56,18 +55,19 @@ type usage struct {
 }
 
 type decoder struct {
-	answer         *provider.Answer
-	text, thinking *provider.Part
-	calls          calls
-	usage          *corev1.Usage
-	reason         modelv1.FinishReason
+	answer   *provider.Answer
+	thoughts thoughts
+	text     *provider.Part
+	calls    calls
+	usage    *corev1.Usage
+	reason   modelv1.FinishReason
 	// started is set by the first choice, and finished by any sign that there will be no more.
 	started, finished bool
 }
 
 func newDecoder(request provider.Request, live provider.Live) *decoder {
 	answer := provider.NewAnswer(request, live)
-	return &decoder{answer: answer, calls: newCalls(answer), usage: &corev1.Usage{}}
+	return &decoder{answer: answer, thoughts: thoughts{answer: answer}, calls: newCalls(answer), usage: &corev1.Usage{}}
 }
 
 func (d *decoder) Decode(data []byte) error {
@@ -100,15 +100,13 @@ func (d *decoder) Decode(data []byte) error {
 
 func (d *decoder) Whole() bool { return d.started && d.finished }
 
-func (d *decoder) completion() *gatewayv1.Completion { return d.answer.Complete(d.reason, d.usage) }
+func (d *decoder) completion() *gatewayv1.Completion {
+	d.thoughts.finish()
+	return d.answer.Complete(d.reason, d.usage)
+}
 
 func (d *decoder) add(delta *delta) {
-	// A server that sends both fields sends the same words in each.
-	if delta.ReasoningContent != nil && (*delta.ReasoningContent != "" || delta.Reasoning == "") {
-		d.think(reasoningContentField, *delta.ReasoningContent)
-	} else if delta.Reasoning != "" {
-		d.think(reasoningField, delta.Reasoning)
-	}
+	d.thoughts.add(delta.reasoning)
 	if text := string(delta.Content) + delta.Refusal; text != "" {
 		if d.text == nil {
 			d.text = d.answer.AddText()
@@ -121,16 +119,6 @@ func (d *decoder) add(delta *delta) {
 	for _, fragment := range delta.ToolCalls {
 		d.calls.add(fragment)
 	}
-}
-
-func (d *decoder) think(field, piece string) {
-	if d.thinking == nil {
-		d.thinking = d.answer.AddThinking()
-	}
-	if d.thinking.Content() == "" {
-		d.thinking.Signature = field
-	}
-	d.thinking.Append(piece)
 }
 
 func (d *decoder) finish(reason string) error {

@@ -39,7 +39,7 @@ func (r *Router) Generate(ctx context.Context, request provider.Request, live pr
 		return nil, err
 	}
 	var failures []*provider.Error
-	for _, reference := range references {
+	for i, reference := range references {
 		watched := &watchedLive{Live: live}
 		completion, err := r.ask(ctx, reference, request.Prompt, watched)
 		if err == nil {
@@ -49,11 +49,12 @@ func (r *Router) Generate(ctx context.Context, request provider.Request, live pr
 			return nil, ctx.Err()
 		}
 		failure := provider.AsError(err)
-		r.log.WarnContext(ctx, "a model call failed", "model", reference, "error", failure.Message)
 		failures = append(failures, failure)
-		if failure.Class != provider.Transient {
+		if failure.Class != provider.Transient || i == len(references)-1 {
 			break
 		}
+		// The run will not hear of this failure if the next model answers.
+		r.log.WarnContext(ctx, "an alias moves on to its next model", "alias", request.Model, "error", failure.Message)
 		// Watchers would take a second answer for the rest of the first.
 		if watched.spoke {
 			live = muted{}
