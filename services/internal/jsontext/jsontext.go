@@ -20,10 +20,13 @@ type Member struct {
 	Value string
 }
 
-// Compact checks that text is one JSON value and removes the space between its tokens.
+// Compact checks that text is one JSON value within MaxDepth, and removes the space between its tokens.
 func Compact(text string) (string, error) {
 	if !utf8.ValidString(text) {
 		return "", errors.New("the text is not UTF-8")
+	}
+	if err := CheckDepth(text); err != nil {
+		return "", err
 	}
 	var out bytes.Buffer
 	if json.Compact(&out, []byte(text)) == nil {
@@ -37,6 +40,31 @@ func Compact(text string) (string, error) {
 		return "", fmt.Errorf("%d:%d: %w", strings.Count(before, "\n")+1, column, err)
 	}
 	return "", err
+}
+
+// MaxDepth is how deeply a value may nest. Each level that an expression enters costs a pass over
+// the text below it, and most JSON libraries refuse a few times this depth.
+const MaxDepth = 128
+
+// CheckDepth refuses a value that nests deeper than MaxDepth.
+func CheckDepth(text string) error {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == ']' || c == '}':
+			depth--
+		case c == '[' || c == '{':
+			if depth++; depth > MaxDepth {
+				return fmt.Errorf("it nests deeper than the limit of %d levels", MaxDepth)
+			}
+		}
+	}
+	return nil
 }
 
 // Of returns the JSON text of a string, a finite number or a struct of such things, and panics

@@ -96,7 +96,7 @@ func (r *Runs) checkInput(input *corev1.Json) (*corev1.Json, error) {
 	}
 	text, err := jsontext.Compact(cmp.Or(input.GetText(), "{}"))
 	if err != nil {
-		return nil, status.Errorf(codes.InvalidArgument, "the input is not JSON: %v", err)
+		return nil, status.Errorf(codes.InvalidArgument, "the input cannot be read as JSON: %v", err)
 	}
 	return &corev1.Json{Text: text}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
@@ -72,8 +73,11 @@ func (t *transition) runOutput() (string, *corev1.Error) {
 }
 
 func (t *transition) checkSize(what, output string) *corev1.Error {
-	if units.Size(len(output)) <= t.limits.StepOutput {
-		return nil
+	if units.Size(len(output)) > t.limits.StepOutput {
+		return fault.Workflow(fault.TooLarge, "%v", config.TooLarge(what, "step_output", t.limits.StepOutput))
 	}
-	return fault.Workflow(fault.TooLarge, "%v", config.TooLarge(what, "step_output", t.limits.StepOutput))
+	if err := jsontext.CheckDepth(output); err != nil {
+		return fault.Workflow(fault.TooLarge, "%s: %v", what, err)
+	}
+	return nil
 }

@@ -1,0 +1,145 @@
+package mesh
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// The files at the top of a data folder.
+const (
+	lockFile      = "lock"
+	endpointsFile = "endpoints.json"
+	tokenFile     = "token"
+	secretFile    = "secret"
+)
+
+// ErrInUse means that another process has the data folder.
+var ErrInUse = errors.New("another runmesh is using the data folder")
+
+// Endpoints is how to reach a mesh that runs in one process.
+type Endpoints struct {
+	// HTTP and GRPC are HOST:PORT, and NATS is a URL.
+	HTTP  string `json:"http"`
+	GRPC  string `json:"grpc"`
+	NATS  string `json:"nats"`
+	Token string `json:"token"`
+	// TokenFile is empty when the token came from RUNMESH_TOKEN.
+	TokenFile string `json:"token_file"`
+	// Embedded is set when the mesh lives only as long as one command.
+	Embedded bool `json:"embedded"`
+}
+
+// DefaultDataDir returns RUNMESH_DATA, or else runmesh's folder in the user's data folder.
+func DefaultDataDir() (string, error) {
+	if dir := os.Getenv("RUNMESH_DATA"); dir != "" {
+		return dir, nil
+	}
+	if base := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(base) {
+		return filepath.Join(base, "runmesh"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("there is no default data folder (%w); name one with --data or RUNMESH_DATA", err)
+	}
+	return filepath.Join(home, ".local", "share", "runmesh"), nil
+}
+
+// Find returns the mesh that is running on a data folder, if one is.
+func Find(dataDir string) (Endpoints, bool) {
+	var endpoints Endpoints
+	data, err := os.ReadFile(filepath.Join(dataDir, endpointsFile))
+	if err != nil || json.Unmarshal(data, &endpoints) != nil {
+		return Endpoints{}, false
+	}
+	// The file outlives a mesh that was killed, but the lock does not.
+	lock := flock.New(filepath.Join(dataDir, lockFile))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return endpoints, err == nil && !free
+}
+
+// dataDir is a data folder that this process has to itself.
+type dataDir struct {
+	path string
+	lock *flock.Flock
+}
+
+func claimDataDir(path string) (*dataDir, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("making the data folder: %w", err)
+	}
+	dir := &dataDir{path, flock.New(filepath.Join(path, lockFile))}
+	// A few tries, because Find takes the lock for an instant.
+	trying, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
+	defer cancel()
+	if _, err := dir.lock.TryLockContext(trying, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("%w %s; stop it, or choose another folder with --data", ErrInUse, path)
+	} else if err != nil {
+		return nil, fmt.Errorf("locking the data folder: %w", err)
+	}
+	_ = os.Remove(dir.file(endpointsFile))
+	return dir, nil
+}
+
+func (d *dataDir) file(name string) string {
+	return filepath.Join(d.path, name)
+}
+
+func (d *dataDir) release() {
+	_ = os.Remove(d.file(endpointsFile))
+	_ = d.lock.Close()
+}
+
+func (d *dataDir) announce(endpoints Endpoints) error {
+	data, err := json.Marshal(endpoints)
+	if err != nil {
+		return err
+	}
+	return d.write(endpointsFile, data)
+}
+
+// credential returns a variable's value, or else what a file holds, which is made on first use.
+func (d *dataDir) credential(variable, name string) (string, error) {
+	if value := os.Getenv(variable); value != "" {
+		return value, nil
+	}
+	stored, err := os.ReadFile(d.file(name))
+	if !errors.Is(err, os.ErrNotExist) {
+		return strings.TrimSpace(string(stored)), err
+	}
+	value := strings.ToLower(rand.Text() + rand.Text())
+	return value, d.write(name, []byte(value+"\n"))
+}
+
+// write replaces a file whole and durably, for its owner alone to read.
+func (d *dataDir) write(name string, data []byte) error {
+	draft, err := os.OpenFile(d.file(name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(draft.Name(), d.file(name)); err != nil {
+		return err
+	}
+	folder, err := os.Open(d.path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

@@ -1,0 +1,162 @@
+package mesh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"syscall"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/natsd"
+	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+// Dev is every service and NATS in one process. They still talk only through gRPC and NATS.
+type Dev struct {
+	DataDir string
+	// HTTP, GRPC and NATS are the addresses to listen on. Port 0 picks a free one.
+	HTTP, GRPC, NATS string
+	Config           *config.Config
+	Log              *slog.Logger
+	// Embedded marks a mesh that lives only as long as one command.
+	Embedded bool
+	// Passive makes a mesh that answers calls and advances no run.
+	Passive bool
+	// Ready is called once a run can start.
+	Ready func(Endpoints)
+}
+
+// Run serves until ctx ends, and then drains.
+func (d Dev) Run(ctx context.Context) error {
+	d.HTTP, d.GRPC, d.NATS = cmp.Or(d.HTTP, DefaultHTTP), cmp.Or(d.GRPC, DefaultGRPC), cmp.Or(d.NATS, DefaultNATS)
+	dir, err := claimDataDir(d.DataDir)
+	if err == nil {
+		defer dir.release()
+		err = d.runIn(ctx, dir)
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Errorf("the disk that holds %s is full; free some space and start again, and every run goes on from its last event", d.DataDir)
+	}
+	return err
+}
+
+func (d Dev) runIn(ctx context.Context, dir *dataDir) error {
+	endpoints := Endpoints{Embedded: d.Embedded}
+	keys, err := loadKeys(dir, &endpoints)
+	if err != nil {
+		return err
+	}
+	listeners, err := d.listen(ctx)
+	for _, listener := range listeners {
+		defer listener.Close()
+	}
+	if err != nil {
+		return err
+	}
+	server, err := natsd.Start(d.NATS, dir.file("nats"), keys, d.Log.With("service", "nats"))
+	if err != nil {
+		return explainListen(err, d.NATS, "nats")
+	}
+	defer server.Close()
+	js, err := topology.Connect(context.WithoutCancel(ctx), server.URL(), d.Config.Events, d.Log, server.Credentials())
+	if err != nil {
+		return server.Blame(err)
+	}
+	defer js.Conn().Close()
+
+	w := wiring{peers: map[string]string{}, http: listeners[httpListener], passive: d.Passive}
+	for _, name := range Services {
+		w.peers[name] = reachable(listeners[name])
+	}
+	endpoints.HTTP, endpoints.GRPC, endpoints.NATS = reachable(w.http), w.peers[APIGateway], server.URL()
+
+	running := newGroup(ctx)
+	for _, name := range Services {
+		n := node.Node{Config: d.Config, Listener: listeners[name], JetStream: js, Keys: keys, Log: d.Log, DataDir: dir.path, CheckRoom: server.CheckRoom}
+		running.start(func(ctx context.Context) error { return w.run(ctx, name, n) })
+	}
+	if awaitHealth(running.alive, w.peers) == nil {
+		if err := dir.announce(endpoints); err != nil {
+			return errors.Join(err, running.stop())
+		}
+		d.Ready(endpoints)
+	}
+	select {
+	case <-running.alive.Done():
+	case <-server.Failed():
+		// Nothing more can be stored, so there is nothing to drain for.
+		js.Conn().Close()
+	}
+	return server.Blame(running.stop())
+}
+
+func loadKeys(dir *dataDir, endpoints *Endpoints) (*auth.Keyring, error) {
+	var err error
+	if endpoints.Token, err = dir.credential("RUNMESH_TOKEN", tokenFile); err != nil {
+		return nil, err
+	}
+	if os.Getenv("RUNMESH_TOKEN") == "" {
+		endpoints.TokenFile = dir.file(tokenFile)
+	}
+	secret, err := dir.credential("RUNMESH_SECRET", secretFile)
+	if err != nil {
+		return nil, err
+	}
+	return auth.NewKeyring(endpoints.Token, secret)
+}
+
+const httpListener = "http"
+
+// listen opens every port but NATS's. After an error it returns those that it did open.
+func (d Dev) listen(ctx context.Context) (map[string]net.Listener, error) {
+	listeners := map[string]net.Listener{}
+	for _, name := range append([]string{httpListener}, Services...) {
+		address, flag := "127.0.0.1:0", "grpc"
+		switch name {
+		case httpListener:
+			address, flag = d.HTTP, "http"
+		case APIGateway:
+			address = d.GRPC
+		}
+		listener, err := listen(ctx, address, flag)
+		if err != nil {
+			return listeners, err
+		}
+		listeners[name] = listener
+	}
+	return listeners, nil
+}
+
+// reachable returns the address at which this machine reaches a listener.
+func reachable(listener net.Listener) string {
+	if address, ok := listener.Addr().(*net.TCPAddr); ok && address.IP.IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", strconv.Itoa(address.Port))
+	}
+	return listener.Addr().String()
+}
+
+// awaitHealth returns once every service has answered.
+func awaitHealth(ctx context.Context, addresses map[string]string) error {
+	for _, address := range addresses {
+		conn, err := rpc.Dial(address)
+		if err != nil {
+			return err
+		}
+		_, err = grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{}, grpc.WaitForReady(true))
+		if err := errors.Join(err, conn.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+// Package mesh assembles the services: all of them with an embedded NATS server, or one alone.
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	apigateway "github.com/runmesh/runmesh/services/api-gateway"
+	eventfanout "github.com/runmesh/runmesh/services/event-fanout"
+	"github.com/runmesh/runmesh/services/internal/node"
+	modelgateway "github.com/runmesh/runmesh/services/model-gateway"
+	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"
+	"github.com/runmesh/runmesh/services/scheduler"
+)
+
+// The services' names.
+const (
+	Scheduler     = "scheduler"
+	SandboxBroker = "sandbox-broker"
+	ModelGateway  = "model-gateway"
+	EventFanout   = "event-fanout"
+	APIGateway    = "api-gateway"
+)
+
+// Services has every service, in the order in which a mesh stops them: the scheduler commits what
+// the broker and the gateway finish, and watchers get those commits.
+var Services = []string{Scheduler, SandboxBroker, ModelGateway, EventFanout, APIGateway}
+
+// The public addresses.
+const (
+	DefaultHTTP = "127.0.0.1:7770"
+	DefaultGRPC = "127.0.0.1:7771"
+	DefaultNATS = "127.0.0.1:7772"
+)
+
+// defaultAddresses are where services that run alone listen, and look for each other.
+var defaultAddresses = map[string]string{
+	APIGateway:    DefaultGRPC,
+	Scheduler:     "127.0.0.1:7773",
+	SandboxBroker: "127.0.0.1:7774",
+	ModelGateway:  "127.0.0.1:7775",
+	EventFanout:   "127.0.0.1:7776",
+}
+
+// wiring is what services need beyond their node.
+type wiring struct {
+	// peers has each service's gRPC address.
+	peers   map[string]string
+	http    net.Listener
+	passive bool
+}
+
+// run runs one service, in a folder of its own below the node's.
+func (w wiring) run(ctx context.Context, name string, n node.Node) error {
+	dir, err := claimDataDir(filepath.Join(n.DataDir, name))
+	if err != nil {
+		return err
+	}
+	defer dir.release()
+	n.Log, n.DataDir = n.Log.With("service", name), dir.path
+	switch name {
+	case Scheduler:
+		return scheduler.Run(ctx, scheduler.Config{Node: &n, ModelGateway: w.peers[ModelGateway], SandboxBroker: w.peers[SandboxBroker], Passive: w.passive})
+	case SandboxBroker:
+		return sandboxbroker.Run(ctx, sandboxbroker.Config{Node: &n})
+	case ModelGateway:
+		return modelgateway.Run(ctx, modelgateway.Config{Node: &n, Getenv: os.Getenv})
+	case EventFanout:
+		return eventfanout.Run(ctx, eventfanout.Config{Node: &n})
+	default:
+		n.JetStream = nil
+		return apigateway.Run(ctx, apigateway.Config{
+			Node: &n, HTTP: w.http, Scheduler: w.peers[Scheduler], SandboxBroker: w.peers[SandboxBroker],
+			ModelGateway: w.peers[ModelGateway], EventFanout: w.peers[EventFanout],
+		})
+	}
+}
+
+// listen opens the address that a flag sets.
+func listen(ctx context.Context, address, flag string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	return listener, explainListen(err, address, flag)
+}
+
+func explainListen(err error, address, flag string) error {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("the address %s is in use; stop what is listening there, or choose another with --%s", address, flag)
+	}
+	if _, ok := errors.AsType[net.Error](err); ok && !errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("--%s %s: %w", flag, address, err)
+	}
+	return err
+}
