@@ -22,8 +22,7 @@ const keepAliveInterval = 15 * time.Second
 
 // events turns a watch into server-sent events.
 type events struct {
-	client    eventv1.EventServiceClient
-	keepAlive time.Duration
+	client eventv1.EventServiceClient
 }
 
 func (e events) stream(w http.ResponseWriter, r *http.Request, path map[string]string) {
@@ -34,7 +33,7 @@ func (e events) stream(w http.ResponseWriter, r *http.Request, path map[string]s
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
-	if err := e.relay(r.Context(), w, watch); err != nil {
+	if err := relay(r.Context(), w, watch, keepAliveInterval); err != nil {
 		_, _ = fmt.Fprintf(w, "event: error\ndata: %s\n\n", errorJSON(err))
 		_ = http.NewResponseController(w).Flush()
 		abort()
@@ -67,8 +66,8 @@ func (e events) open(r *http.Request, run string) (eventv1.EventService_WatchRun
 	return watch, nil
 }
 
-// relay returns nil after the run's last event.
-func (e events) relay(ctx context.Context, w http.ResponseWriter, watch eventv1.EventService_WatchRunClient) error {
+// relay is never quiet for longer than it is told, and returns nil after the run's last event.
+func relay(ctx context.Context, w http.ResponseWriter, watch eventv1.EventService_WatchRunClient, quiet time.Duration) error {
 	frames := make(chan []byte, 16)
 	var failure error
 	go func() {
@@ -76,7 +75,7 @@ func (e events) relay(ctx context.Context, w http.ResponseWriter, watch eventv1.
 		failure = receive(ctx, watch, frames)
 	}()
 
-	keepAlive := time.NewTicker(e.keepAlive)
+	keepAlive := time.NewTicker(quiet)
 	defer keepAlive.Stop()
 	for connection := http.NewResponseController(w); ; {
 		if len(frames) == 0 {

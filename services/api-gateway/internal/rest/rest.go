@@ -42,7 +42,7 @@ func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *co
 		}
 	}
 	files := files{filev1.NewFileServiceClient(mesh.SandboxBroker), limits.File}
-	events := events{eventv1.NewEventServiceClient(mesh.EventFanout), keepAliveInterval}
+	events := events{eventv1.NewEventServiceClient(mesh.EventFanout)}
 	if err := errors.Join(
 		api.HandlePath(http.MethodGet, "/v1/files/{id}:download", files.download),
 		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/stream", events.stream),

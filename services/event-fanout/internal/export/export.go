@@ -2,6 +2,7 @@
 //
 // The journal alone decides which event has which place in EVENTS, and each publish names the
 // place that it expects. So exporters that run together, or again after a crash, can only agree.
+// Nothing else may publish to EVENTS: its message would take an event's place.
 package export
 
 import (
@@ -90,6 +91,7 @@ func (x *Exporter) CatchUp(ctx context.Context) error {
 // pass is one stretch of publishing. After a failure, the next begins from what EVENTS holds.
 type pass struct {
 	*Exporter
+	events jetstream.Stream
 	// at is the latest event that has been given its place.
 	at position
 	// stored is the latest place that was taken when the pass began.
@@ -190,7 +192,7 @@ func (p *pass) settle(ctx context.Context) error {
 	if refusal == nil {
 		return nil
 	}
-	if p.holds(ctx, p.at) {
+	if there, _, _ := p.positionAt(ctx, p.at.Place); there == p.at {
 		return nil
 	}
 	return fmt.Errorf("publishing an event: %w", refusal)

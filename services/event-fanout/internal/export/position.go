@@ -43,49 +43,37 @@ func (p position) covers(commit uint64, event int64) bool {
 
 // resume begins a pass after the last event that EVENTS was given.
 func (x *Exporter) resume(ctx context.Context) (*pass, error) {
-	stream, err := x.js.Stream(ctx, topology.EventsStream)
+	events, err := x.js.Stream(ctx, topology.EventsStream)
 	if err != nil {
 		return nil, fmt.Errorf("opening EVENTS: %w", err)
 	}
-	stored := stream.CachedInfo().State.LastSeq
-	at, found, err := lastPosition(ctx, stream, stored)
-	if err == nil && !found {
-		at, err = x.loadCursor(ctx, stored)
+	p := &pass{Exporter: x, events: events, stored: events.CachedInfo().State.LastSeq}
+	var found bool
+	if p.at, found, err = p.positionAt(ctx, p.stored); err == nil && !found {
+		p.at, err = x.loadCursor(ctx, p.stored)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if at.Journal != x.journal.ID() {
-		at = position{Journal: x.journal.ID(), Place: stored}
+	if p.at.Journal != x.journal.ID() {
+		p.at = position{Journal: x.journal.ID(), Place: p.stored}
 	}
-	return &pass{Exporter: x, at: at, stored: stored}, nil
+	return p, nil
 }
 
-// lastPosition looks past any message that someone published by hand.
-func lastPosition(ctx context.Context, stream jetstream.Stream, stored uint64) (at position, found bool, err error) {
-	for place := stored; place > 0; place-- {
-		message, err := stream.GetMsg(ctx, place)
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			break
-		} else if err != nil {
-			return position{}, false, fmt.Errorf("reading the end of EVENTS: %w", err)
-		}
-		if at, ok := parsePosition(message.Header.Get(positionHeader)); ok {
-			at.Place = stored
-			return at, true, nil
-		}
+// positionAt reads the header of a message of EVENTS, if the stream still has it.
+func (p *pass) positionAt(ctx context.Context, place uint64) (at position, found bool, err error) {
+	if place == 0 {
+		return position{}, false, nil
 	}
-	return position{}, false, nil
-}
-
-// holds reports whether an event is known to be in its place.
-func (x *Exporter) holds(ctx context.Context, at position) bool {
-	stream, err := x.js.Stream(ctx, topology.EventsStream)
-	if err != nil {
-		return false
+	message, err := p.events.GetMsg(ctx, place)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return position{}, false, nil
+	} else if err != nil {
+		return position{}, false, fmt.Errorf("reading EVENTS: %w", err)
 	}
-	message, err := stream.GetMsg(ctx, at.Place)
-	return err == nil && message.Header.Get(positionHeader) == at.String()
+	at, found = parsePosition(message.Header.Get(positionHeader))
+	return at, found, nil
 }
 
 // loadCursor serves when EVENTS has aged to empty. The cursor may be older than the last publish:

@@ -1,0 +1,148 @@
+package apigateway_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+)
+
+func echoInput(request *runv1.StartRunRequest) (*runv1.Run, error) {
+	return &runv1.Run{Id: "r", Output: request.GetInput()}, nil
+}
+
+func refuseWithProblems(*runv1.StartRunRequest) (*runv1.Run, error) {
+	refusal, err := status.New(codes.InvalidArgument, "no").WithDetails(&workflowv1.Problems{Problems: []*workflowv1.Problem{{Line: 5}}})
+	if err != nil {
+		return nil, err
+	}
+	return nil, refusal.Err()
+}
+
+// announce sends only the head of a request, which promises a body of this size.
+func (g *gateway) announce(route, token string, size int64) reply {
+	conn, err := new(net.Dialer).DialContext(g.ctx, "tcp", g.address)
+	require.NoError(g.t, err)
+	g.t.Cleanup(func() { _ = conn.Close() })
+	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: mesh\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", route, token, size)
+	require.NoError(g.t, err)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // It ends with the connection.
+	require.NoError(g.t, err)
+	return reply{response, g.t}
+}
+
+func TestAUsersJSONPassesBothWaysExactly(t *testing.T) {
+	g := start(t, &services{startRun: echoInput})
+	const value = `{"z":9007199254740993,"a":[1.10,null,{}],"text":"<é>"}`
+	response := g.do("POST /v1/runs", strings.NewReader("\ufeff"+`{"workflow": "w", "input": `+value+"}\r\n"),
+		"Content-Type: application/x-www-form-urlencoded")
+	assert.Equal(t, "application/json", response.Header.Get("Content-Type"))
+	assert.Equal(t, `{"id":"r","workflow":"","version":"","digest":"","status":"RUN_STATUS_UNSPECIFIED","attachments":[],`+
+		`"output":`+value+`,"waitingOn":[],"lastSeq":"0"}`+"\n", response.text(200))
+}
+
+func TestEveryErrorHasACodeAMessageAndDetails(t *testing.T) {
+	g := start(t, &services{startRun: refuseWithProblems})
+	assert.JSONEq(t, `{"code": 3, "message": "no", "details": [
+		{"@type": "type.googleapis.com/runmesh.workflow.v1.Problems", "problems": [{"line": 5, "column": 0, "message": ""}]}]}`,
+		g.do("POST /v1/runs", strings.NewReader(`{"workflow": "w"}`)).text(400))
+
+	for _, c := range []struct {
+		route, body string
+		code        int
+		message     string
+	}{
+		{"POST /v1/runs", `{"workflwo": "w"}`, 400, `unknown field "workflwo"`},
+		{"POST /v1/runs", `{"workflow":`, 400, "invalid JSON at 1:"},
+		{"POST /v1/runs", "", 400, "workflow: "},
+		{"GET /v1/runs?stauts=failed", "", 400, `unknown parameter "stauts"`},
+		{"GET /v1/runs?status=done", "", 400, "use one of pending, running, waiting, paused, completed, failed, cancelled"},
+		{"GET /v1/runs?workflow=100%", "", 400, "percent-encoded"},
+		{"GET /v1/runs?workflow=%ff", "", 400, "not UTF-8"},
+		{"GET /v1/runs/%ff", "", 400, "not UTF-8"},
+		{"GET /v1/run", "", 404, `there is no route "/v1/run"`},
+		{"DELETE /v1/runs/r", "", 405, "does not take DELETE"},
+	} {
+		var failure struct {
+			Code    int
+			Message string
+			Details []any
+		}
+		require.NoError(t, json.Unmarshal([]byte(g.do(c.route, strings.NewReader(c.body)).text(c.code)), &failure))
+		assert.Contains(t, failure.Message, c.message)
+		assert.NotZero(t, failure.Code)
+		assert.NotNil(t, failure.Details)
+	}
+}
+
+func TestAQueryIsReadAsPeopleWriteIt(t *testing.T) {
+	requests := make(chan *runv1.ListRunsRequest, 1)
+	g := start(t, &services{listRuns: func(request *runv1.ListRunsRequest) { requests <- request }})
+	for query, want := range map[string]*runv1.ListRunsRequest{
+		"status=completed&pageSize=5":                 {Status: runv1.RunStatus_RUN_STATUS_COMPLETED, PageSize: 5},
+		"status=RUN_STATUS_COMPLETED&page_size=5":     {Status: runv1.RunStatus_RUN_STATUS_COMPLETED, PageSize: 5},
+		"workflow=a%2Cb&status=&pageSize=&pageToken=": {Workflow: "a,b"},
+	} {
+		assert.JSONEq(t, `{"runs": [], "nextPageToken": ""}`, g.do("GET /v1/runs?"+query, nil).text(200))
+		assert.True(t, proto.Equal(want, <-requests), query)
+	}
+	assert.Contains(t, g.do("GET /v1/runs/a%40b%20c", nil).text(200), `"id":"a@b c"`)
+}
+
+// The OpenAPI document lists every route, so a new one cannot be forgotten here.
+func TestOnlyTheHealthRoutesNeedNoToken(t *testing.T) {
+	data, err := os.ReadFile("../../gen/openapi/runmesh.swagger.json")
+	require.NoError(t, err)
+	var document struct{ Paths map[string]map[string]any }
+	require.NoError(t, json.Unmarshal(data, &document))
+	routes := []string{"GET /", "GET /v1/unknown", "GET /healthz/../v1/runs", "POST /healthz"}
+	for path, methods := range document.Paths {
+		for method := range methods {
+			routes = append(routes, strings.ToUpper(method)+" "+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "1"))
+		}
+	}
+
+	g := start(t, &services{})
+	for _, header := range []string{"", "Bearer wrong", "Basic " + meshtest.Token, "Bearer " + g.node.Keys.ServiceToken()} {
+		var open []string
+		for _, route := range routes {
+			if response := g.do(route, nil, "Authorization: "+header); response.StatusCode == http.StatusUnauthorized {
+				assert.Equal(t, "Bearer", response.Header.Get("WWW-Authenticate"))
+			} else {
+				open = append(open, route)
+			}
+		}
+		assert.ElementsMatch(t, []string{"GET /healthz", "GET /readyz"}, open)
+	}
+}
+
+func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
+	g := start(t, &services{})
+	g.announce("POST /v1/runs", "wrong", 10).text(401)
+	g.announce("POST /v1/files?name=a", "wrong", 10).text(401)
+	assert.Contains(t, g.announce("POST /v1/runs", meshtest.Token, 1<<40).text(413), "1 MiB (limits.run_input)")
+	assert.Contains(t, g.announce("POST /v1/files?name=a", meshtest.Token, 1<<40).text(413), "1 GiB (limits.file)")
+}
+
+func TestABodyOfUnknownLengthIsReadNoFurtherThanTheLimit(t *testing.T) {
+	g := start(t, &services{startRun: echoInput})
+	atLimit := fmt.Sprintf(`{"workflow":"w"}%s`, strings.Repeat(" ", int(g.node.Config.Limits.Request())-len(`{"workflow":"w"}`)))
+	g.do("POST /v1/runs", io.MultiReader(strings.NewReader(atLimit))).text(200)
+	assert.Contains(t, g.do("POST /v1/runs", io.MultiReader(strings.NewReader(atLimit+" "))).text(413), "limits.workflow_source")
+}
