@@ -47,7 +47,7 @@ func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (
 	}
 	failure := toFailure(err)
 	if failure.GetError().GetKind() == fault.KindEngine {
-		r.node.Log.ErrorContext(ctx, "a command failed for want of the operator", "run", request.GetTicket().GetRunId(), "error", err)
+		r.node.Log.ErrorContext(ctx, "a command failed through no fault of its own", "run", request.GetTicket().GetRunId(), "error", err)
 	}
 	return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Failure{Failure: failure}}, nil
 }
@@ -67,7 +67,11 @@ func (r *Runner) attempt(ctx context.Context, request *brokerv1.RunCommandReques
 	command.Stdout, command.Stderr = stdout, stderr
 	exit, err := open.Exec(ctx, command)
 	if errors.Is(err, driver.ErrTimeout) {
-		return nil, authorError{fault.Timeout, fmt.Errorf("the command did not end within its time-out of %s", command.Timeout)}
+		err = authorError{fault.Timeout, fmt.Errorf("the command did not end within its time-out of %s", command.Timeout)}
+	}
+	if errors.As(err, new(authorError)) {
+		// A run can go on after a command was killed at a limit, with the files that it left.
+		return nil, open.blame(cmp.Or(open.sync(ctx), err))
 	} else if err != nil {
 		return nil, open.blame(err)
 	}
@@ -75,7 +79,7 @@ func (r *Runner) attempt(ctx context.Context, request *brokerv1.RunCommandReques
 	defer func() { _ = open.RemoveAll(context.WithoutCancel(ctx), exit.Output) }()
 
 	if err := open.sync(ctx); err != nil {
-		return nil, open.blame(fmt.Errorf("syncing the command's files: %w", err))
+		return nil, open.blame(err)
 	}
 	attachments, err := r.collect(ctx, open, id.Tenant, exit.Output)
 	if err != nil {
@@ -115,7 +119,11 @@ func (r *Runner) open(ctx context.Context, id driver.ID, wanted *brokerv1.Sandbo
 	if err := s.start(ctx, provider, id, wanted.GetUsed()); err != nil {
 		return lease{}, err
 	}
-	return lease{s.sandbox, s, s.synced}, r.attach(ctx, s, id.Tenant, wanted.GetAttachments())
+	open := lease{s.sandbox, s, s.synced}
+	if err := r.attach(ctx, s, id.Tenant, wanted.GetAttachments()); err != nil {
+		return lease{}, open.blame(err)
+	}
+	return open, nil
 }
 
 func (r *Runner) driver(name string) (driver.Driver, error) {
@@ -135,7 +143,7 @@ func (r *Runner) driver(name string) (driver.Driver, error) {
 func (l lease) sync(ctx context.Context) error {
 	start := time.Now()
 	if err := l.Sync(ctx, l.since); err != nil {
-		return err
+		return fmt.Errorf("syncing the command's files: %w", err)
 	}
 	l.slot.mu.Lock()
 	defer l.slot.mu.Unlock()
@@ -147,7 +155,9 @@ func (l lease) sync(ctx context.Context) error {
 
 // blame puts an error down to the sandbox's end, if that came first.
 func (l lease) blame(err error) error {
-	if l.Stopped() {
+	if errors.Is(err, driver.ErrStopped) || l.Stopped() {
+		// A sandbox takes a moment to die, and the command's repeat must not find it dying.
+		l.Stop()
 		return driver.ErrStopped
 	}
 	return err

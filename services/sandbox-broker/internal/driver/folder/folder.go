@@ -2,6 +2,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -115,7 +116,7 @@ func (f *Folder) Exec(text string, run func(script, output string) (int, error))
 	if err := os.WriteFile(filepath.Join(f.Path, script), []byte(text), 0o400); err != nil {
 		return exit, err
 	}
-	if err := errors.Join(f.own(script), f.mkdirAll(output)); err != nil {
+	if err := cmp.Or(os.Mkdir(filepath.Join(f.Path, output), 0o755), f.own(output), f.own(script)); err != nil {
 		return exit, err
 	}
 	code, err := run(script, output)

@@ -42,11 +42,7 @@ func (f *Folder) Sync(_ context.Context, since time.Time) error {
 	found := changes{since: byWallClock(since), skip: f.store.scratch()}
 	defer found.close()
 	if since.IsZero() {
-		// A new sandbox is lost with the entries that lead to it.
-		for above := f.Path; above != filepath.Dir(filepath.Dir(f.store.Dir)); {
-			err = errors.Join(err, found.add(unix.AT_FDCWD, above+"/."))
-			above = filepath.Dir(above)
-		}
+		err = found.addWayTo(f.Path)
 	}
 	if err != nil || found.search(dir, ".") != nil {
 		return syncFileSystem(dir)
@@ -132,6 +128,17 @@ func (c *changes) visit(dir int, name, at string) error {
 	}
 	defer below.Close()
 	return c.search(below, at)
+}
+
+// addWayTo adds a folder and those above it that we may have made an entry in, since a new sandbox
+// is lost with any entry on the way to it.
+func (c *changes) addWayTo(dir string) error {
+	for ; dir != "/" && unix.Access(dir, unix.W_OK) == nil; dir = filepath.Dir(dir) {
+		if err := c.add(unix.AT_FDCWD, dir+"/."); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *changes) add(dir int, name string) error {

@@ -1,0 +1,96 @@
+package sandboxbroker_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/units"
+)
+
+func TestFilesComeBackAsTheyWent(t *testing.T) {
+	large := make([]byte, 2*units.MiB)
+	_, _ = rand.Read(large)
+	b := newBroker(t, func(n *node.Node) { n.Config.Limits.File = 2 * units.MiB })
+	for _, test := range []struct {
+		name, given, mimeType string
+		content               []byte
+	}{
+		{"empty.csv", "", "text/csv", nil},
+		{"日本語 *.>", "", "text/plain", []byte("words")},
+		{"picture", "", "image/png", []byte("\x89PNG\r\n\x1a\n")},
+		{"at the limit", "application/x-mine; v=2", "application/x-mine; v=2", large},
+	} {
+		file, err := b.upload(test.name, test.given, test.content)
+		require.NoError(t, err)
+		assert.Equal(t, []any{test.name, test.mimeType, int64(len(test.content))}, []any{file.GetName(), file.GetMimeType(), file.GetSize()})
+
+		described, err := filev1.NewFileServiceClient(b.conn).GetFile(meshtest.AsOperator(t.Context()), &filev1.GetFileRequest{Id: file.GetId()})
+		require.NoError(t, err)
+		assert.True(t, proto.Equal(file, described.GetFile()))
+		downloaded, content, err := b.download(file.GetId())
+		require.NoError(t, err)
+		assert.True(t, proto.Equal(file, downloaded))
+		assert.True(t, bytes.Equal(test.content, content), test.name)
+	}
+	for _, id := range []string{"nosuch", ">", "../a"} {
+		_, _, err := b.download(id)
+		assert.Equal(t, codes.NotFound, status.Code(err))
+	}
+}
+
+func TestARefusedUploadLeavesNothing(t *testing.T) {
+	b := newBroker(t, func(n *node.Node) { n.Config.Limits.File = units.MiB })
+	for _, name := range []string{"", ".", "..", "../a", "/etc/a", `a\b`, "a\n", "a\x00", strings.Repeat("a", 256)} {
+		_, err := b.upload(name, "", []byte("x"))
+		assert.Equal(t, codes.InvalidArgument, status.Code(err), "%q", name)
+	}
+	_, err := b.upload("a", "text/html\r\nSet-Cookie: a", nil)
+	assert.ErrorContains(t, err, "not a media type")
+	_, err = b.upload("big", "", make([]byte, units.MiB+1))
+	assert.Equal(t, codes.InvalidArgument, status.Code(err))
+	assert.ErrorContains(t, err, "1 MiB (limits.file)")
+	assert.Zero(t, b.storedMessages())
+}
+
+func TestAnUploadThatFillsTheDiskLeavesNothing(t *testing.T) {
+	var checks atomic.Int32
+	b := newBroker(t, func(n *node.Node) {
+		n.CheckRoom = func() error {
+			if checks.Add(1) > 2 {
+				return status.Error(codes.ResourceExhausted, "the disk is full")
+			}
+			return nil
+		}
+	})
+	for _, size := range []units.Size{3 * units.MiB, 0} {
+		_, err := b.upload("a", "", make([]byte, size))
+		assert.Equal(t, codes.ResourceExhausted, status.Code(err))
+		assert.Zero(t, b.storedMessages())
+	}
+}
+
+func TestAnAbandonedUploadLeavesNothing(t *testing.T) {
+	b := newBroker(t)
+	ctx, cancel := context.WithCancel(meshtest.AsOperator(t.Context()))
+	defer cancel()
+	stream, err := filev1.NewFileServiceClient(b.conn).UploadFile(ctx)
+	require.NoError(t, err)
+	require.NoError(t, stream.Send(&filev1.UploadFileRequest{Name: "a", Data: make([]byte, units.MiB)}))
+	require.Eventually(t, func() bool { return b.storedMessages() > 0 }, time.Minute, time.Millisecond)
+	cancel()
+	require.Eventually(t, func() bool { return b.storedMessages() == 0 }, time.Minute, time.Millisecond)
+}

@@ -1,0 +1,179 @@
+package sandboxbroker_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/topology"
+	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"
+)
+
+const runID = "run1"
+
+// broker is the service on a real port, with one run.
+type broker struct {
+	*meshtest.Mesh
+	t    *testing.T
+	node *node.Node
+	conn *grpc.ClientConn
+	stop func()
+	// sandbox goes into every request.
+	sandbox *brokerv1.Sandbox
+}
+
+func newBroker(t *testing.T, configure ...func(*node.Node)) *broker {
+	mesh := meshtest.New(t)
+	b := &broker{Mesh: mesh, t: t, node: mesh.Node(), sandbox: &brokerv1.Sandbox{}}
+	for _, change := range configure {
+		change(b.node)
+	}
+	b.start()
+	return b
+}
+
+func (b *broker) start() {
+	b.node.Listener = meshtest.Listen(b.t)
+	conn := meshtest.Dial(b.t, b.node.Listener)
+	b.conn = conn
+	b.stop = meshtest.Go(b.t, func(ctx context.Context) error {
+		return sandboxbroker.Run(ctx, sandboxbroker.Config{Node: b.node})
+	})
+	// A ticket from before the start would be refused.
+	_, err := filev1.NewFileServiceClient(b.conn).GetFile(meshtest.AsOperator(b.t.Context()), &filev1.GetFileRequest{Id: "none"})
+	require.ErrorContains(b.t, err, "no such file")
+	// Only the broker can delete what overlayfs leaves, when the test is not root.
+	b.t.Cleanup(func() {
+		if b.conn == conn {
+			b.closeSandbox()
+		}
+	})
+}
+
+func (b *broker) request(script string) *brokerv1.RunCommandRequest {
+	return &brokerv1.RunCommandRequest{
+		Ticket: &effectv1.Ticket{
+			Tenant: auth.DefaultTenant, RunId: runID, Step: "step",
+			Call: &eventv1.Call{Id: rand.Text(), Attempt: 1}, IssueTime: timestamppb.Now(),
+		},
+		Sandbox: b.sandbox,
+		Command: &brokerv1.Command{Interpreter: []string{"sh", "-e"}, Script: script},
+	}
+}
+
+func (b *broker) send(request *brokerv1.RunCommandRequest) (*brokerv1.RunCommandResponse, error) {
+	return brokerv1.NewCommandServiceClient(b.conn).RunCommand(b.AsService(b.t.Context()), request)
+}
+
+func (b *broker) exit(request *brokerv1.RunCommandRequest) *brokerv1.Exit {
+	b.t.Helper()
+	reply, err := b.send(request)
+	require.NoError(b.t, err)
+	require.NotNil(b.t, reply.GetExit(), "%v", reply)
+	return reply.GetExit()
+}
+
+func (b *broker) sh(script string) string {
+	b.t.Helper()
+	exit := b.exit(b.request(script))
+	require.Zero(b.t, exit.GetCode(), "%s", exit.GetStderr())
+	return string(exit.GetStdout())
+}
+
+// fails checks that a request gives a failure of a kind and a code, written "kind code".
+func (b *broker) fails(request *brokerv1.RunCommandRequest, kindAndCode, message string) {
+	b.t.Helper()
+	reply, err := b.send(request)
+	require.NoError(b.t, err)
+	failure := reply.GetFailure().GetError()
+	require.Equal(b.t, kindAndCode, failure.GetKind()+" "+failure.GetCode(), "%.500v", reply)
+	require.Contains(b.t, failure.GetMessage(), message)
+}
+
+// begin returns a command's first live output, and later the error of its call.
+func (b *broker) begin(request *brokerv1.RunCommandRequest) (string, <-chan error) {
+	b.t.Helper()
+	deltas := make(chan *nats.Msg, 16)
+	subscription, err := b.JetStream.Conn().ChanSubscribe(topology.DeltaSubject(auth.DefaultTenant, runID), deltas)
+	require.NoError(b.t, err)
+	defer func() { _ = subscription.Unsubscribe() }()
+	ended := make(chan error, 1)
+	go func() {
+		_, err := b.send(request)
+		ended <- err
+	}()
+	var live effectv1.LiveDelta
+	select {
+	case message := <-deltas:
+		require.NoError(b.t, proto.Unmarshal(message.Data, &live))
+	case err := <-ended:
+		require.Failf(b.t, "the command ended with no live output", "%v", err)
+	}
+	return string(live.GetEvent().GetDeltaStdout().GetData()), ended
+}
+
+func (b *broker) release(request *brokerv1.RunCommandRequest) {
+	_, err := effectv1.NewEffectServiceClient(b.conn).Release(b.AsService(b.t.Context()), &effectv1.ReleaseRequest{Ticket: request.GetTicket()})
+	require.NoError(b.t, err)
+}
+
+func (b *broker) closeSandbox() {
+	request := &brokerv1.CloseSandboxRequest{Tenant: auth.DefaultTenant, RunId: runID}
+	_, err := brokerv1.NewCommandServiceClient(b.conn).CloseSandbox(b.AsService(context.Background()), request)
+	require.NoError(b.t, err)
+}
+
+func (b *broker) upload(name, mimeType string, content []byte) (*corev1.File, error) {
+	stream, err := filev1.NewFileServiceClient(b.conn).UploadFile(meshtest.AsOperator(b.t.Context()))
+	require.NoError(b.t, err)
+	// A refusal shows in CloseAndRecv.
+	_ = stream.Send(&filev1.UploadFileRequest{Name: name, MimeType: mimeType})
+	for piece := range slices.Chunk(content, 100_000) {
+		_ = stream.Send(&filev1.UploadFileRequest{Data: piece})
+	}
+	reply, err := stream.CloseAndRecv()
+	return reply.GetFile(), err
+}
+
+func (b *broker) download(id string) (file *corev1.File, content []byte, err error) {
+	stream, err := filev1.NewFileServiceClient(b.conn).DownloadFile(meshtest.AsOperator(b.t.Context()), &filev1.DownloadFileRequest{Id: id})
+	require.NoError(b.t, err)
+	var pieces bytes.Buffer
+	for {
+		next, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return file, pieces.Bytes(), nil
+		} else if err != nil {
+			return nil, nil, err
+		}
+		if file == nil {
+			file = next.GetFile()
+		}
+		pieces.Write(next.GetData())
+	}
+}
+
+// storedMessages counts all that the file store holds.
+func (b *broker) storedMessages() uint64 {
+	stream, err := b.JetStream.Stream(b.t.Context(), "OBJ_"+topology.FilesBucket)
+	require.NoError(b.t, err)
+	return stream.CachedInfo().State.Msgs
+}

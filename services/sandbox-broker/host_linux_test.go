@@ -1,0 +1,134 @@
+package sandboxbroker_test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/node"
+	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/drivertest"
+)
+
+func TestDiagnoseSaysWhatIsEnforced(t *testing.T) {
+	drivertest.AsEachUser(t, func(t *testing.T) {
+		drivertest.NeedNative(t)
+		dir := filepath.Join(t.TempDir(), "new")
+		native, findings := sandboxbroker.Diagnose(t.Context(), dir)
+		assert.True(t, native)
+		got := map[string]bool{}
+		for _, finding := range findings {
+			got[finding.Name] = finding.OK
+		}
+		assert.Equal(t, map[string]bool{"native sandbox": true, "files": true, "network": true, "privileges": true, "resource limits": false}, got)
+		left, err := os.ReadDir(dir)
+		require.NoError(t, err)
+		assert.Empty(t, left)
+	})
+}
+
+// inOwnNamespaces runs a test as an ordinary user who may mount and set limits, in namespaces that
+// keep both from the host.
+func inOwnNamespaces(t *testing.T, test func()) {
+	const marker, user = "TEST_IN_OWN_NAMESPACES", 1
+	if os.Getenv(marker) != "" {
+		test()
+		return
+	}
+	drivertest.NeedNative(t)
+	again := drivertest.Again(t)
+	again.Env = append(os.Environ(), marker+"=1")
+	again.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Getegid(), Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_DAC_OVERRIDE},
+	}
+	output, err := again.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+}
+
+func mountOn(t *testing.T, dir, kind, options string) {
+	require.NoError(t, unix.Mount(kind, dir, kind, 0, options))
+	t.Cleanup(func() { assert.NoError(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+}
+
+func TestWhereNamespacesAreForbiddenTheCauseIsNamed(t *testing.T) {
+	inOwnNamespaces(t, func() {
+		require.NoError(t, os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0))
+		native, findings := sandboxbroker.Diagnose(t.Context(), t.TempDir())
+		assert.False(t, native)
+		require.Len(t, findings, 1)
+		assert.Contains(t, findings[0].Detail, "user.max_user_namespaces is 0")
+
+		b := newBroker(t, func(n *node.Node) { n.Config.Sandboxes.AllowLocal = true })
+		b.fails(b.request("true"), "engine failed", findings[0].Fix)
+	})
+}
+
+func TestADataFolderOnAnOverlayIsNamed(t *testing.T) {
+	inOwnNamespaces(t, func() {
+		layers, data := t.TempDir(), t.TempDir()
+		mountOn(t, layers, "tmpfs", "")
+		t.Chdir(layers)
+		for _, name := range []string{"lower", "upper", "work"} {
+			require.NoError(t, os.Mkdir(name, 0o700))
+		}
+		mountOn(t, data, "overlay", "lowerdir=lower,upperdir=upper,workdir=work,userxattr")
+		native, findings := sandboxbroker.Diagnose(t.Context(), data)
+		assert.False(t, native)
+		require.Len(t, findings, 1)
+		assert.Contains(t, findings[0].Detail, "cannot be the upper layer")
+	})
+}
+
+func TestAFullDiskIsTheOperatorsToFix(t *testing.T) {
+	for _, name := range config.Drivers {
+		t.Run(name, func(t *testing.T) {
+			inOwnNamespaces(t, func() {
+				b := newBroker(t, func(n *node.Node) {
+					n.Config.Sandboxes = config.Sandboxes{Default: name, AllowLocal: true}
+					mountOn(t, n.DataDir, "tmpfs", "size=4m")
+				})
+				b.sh("echo fits > small")
+				b.fails(b.request("head -c 8000000 /dev/zero > large || true"), "engine failed", "disk is full")
+				b.fails(b.request("true"), "engine failed", "disk is full")
+			})
+		})
+	}
+}
+
+func TestACommandIsRepeatedWhenItsSandboxDies(t *testing.T) {
+	drivertest.NeedNative(t)
+	b := newBroker(t)
+	b.sh("echo kept > file")
+	b.sandbox.Used = true
+	_, ended := b.begin(b.request("echo ready; sleep 600"))
+	require.NoError(t, unix.Kill(onlyChild(t), unix.SIGKILL))
+	assert.Equal(t, codes.NotFound, status.Code(<-ended))
+	assert.Equal(t, "kept\n", b.sh("cat file"))
+}
+
+func onlyChild(t *testing.T) int {
+	var children []int
+	paths, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, path := range paths {
+		if text, _ := os.ReadFile(path); strings.Contains(string(text), "\nPPid:\t"+strconv.Itoa(os.Getpid())+"\n") {
+			pid, err := strconv.Atoi(strings.Split(path, "/")[2])
+			require.NoError(t, err)
+			children = append(children, pid)
+		}
+	}
+	require.Len(t, children, 1)
+	return children[0]
+}

@@ -1,0 +1,62 @@
+package files
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/units"
+)
+
+func open(t *testing.T) *Store {
+	store, err := Open(t.Context(), meshtest.New(t).JetStream, units.GiB, func() error { return nil })
+	require.NoError(t, err)
+	return store
+}
+
+func TestAFileIsAnOrdinaryObjectOfItsTenantAlone(t *testing.T) {
+	store, content := open(t), strings.Repeat("0123456789", chunkSize/4)
+	file, err := store.Put(t.Context(), "acme", "a.txt", "", strings.NewReader(content))
+	require.NoError(t, err)
+
+	stored, err := store.objects.GetString(t.Context(), "acme/"+file.GetId())
+	require.NoError(t, err)
+	assert.True(t, content == stored)
+	for _, id := range []string{file.GetId(), "../acme/" + file.GetId()} {
+		_, _, err = store.Get(t.Context(), "other", id)
+		assert.ErrorIs(t, err, ErrNotFound)
+	}
+}
+
+func TestADamagedFileIsNeverReadToItsEnd(t *testing.T) {
+	store, ctx := open(t), t.Context()
+	file, err := store.Put(ctx, "acme", "a.txt", "", strings.NewReader("right"))
+	require.NoError(t, err)
+	read := func() {
+		_, content, err := store.Get(ctx, "acme", file.GetId())
+		require.NoError(t, err)
+		got, err := io.ReadAll(content)
+		assert.ErrorIs(t, err, errDamaged)
+		assert.Empty(t, got)
+	}
+	require.NoError(t, store.stream.Purge(ctx, jetstream.WithPurgeSubject(chunkSubject(file.GetId()))))
+	read()
+	require.NoError(t, store.publish(ctx, chunkSubject(file.GetId()), []byte("wrong")))
+	read()
+}
+
+func TestAnyPathGivesAValidName(t *testing.T) {
+	for path, name := range map[string]string{
+		"charts/a.png":                    "charts_a.png",
+		"new\nline\\\xff":                 "new_line_\ufffd",
+		strings.Repeat("é", 200) + ".csv": strings.Repeat("é", 125) + ".csv",
+	} {
+		assert.Equal(t, name, NameFor(path))
+		assert.NoError(t, CheckName(name))
+	}
+}
