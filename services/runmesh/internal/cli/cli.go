@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -45,7 +46,7 @@ func Main(version string) int {
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !understood {
-		err = usagef("%w\nUsage: %s\nRun `%s --help` for more.", err, command.UseLine(), command.CommandPath())
+		err = usagef("%s\nRun `%s --help` for usage.", strings.TrimSpace(err.Error()), command.CommandPath())
 	}
 	return c.report(err)
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/runmesh/runmesh/pkg/client"
+	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
 )
 
@@ -106,6 +107,8 @@ func (c console) embed(ctx context.Context, p *place, dataDir string, need need,
 	if err != nil {
 		return err
 	}
+	// A person is waiting, and a call that is cut off is made again when its run goes on.
+	config.DrainTimeout = min(config.DrainTimeout, units.Duration(200*time.Millisecond))
 	const freePort = "127.0.0.1:0"
 	ready := make(chan mesh.Endpoints, 1)
 	dev := mesh.Dev{

@@ -17,7 +17,12 @@ var yamlExtensions = []string{"yaml", "yml", "json"}
 // readText reads a file that a limit bounds. What is only a little over is left for the server to
 // judge, because its limit may be higher and the file may shrink once it is decoded.
 func readText(path, limitKey string, limit units.Size, limits config.Limits) (string, error) {
-	if info, err := os.Stat(path); err == nil && units.Size(info.Size()) > limits.Request() {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return "", badFile(err)
+	case info.IsDir():
+		return "", usagef("%s is a folder; name a file in it", path)
+	case units.Size(info.Size()) > limits.Request():
 		return "", badFile(config.TooLarge(path, limitKey, limit))
 	}
 	text, err := plaintext.Read(path, limits.Request())

@@ -57,14 +57,14 @@ func (p pen) step(step *node) []string {
 		lines = append(lines, terminal.Faint.Render(branch)+drawn[0])
 		lines = append(lines, prefixed(terminal.Faint.Render(trunk), drawn[1:])...)
 	}
-	return lines
+	return append(lines, prefixed("  ", p.indented(2).trouble(step))...)
 }
 
 func (p pen) turn(turn *node) []string {
 	lines := append([]string{p.row(terminal.Faint.Render(turn.title), turn)}, p.body(turn)...)
 	for _, call := range turn.children {
 		lines = append(lines, p.row(p.mark(call)+" "+terminal.Accent.Render(call.title), call))
-		lines = append(lines, prefixed("  ", p.indented(2).body(call))...)
+		lines = append(lines, prefixed("  ", slices.Concat(p.indented(2).body(call), p.indented(2).trouble(call)))...)
 	}
 	return lines
 }
@@ -90,12 +90,14 @@ func (p pen) body(n *node) []string {
 		lines = append(lines, styled(terminal.Warn, p.wrap("↻ "+setback))...)
 	}
 	lines = append(lines, p.wrap(strings.TrimRight(strings.TrimLeft(n.text.String(), "\n"), " \n"))...)
-	lines = append(lines, p.output(&n.output)...)
-	trouble := terminal.Warn
+	return append(lines, p.output(&n.output)...)
+}
+
+func (p pen) trouble(n *node) []string {
 	if n.state == failed {
-		trouble = terminal.Bad
+		return styled(terminal.Bad, p.wrap(n.trouble))
 	}
-	return append(lines, styled(trouble, p.wrap(n.trouble))...)
+	return styled(terminal.Warn, p.wrap(n.trouble))
 }
 
 func (p pen) code(code string) []string {

@@ -44,6 +44,7 @@ func (p *plain) showRun(event *eventv1.Event) {
 		if call, ran := p.stepCalls[step]; ran {
 			result, _ := asCommandResult(payload.StepCompleted.GetOutput())
 			p.finish(call, result)
+			delete(p.stepCalls, step)
 		}
 		p.say(step, "completed in %s", took(payload.StepCompleted.GetDuration()))
 	case *eventv1.Event_StepFailed:
@@ -94,8 +95,10 @@ func (p *plain) showCall(event *eventv1.Event) {
 		p.say(step, "%s ended in %s", tool.GetName(), terminal.Facts(took(tool.GetDuration()), toolTrouble(tool, result)))
 	case *eventv1.Event_ModelFailed, *eventv1.Event_ToolFailed, *eventv1.Event_SandboxCommandFailed:
 		p.finish(call, commandResult{})
-		// Any other last attempt fails its step, and that error is the run's to tell.
-		if callFailure(event).GetRetryTime() != nil || event.GetToolFailed() != nil {
+		// The last attempt at a model call or a command fails its step, which is the run's to tell.
+		if tool := event.GetToolFailed(); tool != nil {
+			p.say(step, "%s: %s", tool.GetName(), setback(event))
+		} else if callFailure(event).GetRetryTime() != nil {
 			p.say(step, "%s", setback(event))
 		}
 	}
@@ -155,20 +158,24 @@ type commandLines struct {
 type lineBuffer struct {
 	received int64
 	lines    int
-	partial  string
+	partial  strings.Builder
 }
 
 // add returns the lines that a delta completes. After a gap it leaves all to the final result.
-func (b *lineBuffer) add(delta *eventv1.OutputDelta) string {
+func (b *lineBuffer) add(delta *eventv1.OutputDelta) (complete string) {
 	if delta.GetOffset() != b.received {
 		return ""
 	}
 	b.received += int64(len(delta.GetData()))
-	text := b.partial + string(delta.GetData())
-	end := strings.LastIndexByte(text, '\n') + 1
-	b.lines += strings.Count(text, "\n")
-	b.partial = text[end:]
-	return text[:end]
+	piece := string(delta.GetData())
+	end := strings.LastIndexByte(piece, '\n') + 1
+	if end > 0 {
+		complete = b.partial.String() + piece[:end]
+		b.lines += strings.Count(piece, "\n")
+		b.partial.Reset()
+	}
+	b.partial.WriteString(piece[end:])
+	return complete
 }
 
 // rest returns what the whole output has beyond the lines so far.
@@ -177,7 +184,7 @@ func (b *lineBuffer) rest(whole string) string {
 		_, whole, _ = strings.Cut(whole, "\n")
 	}
 	if whole == "" {
-		return b.partial
+		return b.partial.String()
 	}
 	return whole
 }

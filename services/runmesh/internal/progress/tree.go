@@ -183,7 +183,7 @@ func (t *tree) failCall(event *eventv1.Event) {
 		call.setbacks = append(call.setbacks, setback(event))
 		return
 	}
-	// Any other last attempt fails its step, and that error is the run's to tell.
+	// The last attempt at a model call or a command fails its step, which is the run's to tell.
 	if tool != nil {
 		call.trouble = setback(event)
 	}

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 // styling matches the sequences with which programs colour their output and redraw a progress bar.
@@ -22,7 +24,7 @@ func Lines(text string) []string {
 		line = strings.TrimRight(line, "\r\n")
 		// A carriage return redraws a progress bar, of which only the last state matters.
 		line = line[strings.LastIndexByte(line, '\r')+1:]
-		lines = append(lines, strings.Map(visible, strings.ReplaceAll(styling.ReplaceAllString(line, ""), "\t", "    ")))
+		lines = append(lines, expand(styling.ReplaceAllString(line, "")))
 	}
 	return lines
 }
@@ -35,6 +37,19 @@ func Line(text string) string {
 // Text is Lines, joined again.
 func Text(text string) string {
 	return strings.Join(Lines(text), "\n")
+}
+
+// expand turns tabs into spaces, whose width does not depend on where the line is put.
+func expand(line string) string {
+	const tabStop = 8
+	cells := strings.Split(line, "\t")
+	for i, cell := range cells {
+		cells[i] = strings.Map(visible, cell)
+		if i < len(cells)-1 {
+			cells[i] += strings.Repeat(" ", tabStop-ansi.StringWidth(cells[i])%tabStop)
+		}
+	}
+	return strings.Join(cells, "")
 }
 
 func visible(r rune) rune {

@@ -7,8 +7,8 @@ helper:
         with:
           language: bash
           code: |
-            awk 'BEGIN {
-              below = ENVIRON["BELOW"] + 0
+            awk '{
+              below = $1 + 0
               for (n = 2; n < below; n++) {
                 if (n in composite) continue
                 count++
@@ -16,7 +16,7 @@ helper:
                 for (m = n * n; m < below; m += n) composite[m]
               }
               printf "%d primes below %d, and the largest is %s\n", count, below, count ? largest : "none"
-            }'
+            }' below.txt
 
   # `results` holds the results of the previous turn's calls.
   - text: There are ${{ results[0].stdout.trim() }}.

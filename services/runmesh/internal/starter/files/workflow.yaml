@@ -3,11 +3,6 @@
 name: hello
 description: An agent answers a question by running code in a sandbox.
 
-# Values reach commands through the environment, never through their text.
-sandbox:
-  env:
-    BELOW: ${{ input.?below.orValue(10000) }}
-
 agents:
   helper:
     # This model is scripted: it plays its turns from script.yaml, and needs no key. The code that
@@ -18,13 +13,15 @@ agents:
     tools: [run_code]
 
 steps:
-  - id: question
-    set: How many prime numbers are below ${{ input.?below.orValue(10000) }}, and which is the largest?
+  # Values reach a command through its environment, and a run's steps share their files.
+  - id: prepare
+    run: echo "$BELOW" > below.txt
+    env:
+      BELOW: ${{ input.?below.orValue(10000) }}
 
   - id: answer
     agent: helper
-    prompt: ${{ steps.question }}
+    prompt: How many primes are below the number in below.txt, and which is the largest?
 
 output:
-  question: ${{ steps.question }}
   answer: ${{ steps.answer.text }}
