@@ -34,8 +34,10 @@ type Config struct {
 	// ModelGateway and SandboxBroker are those services' gRPC addresses.
 	ModelGateway  string
 	SandboxBroker string
-	// Passive makes a scheduler that answers calls and advances no run.
-	Passive bool
+	// Selective makes a scheduler that advances only the runs started through it, and the one that
+	// Resume names. The others may need another config, and are left for another scheduler.
+	Selective bool
+	Resume    string
 }
 
 // Validate checks a workflow file as registration does. Its error is a *yamldoc.Problems.
@@ -80,32 +82,41 @@ func Run(ctx context.Context, config Config) error {
 	answering, answered := context.WithCancel(starting)
 	defer answered()
 	tasks.Go(func() { n.KeepRunning(answering, "index", listing.Follow) })
-	if !config.Passive {
-		dispatcher := &dispatch.Dispatcher{Gateway: gateway, Broker: broker, Token: n.Keys.ServiceToken()}
-		tasks.Go(func() {
-			drive(ctx, n, runner.Config{Journal: runs, Dispatcher: dispatcher, Definition: definitions.Definition, Limits: n.Config.Limits, Log: n.Log})
-		})
-	}
+	admit := drive(ctx, &tasks, config, runner.Config{
+		Journal: runs, Definition: definitions.Definition, Limits: n.Config.Limits, Log: n.Log,
+		Dispatcher: &dispatch.Dispatcher{Gateway: gateway, Broker: broker, Token: n.Keys.ServiceToken()},
+	})
+	admit(config.Resume)
 	return n.Serve(ctx, func(server *grpc.Server) {
 		workflowv1.RegisterWorkflowServiceServer(server, &api.Workflows{Catalog: definitions, Room: n.Room})
 		runv1.RegisterRunServiceServer(server, &api.Runs{
 			Journal: runs, Catalog: definitions, Index: listing, Files: filev1.NewFileServiceClient(broker),
-			Limits: n.Config.Limits, Room: n.Room, Serving: ctx,
+			Limits: n.Config.Limits, Room: n.Room, Serving: ctx, Starting: admit,
 		})
 	})
 }
 
-// drive advances runs until ctx ends, and then commits the results of the calls in flight.
-func drive(ctx context.Context, n *node.Node, config runner.Config) {
+// drive starts a task that advances runs until ctx ends, and then commits the results of the calls
+// in flight. It returns the function that has a selective scheduler take on a run.
+func drive(ctx context.Context, tasks *sync.WaitGroup, config Config, work runner.Config) (admit func(run string)) {
+	n := config.Node
 	draining, drained := n.Draining(ctx)
-	defer drained()
 	wakes := wake.NewSource(n.JetStream, wake.Options{Patience: takeover, Ownership: takeover})
-	go wakes.KeepAlive(draining)
+	work.Arm = wakes.Arm
+	r := runner.New(draining, work)
 
-	config.Arm = wakes.Arm
-	r := runner.New(draining, config)
-	n.KeepRunning(ctx, "wakes", func(ctx context.Context) error {
-		return wakes.Deliver(ctx, func(w *wake.Wake) { r.Wake(w.Tenant, w.Run, w.Commit, w) })
+	handle := func(w *wake.Wake) { r.Wake(w.Tenant, w.Run, w.Commit, w) }
+	gate := wake.NewGate(handle)
+	admit = func(string) {}
+	if config.Selective {
+		handle, admit = gate.Handle, gate.Admit
+	}
+	tasks.Go(func() { wakes.KeepAlive(draining) })
+	tasks.Go(func() {
+		defer drained()
+		n.KeepRunning(ctx, "wakes", func(ctx context.Context) error { return wakes.Deliver(ctx, handle) })
+		gate.Close()
+		r.Drain()
 	})
-	r.Drain()
+	return admit
 }

@@ -1,18 +1,17 @@
 package yamldoc
 
 import (
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
-// builder turns the parser's syntax tree into nodes. An alias shares its anchor's node, so a
-// document is measured, and refused, without ever being expanded.
+// builder turns a syntax tree into nodes. An alias shares its anchor's node, so a document is
+// measured, and refused, without ever being expanded.
 type builder struct {
 	limits   Limits
 	problems *Problems
-	anchors  map[string]sized
+	anchored map[*yaml.Node]sized
 	refused  bool
 }
 
@@ -23,148 +22,119 @@ type sized struct {
 	height int
 }
 
-func (s *sized) include(child sized) {
-	s.size += child.size
-	s.height = max(s.height, child.height+1)
+func nodeAt(syntax *yaml.Node) *Node {
+	return &Node{Position: Position{max(syntax.Line, 1), max(syntax.Column, 1)}}
 }
 
-func (b *builder) build(syntax ast.Node, depth int) sized {
-	if syntax == nil || b.refused {
-		return sized{Node: nodeAt(nil)}
+func (b *builder) build(syntax *yaml.Node, depth int) sized {
+	built := sized{Node: nodeAt(syntax), size: units.Size(len(syntax.Value) + 2)}
+	switch syntax.Kind {
+	case yaml.AliasNode:
+		if anchored, ok := b.anchored[syntax.Alias]; ok {
+			built = anchored
+		} else {
+			b.problems.Add(built.Node, "the alias *%.80s is inside what it refers to", syntax.Value)
+		}
+	case yaml.SequenceNode:
+		items := b.children(syntax, &built, depth)
+		built.Kind, built.Items = List, items
+	case yaml.MappingNode:
+		entries := b.children(syntax, &built, depth)
+		built.Kind, built.Fields = Map, b.fields(syntax, entries)
+	default:
+		if built.Kind = b.scalarKind(syntax); built.Kind != Null {
+			built.Text = syntax.Value
+		}
 	}
-	built := b.convert(syntax, depth)
-	switch {
-	case b.refused:
-	case depth+built.height > b.limits.Depth:
-		b.refuseDepth(nodeAt(syntax.GetToken()))
-	case built.size > b.limits.Expanded:
-		b.problems.Add(built.Node, "with its aliases expanded, this is over the size limit of %s", b.limits.Expanded)
-		b.refused = true
+	b.measure(syntax, built, depth)
+	if syntax.Anchor != "" {
+		b.anchored[syntax] = built
 	}
 	return built
 }
 
-func (b *builder) refuseDepth(at *Node) {
-	b.problems.Add(at, "lists and maps nest deeper here than the limit of %d levels", b.limits.Depth)
-	b.refused = true
+// children builds what a list or a map holds, and adds it to the parent's measures.
+func (b *builder) children(syntax *yaml.Node, parent *sized, depth int) []*Node {
+	parent.height = 1
+	var children []*Node
+	for _, content := range syntax.Content {
+		if b.measure(syntax, *parent, depth); b.refused {
+			return nil
+		}
+		child := b.build(content, depth+1)
+		parent.size, parent.height = parent.size+child.size, max(parent.height, child.height+1)
+		children = append(children, child.Node)
+	}
+	return children
 }
 
-func (b *builder) convert(syntax ast.Node, depth int) sized {
-	at := nodeAt(syntax.GetToken())
-	switch syntax := syntax.(type) {
-	case *ast.MappingNode:
-		return b.mapping(at, syntax.Values, depth)
-	case *ast.MappingValueNode:
-		return b.mapping(at, []*ast.MappingValueNode{syntax}, depth)
-	case *ast.MappingKeyNode:
-		return b.build(syntax.Value, depth)
-	case *ast.SequenceNode:
-		at.Kind = List
-		list := sized{at, 2, 1}
-		for _, value := range syntax.Values {
-			item := b.build(value, depth+1)
-			list.Items = append(list.Items, item.Node)
-			list.include(item)
-		}
-		return list
-	case *ast.AnchorNode:
-		value := b.build(syntax.Value, depth)
-		b.anchors[syntax.Name.GetToken().Value] = value
-		return value
-	case *ast.AliasNode:
-		name := syntax.Value.GetToken().Value
-		value, defined := b.anchors[name]
-		if !defined {
-			b.problems.Add(at, "no anchor &%.80s comes before this alias; put text that starts with * in quotes", name)
-			return sized{Node: at}
-		}
-		return value
-	case *ast.TagNode:
-		return b.tagged(at, syntax, depth)
-	case *ast.LiteralNode:
-		return scalar(at, String, syntax.Value.Value)
-	case *ast.NullNode:
-		return scalar(at, Null, "")
-	default:
-		t := syntax.GetToken()
-		if t.Type == token.SingleQuoteType || t.Type == token.DoubleQuoteType {
-			return scalar(at, String, t.Value)
-		}
-		return scalar(at, plainKind(t.Value), t.Value)
+func (b *builder) measure(syntax *yaml.Node, built sized, depth int) {
+	switch {
+	case b.refused:
+	case depth+built.height > b.limits.Depth:
+		b.problems.Add(nodeAt(syntax), "lists and maps nest deeper here than the limit of %d levels", b.limits.Depth)
+		b.refused = true
+	case built.size > b.limits.Expanded:
+		b.problems.Add(nodeAt(syntax), "with its aliases expanded, this is over the size limit of %s", b.limits.Expanded)
+		b.refused = true
 	}
 }
 
-func scalar(at *Node, kind Kind, text string) sized {
-	at.Kind, at.Text = kind, text
-	return sized{Node: at, size: units.Size(len(text) + 2)}
-}
-
-func (b *builder) tagged(at *Node, syntax *ast.TagNode, depth int) sized {
-	value := b.build(syntax.Value, depth)
-	switch tag := syntax.Start.Value; tag {
+func (b *builder) scalarKind(syntax *yaml.Node) Kind {
+	if syntax.Style&yaml.TaggedStyle == 0 {
+		if syntax.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle|yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+			return String
+		}
+		if syntax.Tag == "!" {
+			b.problems.Add(nodeAt(syntax), "YAML drops this \"!\"; put text that starts with ! in quotes")
+		}
+		return plainKind(syntax.Value)
+	}
+	switch syntax.ShortTag() {
 	case "!!str":
-		if value.Kind != List && value.Kind != Map {
-			return scalar(at, String, value.Text)
-		}
-	case "!!int", "!!float", "!!bool":
-		if value.IsScalar() {
-			return scalar(at, plainKind(value.Text), value.Text)
-		}
-	case "!!null", "!!seq", "!!map":
+	case "!!int", "!!float", "!!bool", "!!null":
+		return plainKind(syntax.Value)
 	default:
-		b.problems.Add(at, "unknown tag %.80q; put text that starts with ! in quotes", tag)
+		b.problems.Add(nodeAt(syntax), "unknown tag %.80q; put text that starts with ! in quotes", syntax.Tag)
 	}
-	return value
+	return String
 }
 
-func (b *builder) mapping(at *Node, entries []*ast.MappingValueNode, depth int) sized {
-	at.Kind = Map
-	result := sized{at, 2, 1}
-	keys := make(map[string]*Node, len(entries))
+// fields pairs up a map's keys and values, and then adds what "<<" brings that the map lacks.
+func (b *builder) fields(syntax *yaml.Node, children []*Node) []Field {
+	var fields []Field
 	var merged []*Node
-	for i, entry := range entries {
-		key, value := b.build(entry.Key, depth+1), b.build(entry.Value, depth+1)
-		result.include(key)
-		result.include(value)
-		if i == 0 {
-			at.Position = key.Position
+	keys := make(map[string]*Node, len(children)/2)
+	for i := 0; i+1 < len(children); i += 2 {
+		key, value := children[i], children[i+1]
+		if key.Kind == Null {
+			key = &Node{Position: key.Position, Text: syntax.Content[i].Value}
 		}
-		switch first := keys[key.Text]; {
-		case b.refused:
-			return result
-		case entry.Key.IsMergeKey() && value.Kind == List:
+		merges := key.Text == "<<" && syntax.Content[i].Style == 0
+		switch {
+		case merges && value.Kind == List:
 			merged = append(merged, value.Items...)
-		case entry.Key.IsMergeKey():
-			merged = append(merged, value.Node)
+		case merges:
+			merged = append(merged, value)
 		case key.Kind == List || key.Kind == Map:
-			b.problems.Add(key.Node, "a key must be text, not %s", key.Node)
-		case first != nil:
-			b.problems.Add(key.Node, "duplicate key %s; it is also on line %d", key.Node, first.Line)
+			b.problems.Add(key, "a key must be text, not %s; an expression is written ${{ … }}", key)
+		case keys[key.Text] != nil:
+			b.problems.Add(key, "duplicate key %.80q; it is also on line %d", key.Text, keys[key.Text].Line)
 		default:
-			if key.Kind == Null {
-				key.Node = scalar(nodeAt(entry.Key.GetToken()), String, "null").Node
-			}
-			keys[key.Text] = key.Node
-			at.Fields = append(at.Fields, Field{key.Node, value.Node})
+			keys[key.Text] = &Node{Position: key.Position, Kind: String, Text: key.Text}
+			fields = append(fields, Field{keys[key.Text], value})
 		}
 	}
-	if result.size <= b.limits.Expanded {
-		b.merge(at, keys, merged)
-	}
-	return result
-}
-
-// merge adds the entries of each map given to "<<", where the map itself has no such key.
-func (b *builder) merge(into *Node, keys map[string]*Node, sources []*Node) {
-	for _, source := range sources {
+	for _, source := range merged {
 		if source.Kind != Map {
 			b.problems.Add(source, "<< needs a map, not %s", source)
 		}
 		for _, field := range source.Fields {
 			if keys[field.Key.Text] == nil {
 				keys[field.Key.Text] = field.Key
-				into.Fields = append(into.Fields, field)
+				fields = append(fields, field)
 			}
 		}
 	}
+	return fields
 }

@@ -29,9 +29,11 @@ type Dev struct {
 	HTTP, GRPC, NATS string
 	Config           *config.Config
 	Log              *slog.Logger
-	// Embedded marks a mesh that lives only as long as one command.
+	// Embedded marks a mesh that lives only as long as one command. It advances only the runs
+	// started through it and the one that Resume names, since the others may need another config.
 	Embedded bool
-	// Passive makes a mesh that answers calls and advances no run.
+	Resume   string
+	// Passive is ignored.
 	Passive bool
 	// Ready is called once a run can start.
 	Ready func(Endpoints)
@@ -75,7 +77,7 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir) error {
 	}
 	defer js.Conn().Close()
 
-	w := wiring{peers: map[string]string{}, http: listeners[httpListener], passive: d.Passive}
+	w := wiring{peers: map[string]string{}, http: listeners[httpListener], embedded: d.Embedded, resume: d.Resume}
 	for _, name := range Services {
 		w.peers[name] = reachable(listeners[name])
 	}

@@ -50,9 +50,11 @@ var defaultAddresses = map[string]string{
 // wiring is what services need beyond their node.
 type wiring struct {
 	// peers has each service's gRPC address.
-	peers   map[string]string
-	http    net.Listener
-	passive bool
+	peers map[string]string
+	http  net.Listener
+	// embedded and resume are those of Dev.
+	embedded bool
+	resume   string
 }
 
 // run runs one service, in a folder of its own below the node's.
@@ -65,7 +67,9 @@ func (w wiring) run(ctx context.Context, name string, n node.Node) error {
 	n.Log, n.DataDir = n.Log.With("service", name), dir.path
 	switch name {
 	case Scheduler:
-		return scheduler.Run(ctx, scheduler.Config{Node: &n, ModelGateway: w.peers[ModelGateway], SandboxBroker: w.peers[SandboxBroker], Passive: w.passive})
+		return scheduler.Run(ctx, scheduler.Config{
+			Node: &n, ModelGateway: w.peers[ModelGateway], SandboxBroker: w.peers[SandboxBroker], Selective: w.embedded, Resume: w.resume,
+		})
 	case SandboxBroker:
 		return sandboxbroker.Run(ctx, sandboxbroker.Config{Node: &n})
 	case ModelGateway:

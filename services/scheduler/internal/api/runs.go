@@ -25,6 +25,8 @@ type Runs struct {
 	Limits  config.Limits
 	// Room refuses new work when the disk is full.
 	Room func() error
+	// Starting is told the id of each run that a caller asks to start.
+	Starting func(id string)
 	// Serving ends when the scheduler begins to shut down.
 	Serving context.Context
 }

@@ -34,6 +34,7 @@ const brokerPatience = 5 * time.Second
 // which that commit wakes, does the rest.
 func (r *Runs) StartRun(ctx context.Context, request *runv1.StartRunRequest) (*runv1.StartRunResponse, error) {
 	id := newRunID(auth.Caller(ctx).Tenant, request)
+	r.Starting(id)
 	run, err := r.start(ctx, id, request)
 	if err != nil && request.GetIdempotencyKey() != "" {
 		// Whatever stopped this request, an earlier one with its key may have got through.

@@ -1,0 +1,160 @@
+package journal_test
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+func open(t *testing.T, js jetstream.JetStream) *journal.Journal {
+	j, err := journal.Open(t.Context(), js)
+	require.NoError(t, err)
+	return j
+}
+
+// add appends one event for each step's name.
+func add(ctx context.Context, j *journal.Journal, tail *journal.Commit, steps ...string) (*journal.Commit, error) {
+	run := &runv1.Run{Id: "run_1"}
+	if tail != nil {
+		run.LastSeq = tail.LastSeq()
+	}
+	var events []*eventv1.Event
+	for _, step := range steps {
+		run.LastSeq++
+		events = append(events, &eventv1.Event{Tenant: "acme", Seq: new(run.GetLastSeq()), Step: step})
+	}
+	return j.Append(ctx, tail, run, events)
+}
+
+func mustAdd(t *testing.T, j *journal.Journal, tail *journal.Commit, steps ...string) *journal.Commit {
+	commit, err := add(t.Context(), j, tail, steps...)
+	require.NoError(t, err)
+	return commit
+}
+
+func read(t *testing.T, j *journal.Journal, afterSeq int64) ([]string, error) {
+	tail, err := j.Tail(t.Context(), "acme", "run_1")
+	require.NoError(t, err)
+	steps := []string{}
+	for event, err := range j.Read(t.Context(), tail, afterSeq) {
+		if err != nil {
+			return steps, err
+		}
+		steps = append(steps, event.GetStep())
+	}
+	return steps, nil
+}
+
+func TestARunReadsBackFromAnyEvent(t *testing.T) {
+	j := open(t, meshtest.New(t).JetStream)
+	all := []string{"a", "b", "c", strings.Repeat("large", 1<<19), "e"}
+	large := mustAdd(t, j, mustAdd(t, j, nil, all[:2]...), all[2:4]...)
+	mustAdd(t, j, large, all[4])
+	assert.Less(t, proto.Size(large.Commit), 1000, "a large commit's events belong in the blob store")
+
+	for after := range len(all) + 2 {
+		steps, err := read(t, j, int64(after))
+		require.NoError(t, err)
+		assert.Equal(t, all[min(after, len(all)):], steps)
+	}
+}
+
+func TestARunIsFoundOnlyByItsOwnTenantAndID(t *testing.T) {
+	j := open(t, meshtest.New(t).JetStream)
+	mustAdd(t, j, nil, "a")
+	for _, name := range [][2]string{{"other", "run_1"}, {"acme", "*"}, {"acme", ">"}, {"acme", "run 1"}, {"acme", ""}} {
+		_, err := j.Tail(t.Context(), name[0], name[1])
+		assert.Equal(t, codes.NotFound, status.Code(err), name)
+	}
+}
+
+func TestOfManyWritersOneWins(t *testing.T) {
+	j := open(t, meshtest.New(t).JetStream)
+	for _, tail := range []func() *journal.Commit{
+		func() *journal.Commit { return nil },
+		func() *journal.Commit { tail, _ := j.Tail(t.Context(), "acme", "run_1"); return tail },
+	} {
+		var writers sync.WaitGroup
+		var wins atomic.Int32
+		from := tail()
+		for range 8 {
+			writers.Go(func() {
+				if _, err := add(t.Context(), j, from, "a"); err == nil {
+					wins.Add(1)
+				} else {
+					assert.ErrorIs(t, err, journal.ErrConflict)
+				}
+			})
+		}
+		writers.Wait()
+		assert.Equal(t, int32(1), wins.Load())
+	}
+}
+
+// deaf loses the acknowledgement of its first publish, after letting others append.
+type deaf struct {
+	jetstream.JetStream
+	meanwhile func()
+	once      sync.Once
+}
+
+func (d *deaf) Publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	ack, err := d.JetStream.Publish(ctx, subject, data, options...)
+	d.once.Do(func() {
+		d.meanwhile()
+		ack, err = nil, nats.ErrTimeout
+	})
+	return ack, err
+}
+
+func TestAWriterFindsItsCommitAfterALostAcknowledgement(t *testing.T) {
+	js := meshtest.New(t).JetStream
+	j := open(t, js)
+	first := mustAdd(t, j, nil, "a")
+	mine := mustAdd(t, open(t, &deaf{JetStream: js, meanwhile: func() {
+		tail, err := j.Tail(t.Context(), "acme", "run_1")
+		require.NoError(t, err)
+		mustAdd(t, j, tail, "theirs")
+	}}), first, "mine")
+
+	assert.Equal(t, first.Sequence+1, mine.Sequence)
+	steps, err := read(t, j, 0)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a", "mine", "theirs"}, steps)
+}
+
+func TestAChangedCommitIsRefused(t *testing.T) {
+	for want, change := range map[string]func(*journal.Commit){
+		"its events do not match its hash":     func(c *journal.Commit) { c.GetEvents().Events[0] = nil },
+		"it does not follow the commit before": func(c *journal.Commit) { c.PreviousHash[0]++ },
+		"this build reads up to 1":             func(c *journal.Commit) { c.Format++ },
+	} {
+		js := meshtest.New(t).JetStream
+		j := open(t, js)
+		second := mustAdd(t, j, mustAdd(t, j, nil, "a"), "b")
+		change(second)
+		data, err := proto.Marshal(second.Commit)
+		require.NoError(t, err)
+		_, err = js.Publish(t.Context(), topology.JournalSubject("acme", "run_1"), data)
+		require.NoError(t, err)
+
+		_, err = read(t, j, 0)
+		assert.ErrorContains(t, err, want)
+	}
+}
