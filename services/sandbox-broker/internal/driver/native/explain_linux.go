@@ -21,12 +21,22 @@ const dockerFix = "start the container with `--security-opt seccomp=unconfined -
 type host struct {
 	proc fs.FS
 	root bool
-	// dir is the sandbox's folder.
-	dir string
 }
 
-func thisHost(dir string) host {
-	return host{os.DirFS("/proc"), os.Geteuid() == 0, dir}
+func thisHost() host {
+	return host{os.DirFS("/proc"), os.Geteuid() == 0}
+}
+
+// explainFolder does the same as explain for a failure to ready a sandbox's folder.
+func explainFolder(err error) error {
+	failure, ok := errors.AsType[*fs.PathError](err)
+	if !ok || failure.Op != "lchown" || !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EPERM) {
+		return err
+	}
+	return &UnavailableError{
+		Cause: fmt.Sprintf("a root broker runs sandboxes as user %d, and this root cannot act as that user (%v)", stranger, err),
+		Fix:   "run the sandbox-broker as an ordinary user, or in a container that has 65,536 ids and CAP_CHOWN",
+	}
 }
 
 // explain returns the cause and the fix of a failure to start, or else the failure itself. The
@@ -47,7 +57,7 @@ func (h host) explain(err error) error {
 	case step == guest.StepRoot && errors.Is(err, unix.ENODEV):
 		cause, fix = "the kernel has no overlayfs", "run `sudo modprobe overlay`"
 	case step == guest.StepRoot && (errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EROFS)):
-		cause = fmt.Sprintf("the file system of %s cannot be the upper layer of an overlay", h.dir)
+		cause = "the data folder's file system cannot be the upper layer of an overlay"
 		fix = "move the data folder (--data) to ext4, XFS or Btrfs with free space; in a container, to a volume"
 	case step == guest.StepLocal && errors.Is(err, unix.EINVAL):
 		cause, fix = "something is mounted below /usr/local, so that cannot be a layer of an overlay", "mount it elsewhere"

@@ -26,14 +26,14 @@ func TestAFailureToStartIsGivenItsCauseAndFix(t *testing.T) {
 		{inside("any", unix.EACCES), "sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", "Ubuntu 24.04", "deploy/apparmor/runmesh"},
 		{inside("any", unix.EACCES), "self/attr/current", "docker-default (enforce)\n", "Docker's AppArmor", "apparmor=unconfined"},
 		{inside("any", unix.EINVAL), "sys/kernel/osrelease", "5.4.0-216-generic\n", "5.4.0-216-generic is too old", "5.12"},
-		{inside(guest.StepRoot, unix.EINVAL), "sys/kernel/osrelease", "6.1.0\n", "/data cannot be the upper layer", "--data"},
+		{inside(guest.StepRoot, unix.EINVAL), "sys/kernel/osrelease", "6.1.0\n", "cannot be the upper layer", "--data"},
 		{inside(guest.StepRoot, unix.ENODEV), "other", "", "no overlayfs", "modprobe"},
 		{inside(guest.StepLocal, unix.EINVAL), "other", "", "below /usr/local", "elsewhere"},
 		{inside(guest.StepProc, unix.EPERM), "other", "", "/proc are masked", "systempaths=unconfined"},
 		{launching(unix.EPERM), "other", "", "forbids user namespaces", "dmesg"},
 	} {
 		t.Run(test.cause, func(t *testing.T) {
-			h := host{proc: fstest.MapFS{test.file: {Data: []byte(test.content)}}, dir: "/data"}
+			h := host{proc: fstest.MapFS{test.file: {Data: []byte(test.content)}}}
 			var unavailable *UnavailableError
 			require.ErrorAs(t, h.explain(test.err), &unavailable)
 			assert.Contains(t, unavailable.Cause, test.cause)
@@ -41,6 +41,7 @@ func TestAFailureToStartIsGivenItsCauseAndFix(t *testing.T) {
 		})
 	}
 
+	assert.ErrorContains(t, explainFolder(&os.PathError{Op: "lchown", Err: unix.EINVAL}), "as an ordinary user")
 	full := inside(guest.StepRoot, unix.ENOSPC)
 	assert.Same(t, full, host{proc: fstest.MapFS{}}.explain(full), "a full disk is not a limit on namespaces")
 }

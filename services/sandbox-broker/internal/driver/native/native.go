@@ -29,21 +29,16 @@ func (Driver) Capabilities() driver.Capabilities {
 
 // Create implements driver.Driver.
 func (d Driver) Create(ctx context.Context, id driver.ID) (driver.Sandbox, error) {
-	home, err := d.Store.Create(id)
-	if err != nil {
-		return nil, err
-	}
-	return d.start(ctx, home)
+	return d.start(ctx, id, d.Store.Create)
 }
 
 // Connect implements driver.Driver.
 func (d Driver) Connect(ctx context.Context, id driver.ID) (driver.Sandbox, error) {
-	home, err := d.Open(id)
-	if err != nil {
-		return nil, err
-	}
-	return d.start(ctx, home)
+	return d.start(ctx, id, d.Open)
 }
+
+// opener readies a sandbox's folder.
+type opener func(driver.ID) (*folder.Folder, error)
 
 // UnavailableError says why this host cannot start a native sandbox.
 type UnavailableError struct {

@@ -14,7 +14,7 @@ func newStore(dir string) *folder.Store {
 	return &folder.Store{Dir: dir}
 }
 
-func (Driver) start(context.Context, *folder.Folder) (driver.Sandbox, error) {
+func (Driver) start(context.Context, driver.ID, opener) (driver.Sandbox, error) {
 	system := runtime.GOOS
 	if system == "darwin" {
 		system = "macOS"

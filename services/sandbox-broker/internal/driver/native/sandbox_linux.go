@@ -43,10 +43,14 @@ type sandbox struct {
 	life context.Context
 }
 
-func (d Driver) start(ctx context.Context, home *folder.Folder) (driver.Sandbox, error) {
+func (d Driver) start(ctx context.Context, id driver.ID, open opener) (driver.Sandbox, error) {
 	filter, err := seccompFilter()
 	if err != nil {
 		return nil, err
+	}
+	home, err := open(id)
+	if err != nil {
+		return nil, explainFolder(err)
 	}
 	client, control, err := guest.NewClient()
 	if err != nil {
@@ -56,7 +60,7 @@ func (d Driver) start(ctx context.Context, home *folder.Folder) (driver.Sandbox,
 	_ = control.Close()
 	if err != nil {
 		client.Wait()
-		return nil, thisHost(home.Path).explain(err)
+		return nil, thisHost().explain(err)
 	}
 
 	life, end := context.WithCancel(context.Background())
@@ -74,7 +78,7 @@ func (d Driver) start(ctx context.Context, home *folder.Folder) (driver.Sandbox,
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		return nil, thisHost(home.Path).explain(err)
+		return nil, thisHost().explain(err)
 	}
 	return s, nil
 }
