@@ -245,7 +245,8 @@ output: ${{ steps.wait.stdout }}
 	first.interrupt()
 	assert.Contains(t, first.end(130), "runmesh runs watch "+id+" --config project/runmesh.yaml\n")
 	u.write("open", "")
-	assert.Regexp(t, `status +(running|waiting)`, u.runmesh(0, "runs", "show", id).stdout, "a look-up advances no run")
+	u.runmesh(0, "run", "echo.yaml")
+	assert.Regexp(t, `status +(running|waiting)`, u.runmesh(0, "runs", "show", id).stdout, "another project's config never touches the run")
 	assert.JSONEq(t, `"waiting\nthrough\n"`, u.runmesh(0, "runs", "watch", id, "--config", "project/runmesh.yaml").stdout)
 }
 

@@ -21,14 +21,15 @@ import (
 )
 
 // need is what a command asks of a mesh.
-type need int
+type need struct {
+	// advance is set to move a run forward, which only the right config may do.
+	advance bool
+	// resume is that run's id, unless the command starts it.
+	resume string
+}
 
-const (
-	// answers is enough to read and to register, and may be asked for twice.
-	answers need = iota
-	// advance moves runs forward, which only the right config may do.
-	advance
-)
+// answers is the need of a command that only reads or registers, and so may be tried again.
+var answers = need{}
 
 // server is the mesh that a command uses.
 type server struct {
@@ -80,7 +81,7 @@ func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need n
 	case !running.Embedded:
 		c.announce(p, need, "`runmesh dev` at "+running.GRPC)
 		return call(ctx, running.GRPC, running.Token, false, do)
-	case need == advance:
+	case need.advance:
 		return mesh.ErrInUse
 	}
 	// Another command's mesh may end at any moment.
@@ -93,7 +94,7 @@ func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need n
 
 // announce keeps a look-up quiet, unless its --config would otherwise be ignored in silence.
 func (c console) announce(p *place, need need, server string) {
-	if need != advance && p.configFlag == "" {
+	if !need.advance && p.configFlag == "" {
 		return
 	}
 	if path := p.configFile(); path != "" {
@@ -113,7 +114,7 @@ func (c console) embed(ctx context.Context, p *place, dataDir string, need need,
 	ready := make(chan mesh.Endpoints, 1)
 	dev := mesh.Dev{
 		DataDir: dataDir, HTTP: freePort, GRPC: freePort, NATS: freePort, Config: config,
-		Log: slog.New(slog.DiscardHandler), Embedded: true, Passive: need == answers,
+		Log: slog.New(slog.DiscardHandler), Embedded: true, Resume: need.resume,
 		Ready: func(endpoints mesh.Endpoints) { ready <- endpoints },
 	}
 
@@ -127,7 +128,7 @@ func (c console) embed(ctx context.Context, p *place, dataDir string, need need,
 	}()
 	select {
 	case endpoints := <-ready:
-		if need == advance {
+		if need.advance {
 			c.note(fmt.Sprintf("config: %s · data: %s", p.describeConfig(), dataDir))
 		}
 		err = call(workCtx, endpoints.GRPC, endpoints.Token, true, do)

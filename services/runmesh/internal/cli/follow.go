@@ -20,7 +20,7 @@ func (c console) follow(ctx context.Context, s server, p *place, runID string) e
 	case last.GetRunFailed() != nil:
 		return exitf(exitFailed, "%s", describeError(last.GetRunFailed().GetError()))
 	case ctx.Err() != nil && s.own:
-		return exitf(exitCancelled, "The run is kept, and stands still until a mesh runs on its data folder. To go on:\n  %s", p.commandLine("runs", "watch", runID))
+		return exitf(exitCancelled, "The run is kept where it stopped. To go on:\n  %s", p.commandLine("runs", "watch", runID))
 	case ctx.Err() != nil:
 		return exitf(exitCancelled, "The run goes on without you. To watch it again:\n  %s", p.commandLine("runs", "watch", runID))
 	case err != nil:

@@ -93,12 +93,12 @@ func (p *place) commandLine(words ...string) string {
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 func commandLine(words ...string) string {
-	line := "runmesh"
+	line := []string{"runmesh"}
 	for _, word := range words {
 		if !plainWord.MatchString(word) {
 			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
-		line += " " + word
+		line = append(line, word)
 	}
-	return line
+	return strings.Join(line, " ")
 }

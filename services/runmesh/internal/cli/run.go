@@ -74,7 +74,7 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) error {
 		return err
 	}
 
-	return c.withMesh(ctx, &r.place, advance, func(ctx context.Context, s server) error {
+	return c.withMesh(ctx, &r.place, need{advance: true}, func(ctx context.Context, s server) error {
 		workflow, err := find(ctx, s)
 		if err != nil {
 			return err

@@ -151,7 +151,7 @@ func runsWatchCommand(c console) *cobra.Command {
 		Args:              exactlyOne("a run's id"),
 		ValidArgsFunction: firstArgument(completeFromMesh(&p, runIDs)),
 		RunE: func(command *cobra.Command, args []string) error {
-			return c.withMesh(command.Context(), &p, advance, func(ctx context.Context, s server) error {
+			return c.withMesh(command.Context(), &p, need{advance: true, resume: args[0]}, func(ctx context.Context, s server) error {
 				// A watch would wait for ever for a server that is not there.
 				run, err := s.Get(ctx, args[0])
 				if err != nil {
