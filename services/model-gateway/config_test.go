@@ -46,8 +46,8 @@ func TestEveryMistakeInTheConfigHasItsPlace(t *testing.T) {
 	}
 	assert.Equal(t, `2:19: header_timeout must be more than 0
 4:15: unknown kind "opnai"; did you mean "openai"?
-5:9: a provider needs a "kind"; expected one of anthropic, openai, script
-6:9: a provider of kind openai needs a "base_url"
+5:8: a provider needs a "kind"; expected one of anthropic, openai, script
+6:8: a provider of kind openai needs a "base_url"
 6:23: a provider of kind openai has no "file"; it takes base_url, api_key_env, header_timeout, silence_timeout, response_limit
 7:33: base_url is not an http or https URL; write it like http://127.0.0.1:8080/v1
 7:61: api_key_env takes a variable's name, like OPENAI_API_KEY, with no "$"; the key itself goes in that variable
@@ -55,7 +55,7 @@ func TestEveryMistakeInTheConfigHasItsPlace(t *testing.T) {
 8:73: api_key_env takes a variable's name, like OPENAI_API_KEY, with no "$"; the key itself goes in that variable
 9:33: base_url ends in /chat/completions, which runmesh adds; leave that out
 9:87: silence_timeout must be more than 0
-10:9: a provider of kind script needs a "file"
+10:8: a provider of kind script needs a "file"
 10:23: a provider of kind script has no "api_key_env"; it takes file
 11:5: "h/i" cannot be a name; use letters, digits, ".", "_" and "-"
 11:38: base_url has a port over 65535

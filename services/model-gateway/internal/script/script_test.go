@@ -144,7 +144,7 @@ c: {text: Hi.}
 6:9: a call needs a "tool"
 7:28: expected a map of the tool's arguments, found a list
 8:1: the model "b" has no turns; list them like [{text: Hello.}]
-9:5: expected a list, found a map`, strings.ReplaceAll(err.Error(), path+":", ""))
+9:4: expected a list, found a map`, strings.ReplaceAll(err.Error(), path+":", ""))
 
 	_, err = script.New(write(t, "# nothing yet\n"))
 	assert.ErrorContains(t, err, "script.yaml:1:1: the script has no models")
