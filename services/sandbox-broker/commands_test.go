@@ -1,4 +1,4 @@
-package sandboxbroker_test
+package sandboxbroker
 
 import (
 	"fmt"

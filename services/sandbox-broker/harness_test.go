@@ -1,4 +1,4 @@
-package sandboxbroker_test
+package sandboxbroker
 
 import (
 	"bytes"
@@ -24,7 +24,6 @@ import (
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/topology"
-	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"
 )
 
 const runID = "run1"
@@ -55,7 +54,7 @@ func (b *broker) start() {
 	conn := meshtest.Dial(b.t, b.node.Listener)
 	b.conn = conn
 	b.stop = meshtest.Go(b.t, func(ctx context.Context) error {
-		return sandboxbroker.Run(ctx, sandboxbroker.Config{Node: b.node})
+		return Run(ctx, Config{Node: b.node})
 	})
 	// A ticket from before the start would be refused.
 	_, err := filev1.NewFileServiceClient(b.conn).GetFile(meshtest.AsOperator(b.t.Context()), &filev1.GetFileRequest{Id: "none"})

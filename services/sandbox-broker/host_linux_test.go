@@ -1,4 +1,4 @@
-package sandboxbroker_test
+package sandboxbroker
 
 import (
 	"os"
@@ -16,7 +16,6 @@ import (
 
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/node"
-	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/drivertest"
 )
 
@@ -24,7 +23,7 @@ func TestDiagnoseSaysWhatIsEnforced(t *testing.T) {
 	drivertest.AsEachUser(t, func(t *testing.T) {
 		drivertest.NeedNative(t)
 		dir := filepath.Join(t.TempDir(), "new")
-		native, findings := sandboxbroker.Diagnose(t.Context(), dir)
+		native, findings := Diagnose(t.Context(), dir)
 		assert.True(t, native)
 		got := map[string]bool{}
 		for _, finding := range findings {
@@ -66,7 +65,7 @@ func mountOn(t *testing.T, dir, kind, options string) {
 func TestWhereNamespacesAreForbiddenTheCauseIsNamed(t *testing.T) {
 	inOwnNamespaces(t, func() {
 		require.NoError(t, os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0))
-		native, findings := sandboxbroker.Diagnose(t.Context(), t.TempDir())
+		native, findings := Diagnose(t.Context(), t.TempDir())
 		assert.False(t, native)
 		require.Len(t, findings, 1)
 		assert.Contains(t, findings[0].Detail, "user.max_user_namespaces is 0")
@@ -85,7 +84,7 @@ func TestADataFolderOnAnOverlayIsNamed(t *testing.T) {
 			require.NoError(t, os.Mkdir(name, 0o700))
 		}
 		mountOn(t, data, "overlay", "lowerdir=lower,upperdir=upper,workdir=work,userxattr")
-		native, findings := sandboxbroker.Diagnose(t.Context(), data)
+		native, findings := Diagnose(t.Context(), data)
 		assert.False(t, native)
 		require.Len(t, findings, 1)
 		assert.Contains(t, findings[0].Detail, "cannot be the upper layer")

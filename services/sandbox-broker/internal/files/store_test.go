@@ -26,7 +26,7 @@ func TestAFileIsAnOrdinaryObjectOfItsTenantAlone(t *testing.T) {
 
 	stored, err := store.objects.GetString(t.Context(), "acme/"+file.GetId())
 	require.NoError(t, err)
-	assert.True(t, content == stored)
+	assert.Equal(t, content, stored)
 	for _, id := range []string{file.GetId(), "../acme/" + file.GetId()} {
 		_, _, err = store.Get(t.Context(), "other", id)
 		assert.ErrorIs(t, err, ErrNotFound)

@@ -26,7 +26,7 @@ var commandCases = map[string]func(*Box){
 	},
 	"input of any size arrives, and need not be read": func(b *Box) {
 		input := strings.Repeat("0123456789abcdef", 1<<17)
-		assert.True(b.T, input == b.Run(driver.Command{Script: "cat", Stdin: strings.NewReader(input)}).Stdout)
+		assert.Equal(b.T, input, b.Run(driver.Command{Script: "cat", Stdin: strings.NewReader(input)}).Stdout)
 		b.Run(driver.Command{Script: "true", Stdin: strings.NewReader(input)})
 		assert.Empty(b.T, b.Sh("cat"))
 	},
@@ -60,16 +60,16 @@ var commandCases = map[string]func(*Box){
 			many[fmt.Sprint("V", i)] = strings.Repeat("x", 100<<10)
 		}
 		for message, command := range map[string]driver.Command{
-			"names no interpreter":          {Interpreter: []string{}},
-			`"nosuch" is not a program`:     {Interpreter: []string{"nosuch"}},
-			`"./plain" is not a program`:    {Interpreter: []string{"./plain"}},
+			"names no interpreter":           {Interpreter: []string{}},
+			`"nosuch" is not a program`:      {Interpreter: []string{"nosuch"}},
+			`"./plain" is not a program`:     {Interpreter: []string{"./plain"}},
 			"interpreter or cwd holds a NUL": {Dir: "a\x00"},
-			`"/workspace/nosuch": no such`:  {Dir: "nosuch"},
-			`"/workspace/plain": not a dir`: {Dir: "plain"},
-			`"A" in env holds a NUL`:        {Env: map[string]string{"A": "a\x00b"}},
-			`"A=B" cannot be the name`:      {Env: map[string]string{"A=B": ""}},
-			"limit is 128 KiB":              {Env: map[string]string{"A": strings.Repeat("x", 128<<10-2)}},
-			"together larger":               {Env: many},
+			`"/workspace/nosuch": no such`:   {Dir: "nosuch"},
+			`"/workspace/plain": not a dir`:  {Dir: "plain"},
+			`"A" in env holds a NUL`:         {Env: map[string]string{"A": "a\x00b"}},
+			`"A=B" cannot be the name`:       {Env: map[string]string{"A=B": ""}},
+			"limit is 128 KiB":               {Env: map[string]string{"A": strings.Repeat("x", 128<<10-2)}},
+			"together larger":                {Env: many},
 		} {
 			err := b.Try(b.T.Context(), command).Err
 			assert.ErrorAs(b.T, err, new(driver.BadCommandError), message)

@@ -21,7 +21,7 @@ var fileCases = map[string]func(*Box){
 		for _, content := range []string{"", "short", strings.Repeat(rand.Text(), 40_000)} {
 			require.NoError(b.T, b.WriteFile(b.T.Context(), "/workspace/new/in", strings.NewReader(content)))
 			b.Sh("cp new/in out; echo more >> new/in")
-			assert.True(b.T, content == b.Read("/workspace/out"))
+			assert.Equal(b.T, content, b.Read("/workspace/out"))
 		}
 	},
 	"a write that fails leaves the file as it was": func(b *Box) {

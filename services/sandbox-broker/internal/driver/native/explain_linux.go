@@ -52,7 +52,7 @@ func (h host) explain(err error) error {
 	case step == "" && errors.Is(err, unix.ENOSPC):
 		cause = "the host's limit on namespaces is reached: user.max_user_namespaces is " + h.read("sys/user/max_user_namespaces")
 		fix = "raise it, as in `sudo sysctl -w user.max_user_namespaces=15000`, and any other user.max_*_namespaces that is low"
-	case errors.Is(err, fs.ErrPermission):
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.ENOSYS):
 		cause, fix = h.explainRefusal(step)
 	case step == guest.StepRoot && errors.Is(err, unix.ENODEV):
 		cause, fix = "the kernel has no overlayfs", "run `sudo modprobe overlay`"

@@ -13,7 +13,9 @@ import (
 )
 
 func TestAFailureToStartIsGivenItsCauseAndFix(t *testing.T) {
-	launching := func(errno unix.Errno) error { return &os.PathError{Op: "fork/exec", Path: "/proc/self/exe", Err: errno} }
+	launching := func(errno unix.Errno) error {
+		return &os.PathError{Op: "fork/exec", Path: "/proc/self/exe", Err: errno}
+	}
 	inside := func(step guest.Step, errno unix.Errno) error { return &guest.Error{Step: step, Errno: errno} }
 	for _, test := range []struct {
 		err           error

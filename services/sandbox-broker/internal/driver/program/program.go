@@ -3,7 +3,7 @@ package program
 
 import (
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,17 +16,17 @@ import (
 // Find returns the path of a program as a shell in dir would. Unlike exec.LookPath it searches the
 // command's PATH, and not our own.
 func Find(name, dir string, env map[string]string) (string, error) {
-	folders := filepath.SplitList(env["PATH"])
+	folders := strings.Split(env["PATH"], ":")
 	if strings.Contains(name, "/") {
 		folders = []string{""}
 	}
 	for _, folder := range folders {
-		path := filepath.Join(folder, name)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
+		file := path.Join(folder, name)
+		if !path.IsAbs(file) {
+			file = path.Join(dir, file)
 		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil {
-			return path, nil
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && unix.Access(file, unix.X_OK) == nil {
+			return file, nil
 		}
 	}
 	return "", driver.NoInterpreter(name)

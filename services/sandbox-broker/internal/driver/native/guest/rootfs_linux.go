@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"path"
 
 	"golang.org/x/sys/unix"
 
@@ -74,7 +74,7 @@ func mountRoot() error {
 }
 
 // standIn copies a link of the host, or makes a place on which to mount its file or folder.
-func standIn(host, path string) error {
+func standIn(host, place string) error {
 	info, err := os.Lstat(host)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
@@ -82,15 +82,15 @@ func standIn(host, path string) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return os.MkdirAll(path, 0o755)
+		return os.MkdirAll(place, 0o755)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.MkdirAll(path.Dir(place), 0o755); err != nil {
 		return err
 	}
 	if target, err := os.Readlink(host); err == nil {
-		return os.Symlink(target, path)
+		return os.Symlink(target, place)
 	}
-	return os.WriteFile(path, nil, 0o644)
+	return os.WriteFile(place, nil, 0o644)
 }
 
 // share shows a file or folder of the host at its own path, on the place that standIn made.
@@ -118,7 +118,7 @@ func mountLocal() error {
 		return nil
 	}
 	for _, name := range []string{"bin", "etc", "include", "lib", "lib64", "sbin", "share", "src"} {
-		if err := mirror(filepath.Join(host, name), filepath.Join(ours, name), depth); err != nil {
+		if err := mirror(path.Join(host, name), path.Join(ours, name), depth); err != nil {
 			return err
 		}
 	}
@@ -135,7 +135,7 @@ func mirror(host, ours string, depth int) error {
 	entries, _ := os.ReadDir(host)
 	for _, entry := range entries {
 		if entry.IsDir() {
-			if err := mirror(filepath.Join(host, entry.Name()), filepath.Join(ours, entry.Name()), depth-1); err != nil {
+			if err := mirror(path.Join(host, entry.Name()), path.Join(ours, entry.Name()), depth-1); err != nil {
 				return err
 			}
 		}
@@ -159,9 +159,10 @@ func mountEtc() error {
 		}
 	}
 	for _, pattern := range hostEtc {
-		paths, _ := filepath.Glob("/etc/" + pattern)
-		for _, path := range paths {
-			if err := cmp.Or(standIn(path, root+path), share(path)); err != nil {
+		names, _ := fs.Glob(os.DirFS("/etc"), pattern)
+		for _, name := range names {
+			host := "/etc/" + name
+			if err := cmp.Or(standIn(host, root+host), share(host)); err != nil {
 				return err
 			}
 		}

@@ -95,12 +95,12 @@ func shield() error {
 		return err
 	}
 	// The kernel drops a signal that a namespace sends to its PID 1 unless there is a handler, and
-	// Go installs one for each. Those that stay do no harm.
+	// Go installs one for each. SIGURG, with which it preempts goroutines, does no harm.
 	const lastSignal, maskSize = 64, 8
 	var byDefault [4]uint64
 	for signal := unix.Signal(1); signal <= lastSignal; signal++ {
 		switch signal {
-		case unix.SIGKILL, unix.SIGSTOP, unix.SIGCHLD, unix.SIGURG:
+		case unix.SIGKILL, unix.SIGSTOP, unix.SIGURG:
 			continue
 		}
 		if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&byDefault)), 0, maskSize, 0, 0); errno != 0 {

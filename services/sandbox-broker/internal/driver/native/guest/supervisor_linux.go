@@ -1,9 +1,9 @@
 package guest
 
 import (
+	"errors"
+	"io/fs"
 	"os"
-	"os/signal"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,14 +21,17 @@ type supervisor struct {
 	// mu is held from a fork until the child is in exits, so that it is not reaped as an orphan.
 	mu    sync.Mutex
 	exits map[int]chan<- int
+	// forked wakes the reaper when it has no child to wait for.
+	forked chan struct{}
 }
 
 func newSupervisor(filter []unix.SockFilter) *supervisor {
-	s := &supervisor{filter: filter, exits: map[int]chan<- int{}}
-	deaths := make(chan os.Signal, 1)
-	signal.Notify(deaths, unix.SIGCHLD)
+	s := &supervisor{filter: filter, exits: map[int]chan<- int{}, forked: make(chan struct{}, 1)}
 	go func() {
-		for range deaths {
+		for {
+			if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil); errors.Is(err, unix.ECHILD) {
+				<-s.forked
+			}
 			s.reap()
 		}
 	}()
@@ -70,6 +73,10 @@ func (s *supervisor) run(process Process, fds []int, cancelled <-chan struct{}) 
 		defer s.mu.Unlock()
 		if pid, err = process.start(fds); err == nil {
 			s.exits[pid] = exit
+			select {
+			case s.forked <- struct{}{}:
+			default:
+			}
 		}
 		return err
 	})
@@ -98,10 +105,10 @@ func killMembers(mounts *os.File) {
 	for found := true; found; {
 		found = false
 		// Threads are searched, since a process whose first thread has ended shows no namespace.
-		threads, _ := filepath.Glob("/proc/[0-9]*/task/*")
+		threads, _ := fs.Glob(os.DirFS("/"), "proc/[0-9]*/task/*")
 		for _, thread := range threads {
-			pid, _ := strconv.Atoi(strings.Split(thread, "/")[2])
-			if theirs, err := os.Stat(thread + "/ns/mnt"); err == nil && !killed[pid] && os.SameFile(namespace, theirs) {
+			pid, _ := strconv.Atoi(strings.Split(thread, "/")[1])
+			if theirs, err := os.Stat("/" + thread + "/ns/mnt"); err == nil && !killed[pid] && os.SameFile(namespace, theirs) {
 				_ = unix.Kill(pid, unix.SIGKILL)
 				killed[pid], found = true, true
 			}
