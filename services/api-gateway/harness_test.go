@@ -1,4 +1,4 @@
-package apigateway_test
+package apigateway
 
 import (
 	"context"
@@ -17,7 +17,6 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	apigateway "github.com/runmesh/runmesh/services/api-gateway"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
@@ -146,11 +145,11 @@ func start(t *testing.T, behind *services) *gateway {
 		g.startService(name)
 		return g.doors[name].Addr().String()
 	}
-	settings := apigateway.Config{
+	settings := Config{
 		Node: &g.node, HTTP: meshtest.Listen(t),
 		Scheduler: serve("scheduler"), SandboxBroker: serve("sandbox-broker"), ModelGateway: serve("model-gateway"), EventFanout: serve("event-fanout"),
 	}
-	g.stop = meshtest.Go(t, func(ctx context.Context) error { return apigateway.Run(ctx, settings) })
+	g.stop = meshtest.Go(t, func(ctx context.Context) error { return Run(ctx, settings) })
 	g.address, g.grpc = settings.HTTP.Addr().String(), meshtest.Dial(t, g.node.Listener)
 	return g
 }

@@ -1,4 +1,4 @@
-package apigateway_test
+package apigateway
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package eventfanout_test
+package eventfanout
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package eventfanout_test
+package eventfanout
 
 import (
 	"context"
@@ -16,7 +16,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	eventfanout "github.com/runmesh/runmesh/services/event-fanout"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/topology"
@@ -43,7 +42,7 @@ func runAlone(url string) (err error) {
 	if n.Listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
 		return err
 	}
-	return eventfanout.Run(ctx, eventfanout.Config{Node: n})
+	return Run(ctx, Config{Node: n})
 }
 
 func (m *mesh) urlWithLogin() string {

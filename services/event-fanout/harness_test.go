@@ -1,4 +1,4 @@
-package eventfanout_test
+package eventfanout
 
 import (
 	"context"
@@ -10,13 +10,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	eventfanout "github.com/runmesh/runmesh/services/event-fanout"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/event"
@@ -57,7 +55,7 @@ type fanout struct {
 
 func (m *mesh) startFanout() fanout {
 	n := m.Node()
-	stop := meshtest.Go(m.t, func(ctx context.Context) error { return eventfanout.Run(ctx, eventfanout.Config{Node: n}) })
+	stop := meshtest.Go(m.t, func(ctx context.Context) error { return Run(ctx, Config{Node: n}) })
 	return fanout{mesh: m, port: n.Listener, stop: stop}.redial()
 }
 
@@ -88,7 +86,7 @@ func (r *run) commit(events ...*eventv1.Event) {
 	status := runv1.RunStatus_RUN_STATUS_RUNNING
 	for _, e := range events {
 		r.last++
-		e.RunId, e.Tenant, e.Workflow, e.Seq, e.Type = r.id, r.tenant, r.workflow, proto.Int64(r.last), event.TypeOf(e)
+		e.RunId, e.Tenant, e.Workflow, e.Seq, e.Type = r.id, r.tenant, r.workflow, new(r.last), event.TypeOf(e)
 		if e.GetRunCompleted() != nil {
 			status = runv1.RunStatus_RUN_STATUS_COMPLETED
 		}

@@ -26,9 +26,10 @@ import (
 )
 
 const (
-	// window is how many publishes may await their acknowledgement. With events of the largest
-	// size it stays well under what NATS lets one connection have pending.
-	window     = 256
+	// window is how many publishes may await their acknowledgement. NATS stores all that waits,
+	// with a sync for each, before it sends the stream's consumers anything, so a wider window
+	// starves subscribers.
+	window     = 16
 	ackTimeout = 10 * time.Second
 	// cursorInterval spaces the cursor's writes, each of which costs a sync.
 	cursorInterval = 5 * time.Second
