@@ -1,6 +1,7 @@
 package eventfanout
 
 import (
+	"context"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,8 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/services/event-fanout/internal/feed"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
@@ -115,4 +118,32 @@ func TestAMissedPieceIsAskedForUntilItComes(t *testing.T) {
 	require.NoError(t, err)
 	send(topology.DeltaSubject(r.tenant, r.id), 8, "three")
 	w.expect("delta.text 1 4 two three")
+}
+
+func TestADeltaThatOvertakesItsStartedEventWaitsForIt(t *testing.T) {
+	m := newMesh(t)
+	r := m.startRun("a")
+	first := r.startAttempt(1)
+	first.Text("joined")
+	// This feed does not follow the journal, so it hears of deltas and never of commits.
+	deaf, err := feed.New(m.ctx, m.journal, m.JetStream.Conn())
+	require.NoError(t, err)
+	sent, tail := make(chan *eventv1.Event, 16), r.tail
+	meshtest.Go(t, func(ctx context.Context) error {
+		go deaf.Dispatch(ctx)
+		_ = deaf.Watch(ctx, tail, 2, nil, func(e *eventv1.Event) error {
+			sent <- e
+			return nil
+		})
+		return nil
+	})
+	require.Equal(t, "joined", (<-sent).GetDeltaText().GetText())
+
+	first.complete()
+	second := r.startAttempt(2)
+	second.complete()
+	second.Text("ahead")
+	assert.Equal(t, "model.completed", (<-sent).GetType())
+	assert.Equal(t, "model.started", (<-sent).GetType())
+	assert.Equal(t, "ahead", (<-sent).GetDeltaText().GetText())
 }

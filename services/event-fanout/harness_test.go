@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -49,19 +50,18 @@ func newMesh(t *testing.T) *mesh {
 type fanout struct {
 	eventv1.EventServiceClient
 	mesh *mesh
-	port net.Listener
 	stop func()
 }
 
 func (m *mesh) startFanout() fanout {
 	n := m.Node()
 	stop := meshtest.Go(m.t, func(ctx context.Context) error { return Run(ctx, Config{Node: n}) })
-	return fanout{mesh: m, port: n.Listener, stop: stop}.redial()
-}
-
-func (f fanout) redial() fanout {
-	f.EventServiceClient = eventv1.NewEventServiceClient(meshtest.Dial(f.mesh.t, f.port))
-	return f
+	// The connection buffers little, so that a watch which is not read soon stalls.
+	conn, err := grpc.NewClient(n.Listener.Addr().String(),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(256<<10))
+	require.NoError(m.t, err)
+	m.t.Cleanup(func() { _ = conn.Close() })
+	return fanout{eventv1.NewEventServiceClient(conn), m, stop}
 }
 
 type run struct {

@@ -87,12 +87,11 @@ func TestAWatchIsRefusedBeforeItsHeaders(t *testing.T) {
 func TestAStalledWatcherDelaysNobodyAndLosesNothing(t *testing.T) {
 	m := newMesh(t)
 	f, r := m.startFanout(), m.startRun("a")
-	// A connection of its own, whose flow control holds back no other watch.
-	stalled, reading := f.redial().watch(r, 0), f.watch(r, 0)
+	stalled, reading := f.watch(r, 0), f.watch(r, 0)
 	stalled.expectSeqs(1, 1)
 	reading.expectSeqs(1, 1)
-	// More than its mailbox and gRPC's largest window hold together.
-	for range 420 {
+	// More than its mailbox and gRPC's buffers hold together.
+	for range 130 {
 		r.commit(stepCompleted(60 << 10))
 		reading.expectSeqs(r.last, r.last)
 	}
