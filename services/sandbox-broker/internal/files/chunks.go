@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -10,18 +11,27 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
-// Objects are in the object store's own format, but move one chunk at a time. nats.go's Put sends
+// Objects are in the object store's own format, but move a few chunks at a time. nats.go's Put sends
 // thousands of chunks ahead of their acknowledgements and leaves them behind when it is cancelled,
 // and its Get gives a whole download one deadline.
 
-// chunkSize stays under NATS's default payload limit even in base64, as a stream's API returns it.
-const chunkSize = 512 << 10
+const (
+	// chunkSize stays under NATS's default payload limit, and makes few syncs.
+	chunkSize = 512 << 10
+	// batchSize is how many chunks a reader holds.
+	batchSize = 8
+	// mostBatches is how many are on their way at once. NATS drops a connection that has 64 MiB waiting.
+	mostBatches = 4
+	// batchTimeout is how long a batch may take to arrive.
+	batchTimeout = 30 * time.Second
+)
 
 func chunkSubject(id string) string {
 	return "$O." + topology.FilesBucket + ".C." + id
@@ -84,49 +94,74 @@ func (s *Store) purge(ctx context.Context, tenant, id string) error {
 	return nil
 }
 
-func (s *Store) read(ctx context.Context, info *jetstream.ObjectInfo) io.Reader {
-	return &chunkReader{ctx: ctx, stream: s.stream, info: info, digest: sha256.New()}
-}
-
 type chunkReader struct {
-	ctx    context.Context
-	stream jetstream.Stream
-	info   *jetstream.ObjectInfo
+	ctx   context.Context
+	store *Store
+	info  *jetstream.ObjectInfo
 
-	fetched  uint32
+	// left counts the chunks that come after the stream's sequence.
+	left     int
 	sequence uint64
 	digest   hash.Hash
-	rest     []byte
+	batch    bytes.Buffer
+}
+
+func (s *Store) read(ctx context.Context, info *jetstream.ObjectInfo) io.Reader {
+	return &stickyReader{from: &chunkReader{ctx: ctx, store: s, info: info, left: int(info.Chunks), digest: sha256.New()}}
 }
 
 func (r *chunkReader) Read(buffer []byte) (int, error) {
-	if len(r.rest) == 0 {
-		if r.fetched == r.info.Chunks {
-			return 0, io.EOF
-		}
+	if r.batch.Len() == 0 && r.left > 0 {
 		if err := r.fetch(); err != nil {
 			return 0, fmt.Errorf("reading the file %s: %w", r.info.NUID, err)
 		}
 	}
-	n := copy(buffer, r.rest)
-	r.rest = r.rest[n:]
-	return n, nil
+	return r.batch.Read(buffer)
 }
 
 var errDamaged = errors.New("it is damaged in the store")
 
-// fetch holds back the last chunk of a damaged file, so that no reader gets the full length of one.
+// fetch gets the next batch through a consumer of its own, so that a slow reader holds nothing in
+// NATS. It fails on the last batch of a damaged file, so that no reader gets the full length of one.
 func (r *chunkReader) fetch() error {
-	message, err := r.stream.GetMsg(r.ctx, r.sequence+1, jetstream.WithGetMsgSubject(chunkSubject(r.info.NUID)))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return errDamaged
-	} else if err != nil {
+	if err := r.store.batches.Acquire(r.ctx, 1); err != nil {
 		return err
 	}
-	r.digest.Write(message.Data)
-	if r.fetched+1 == r.info.Chunks && jetstream.GetObjectDigestValue(r.digest) != r.info.Digest {
+	defer r.store.batches.Release(1)
+	ctx, cancel := context.WithTimeout(r.ctx, batchTimeout)
+	defer cancel()
+	consumer, err := r.store.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		FilterSubject: chunkSubject(r.info.NUID),
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.sequence + 1,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, InactiveThreshold: batchTimeout,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = r.store.stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) }()
+	if consumer.CachedInfo().NumPending != uint64(r.left) {
 		return errDamaged
 	}
-	r.fetched, r.sequence, r.rest = r.fetched+1, message.Sequence, message.Data
+
+	wanted := min(r.left, batchSize)
+	batch, err := consumer.Fetch(wanted, jetstream.FetchContext(ctx))
+	if err != nil {
+		return err
+	}
+	for message := range batch.Messages() {
+		place, err := message.Metadata()
+		if err != nil {
+			return err
+		}
+		r.batch.Write(message.Data())
+		r.digest.Write(message.Data())
+		r.sequence, r.left, wanted = place.Sequence.Stream, r.left-1, wanted-1
+	}
+	switch {
+	case wanted > 0:
+		return cmp.Or(batch.Error(), ctx.Err(), context.DeadlineExceeded)
+	case r.left == 0 && jetstream.GetObjectDigestValue(r.digest) != r.info.Digest:
+		return errDamaged
+	}
 	return nil
 }

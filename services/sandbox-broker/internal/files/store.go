@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -40,6 +41,7 @@ type Store struct {
 	stream  jetstream.Stream
 	limit   units.Size
 	room    func() error
+	batches *semaphore.Weighted
 }
 
 // Open binds to the bucket. Each write first asks room whether the disk can take more.
@@ -52,7 +54,7 @@ func Open(ctx context.Context, js jetstream.JetStream, limit units.Size, room fu
 	if err != nil {
 		return nil, fmt.Errorf("opening the file store: %w", err)
 	}
-	return &Store{js, objects, stream, limit, room}, nil
+	return &Store{js, objects, stream, limit, room, semaphore.NewWeighted(mostBatches)}, nil
 }
 
 // CheckSize returns a TooLargeError for a file that Put would refuse.
@@ -117,7 +119,7 @@ func describe(id string, info *jetstream.ObjectInfo) *corev1.File {
 	return &corev1.File{Id: id, Name: info.Metadata[nameKey], MimeType: info.Metadata[mimeTypeKey], Size: int64(info.Size)}
 }
 
-// stickyReader repeats its first error, which Peek would otherwise use up.
+// stickyReader repeats its first error, so that one which Peek met is not lost.
 type stickyReader struct {
 	from io.Reader
 	err  error

@@ -20,13 +20,18 @@ func open(t *testing.T) *Store {
 }
 
 func TestAFileIsAnOrdinaryObjectOfItsTenantAlone(t *testing.T) {
-	store, content := open(t), strings.Repeat("0123456789", chunkSize/4)
+	store, content := open(t), strings.Repeat("0123456789", chunkSize+1)
 	file, err := store.Put(t.Context(), "acme", "a.txt", "", strings.NewReader(content))
 	require.NoError(t, err)
 
 	stored, err := store.objects.GetString(t.Context(), "acme/"+file.GetId())
 	require.NoError(t, err)
 	assert.Equal(t, content, stored)
+	_, reader, err := store.Get(t.Context(), "acme", file.GetId())
+	require.NoError(t, err)
+	read, err := io.ReadAll(reader)
+	require.NoError(t, err)
+	assert.Equal(t, content, string(read))
 	for _, id := range []string{file.GetId(), "../acme/" + file.GetId()} {
 		_, _, err = store.Get(t.Context(), "other", id)
 		assert.ErrorIs(t, err, ErrNotFound)
