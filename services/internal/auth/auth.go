@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -32,18 +33,19 @@ type Keyring struct {
 // NewKeyring takes the operator's bearer token, and the secret from which all other credentials
 // derive, which no client ever gets.
 func NewKeyring(operatorToken, secret string) (*Keyring, error) {
-	if operatorToken == "" || strings.ContainsFunc(operatorToken, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, fmt.Errorf("RUNMESH_TOKEN must be ASCII text with no spaces, such as the output of %s", suggestion)
-	}
-	if len(secret) < shortestSecret {
-		return nil, fmt.Errorf("RUNMESH_SECRET must have at least %d characters, such as the output of %s", shortestSecret, suggestion)
+	const suggestion = "such as the output of `openssl rand -hex 32`"
+	switch {
+	case operatorToken == "":
+		return nil, errors.New("RUNMESH_TOKEN is not set; set it to a random value, " + suggestion)
+	case strings.ContainsFunc(operatorToken, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, errors.New("RUNMESH_TOKEN must be ASCII text with no spaces, " + suggestion)
+	case len(secret) < shortestSecret:
+		return nil, fmt.Errorf("RUNMESH_SECRET must be set to at least %d random characters, %s", shortestSecret, suggestion)
 	}
 	keys := &Keyring{operatorToken: operatorToken, secret: []byte(secret)}
 	keys.serviceToken = keys.derive("service token")
 	return keys, nil
 }
-
-const suggestion = "`openssl rand -hex 32`"
 
 // User returns who a client's token stands for.
 func (k *Keyring) User(token string) (Principal, bool) {

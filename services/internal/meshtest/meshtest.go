@@ -22,8 +22,11 @@ import (
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
-// Token is the operator's token in every test mesh.
-const Token = "test-operator-token"
+// The operator's token and the secret of every test mesh.
+const (
+	Token  = "test-operator-token"
+	Secret = "test-mesh-secret-0123456789"
+)
 
 // Mesh is a NATS server on which a test starts the services that it needs.
 type Mesh struct {
@@ -40,7 +43,7 @@ type Mesh struct {
 // New starts NATS for the length of the test.
 func New(t testing.TB) *Mesh {
 	t.Helper()
-	keys, err := auth.NewKeyring(Token, "test-mesh-secret-0123456789")
+	keys, err := auth.NewKeyring(Token, Secret)
 	require.NoError(t, err)
 	m := &Mesh{Keys: keys, Config: config.Default(), Log: slog.New(slog.NewTextHandler(t.Output(), nil)), t: t}
 	m.Config.DrainTimeout = units.Duration(time.Second)

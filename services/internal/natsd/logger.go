@@ -19,8 +19,9 @@ func (l logger) Debugf(string, ...any) {}
 
 func (l logger) Noticef(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
 func (l logger) Warnf(format string, args ...any)   { l.report(fmt.Sprintf(format, args...), false) }
-func (l logger) Errorf(format string, args ...any)  { l.report(fmt.Sprintf(format, args...), false) }
-func (l logger) Fatalf(format string, args ...any)  { l.report(fmt.Sprintf(format, args...), true) }
+
+func (l logger) Errorf(format string, args ...any) { l.report(fmt.Sprintf(format, args...), false) }
+func (l logger) Fatalf(format string, args ...any) { l.report(fmt.Sprintf(format, args...), true) }
 
 func (l logger) report(message string, fatal bool) {
 	switch {

@@ -16,7 +16,7 @@ func TestEverySavedFormReadsLikeTheCleanOne(t *testing.T) {
 	const clean = "name: é日🎉\nsteps:\n"
 	forms := map[string]string{"clean": clean, "BOM": "\ufeff" + clean, "CRLF": "name: é日🎉\r\nsteps:\r\n", "CR": "name: é日🎉\rsteps:\r"}
 	for name, order := range map[string]unicode.Endianness{"UTF-16LE": unicode.LittleEndian, "UTF-16BE": unicode.BigEndian} {
-		for suffix, mark := range map[string]unicode.BOMPolicy{"": unicode.IgnoreBOM, " with a BOM": unicode.UseBOM} {
+		for suffix, mark := range map[string]unicode.BOMPolicy{"": unicode.IgnoreBOM, "+BOM": unicode.UseBOM} {
 			var err error
 			forms[name+suffix], err = unicode.UTF16(order, mark).NewEncoder().String(forms["CRLF"])
 			require.NoError(t, err)

@@ -37,7 +37,7 @@ func decode(node *Node, target reflect.Value, problems *Problems) bool {
 		problems.Add(node, "expected %s, found %s", expectation(target), node)
 		return false
 	}
-	if checker, ok := target.Addr().Interface().(Checker); ok {
+	if checker, ok := reflect.TypeAssert[Checker](target.Addr()); ok {
 		checker.CheckYAML(node, problems)
 	}
 	return true
@@ -45,7 +45,7 @@ func decode(node *Node, target reflect.Value, problems *Problems) bool {
 
 // fill reports false when the node is of the wrong kind for the target.
 func fill(node *Node, target reflect.Value, problems *Problems) bool {
-	if text, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if text, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok {
 		if !node.IsScalar() {
 			return false
 		}
@@ -109,7 +109,7 @@ func fillStruct(node *Node, target reflect.Value, problems *Problems) {
 }
 
 func expectation(target reflect.Value) string {
-	_, text := target.Addr().Interface().(encoding.TextUnmarshaler)
+	_, text := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
 	switch kind := target.Kind(); {
 	case text, kind == reflect.String:
 		return "text"

@@ -56,6 +56,7 @@ func restoreBreaks(node *yaml.Node) {
 
 var (
 	tabIndent    = regexp.MustCompile(`^[ -]*\t`)
+	oddSpace     = regexp.MustCompile(`(^ *|[:-])[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
 	colonInValue = regexp.MustCompile(`^[ -]*[^\s:{\[]+: +[^\s"'{\[|>#][^#]*:( |$)`)
 	bareTemplate = regexp.MustCompile(`(^|[\s,])[^"']*\$\{\{`)
 )
@@ -68,6 +69,9 @@ func reportSyntax(text string, err error, problems *Problems) {
 	}
 	lines := strings.Split(text, "\n")
 	mark, message := failure.Mark, failure.Message
+	if strings.Contains(message, "expected ':'") {
+		mark = failure.ContextMark
+	}
 	if mark.Line == 0 {
 		before := text[:min(mark.Index, len(text))]
 		mark.Line = strings.Count(before, "\n") + 1
@@ -76,6 +80,10 @@ func reportSyntax(text string, err error, problems *Problems) {
 	switch line := lines[min(mark.Line, len(lines))-1]; {
 	case tabIndent.MatchString(line):
 		message = "this line is indented with a tab; YAML needs spaces"
+	case strings.HasPrefix(line, "```"):
+		message = "this line is a Markdown code fence; remove it"
+	case oddSpace.MatchString(line):
+		message = "this line holds a no-break or other special space, as text copied from a page may; type a plain one"
 	case strings.HasPrefix(message, "unknown anchor"):
 		message += "; put text that starts with * in quotes"
 	case colonInValue.MatchString(line):

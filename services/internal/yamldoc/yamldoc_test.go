@@ -49,6 +49,8 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"a: 1\na: 2":                       `2:1: duplicate key "a"; it is also on line 1`,
 		"a: *b":                            "1:4: unknown anchor 'b' referenced; put text that starts with * in quotes",
 		"a: &a [*a]":                       "1:8: the alias *a is inside what it refers to",
+		"```yaml\na: 1\n```":               "1:1: this line is a Markdown code fence",
+		"a: 1\nb:\u00a02\nc: 3":            "no-break",
 		"a: !important x":                  `1:4: unknown tag "!important"`,
 		"a: 1\n---\nb: 2":                  "a second document starts here",
 		"a: 'open":                         "1:4: the quote or bracket that opens here is never closed",

@@ -33,8 +33,6 @@ type Dev struct {
 	// started through it and the one that Resume names, since the others may need another config.
 	Embedded bool
 	Resume   string
-	// Passive is ignored.
-	Passive bool
 	// Ready is called once a run can start.
 	Ready func(Endpoints)
 }
@@ -96,6 +94,9 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir) error {
 	}
 	select {
 	case <-running.alive.Done():
+		if ctx.Err() != nil {
+			d.Log.Info(stopping)
+		}
 	case <-server.Failed():
 		// Nothing more can be stored, so there is nothing to drain for.
 		js.Conn().Close()

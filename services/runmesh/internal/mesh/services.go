@@ -47,6 +47,8 @@ var defaultAddresses = map[string]string{
 	EventFanout:   "127.0.0.1:7776",
 }
 
+const stopping = "stopping once the calls in flight have finished"
+
 // wiring is what services need beyond their node.
 type wiring struct {
 	// peers has each service's gRPC address.

@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -183,12 +184,12 @@ func (a *agentStep) result(reason string) string {
 // lastText is the final answer's text. An agent that ran out of turns has no final answer, and
 // gives the last that it said.
 func (a *agentStep) lastText() string {
-	for i := len(a.messages) - 1; i >= 0; i-- {
-		if a.messages[i].GetRole() != modelv1.Role_ROLE_ASSISTANT {
+	for _, v := range slices.Backward(a.messages) {
+		if v.GetRole() != modelv1.Role_ROLE_ASSISTANT {
 			continue
 		}
 		var text strings.Builder
-		for _, part := range a.messages[i].GetParts() {
+		for _, part := range v.GetParts() {
 			text.WriteString(part.GetText())
 		}
 		if text.Len() > 0 || len(a.turn.toolCalls) == 0 {

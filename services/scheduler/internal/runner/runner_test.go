@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync/atomic"
@@ -18,9 +19,11 @@ import (
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/runner"
 	"github.com/runmesh/runmesh/services/scheduler/internal/wake"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // schedule runs a scheduler until stop is called, which drains it.
@@ -210,4 +213,28 @@ func TestAnUnknownEventStopsItsRunAndChangesNothing(t *testing.T) {
 	assert.Contains(t, log.String(), "which this build does not know")
 	assert.Len(t, r.events("run_1"), 2)
 	assert.Empty(t, r.world.calls("run_1"))
+}
+
+func TestTheBytesOfAStepDoNotGrowWithItsRun(t *testing.T) {
+	r := newRig(t)
+	stream, err := r.JetStream.Stream(t.Context(), topology.JournalStream)
+	require.NoError(t, err)
+	bytesAStep := func(steps int) float64 {
+		source := "name: long\nsteps:\n"
+		for i := range steps {
+			source += fmt.Sprintf("  - {id: s%03d, run: ls}\n", i)
+		}
+		r.definition, err = workflow.Parse(source, r.Config.Limits)
+		require.NoError(t, err)
+		before := stream.CachedInfo().State
+		_, stop := r.schedule(asIs)
+		defer stop()
+		r.start(fmt.Sprintf("run_%03d", steps))
+		r.awaitEnds(before.LastSeq, 1)
+		after, err := stream.Info(t.Context())
+		require.NoError(t, err)
+		return float64(after.State.Bytes-before.Bytes) / float64(steps)
+	}
+	short, long := bytesAStep(20), bytesAStep(200)
+	assert.LessOrEqual(t, long, short)
 }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -74,7 +75,9 @@ func (s *Source) consume(ctx context.Context, stream string, config jetstream.Co
 	if len(config.PriorityGroups) > 0 {
 		options = append(options, jetstream.PullPriorityGroup(ownersGroup))
 	}
+	var pin atomic.Value
 	consuming, err := consumer.Consume(func(message jetstream.Msg) {
+		pin.Store(message.Headers().Get("Nats-Pin-Id"))
 		if wake, err := s.hold(message); err == nil {
 			handle(wake)
 		}
@@ -85,7 +88,23 @@ func (s *Source) consume(ctx context.Context, stream string, config jetstream.Co
 	closed := consuming.Closed()
 	defer context.AfterFunc(ctx, consuming.Stop)()
 	<-closed
+	if id, _ := pin.Load().(string); id != "" {
+		s.resign(context.WithoutCancel(ctx), consumer, id)
+	}
 	return fmt.Errorf("the consumer %s stopped", config.Durable)
+}
+
+// resign frees a partition that is still ours, so that the next owner need not wait for it.
+func (s *Source) resign(ctx context.Context, consumer jetstream.Consumer, pin string) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	info, err := consumer.Info(ctx)
+	if err != nil || len(info.PriorityGroups) == 0 || info.PriorityGroups[0].PinnedClientID != pin {
+		return
+	}
+	if stream, err := s.js.Stream(ctx, info.Stream); err == nil {
+		_ = stream.UnpinConsumer(ctx, info.Name, ownersGroup)
+	}
 }
 
 func (s *Source) hold(message jetstream.Msg) (*Wake, error) {

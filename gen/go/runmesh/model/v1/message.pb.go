@@ -336,7 +336,7 @@ type Thinking struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The readable part, which may be empty.
 	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	// The provider's signature over it, which goes back unchanged.
+	// What the provider needs in order to take it back, such as a signature. It is opaque.
 	Signature string `protobuf:"bytes,2,opt,name=signature,proto3" json:"signature,omitempty"`
 	// Reasoning that the provider sent only in encrypted form, which goes back unchanged.
 	Encrypted     string `protobuf:"bytes,3,opt,name=encrypted,proto3" json:"encrypted,omitempty"`

@@ -1,0 +1,228 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/pkg/client"
+	"github.com/runmesh/runmesh/pkg/subscriber"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
+	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"
+)
+
+const markingAgent = `
+name: marks
+agents:
+  marker: {model: held/m, tools: [run_code], max_turns: 20, tool_timeout: 5m}
+steps:
+  - {id: ask, agent: marker, prompt: Leave marks.}
+  - {id: read, run: cat marks}
+output: ${{ steps.read.stdout }}
+`
+
+// TestARunSurvivesSIGKILLOfEachService gives each of five processes a turn of one agent, in which it
+// is killed twice: while the model answers, and while the model's code runs.
+func TestARunSurvivesSIGKILLOfEachService(t *testing.T) {
+	u := newUser(t)
+	model := newHeldModel(t, func(turn int) map[string]any {
+		switch {
+		case turn == len(mesh.Services):
+			return map[string]any{"content": " Done."}
+		case mesh.Services[turn] == mesh.SandboxBroker:
+			return runCode(fmt.Sprintf("[ -e hung ] || { : >hung; echo hanging; sleep 100; }; echo %d >>marks", turn))
+		default:
+			return runCode(fmt.Sprintf("echo %d >>marks; sleep 0.5", turn))
+		}
+	})
+	processes := startProcesses(u, model.config())
+	c, err := client.Dial(processes.addresses[mesh.APIGateway], meshtest.Token)
+	require.NoError(t, err)
+	defer c.Close()
+
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	credentials, err := c.NATSCredentials(ctx, "audit")
+	require.NoError(t, err)
+	_, err = c.Register(ctx, markingAgent)
+	require.NoError(t, err)
+	run, err := c.Start(ctx, "marks", client.StartOptions{})
+	require.NoError(t, err)
+
+	watched, subscribed := newRecorder(ctx, t), newRecorder(ctx, t)
+	go func() {
+		for event, err := range c.Watch(ctx, run.GetId(), client.WatchOptions{}) {
+			if assert.NoError(t, err) {
+				_ = watched.add(ctx, event)
+			}
+		}
+	}()
+	subscribe := func(ctx context.Context) error {
+		return subscriber.Run(ctx, credentials, subscriber.Options{}, subscribed.add)
+	}
+	unsubscribe := meshtest.Go(t, subscribe)
+
+	for turn, service := range mesh.Services {
+		model.awaitTurn(turn)
+		watched.await("delta.text", fmt.Sprintf("ask/turn/%d/model", turn))
+		processes.killAndRestart(service)
+		close(model.gate(turn))
+
+		tool := fmt.Sprintf("ask/turn/%d/tool/0", turn)
+		if watched.await("tool.started", tool); service == mesh.SandboxBroker {
+			watched.await("delta.stdout", tool)
+		}
+		processes.killAndRestart(service)
+
+		if turn == len(mesh.Services)/2 {
+			subscribed.await("tool.started", tool)
+			unsubscribe()
+			meshtest.Go(t, subscribe)
+		}
+	}
+	close(model.gate(len(mesh.Services)))
+	run, err = c.Wait(ctx, run.GetId())
+	require.NoError(t, err)
+
+	assert.Equal(t, `"0\n1\n2\n3\n4\n"`, run.GetOutput().GetText(), "each command must have left its mark once: %v", run.GetError())
+	for turn, service := range mesh.Services {
+		want := 1
+		if service == mesh.ModelGateway {
+			want = 2
+		}
+		assert.Equal(t, want, model.requestsFor(turn), "model calls in the turn that killed the %s", service)
+	}
+
+	watched.await("run.completed", "")
+	subscribed.await("run.completed", "")
+	events, copies := watched.numbered(), subscribed.numbered()
+	require.Len(t, events, int(run.GetLastSeq()))
+	require.Len(t, copies, len(events))
+	var interrupted []string
+	for i, event := range events {
+		assert.Equal(t, int64(i+1), event.GetSeq())
+		assert.True(t, proto.Equal(event, copies[i]), "the subscriber's event %d differs", i+1)
+		if strings.HasSuffix(event.GetType(), ".failed") {
+			interrupted = append(interrupted, event.GetCall().GetId())
+		}
+	}
+	assert.Equal(t, []string{"ask/turn/1/tool/0", "ask/turn/2/model"}, interrupted, "only a call whose own service died is cut off")
+}
+
+// processes is a mesh of five processes on an outside NATS.
+type processes struct {
+	u         *user
+	addresses map[string]string
+	http      string
+	running   map[string]*background
+}
+
+func startProcesses(u *user, config string) *processes {
+	if native, _ := sandboxbroker.Diagnose(u.t.Context(), u.t.TempDir()); !native {
+		config += anyMachine
+	}
+	u.write("runmesh.yaml", config)
+	outside := meshtest.New(u.t)
+	url := strings.Replace(outside.NATS.URL(), "//", "//runmesh:"+outside.Keys.NATSPassword("runmesh")+"@", 1)
+	u.env = append(u.env, "RUNMESH_NATS="+url, "RUNMESH_TOKEN="+meshtest.Token, "RUNMESH_SECRET="+meshtest.Secret)
+
+	p := &processes{u: u, addresses: map[string]string{}, http: reserve(u.t), running: map[string]*background{}}
+	for _, service := range mesh.Services {
+		p.addresses[service] = reserve(u.t)
+	}
+	for _, service := range mesh.Services {
+		p.start(service)
+	}
+	return p
+}
+
+func (p *processes) start(service string) {
+	args := []string{"serve", service, "--grpc", p.addresses[service], "--http", p.http}
+	for peer, address := range p.addresses {
+		if peer != mesh.APIGateway {
+			args = append(args, "--"+peer, address)
+		}
+	}
+	p.running[service] = p.u.start(args...)
+	p.running[service].await("listening")
+}
+
+func (p *processes) killAndRestart(service string) {
+	require.NoError(p.u.t, p.running[service].command.Process.Kill())
+	assert.NotRegexp(p.u.t, "DATA RACE|level=ERROR", p.running[service].end(-1))
+	p.start(service)
+}
+
+// reserve holds a port for the whole test. Linux lets a server listen on it, and gives it to nobody
+// who asks for a free one, so a server can come back on it.
+func reserve(t *testing.T) string {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = syscall.Close(socket) })
+	require.NoError(t, syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	require.NoError(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	address, err := syscall.Getsockname(socket)
+	require.NoError(t, err)
+	return fmt.Sprintf("127.0.0.1:%d", address.(*syscall.SockaddrInet4).Port)
+}
+
+// recorder keeps the events that a reader got.
+type recorder struct {
+	t     *testing.T
+	ctx   context.Context
+	added chan struct{}
+
+	mu     sync.Mutex
+	events []*eventv1.Event
+}
+
+func newRecorder(ctx context.Context, t *testing.T) *recorder {
+	return &recorder{t: t, ctx: ctx, added: make(chan struct{}, 1)}
+}
+
+func (r *recorder) add(_ context.Context, event *eventv1.Event) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.events = append(r.events, event)
+	select {
+	case r.added <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (r *recorder) filter(keep func(*eventv1.Event) bool) []*eventv1.Event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var kept []*eventv1.Event
+	for _, event := range r.events {
+		if keep(event) {
+			kept = append(kept, event)
+		}
+	}
+	return kept
+}
+
+func (r *recorder) numbered() []*eventv1.Event {
+	return r.filter(func(event *eventv1.Event) bool { return event.Seq != nil })
+}
+
+func (r *recorder) await(eventType, call string) {
+	for r.filter(func(e *eventv1.Event) bool { return e.GetType() == eventType && e.GetCall().GetId() == call }) == nil {
+		select {
+		case <-r.added:
+		case <-r.ctx.Done():
+			require.FailNow(r.t, "no "+eventType+" came for "+call, "%v", r.numbered())
+		}
+	}
+}
