@@ -1,30 +1,94 @@
-# Everything here needs only Go and make. Tools are built into .tools/ on first use.
+# build, test, demo and dist need only Go and make. The other targets build their tools into
+# .tools/ on first use, and some need git.
 
 export GOWORK := off
 
-GO_BUILD := CGO_ENABLED=0 go build -trimpath
-MAIN     := ./services/runmesh
-TOOLS    := $(CURDIR)/.tools
-BUF      := $(TOOLS)/bin/buf
+MAIN      := ./services/runmesh
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
+GO_BUILD   = CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION) $(LDFLAGS)'
+
+TOOLS            := $(CURDIR)/.tools
+BUF              := $(TOOLS)/bin/buf
 GOLANGCI_VERSION := v2.15.0
-GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+GOLANGCI         := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
-.PHONY: build test generate lint
+.PHONY: build demo test test-install test-full dist bench-startup
+.PHONY: check lint vet lint-proto check-breaking check-generated generate
 
-build: ## Writes bin/runmesh
+build:
 	$(GO_BUILD) -o bin/runmesh $(MAIN)
 
-test: ## Runs the tests
+# MODEL, CSV and QUESTION reach the script as they were typed, with no expansion by make or a shell.
+demo: export RUNMESH := $(CURDIR)/bin/runmesh
+demo: override export MODEL := $(value MODEL)
+demo: override export CSV := $(value CSV)
+demo: override export QUESTION := $(value QUESTION)
+demo: build
+	@sh examples/csv-analyst/demo.sh
+
+test:
 	go test $(TESTFLAGS) ./...
 
-generate: $(TOOLS)/proto ## Rewrites gen/ from proto/
-	rm -rf gen.new && $(BUF) generate --output gen.new
-	cd tools && go run ./openapi ../gen.new/gen/openapi/runmesh.swagger.json
-	cp -R gen.new/gen . && rm -rf gen.new
+test-install: dist
+	sh .ci/test-install dist/runmesh-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH).tar.gz
 
-$(TOOLS)/proto: tools/go.mod tools/go.sum $(wildcard tools/*/*.go)
-	cd tools && GOBIN=$(TOOLS)/bin go install tool ./...
+# Too slow for CI: more random crashes, fuzzing, and the build for macOS.
+test-full: test test-install
+	for seed in 2 3 4 5; do go test ./services/scheduler/internal/runner -run EveryCrash -seed $$seed -runs 100 || exit; done
+	go test ./services/scheduler/internal/workflow -run '^$$' -fuzz FuzzParse -fuzztime 1m
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go vet ./...
+
+dist: LDFLAGS := -s -w
+dist:
+	for platform in $(PLATFORMS); do \
+		name=runmesh-$(VERSION)-$${platform%/*}-$${platform#*/} && rm -rf dist/$$name && \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO_BUILD) -o dist/$$name/runmesh $(MAIN) && \
+		cp -R LICENSE README.md docs deploy dist/$$name && \
+		tar -C dist -czf dist/$$name.tar.gz $$name && rm -r dist/$$name || exit; \
+	done
+
+bench-startup: build
+	cd bench && go run ./startup ../bin/runmesh
+
+check: lint vet lint-proto check-breaking check-generated
+
+lint: $(GOLANGCI)
+	for module in . bench tools; do (cd $$module && CGO_ENABLED=0 $(GOLANGCI) run ./...) || exit; done
+
+vet:
+	for module in . bench tools; do (cd $$module && CGO_ENABLED=0 go vet ./... && go mod tidy -diff) || exit; done
+
+lint-proto: $(TOOLS)/proto
+	$(BUF) lint proto
+	$(BUF) format --diff --exit-code proto
+
+# The protos must stay compatible with the latest release. Until there is one, they must stay
+# compatible with what they were before their latest change.
+AGAINST ?= $(shell git describe --tags --abbrev=0 --match 'v*' 2>/dev/null || git log -2 --format=%H -- proto | tail -n 1)
+
+check-breaking: $(TOOLS)/proto
+	rm -rf $(TOOLS)/against && mkdir -p $(TOOLS)/against/.tools
+	git archive $(AGAINST) proto buf.yaml | tar -x -C $(TOOLS)/against
+	cp -R $(TOOLS)/proto $(TOOLS)/against/.tools/proto
+	$(BUF) breaking proto --against $(TOOLS)/against/proto
+
+define generate-fresh
+	rm -rf $(TOOLS)/fresh && $(BUF) generate --output $(TOOLS)/fresh
+	$(TOOLS)/bin/openapi $(TOOLS)/fresh/gen/openapi/runmesh.swagger.json
+endef
+
+check-generated: $(TOOLS)/proto
+	$(generate-fresh)
+	diff -r gen $(TOOLS)/fresh/gen || { echo 'gen/ is stale: run make generate' >&2; exit 1; }
+
+generate: $(TOOLS)/proto
+	$(generate-fresh)
+	rm -rf gen && mv $(TOOLS)/fresh/gen gen
+
+$(TOOLS)/proto: tools/go.mod tools/go.sum $(wildcard tools/*/*)
+	cd tools && CGO_ENABLED=0 GOBIN=$(TOOLS)/bin go install tool ./...
 	rm -rf $@ && $(TOOLS)/bin/protodeps $@
 
 $(GOLANGCI):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
