@@ -1,6 +1,7 @@
 package sandboxbroker
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -36,10 +37,45 @@ func TestDiagnoseSaysWhatIsEnforced(t *testing.T) {
 	})
 }
 
+func TestRootOfASingleIDGetsSandboxesUnlessItIsTheRealRoot(t *testing.T) {
+	const marker = "TEST_AS_SINGLE_ID"
+	if os.Getenv(marker) != "" {
+		_, findings := Diagnose(t.Context(), t.TempDir())
+		fmt.Println(findings[0].Detail)
+		return
+	}
+	drivertest.AsEachUser(t, func(t *testing.T) {
+		drivertest.NeedNative(t)
+		again := drivertest.Again(t)
+		again.Env = append(os.Environ(), marker+"=1")
+		again.SysProcAttr = asOnlyUser(0)
+		output, err := again.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+
+		var kernel unix.Stat_t
+		require.NoError(t, unix.Stat("/proc/sys", &kernel))
+		if int(kernel.Uid) == os.Geteuid() {
+			assert.Contains(t, string(output), "cannot act as that user")
+		} else {
+			assert.Contains(t, string(output), "started and ran a command")
+		}
+	})
+}
+
+// asOnlyUser starts a process in user and mount namespaces where we have this id, and nobody else any.
+func asOnlyUser(id int, capabilities ...uintptr) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Getegid(), Size: 1}},
+		AmbientCaps: capabilities,
+	}
+}
+
 // inOwnNamespaces runs a test as an ordinary user who may mount and set limits, in namespaces that
 // keep both from the host.
 func inOwnNamespaces(t *testing.T, test func()) {
-	const marker, user = "TEST_IN_OWN_NAMESPACES", 1
+	const marker = "TEST_IN_OWN_NAMESPACES"
 	if os.Getenv(marker) != "" {
 		test()
 		return
@@ -47,12 +83,7 @@ func inOwnNamespaces(t *testing.T, test func()) {
 	drivertest.NeedNative(t)
 	again := drivertest.Again(t)
 	again.Env = append(os.Environ(), marker+"=1")
-	again.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Getegid(), Size: 1}},
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_DAC_OVERRIDE},
-	}
+	again.SysProcAttr = asOnlyUser(1, unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_DAC_OVERRIDE)
 	output, err := again.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 }

@@ -48,6 +48,9 @@ func AsEachUser(t *testing.T, test func(*testing.T)) {
 		})
 		again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: ordinary, Gid: ordinary}}
 		output, err := again.CombinedOutput()
+		if again.Process == nil && os.Getenv("CI") == "" {
+			t.Skipf("this root cannot become another user: %v", err)
+		}
 		require.NoError(t, err, "%s", output)
 		if strings.Contains(string(output), "--- SKIP: "+t.Name()+" ") {
 			t.Skipf("%s", output)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -29,10 +30,18 @@ var places = driver.Places{
 
 func newStore(dir string) *folder.Store {
 	store := &folder.Store{Dir: dir, Kept: guest.Layers, Scratch: guest.Scratch}
-	if os.Geteuid() == 0 {
+	if os.Geteuid() == 0 && !rootInNameOnly() {
 		store.Owner = stranger
 	}
 	return store
+}
+
+// rootInNameOnly reports whether we are an ordinary user whom a namespace with no other id calls
+// root, as some rootless containers do. Only the machine's real root owns /proc/sys.
+func rootInNameOnly() bool {
+	var kernel unix.Stat_t
+	ids := strings.Fields(thisHost().read("self/uid_map"))
+	return len(ids) == 3 && ids[2] == "1" && unix.Stat("/proc/sys", &kernel) == nil && kernel.Uid != 0
 }
 
 type sandbox struct {
@@ -90,7 +99,8 @@ func (d Driver) launch(dir string, control *os.File) (process *os.Process, err e
 		uid, gid = d.Owner, d.Owner
 	}
 	attributes := &os.ProcAttr{
-		Env:   []string{"GOMAXPROCS=2"},
+		// Hundreds of guests may idle at once, so each keeps few threads and a small heap.
+		Env:   []string{"GOMAXPROCS=2", "GOGC=25"},
 		Files: []*os.File{control, control, control},
 		Sys: &syscall.SysProcAttr{
 			Cloneflags:                 namespaces,
