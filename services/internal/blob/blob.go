@@ -6,10 +6,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
@@ -53,18 +56,19 @@ func (s *Store) Put(ctx context.Context, tenant, owner string, data []byte) (str
 	return digest, nil
 }
 
-// Get returns a blob's bytes.
+// Get returns a blob's bytes, or a DATA_LOSS status when they will never come.
 func (s *Store) Get(ctx context.Context, tenant, owner, digest string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	data, err := s.objects.GetBytes(ctx, name(tenant, owner, digest))
-	if err != nil {
+	switch {
+	case errors.Is(err, jetstream.ErrObjectNotFound), errors.Is(err, jetstream.ErrDigestMismatch), err == nil && Digest(data) != digest:
+		return nil, status.Errorf(codes.DataLoss, "the blob %s is missing or damaged", digest)
+	case err != nil:
 		return nil, fmt.Errorf("reading the blob %s: %w", digest, err)
+	default:
+		return data, nil
 	}
-	if Digest(data) != digest {
-		return nil, fmt.Errorf("the blob %s is damaged", digest)
-	}
-	return data, nil
 }
 
 func name(tenant, owner, digest string) string {

@@ -43,10 +43,10 @@ func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, even
 	for range publishTries {
 		var ack *jetstream.PubAck
 		if ack, err = j.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(commit.GetPrevious())); err == nil {
-			return &Commit{commit, ack.Sequence}, nil
+			return &Commit{commit, ack.Sequence, run}, nil
 		}
 		// No error proves that the commit is not there: an earlier try's answer may have been lost.
-		successor, lookErr := j.holderOf(ctx, commit)
+		successor, lookErr := j.holderOf(ctx, run.GetId(), commit)
 		switch {
 		case lookErr != nil:
 		case successor != nil && bytes.Equal(successor.GetId(), commit.GetId()):
@@ -59,8 +59,8 @@ func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, even
 }
 
 // holderOf returns the stored commit that has the place which commit wants, if any.
-func (j *Journal) holderOf(ctx context.Context, commit *journalv1.Commit) (*Commit, error) {
-	stored, err := j.Tail(ctx, commit.GetTenant(), commit.GetRun().GetId())
+func (j *Journal) holderOf(ctx context.Context, run string, commit *journalv1.Commit) (*Commit, error) {
+	stored, err := j.Tail(ctx, commit.GetTenant(), run)
 	for err == nil && stored.GetPrevious() > commit.GetPrevious() {
 		stored, err = j.At(ctx, stored.GetPrevious())
 	}
@@ -71,12 +71,16 @@ func (j *Journal) holderOf(ctx context.Context, commit *journalv1.Commit) (*Comm
 }
 
 func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*journalv1.Commit, error) {
+	summary, err := proto.Marshal(run)
+	if err != nil {
+		return nil, err
+	}
 	commit := &journalv1.Commit{
 		Format:   Format,
 		Id:       randomBytes(12),
 		Salt:     randomBytes(16),
 		Tenant:   events[0].GetTenant(),
-		Run:      run,
+		Summary: summary,
 		FirstSeq: events[0].GetSeq(),
 	}
 	if tail != nil {
@@ -84,12 +88,12 @@ func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events
 	}
 	body := &journalv1.Events{Events: make([][]byte, len(events))}
 	for i, event := range events {
-		var err error
 		if body.Events[i], err = proto.Marshal(event); err != nil {
 			return nil, fmt.Errorf("encoding the event %s: %w", event.GetType(), err)
 		}
 	}
-	commit.Hash = chainHash(commit, body.GetEvents())
+	commit.EventsHash = eventsHash(commit, body.GetEvents())
+	commit.Hash = chainHash(commit)
 
 	if proto.Size(body) <= inlineLimit {
 		commit.Body = &journalv1.Commit_Events{Events: body}

@@ -13,6 +13,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 )
 
 // Format is the version of the commits that this build writes, and the newest that it reads.
@@ -23,15 +24,24 @@ type Commit struct {
 	*journalv1.Commit
 	// Sequence is its place in the stream, among the commits of all runs.
 	Sequence uint64
+	run      *runv1.Run
 }
 
-// Decode reads a message of the JOURNAL stream.
+// Decode reads a message of the JOURNAL stream, and checks all but its events against its hash.
 func Decode(sequence uint64, data []byte) (*Commit, error) {
-	commit := &Commit{&journalv1.Commit{}, sequence}
-	if err := proto.Unmarshal(data, commit.Commit); err != nil {
+	commit := &Commit{&journalv1.Commit{}, sequence, &runv1.Run{}}
+	if proto.Unmarshal(data, commit.Commit) != nil || proto.Unmarshal(commit.GetSummary(), commit.run) != nil {
 		return nil, commit.damaged("it cannot be decoded")
 	}
+	if commit.GetFormat() <= Format && !bytes.Equal(chainHash(commit.Commit), commit.GetHash()) {
+		return nil, commit.damaged("it does not match its hash")
+	}
 	return commit, nil
+}
+
+// GetRun returns the run as the commit leaves it, without input, attachments and output.
+func (c *Commit) GetRun() *runv1.Run {
+	return c.run
 }
 
 // RunID returns the id of the commit's run.
@@ -79,7 +89,7 @@ func (j *Journal) Events(ctx context.Context, commit *Commit) ([]*eventv1.Event,
 			return nil, commit.damaged("its blob cannot be decoded")
 		}
 	}
-	if !bytes.Equal(chainHash(commit.Commit, body.GetEvents()), commit.GetHash()) {
+	if !bytes.Equal(eventsHash(commit.Commit, body.GetEvents()), commit.GetEventsHash()) {
 		return nil, commit.damaged("its events do not match its hash")
 	}
 	events := make([]*eventv1.Event, len(body.GetEvents()))
@@ -92,18 +102,31 @@ func (j *Journal) Events(ctx context.Context, commit *Commit) ([]*eventv1.Event,
 	return events, nil
 }
 
-// chainHash is SHA-256(previous hash, digest of each event). An event's digest is SHA-256(its
-// salt, its bytes), and its salt is the HMAC-SHA-256 of its number under the commit's salt.
-func chainHash(commit *journalv1.Commit, events [][]byte) []byte {
-	chain, digest, salts := sha256.New(), sha256.New(), hmac.New(sha256.New, commit.GetSalt())
+func chainHash(commit *journalv1.Commit) []byte {
+	chain := sha256.New()
 	chain.Write(commit.GetPreviousHash())
-	for i, event := range events {
-		salts.Reset()
-		salts.Write(binary.BigEndian.AppendUint64(nil, uint64(commit.GetFirstSeq())+uint64(i)))
-		digest.Reset()
-		digest.Write(salts.Sum(nil))
-		digest.Write(event)
-		chain.Write(digest.Sum(nil))
-	}
+	chain.Write(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(nil, commit.GetFormat()), uint64(commit.GetFirstSeq())))
+	chain.Write(saltedDigest(commit, 0, []byte(commit.GetTenant()+"."), commit.GetSummary()))
+	chain.Write(commit.GetEventsHash())
 	return chain.Sum(nil)
+}
+
+func eventsHash(commit *journalv1.Commit, events [][]byte) []byte {
+	all := sha256.New()
+	for i, event := range events {
+		all.Write(saltedDigest(commit, commit.GetFirstSeq()+int64(i), event))
+	}
+	return all.Sum(nil)
+}
+
+// saltedDigest is SHA-256(salt, content), where the salt is the HMAC-SHA-256, under the commit's
+// own, of an event's number, or of 0 for the summary.
+func saltedDigest(commit *journalv1.Commit, number int64, content ...[]byte) []byte {
+	salt, digest := hmac.New(sha256.New, commit.GetSalt()), sha256.New()
+	salt.Write(binary.BigEndian.AppendUint64(nil, uint64(number)))
+	digest.Write(salt.Sum(nil))
+	for _, part := range content {
+		digest.Write(part)
+	}
+	return digest.Sum(nil)
 }

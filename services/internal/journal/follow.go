@@ -7,12 +7,14 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 // Follow hands every commit after a stream sequence to handle, in order, until ctx ends or
 // something fails. With each it says whether more are already stored, so that a reader can work
-// in batches.
+// in batches. A damaged commit comes as one of no run, whose Events fails, so that it holds up no
+// other run.
 func (j *Journal) Follow(ctx context.Context, after uint64, handle func(commit *Commit, more bool) error) error {
 	consumer, err := j.js.OrderedConsumer(ctx, topology.JournalStream, jetstream.OrderedConsumerConfig{
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
@@ -38,7 +40,7 @@ func (j *Journal) Follow(ctx context.Context, after uint64, handle func(commit *
 		}
 		commit, err := Decode(position.Sequence.Stream, message.Data())
 		if err != nil {
-			return err
+			commit = &Commit{Commit: &journalv1.Commit{}, Sequence: position.Sequence.Stream}
 		}
 		if err := handle(commit, position.NumPending > 0); err != nil {
 			return err

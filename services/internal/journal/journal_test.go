@@ -2,6 +2,7 @@ package journal_test
 
 import (
 	"context"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -50,7 +51,9 @@ func mustAdd(t *testing.T, j *journal.Journal, tail *journal.Commit, steps ...st
 
 func read(t *testing.T, j *journal.Journal, afterSeq int64) ([]string, error) {
 	tail, err := j.Tail(t.Context(), "acme", "run_1")
-	require.NoError(t, err)
+	if err != nil {
+		return nil, err
+	}
 	steps := []string{}
 	for event, err := range j.Read(t.Context(), tail, afterSeq) {
 		if err != nil {
@@ -139,10 +142,30 @@ func TestAWriterFindsItsCommitAfterALostAcknowledgement(t *testing.T) {
 	assert.Equal(t, []string{"a", "mine", "theirs"}, steps)
 }
 
+func TestADamagedCommitDoesNotStopAFollower(t *testing.T) {
+	js := meshtest.New(t).JetStream
+	j := open(t, js)
+	_, err := js.Publish(t.Context(), topology.JournalSubject("acme", "run_2"), []byte("damaged"))
+	require.NoError(t, err)
+	mustAdd(t, j, nil, "a")
+
+	var seen []codes.Code
+	err = j.Follow(t.Context(), 0, func(commit *journal.Commit, more bool) error {
+		_, err := j.Events(t.Context(), commit)
+		if seen = append(seen, status.Code(err)); !more {
+			return io.EOF
+		}
+		return nil
+	})
+	require.ErrorIs(t, err, io.EOF)
+	assert.Equal(t, []codes.Code{codes.DataLoss, codes.OK}, seen)
+}
+
 func TestAChangedCommitIsRefused(t *testing.T) {
 	for want, change := range map[string]func(*journal.Commit){
 		"its events do not match its hash":     func(c *journal.Commit) { c.GetEvents().Events[0] = nil },
-		"it does not follow the commit before": func(c *journal.Commit) { c.PreviousHash[0]++ },
+		"it does not follow the commit before": func(c *journal.Commit) { c.Previous++ },
+		"it does not match its hash": func(c *journal.Commit) { c.Summary = nil },
 		"this build reads up to 1":             func(c *journal.Commit) { c.Format++ },
 	} {
 		js := meshtest.New(t).JetStream

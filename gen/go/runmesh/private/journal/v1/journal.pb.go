@@ -4,12 +4,11 @@
 // 	protoc        (unknown)
 // source: runmesh/private/journal/v1/journal.proto
 
-// Private: what the JOURNAL stream holds. It is a storage format, not an API.
+// Private: what the JOURNAL stream holds. It is no API, but a storage format that later builds read.
 
 package journalv1
 
 import (
-	v1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -33,9 +32,9 @@ type Commit struct {
 	Id []byte `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// The run's tenant.
 	Tenant string `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// The run after this commit, without input, attachments and output, so that it can be listed
-	// and read without a fold.
-	Run *v1.Run `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
+	// A runmesh.run.v1.Run, in the bytes that were hashed: the run after this commit, without input,
+	// attachments and output, so that it can be listed and read without a fold.
+	Summary []byte `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
 	// The number of the first event in this commit.
 	FirstSeq int64 `protobuf:"varint,5,opt,name=first_seq,json=firstSeq,proto3" json:"first_seq,omitempty"`
 	// The stream sequence of the run's previous commit. 0 in its first.
@@ -44,7 +43,8 @@ type Commit struct {
 	Origin uint64 `protobuf:"varint,7,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The hash of the run's previous commit. Empty in its first.
 	PreviousHash []byte `protobuf:"bytes,8,opt,name=previous_hash,json=previousHash,proto3" json:"previous_hash,omitempty"`
-	// SHA-256 over previous_hash and the salted digest of each event.
+	// SHA-256 over previous_hash, format, first_seq, the salted digest of tenant and summary, and
+	// events_hash.
 	Hash []byte `protobuf:"bytes,9,opt,name=hash,proto3" json:"hash,omitempty"`
 	// The secret from which each event's salt derives. An export can then give the digest of a
 	// redacted event without letting anyone guess its content.
@@ -55,7 +55,9 @@ type Commit struct {
 	//
 	//	*Commit_Events
 	//	*Commit_Blob
-	Body          isCommit_Body `protobuf_oneof:"body"`
+	Body isCommit_Body `protobuf_oneof:"body"`
+	// SHA-256 over the salted digest of each event.
+	EventsHash    []byte `protobuf:"bytes,13,opt,name=events_hash,json=eventsHash,proto3" json:"events_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -111,9 +113,9 @@ func (x *Commit) GetTenant() string {
 	return ""
 }
 
-func (x *Commit) GetRun() *v1.Run {
+func (x *Commit) GetSummary() []byte {
 	if x != nil {
-		return x.Run
+		return x.Summary
 	}
 	return nil
 }
@@ -185,6 +187,13 @@ func (x *Commit) GetBlob() string {
 	return ""
 }
 
+func (x *Commit) GetEventsHash() []byte {
+	if x != nil {
+		return x.EventsHash
+	}
+	return nil
+}
+
 type isCommit_Body interface {
 	isCommit_Body()
 }
@@ -253,12 +262,12 @@ var File_runmesh_private_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\x1a\x18runmesh/run/v1/run.proto\"\xe9\x02\n" +
+	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\xfd\x02\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x16\n" +
-	"\x06tenant\x18\x03 \x01(\tR\x06tenant\x12%\n" +
-	"\x03run\x18\x04 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\x12\x1b\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\x12\x18\n" +
+	"\asummary\x18\x04 \x01(\fR\asummary\x12\x1b\n" +
 	"\tfirst_seq\x18\x05 \x01(\x03R\bfirstSeq\x12\x1a\n" +
 	"\bprevious\x18\x06 \x01(\x04R\bprevious\x12\x16\n" +
 	"\x06origin\x18\a \x01(\x04R\x06origin\x12#\n" +
@@ -267,7 +276,9 @@ const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\x04salt\x18\n" +
 	" \x01(\fR\x04salt\x12<\n" +
 	"\x06events\x18\v \x01(\v2\".runmesh.private.journal.v1.EventsH\x00R\x06events\x12\x14\n" +
-	"\x04blob\x18\f \x01(\tH\x00R\x04blobB\x06\n" +
+	"\x04blob\x18\f \x01(\tH\x00R\x04blob\x12\x1f\n" +
+	"\vevents_hash\x18\r \x01(\fR\n" +
+	"eventsHashB\x06\n" +
 	"\x04body\" \n" +
 	"\x06Events\x12\x16\n" +
 	"\x06events\x18\x01 \x03(\fR\x06eventsB\x83\x02\n" +
@@ -289,16 +300,14 @@ var file_runmesh_private_journal_v1_journal_proto_msgTypes = make([]protoimpl.Me
 var file_runmesh_private_journal_v1_journal_proto_goTypes = []any{
 	(*Commit)(nil), // 0: runmesh.private.journal.v1.Commit
 	(*Events)(nil), // 1: runmesh.private.journal.v1.Events
-	(*v1.Run)(nil), // 2: runmesh.run.v1.Run
 }
 var file_runmesh_private_journal_v1_journal_proto_depIdxs = []int32{
-	2, // 0: runmesh.private.journal.v1.Commit.run:type_name -> runmesh.run.v1.Run
-	1, // 1: runmesh.private.journal.v1.Commit.events:type_name -> runmesh.private.journal.v1.Events
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	1, // 0: runmesh.private.journal.v1.Commit.events:type_name -> runmesh.private.journal.v1.Events
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_journal_v1_journal_proto_init() }
