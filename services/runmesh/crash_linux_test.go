@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -40,9 +41,9 @@ func TestARunSurvivesSIGKILLOfEachService(t *testing.T) {
 		case turn == len(mesh.Services):
 			return map[string]any{"content": " Done."}
 		case mesh.Services[turn] == mesh.SandboxBroker:
-			return runCode(fmt.Sprintf("[ -e hung ] || { : >hung; echo hanging; sleep 100; }; echo %d >>marks", turn))
+			return runCode(fmt.Sprintf("[ -e hung ] || { : >hung; echo working; sleep 100; }; echo %d >>marks", turn))
 		default:
-			return runCode(fmt.Sprintf("echo %d >>marks; sleep 0.5", turn))
+			return runCode(fmt.Sprintf("echo %d >>marks; echo working; sleep 0.5", turn))
 		}
 	})
 	processes := startProcesses(u, model.config())
@@ -74,18 +75,17 @@ func TestARunSurvivesSIGKILLOfEachService(t *testing.T) {
 
 	for turn, service := range mesh.Services {
 		model.awaitTurn(turn)
-		watched.await("delta.text", fmt.Sprintf("ask/turn/%d/model", turn))
+		watched.await(fmt.Sprintf("ask/turn/%d/model", turn), "delta.text")
 		processes.killAndRestart(service)
 		close(model.gate(turn))
 
 		tool := fmt.Sprintf("ask/turn/%d/tool/0", turn)
-		if watched.await("tool.started", tool); service == mesh.SandboxBroker {
-			watched.await("delta.stdout", tool)
-		}
+		// A watcher that is still reconnecting may find the command already ended.
+		watched.await(tool, "delta.stdout", "tool.completed")
 		processes.killAndRestart(service)
 
 		if turn == len(mesh.Services)/2 {
-			subscribed.await("tool.started", tool)
+			subscribed.await(tool, "tool.started")
 			unsubscribe()
 			meshtest.Go(t, subscribe)
 		}
@@ -103,8 +103,8 @@ func TestARunSurvivesSIGKILLOfEachService(t *testing.T) {
 		assert.Equal(t, want, model.requestsFor(turn), "model calls in the turn that killed the %s", service)
 	}
 
-	watched.await("run.completed", "")
-	subscribed.await("run.completed", "")
+	watched.await("", "run.completed")
+	subscribed.await("", "run.completed")
 	events, copies := watched.numbered(), subscribed.numbered()
 	require.Len(t, events, int(run.GetLastSeq()))
 	require.Len(t, copies, len(events))
@@ -217,12 +217,13 @@ func (r *recorder) numbered() []*eventv1.Event {
 	return r.filter(func(event *eventv1.Event) bool { return event.Seq != nil })
 }
 
-func (r *recorder) await(eventType, call string) {
-	for r.filter(func(e *eventv1.Event) bool { return e.GetType() == eventType && e.GetCall().GetId() == call }) == nil {
+// await returns once there is an event of a call with any of these types.
+func (r *recorder) await(call string, types ...string) {
+	for r.filter(func(e *eventv1.Event) bool { return e.GetCall().GetId() == call && slices.Contains(types, e.GetType()) }) == nil {
 		select {
 		case <-r.added:
 		case <-r.ctx.Done():
-			require.FailNow(r.t, "no "+eventType+" came for "+call, "%v", r.numbered())
+			require.FailNow(r.t, "an event never came", "%s %v among %v", call, types, r.numbered())
 		}
 	}
 }

@@ -1,12 +1,14 @@
 package expr_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/runmesh/runmesh/services/internal/expr"
+	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
@@ -49,9 +51,21 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestAResultStopsGrowingAtItsLimit(t *testing.T) {
+	variables := expr.Variables{"doc": expr.FromJSON(`"` + strings.Repeat("x", 1<<20) + `"`)}
+	for _, text := range []string{"${{ lists.range(99999).map(n, {'doc': doc}) }}", strings.Repeat("${{ doc }}", 9)} {
+		scope := expr.Scope{Variables: []string{"doc"}, Limit: 8 * units.MiB}
+		_, err := expr.Compile(&yamldoc.Node{Kind: yamldoc.String, Text: text}, scope, &yamldoc.Problems{}).JSON(variables)
+		assert.ErrorIs(t, err, expr.ErrTooLarge)
+	}
+}
+
 func TestErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"${{ input.z":                "has no closing }}",
+		"${{ 1 + }}":                 "it ends too soon",
+		"${{ input.z = 1 }}":         "write ==",
+		"${{ 4.0 % 2 }}":             "cannot compute double % int",
 		"${{ }}":                     "the expression is empty",
 		"${{ shout('a') }}":          `unknown function "shout"`,
 		"${{ input.missing }}":       "${{ input.missing }}: no such key: missing",

@@ -13,6 +13,7 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 
+	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
@@ -22,6 +23,8 @@ type Scope struct {
 	Variables []string
 	// CheckMember, when set, is asked about each `variable.member` that an expression spells out.
 	CheckMember func(variable, member string) error
+	// Limit is the size past which a result is ErrTooLarge. The default is 64 MiB.
+	Limit units.Size
 }
 
 // Variables gives each name of a Scope its value.
@@ -84,7 +87,13 @@ var undeclared = regexp.MustCompile(`^undeclared reference to '(\w+)'`)
 // explain rewords the commonest of CEL's complaints.
 func explain(message, source string, scope Scope) error {
 	match := undeclared.FindStringSubmatch(message)
-	if match == nil {
+	switch {
+	case strings.Contains(message, "'<EOF>'"):
+		return errors.New("it ends too soon; a value or a closing bracket is missing")
+	case strings.Contains(message, "recognition error at: '= "):
+		return errors.New("to compare, write ==")
+	case match == nil:
+		message, _, _ = strings.Cut(message, " expecting {")
 		return errors.New(message)
 	}
 	name := match[1]
@@ -137,18 +146,17 @@ func shadowed(ident ast.NavigableExpr) bool {
 	return false
 }
 
-func (e *expression) evaluate(variables Variables) (string, error) {
+func (e *expression) render(out *output, variables Variables) {
 	bindings := make(map[string]any, len(variables))
 	for name, value := range variables {
 		bindings[name] = value
 	}
-	value, _, err := e.program.Eval(bindings)
-	var text string
-	if err == nil {
-		text, err = toJSON(value)
+	if value, _, err := e.program.Eval(bindings); err != nil {
+		out.fail(err)
+	} else {
+		out.value(value)
 	}
-	if err != nil {
-		return "", fmt.Errorf("${{ %.200s }}: %w", e.source, err)
+	if out.err != nil {
+		out.err = fmt.Errorf("${{ %.200s }}: %w", e.source, out.err)
 	}
-	return text, nil
 }

@@ -21,6 +21,7 @@ var arithmetic = map[string]func(a, b Value) Value{
 	operators.Add:      operator("+", traits.Adder.Add),
 	operators.Subtract: operator("-", traits.Subtractor.Subtract),
 	operators.Multiply: operator("*", traits.Multiplier.Multiply),
+	operators.Modulo:   operator("%", traits.Modder.Modulo),
 	operators.Divide:   operator("/", traits.Divider.Divide),
 }
 
@@ -72,11 +73,11 @@ func isMismatch(result Value) bool {
 }
 
 func callToJSON(value Value) Value {
-	text, err := toJSON(value)
-	if err != nil {
-		return types.WrapErr(err)
+	out := output{limit: defaultLimit}
+	if out.value(value); out.err != nil {
+		return types.WrapErr(out.err)
 	}
-	return types.String(text)
+	return types.String(out.text.String())
 }
 
 func callFromJSON(value Value) Value {

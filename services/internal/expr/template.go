@@ -2,21 +2,29 @@
 package expr
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
 const opening, closing = "${{", "}}"
 
+// defaultLimit is the limit of a scope that sets none, and of one call of toJSON.
+const defaultLimit = 64 * units.MiB
+
 // Template is a value that may hold expressions at any depth.
 type Template struct {
 	// written is a scalar's own spelling, which Text prefers: 1.10 and 010 stay as they are.
 	written string
-	render  func(Variables) (string, error)
+	limit   units.Size
+	render  renderer
 }
+
+type renderer func(*output, Variables)
 
 // Has reports whether text holds an expression.
 func Has(text string) bool {
@@ -32,24 +40,21 @@ func First(text string) string {
 
 // Compile checks a node's expressions and reports each bad one. A nil node gives a nil template.
 func Compile(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) *Template {
-	switch {
-	case node == nil:
+	if node == nil {
 		return nil
-	case node.Kind == yamldoc.List:
-		return compileAll(node.Items, scope, problems, func(values []string) string { return jsontext.Array(values...) })
-	case node.Kind == yamldoc.Map:
-		return compileMap(node, scope, problems)
-	case Has(node.Text):
-		return compileText(node, scope, problems)
 	}
-	template := constant(node.JSON())
-	template.written = node.Text
+	template := &Template{limit: cmp.Or(scope.Limit, defaultLimit), render: compile(node, scope, problems)}
+	if !Has(node.Text) {
+		template.written = node.Text
+	}
 	return template
 }
 
 // JSON evaluates the template. A string that is one expression takes that expression's type.
 func (t *Template) JSON(variables Variables) (string, error) {
-	return t.render(variables)
+	out := output{limit: t.limit}
+	t.render(&out, variables)
+	return out.text.String(), out.err
 }
 
 // Text evaluates the template to a string as it is, or to anything else as JSON. A nil template
@@ -61,7 +66,7 @@ func (t *Template) Text(variables Variables) (string, error) {
 	if t.written != "" {
 		return t.written, nil
 	}
-	value, err := t.render(variables)
+	value, err := t.JSON(variables)
 	return asText(value), err
 }
 
@@ -72,51 +77,41 @@ func asText(value string) string {
 	return value
 }
 
-func constant(value string) *Template {
-	return &Template{render: func(Variables) (string, error) { return value, nil }}
+func constant(value string) renderer {
+	return func(out *output, _ Variables) { out.write(value) }
 }
 
-// combine evaluates parts in order and joins their JSON.
-func combine(parts []*Template, join func(values []string) string) *Template {
-	return &Template{render: func(variables Variables) (string, error) {
-		values := make([]string, len(parts))
-		for i, part := range parts {
-			var err error
-			if values[i], err = part.render(variables); err != nil {
-				return "", err
+func compile(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) renderer {
+	var parts []renderer
+	switch {
+	case node.Kind == yamldoc.List:
+		for _, item := range node.Items {
+			parts = append(parts, compile(item, scope, problems))
+		}
+		return func(out *output, variables Variables) {
+			out.array(len(parts), func(i int) { parts[i](out, variables) })
+		}
+	case node.Kind == yamldoc.Map:
+		var keys []string
+		for _, field := range node.Fields {
+			if Has(field.Key.Text) {
+				problems.Add(field.Key, "the key %s holds an expression; build the whole map in one ${{ }} instead", field.Key)
 			}
+			keys, parts = append(keys, field.Key.Text), append(parts, compile(field.Value, scope, problems))
 		}
-		return join(values), nil
-	}}
-}
-
-func compileAll(nodes []*yamldoc.Node, scope Scope, problems *yamldoc.Problems, join func([]string) string) *Template {
-	parts := make([]*Template, len(nodes))
-	for i, node := range nodes {
-		parts[i] = Compile(node, scope, problems)
+		return func(out *output, variables Variables) {
+			out.object(len(keys), func(i int) string { return keys[i] }, func(i int) { parts[i](out, variables) })
+		}
+	case Has(node.Text):
+		return interpolate(splitText(node, scope, problems))
+	default:
+		return constant(node.JSON())
 	}
-	return combine(parts, join)
 }
 
-func compileMap(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) *Template {
-	keys, nodes := make([]string, len(node.Fields)), make([]*yamldoc.Node, len(node.Fields))
-	for i, field := range node.Fields {
-		keys[i], nodes[i] = field.Key.Text, field.Value
-		if Has(keys[i]) {
-			problems.Add(field.Key, "the key %s holds an expression; build the whole map in one ${{ }} instead", field.Key)
-		}
-	}
-	return compileAll(nodes, scope, problems, func(values []string) string {
-		members := make([]jsontext.Member, len(values))
-		for i, value := range values {
-			members[i] = jsontext.Member{Key: keys[i], Value: value}
-		}
-		return jsontext.Object(members...)
-	})
-}
-
-func compileText(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) *Template {
-	var parts []*Template
+// splitText compiles a string into its expressions and the text between them.
+func splitText(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) []renderer {
+	var parts []renderer
 	for rest := node.Text; rest != ""; {
 		before, after, found := strings.Cut(rest, opening)
 		if before != "" {
@@ -125,29 +120,38 @@ func compileText(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) *T
 		if !found {
 			break
 		}
+		offset := len(node.Text) - len(after) - len(opening)
 		end := expressionEnd(after)
 		if end < 0 {
-			problems.Add(node, "the expression %.80q has no closing }}", opening+after)
+			problems.Add(node.Within(offset), "the expression %.80q has no closing }}", opening+after)
 			break
 		}
 		source := strings.TrimSpace(after[:end])
 		if compiled, err := compileExpression(source, scope); err != nil {
-			problems.Add(node, "bad expression %.200q: %v", source, err)
+			problems.Add(node.Within(offset), "bad expression %.200q: %v", source, err)
 		} else {
-			parts = append(parts, &Template{render: compiled.evaluate})
+			parts = append(parts, compiled.render)
 		}
 		rest = after[end+len(closing):]
 	}
+	return parts
+}
+
+func interpolate(parts []renderer) renderer {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return combine(parts, func(values []string) string {
-		var text strings.Builder
-		for _, value := range values {
-			text.WriteString(asText(value))
+	return func(out *output, variables Variables) {
+		out.write(`"`)
+		for i := 0; i < len(parts) && out.err == nil; i++ {
+			piece := output{limit: out.limit}
+			parts[i](&piece, variables)
+			out.fail(piece.err)
+			quoted := jsontext.Of(asText(piece.text.String()))
+			out.write(quoted[1 : len(quoted)-1])
 		}
-		return jsontext.Of(text.String())
-	})
+		out.write(`"`)
+	}
 }
 
 // expressionEnd finds the }} that closes an expression, passing over CEL's strings and maps.

@@ -1,18 +1,13 @@
 package expr
 
 import (
-	"encoding/base64"
 	"encoding/json"
-	"fmt"
-	"math"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
@@ -73,64 +68,4 @@ func (h hugeNumber) ConvertToType(to ref.Type) Value {
 		return hugeNumberType
 	}
 	return types.String(h).ConvertToType(to)
-}
-
-// toJSON returns a value as JSON text. A map that an expression built gets its keys sorted.
-func toJSON(value Value) (string, error) {
-	switch v := value.(type) {
-	case types.Null:
-		return jsontext.Null, nil
-	case types.Bool, types.Int, types.Uint, types.String:
-		return jsontext.Of(v.Value()), nil
-	case types.Double:
-		if f := float64(v); math.IsInf(f, 0) || math.IsNaN(f) {
-			return "", fmt.Errorf("the result is %v, which JSON cannot hold", f)
-		}
-		return jsontext.Of(v.Value()), nil
-	case hugeNumber:
-		return string(v), nil
-	case types.Bytes:
-		return jsontext.Of(base64.StdEncoding.EncodeToString(v)), nil
-	case types.Timestamp, types.Duration:
-		return toJSON(v.ConvertToType(types.StringType))
-	case *types.Optional:
-		if !v.HasValue() {
-			return jsontext.Null, nil
-		}
-		return toJSON(v.GetValue())
-	case traits.Mapper:
-		return mapToJSON(v)
-	case traits.Lister:
-		var items []string
-		for it := v.Iterator(); it.HasNext() == types.True; {
-			item, err := toJSON(it.Next())
-			if err != nil {
-				return "", err
-			}
-			items = append(items, item)
-		}
-		return jsontext.Array(items...), nil
-	default:
-		return "", fmt.Errorf("the result is a %s, which JSON cannot hold", value.Type().TypeName())
-	}
-}
-
-func mapToJSON(m traits.Mapper) (string, error) {
-	ordered, isObject := m.(*object)
-	if isObject && ordered.text != "" {
-		return ordered.text, nil
-	}
-	var members []jsontext.Member
-	for it := m.Iterator(); it.HasNext() == types.True; {
-		key := it.Next()
-		value, err := toJSON(m.Get(key))
-		if err != nil {
-			return "", err
-		}
-		members = append(members, jsontext.Member{Key: fmt.Sprint(key.Value()), Value: value})
-	}
-	if !isObject {
-		slices.SortFunc(members, func(a, b jsontext.Member) int { return strings.Compare(a.Key, b.Key) })
-	}
-	return jsontext.Object(members...), nil
 }

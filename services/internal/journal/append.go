@@ -80,7 +80,7 @@ func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events
 		Id:       randomBytes(12),
 		Salt:     randomBytes(16),
 		Tenant:   events[0].GetTenant(),
-		Summary: summary,
+		Summary:  summary,
 		FirstSeq: events[0].GetSeq(),
 	}
 	if tail != nil {

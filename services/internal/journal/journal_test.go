@@ -165,7 +165,7 @@ func TestAChangedCommitIsRefused(t *testing.T) {
 	for want, change := range map[string]func(*journal.Commit){
 		"its events do not match its hash":     func(c *journal.Commit) { c.GetEvents().Events[0] = nil },
 		"it does not follow the commit before": func(c *journal.Commit) { c.Previous++ },
-		"it does not match its hash": func(c *journal.Commit) { c.Summary = nil },
+		"it does not match its hash":           func(c *journal.Commit) { c.Summary = nil },
 		"this build reads up to 1":             func(c *journal.Commit) { c.Format++ },
 	} {
 		js := meshtest.New(t).JetStream

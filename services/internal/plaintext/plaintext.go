@@ -48,7 +48,8 @@ func Decode(data []byte) (string, error) {
 	}
 	text := Clean(string(data))
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-		return "", fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", firstBadLine(text))
+		line, column := firstBadByte(text)
+		return "", fmt.Errorf("line %d, column %d is not UTF-8 text; save the file as UTF-8", line, column)
 	}
 	return text, nil
 }
@@ -71,13 +72,15 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 	}
 }
 
-func firstBadLine(text string) int {
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+func firstBadByte(text string) (line, column int) {
+	line, column = 1, 1
+	for i, c := range text {
+		if c == 0 || c == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd") {
 			break
 		}
+		if column++; c == '\n' {
+			line, column = line+1, 1
+		}
 	}
-	return number
+	return line, column
 }

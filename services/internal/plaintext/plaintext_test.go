@@ -31,7 +31,7 @@ func TestEverySavedFormReadsLikeTheCleanOne(t *testing.T) {
 
 func TestAnotherEncodingIsRefusedWithItsLine(t *testing.T) {
 	_, err := plaintext.Decode([]byte("name: a\ndescription: caf\xe9\n"))
-	assert.EqualError(t, err, "line 2 is not UTF-8 text; save the file as UTF-8")
+	assert.EqualError(t, err, "line 2, column 17 is not UTF-8 text; save the file as UTF-8")
 }
 
 func TestReadStopsAtTheLimit(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 // builder turns a syntax tree into nodes. An alias shares its anchor's node, so a document is
 // measured, and refused, without ever being expanded.
 type builder struct {
+	lines    []string
 	limits   Limits
 	problems *Problems
 	anchored map[*yaml.Node]sized
@@ -44,6 +45,9 @@ func (b *builder) build(syntax *yaml.Node, depth int) sized {
 	default:
 		if built.Kind = b.scalarKind(syntax); built.Kind != Null {
 			built.Text = syntax.Value
+		}
+		if syntax.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+			built.block = b.lines[min(built.Line, len(b.lines)):]
 		}
 	}
 	b.measure(syntax, built, depth)

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
@@ -38,6 +39,27 @@ type Node struct {
 	Text   string
 	Items  []*Node
 	Fields []Field
+
+	// block is the rest of the document from a scalar's first line, when that is written with | or >.
+	block []string
+}
+
+// Within returns the place of a byte of Text, in a scalar that is written as a block. In any other
+// it returns the scalar's own place.
+func (n *Node) Within(offset int) *Node {
+	// Folding moves text between lines, so the place is found by counting what stands there.
+	_, size := utf8.DecodeRuneInString(n.Text[offset:])
+	mark := n.Text[offset : offset+size]
+	skip := strings.Count(n.Text[:offset], mark)
+	for i, line := range n.block {
+		if here := strings.Count(line, mark); skip >= here {
+			skip -= here
+			continue
+		}
+		before := strings.Join(strings.Split(line, mark)[:skip+1], mark)
+		return &Node{Position: Position{n.Line + 1 + i, utf8.RuneCountInString(before) + 1}}
+	}
+	return n
 }
 
 // Field is one entry of a map.

@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"encoding/json"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -41,7 +42,7 @@ func Parse(text string, limits Limits, problems *Problems) *Node {
 	if syntax == nil {
 		return nil
 	}
-	tree := builder{limits: limits, problems: problems, anchored: map[*yaml.Node]sized{}}
+	tree := builder{lines: strings.Split(text, "\n"), limits: limits, problems: problems, anchored: map[*yaml.Node]sized{}}
 	if root := tree.build(syntax, 0); !tree.refused {
 		return root.Node
 	}

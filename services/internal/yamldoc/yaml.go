@@ -82,8 +82,8 @@ func reportSyntax(text string, err error, problems *Problems) {
 		message = "this line is indented with a tab; YAML needs spaces"
 	case strings.HasPrefix(line, "```"):
 		message = "this line is a Markdown code fence; remove it"
-	case oddSpace.MatchString(line):
-		message = "this line holds a no-break or other special space, as text copied from a page may; type a plain one"
+	case oddSpace.MatchString(line), mark.Line > 1 && oddSpace.MatchString(lines[min(mark.Line, len(lines))-2]):
+		message = "this line, or the one above, holds a no-break or other special space, as text copied from a page may; type a plain one"
 	case strings.HasPrefix(message, "unknown anchor"):
 		message += "; put text that starts with * in quotes"
 	case colonInValue.MatchString(line):

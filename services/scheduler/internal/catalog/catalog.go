@@ -35,7 +35,10 @@ import (
 const cachedDefinitions = 256
 
 // storedLimits let a definition be read that was registered before an operator lowered a limit.
-var storedLimits = config.Limits{WorkflowSource: math.MaxInt64, WorkflowNesting: math.MaxInt, WorkflowExpanded: math.MaxInt64}
+func storedLimits(limits config.Limits) config.Limits {
+	limits.WorkflowSource, limits.WorkflowNesting, limits.WorkflowExpanded = math.MaxInt64, math.MaxInt, math.MaxInt64
+	return limits
+}
 
 // Catalog is safe for concurrent use, by any number of schedulers.
 type Catalog struct {
@@ -171,7 +174,7 @@ func (c *Catalog) Definition(ctx context.Context, tenant, name, digest string) (
 	if err != nil {
 		return nil, err
 	}
-	definition, err := workflow.Parse(source, storedLimits)
+	definition, err := workflow.Parse(source, storedLimits(c.limits))
 	if err != nil {
 		return nil, status.Errorf(codes.FailedPrecondition, "this build cannot read the workflow %s@%s; upgrade runmesh: %v", name, digest, err)
 	}

@@ -11,7 +11,6 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
-	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -58,7 +57,7 @@ func (a *agentStep) event() *eventv1.Event {
 func (a *agentStep) advance(t *transition) {
 	if a.model == "" {
 		if err := a.spawn(t); err != nil {
-			t.failStep(a.step, fault.Workflow(fault.Expression, "%v", err))
+			t.failStep(a.step, t.expressionError(err))
 			return
 		}
 		a.startTurn(t, 0)

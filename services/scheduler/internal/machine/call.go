@@ -18,6 +18,8 @@ const (
 	// mostTries is how often a call is made that keeps failing for a passing reason.
 	mostTries  = 4
 	firstDelay = 500 * time.Millisecond
+	// mostInterruptions ends a call that itself takes its service or its sandbox down.
+	mostInterruptions = 20
 )
 
 // call is a model call, a tool call or a command, through all its attempts.
@@ -112,17 +114,28 @@ func (t *transition) record(c *call, result Result) {
 	case result.Completion != nil || result.Exit != nil:
 		c.caller().succeed(t, c, result)
 	case failure == nil:
-		// Repeating is safe: a model call changes nothing, and a command has no network.
-		subsystem := fault.SandboxBroker
-		if c.start.GetModelStarted() != nil {
-			subsystem = fault.ModelGateway
-		}
-		t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, fault.Engine(subsystem, fault.Interrupted, "a restart cut the call off"), t.now)
+		t.interrupted(c)
 	case failure.GetTransient() && c.failures+1 < mostTries:
 		t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, failure.GetError(), t.now.Add(t.retryDelay(c, failure)))
 	default:
 		t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, failure.GetError(), time.Time{})
 	}
+}
+
+// interrupted repeats a call that was cut off: at once the first time, and then after a pause.
+func (t *transition) interrupted(c *call) {
+	subsystem := fault.SandboxBroker
+	if c.start.GetModelStarted() != nil {
+		subsystem = fault.ModelGateway
+	}
+	count := int(c.start.GetCall().GetAttempt()) - c.failures
+	if count >= mostInterruptions {
+		err := fault.Engine(subsystem, fault.Interrupted, "the call was cut off %d times, so it may itself use up the memory or the disk", count)
+		t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, err, time.Time{})
+		return
+	}
+	pause := min(time.Duration((count-1)*(count-1))*100*time.Millisecond, 5*time.Second)
+	t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, fault.Engine(subsystem, fault.Interrupted, "a crash cut the call off"), t.now.Add(pause))
 }
 
 // retryDelay doubles with each failure, unless the other side asked for longer. Its jitter comes

@@ -53,7 +53,7 @@ func (c *commandStep) advance(t *transition) {
 	case len(c.calls) == 0:
 		started, err := c.evaluate(t.variables(c.list))
 		if err != nil {
-			c.fail(t, fault.Workflow(fault.Expression, "%v", err))
+			c.fail(t, t.expressionError(err))
 			return
 		}
 		t.emit(&eventv1.Event{
@@ -68,7 +68,11 @@ func (c *commandStep) evaluate(variables expr.Variables) (*eventv1.CommandStarte
 	if err != nil {
 		return nil, fmt.Errorf("cwd: %w", err)
 	}
-	started := &eventv1.CommandStarted{Cwd: cwd, Env: map[string]string{}}
+	stdin, err := c.command.Stdin.Text(variables)
+	if err != nil {
+		return nil, fmt.Errorf("stdin: %w", err)
+	}
+	started := &eventv1.CommandStarted{Cwd: cwd, Stdin: stdin, Env: map[string]string{}}
 	for _, variable := range c.command.Env {
 		if started.Env[variable.Name], err = variable.Value.Text(variables); err != nil {
 			return nil, fmt.Errorf("env %s: %w", variable.Name, err)
@@ -81,7 +85,7 @@ func (c *commandStep) request(s *State, call *call) Call {
 	started := call.start.GetSandboxCommandStarted()
 	return s.inSandbox(&brokerv1.Command{
 		Interpreter: c.command.Shell, Script: c.command.Script, Env: started.GetEnv(), Cwd: started.GetCwd(),
-		Timeout: durationpb.New(cmp.Or(c.definition.Timeout, defaultCommandTimeout)),
+		Stdin: []byte(started.GetStdin()), Timeout: durationpb.New(cmp.Or(c.definition.Timeout, defaultCommandTimeout)),
 	})
 }
 
@@ -89,7 +93,7 @@ func (c *commandStep) request(s *State, call *call) Call {
 func (c *commandStep) succeed(t *transition, call *call, result Result) {
 	completed := call.event()
 	completed.Payload = &eventv1.Event_SandboxCommandCompleted{SandboxCommandCompleted: &eventv1.CommandCompleted{
-		ExitCode: result.Exit.GetCode(), Duration: t.since(call.start.GetTime().AsTime()),
+		ExitCode: result.Exit.GetCode(), Attachments: result.Exit.GetAttachments(), Duration: t.since(call.start.GetTime().AsTime()),
 	}}
 	t.emit(completed)
 	if result.Exit.GetCode() != 0 {

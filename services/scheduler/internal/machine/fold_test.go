@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,4 +20,14 @@ func TestFoldRefusesWhatItCannotPlace(t *testing.T) {
 		p.play("start {}")
 		assert.ErrorContains(t, p.state.Fold(event), want)
 	}
+}
+
+func TestACallThatIsAlwaysCutOffEnds(t *testing.T) {
+	p := newPlayer(t, "name: test\nsteps: [{id: a, run: ls}]")
+	p.play("start {}")
+	for attempt := 1; attempt <= 20; attempt++ {
+		p.play(fmt.Sprintf("crash a/command#%d", attempt))
+		p.play("wait 5s")
+	}
+	assert.Equal(t, "interrupted", p.state.Summary().GetError().GetCode())
 }

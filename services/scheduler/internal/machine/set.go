@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
@@ -14,7 +13,7 @@ type setStep struct {
 func (s *setStep) advance(t *transition) {
 	value, err := s.set.Value.JSON(t.variables(s.list))
 	if err != nil {
-		s.fail(t, fault.Workflow(fault.Expression, "%v", err))
+		s.fail(t, t.expressionError(err))
 		return
 	}
 	t.completeStep(s.step, value)

@@ -37,7 +37,7 @@ func (a *agentStep) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 	case *eventv1.Event_ToolCompleted:
 		s.noteSandbox(sandboxUsed)
 		c.endTime, c.outcome = s.time, payload.ToolCompleted.GetOutcome()
-		c.told = shorten(payload.ToolCompleted.GetResult().GetText(), s.limits.ToolResult)
+		c.told = shorten(payload.ToolCompleted.GetResult().GetText(), units.Size(payload.ToolCompleted.GetModelLimit()))
 		a.attachments = append(a.attachments, payload.ToolCompleted.GetAttachments()...)
 	case *eventv1.Event_ToolFailed:
 		if failure := lastFailureOf(e); failure != nil {
@@ -123,7 +123,7 @@ func (a *agentStep) completeToolCall(t *transition, c *call, outcome eventv1.Out
 	e := c.event()
 	e.Payload = &eventv1.Event_ToolCompleted{ToolCompleted: &eventv1.ToolCompleted{
 		Name: c.start.GetToolStarted().GetName(), Outcome: outcome, Result: &corev1.Json{Text: result},
-		Attachments: files, Duration: t.since(c.start.GetTime().AsTime()),
+		ModelLimit: int64(t.limits.ToolResult), Attachments: files, Duration: t.since(c.start.GetTime().AsTime()),
 	}}
 	t.emit(e)
 }

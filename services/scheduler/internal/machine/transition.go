@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -11,6 +13,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/event"
+	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/units"
@@ -67,9 +70,16 @@ func (t *transition) runOutput() (string, *corev1.Error) {
 	if template := t.definition.Output; template == nil {
 		output = t.root.outputs()
 	} else if output, err = template.JSON(t.variables(t.root)); err != nil {
-		return "", fault.Workflow(fault.Expression, "output: %v", err)
+		return "", t.expressionError(fmt.Errorf("output: %w", err))
 	}
 	return output, t.checkSize("the run's output", output)
+}
+
+func (t *transition) expressionError(err error) *corev1.Error {
+	if errors.Is(err, expr.ErrTooLarge) {
+		return fault.Workflow(fault.TooLarge, "%v: %v", err, config.TooLarge("it", "step_output", t.limits.StepOutput))
+	}
+	return fault.Workflow(fault.Expression, "%v", err)
 }
 
 func (t *transition) checkSize(what, output string) *corev1.Error {

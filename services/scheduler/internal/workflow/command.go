@@ -19,6 +19,8 @@ type Command struct {
 	Env   []Variable
 	// Cwd is nil for the sandbox's own folder.
 	Cwd *expr.Template
+	// Stdin is nil when the command reads nothing.
+	Stdin *expr.Template
 }
 
 func (*Command) action() {}
@@ -35,12 +37,13 @@ type commandSpec struct {
 	Env   map[string]*yamldoc.Node `yaml:"env"`
 	Cwd   *yamldoc.Node            `yaml:"cwd"`
 	Shell string                   `yaml:"shell"`
+	Stdin *yamldoc.Node            `yaml:"stdin"`
 }
 
 func (s *commandSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	switch script := node.At("run"); {
 	case expr.Has(s.Run):
-		p.problems.Add(script, `the script holds the expression %.80q, whose value a shell would run as code; `+
+		p.problems.Add(script.Within(strings.Index(s.Run, "${{")), `the script holds the expression %.80q, whose value a shell would run as code; `+
 			`pass it through env, like env: {VALUE: "${{ … }}"}, and write "$VALUE"`, expr.First(s.Run))
 	case script.Kind == yamldoc.Null || script.IsScalar() && strings.TrimSpace(s.Run) == "":
 		p.problems.Add(node.Field("run").Key, "the script is empty")
@@ -48,6 +51,7 @@ func (s *commandSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	refuseExpression(node.At("shell"), "shell", p.problems)
 
 	command := &Command{Script: s.Run, Shell: strings.Fields(cmp.Or(strings.TrimSpace(s.Shell), defaultShell)), Cwd: p.text(s.Cwd, at)}
+	command.Stdin = p.template(s.Stdin, at)
 	if s.Env != nil {
 		for _, variable := range node.At("env").Fields {
 			checkVariableName(variable.Key, p.problems)

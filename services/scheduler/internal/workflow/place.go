@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
+
+var variables = []string{"input", "steps", "run"}
 
 // runMembers are the keys of the variable `run`.
 var runMembers = []string{"id", "tenant", "attachments"}
@@ -17,10 +18,6 @@ type place struct {
 	ids []string
 	// finished is how many of them come before this point.
 	finished int
-}
-
-func (p place) scope() expr.Scope {
-	return expr.Scope{Variables: []string{"input", "steps", "run"}, CheckMember: p.checkMember}
 }
 
 func (p place) checkMember(variable, member string) error {

@@ -77,7 +77,7 @@ func (f *file) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 
 // Parse checks a workflow file. Its error is a *yamldoc.Problems that has every mistake.
 func Parse(source string, limits config.Limits) (*Workflow, error) {
-	p := &parser{problems: &yamldoc.Problems{}}
+	p := &parser{problems: &yamldoc.Problems{}, limits: limits}
 	if units.Size(len(source)) > limits.WorkflowSource {
 		start := &yamldoc.Node{Position: yamldoc.Position{Line: 1, Column: 1}}
 		p.problems.Add(start, "%v", config.TooLarge("the workflow", "workflow_source", limits.WorkflowSource))
@@ -97,6 +97,7 @@ func Parse(source string, limits config.Limits) (*Workflow, error) {
 // parser goes on after each mistake, so that one pass finds them all.
 type parser struct {
 	problems *yamldoc.Problems
+	limits   config.Limits
 	agents   map[string]*agentSpec
 }
 
@@ -113,7 +114,7 @@ func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 }
 
 func (p *parser) template(node *yamldoc.Node, at place) *expr.Template {
-	return expr.Compile(node, at.scope(), p.problems)
+	return expr.Compile(node, expr.Scope{Variables: variables, CheckMember: at.checkMember, Limit: p.limits.StepOutput}, p.problems)
 }
 
 // text is template for a key that takes text and may be left out.

@@ -1621,7 +1621,9 @@ type ToolCompleted struct {
 	// The files that it made.
 	Attachments []*v1.File `protobuf:"bytes,4,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	// How long the attempt took.
-	Duration      *durationpb.Duration `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	// The most bytes of the result that the model is shown.
+	ModelLimit    int64 `protobuf:"varint,6,opt,name=model_limit,json=modelLimit,proto3" json:"model_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1691,13 +1693,22 @@ func (x *ToolCompleted) GetDuration() *durationpb.Duration {
 	return nil
 }
 
+func (x *ToolCompleted) GetModelLimit() int64 {
+	if x != nil {
+		return x.ModelLimit
+	}
+	return 0
+}
+
 // The payload of sandbox.command_started.
 type CommandStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The variables that the step sets, with their expressions evaluated.
 	Env map[string]string `protobuf:"bytes,1,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The folder that the step asks for. Empty means /workspace.
-	Cwd           string `protobuf:"bytes,2,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	Cwd string `protobuf:"bytes,2,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	// Its standard input.
+	Stdin         string `protobuf:"bytes,3,opt,name=stdin,proto3" json:"stdin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1746,13 +1757,22 @@ func (x *CommandStarted) GetCwd() string {
 	return ""
 }
 
+func (x *CommandStarted) GetStdin() string {
+	if x != nil {
+		return x.Stdin
+	}
+	return ""
+}
+
 // The payload of sandbox.command_completed.
 type CommandCompleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The exit code.
 	ExitCode int32 `protobuf:"varint,1,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
 	// How long the attempt took.
-	Duration      *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	// The files that it left in /mnt/output.
+	Attachments   []*v1.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1797,6 +1817,13 @@ func (x *CommandCompleted) GetExitCode() int32 {
 func (x *CommandCompleted) GetDuration() *durationpb.Duration {
 	if x != nil {
 		return x.Duration
+	}
+	return nil
+}
+
+func (x *CommandCompleted) GetAttachments() []*v1.File {
+	if x != nil {
+		return x.Attachments
 	}
 	return nil
 }
@@ -2147,22 +2174,26 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"V\n" +
 	"\vToolStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
-	"\targuments\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\"\xf7\x01\n" +
+	"\targuments\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\"\x98\x02\n" +
 	"\rToolCompleted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x19.runmesh.event.v1.OutcomeR\aoutcome\x12-\n" +
 	"\x06result\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\x06result\x127\n" +
 	"\vattachments\x18\x04 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x125\n" +
-	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x97\x01\n" +
+	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1f\n" +
+	"\vmodel_limit\x18\x06 \x01(\x03R\n" +
+	"modelLimit\"\xad\x01\n" +
 	"\x0eCommandStarted\x12;\n" +
 	"\x03env\x18\x01 \x03(\v2).runmesh.event.v1.CommandStarted.EnvEntryR\x03env\x12\x10\n" +
-	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x1a6\n" +
+	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x14\n" +
+	"\x05stdin\x18\x03 \x01(\tR\x05stdin\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x01\n" +
 	"\x10CommandCompleted\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x125\n" +
-	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xf5\x01\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x127\n" +
+	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\"\xf5\x01\n" +
 	"\n" +
 	"CallFailed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
@@ -2294,15 +2325,16 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	29, // 51: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
 	24, // 52: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
 	29, // 53: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	0,  // 54: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	30, // 55: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	29, // 56: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	25, // 57: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	27, // 54: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	0,  // 55: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	30, // 56: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	29, // 57: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	25, // 58: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
