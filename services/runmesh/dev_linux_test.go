@@ -67,12 +67,16 @@ func TestASecondServerOnAFolderIsRefusedAndTheFirstDrains(t *testing.T) {
 	assert.Equal(t, 1, model.requestsFor(0), "the answer that came during the drain must have been kept")
 }
 
-func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
-	u := newUser(t)
-	if err := exec.CommandContext(t.Context(), "unshare", "-Urm", "mount", "-t", "tmpfs", "small", u.dir).Run(); err != nil {
+func needSmallDisks(t *testing.T) {
+	if err := exec.CommandContext(t.Context(), "unshare", "-Urm", "mount", "-t", "tmpfs", "small", t.TempDir()).Run(); err != nil {
 		require.Empty(t, os.Getenv("CI"), "CI must be able to mount a small disk: %v", err)
 		t.Skipf("this machine cannot mount a small disk in a user namespace: %v", err)
 	}
+}
+
+func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
+	u := newUser(t)
+	needSmallDisks(t)
 	model := newHeldModel(t, func(int) map[string]any { return map[string]any{"content": strings.Repeat("x", 20_000)} })
 	u.write("runmesh.yaml", model.config())
 	disk := t.TempDir()
@@ -103,4 +107,49 @@ func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
 	ended, err := c.Wait(t.Context(), run)
 	require.NoError(t, err)
 	assert.Equal(t, "20008", ended.GetOutput().GetText())
+}
+
+const commandsAroundAQuestion = `
+name: ask
+agents: {a: {model: held/m}}
+steps:
+  - {id: before, run: printf kept > file}
+  - {id: ask, agent: a, prompt: Go.}
+  - {id: after, run: 'cp file "$RUNMESH_OUTPUT"; cat file'}
+output: ${{ steps.after.stdout }}
+`
+
+func TestAStartedRunsCommandsOutlastAFullDisk(t *testing.T) {
+	u := newUser(t)
+	needSmallDisks(t)
+	model := newHeldModel(t, func(int) map[string]any { return nil })
+	u.write("runmesh.yaml", model.config()+"sandboxes: {default: local, allow_local: true}\n")
+	disk := t.TempDir()
+	args, c := dev(u)
+	confined := *u
+	confined.self = "unshare"
+	// The sandboxes have a disk of their own, so that it can fill while NATS goes on.
+	server := confined.start(append([]string{"-Urm", "sh", "-ec", `
+		mount -t tmpfs -o size=64m small "$0"
+		mkdir -p "$0/data/sandbox-broker"
+		mount -t tmpfs -o size=4m smaller "$0/data/sandbox-broker"
+		exec "$@" --data "$0/data"`, disk, u.self}, args...)...)
+	server.await("is ready")
+	_, err := c.Register(t.Context(), commandsAroundAQuestion)
+	require.NoError(t, err)
+	run, err := c.Start(t.Context(), "ask", client.StartOptions{})
+	require.NoError(t, err)
+	model.awaitTurn(0)
+
+	disk = fmt.Sprintf("/proc/%d/root%s", server.command.Process.Pid, disk)
+	require.NoError(t, os.WriteFile(disk+"/filler", make([]byte, 48<<20), 0o600))
+	filler := disk + "/data/sandbox-broker/filler"
+	require.ErrorIs(t, os.WriteFile(filler, make([]byte, 5<<20), 0o600), syscall.ENOSPC)
+	close(model.gate(0))
+	server.await("the sandbox-broker's disk is full; free some space")
+	require.NoError(t, os.Remove(filler))
+
+	ended, err := c.Wait(t.Context(), run.GetId())
+	require.NoError(t, err)
+	assert.Equal(t, `"kept"`, ended.GetOutput().GetText(), "%v", ended)
 }

@@ -34,7 +34,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	store, err := files.Open(ctx, n.JetStream, n.Config.Limits.File, n.Room)
+	store, err := files.Open(ctx, n.JetStream, n.Config.Limits.File)
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -48,7 +48,7 @@ func Run(ctx context.Context, config Config) error {
 	return n.Serve(ctx, func(server *grpc.Server) {
 		brokerv1.RegisterCommandServiceServer(server, &api.Commands{Ledger: ledger, Runner: runner})
 		effectv1.RegisterEffectServiceServer(server, ledger)
-		filev1.RegisterFileServiceServer(server, &api.Files{Store: store})
+		filev1.RegisterFileServiceServer(server, &api.Files{Store: store, Room: n.Room})
 	}, grpc.MaxRecvMsgSize(rpc.Unlimited))
 }
 

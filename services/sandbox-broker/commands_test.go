@@ -118,14 +118,14 @@ var commandCases = map[string]func(*testing.T, *broker){
 		b.fails(b.request(""), "engine failed", `"b": there is no such file`)
 	},
 	"regular files in the output folder become attachments": func(t *testing.T, b *broker) {
-		exit := b.exit(b.request(`cd "$RUNMESH_OUTPUT"; mkdir sub; echo 1,2 > sub/a.csv; : > z; ln -s /etc/passwd link; exit 1`))
+		exit := b.exit(b.request(`cd "$RUNMESH_OUTPUT"; mkdir sub; echo 1,2 > sub/a.csv; : > sub_a.csv; : > z; ln -s /etc/passwd link; exit 1`))
 		var got []string
 		for _, file := range exit.GetAttachments() {
 			_, content, err := b.download(file.GetId())
 			require.NoError(t, err)
 			got = append(got, fmt.Sprintf("%s %s %q", file.GetName(), file.GetMimeType(), content))
 		}
-		assert.Equal(t, []string{`sub_a.csv text/csv "1,2\n"`, `z text/plain ""`}, got)
+		assert.Equal(t, []string{`sub_a-2.csv text/csv "1,2\n"`, `sub_a.csv text/csv ""`, `z text/plain ""`}, got)
 		assert.Empty(t, b.exit(b.request("true")).GetAttachments())
 		assert.Empty(t, b.onDisk("mnt/exec/*"))
 	},

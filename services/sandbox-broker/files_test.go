@@ -15,9 +15,13 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/natsd"
 	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
@@ -93,4 +97,44 @@ func TestAnAbandonedUploadLeavesNothing(t *testing.T) {
 	require.Eventually(t, func() bool { return b.storedMessages() > 0 }, time.Minute, time.Millisecond)
 	cancel()
 	require.Eventually(t, func() bool { return b.storedMessages() == 0 }, time.Minute, time.Millisecond)
+}
+
+func TestACommandsFilesWaitForNATS(t *testing.T) {
+	for name, attached := range map[string]bool{"an output": false, "an attachment": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var server *natsd.Server
+			dir := t.TempDir()
+			b := newBroker(t, func(n *node.Node) {
+				var err error
+				server, err = natsd.Start("127.0.0.1:0", dir, n.Keys, n.Log)
+				require.NoError(t, err)
+				t.Cleanup(func() { server.Close() })
+				n.JetStream, err = topology.Connect(t.Context(), server.URL(), n.Config.Events, n.Log, server.Credentials())
+				require.NoError(t, err)
+				t.Cleanup(n.JetStream.Conn().Close)
+				n.Config.Sandboxes = config.Sandboxes{Default: config.LocalDriver, AllowLocal: true}
+			})
+			script := "echo once"
+			if attached {
+				file, err := b.upload("in", "", []byte("once\n"))
+				require.NoError(t, err)
+				b.sandbox.Attachments, script = []*corev1.File{file}, `cat "$RUNMESH_FILES/in"`
+			}
+
+			address := strings.TrimPrefix(server.URL(), "nats://")
+			server.Close()
+			end := b.held(b.request(script+` >> marks; cp marks "$RUNMESH_OUTPUT"`), "waits for the file store")
+			restarted, err := natsd.Start(address, dir, b.Keys, b.Log)
+			require.NoError(t, err)
+			server = restarted
+
+			reply, err := end()
+			require.NoError(t, err)
+			require.Len(t, reply.GetExit().GetAttachments(), 1, "%v", reply)
+			_, content, err := b.download(reply.GetExit().GetAttachments()[0].GetId())
+			require.NoError(t, err)
+			assert.Equal(t, "once\n", string(content))
+		})
+	}
 }

@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -37,11 +39,13 @@ type broker struct {
 	stop func()
 	// sandbox goes into every request.
 	sandbox *brokerv1.Sandbox
+	logged  logLines
 }
 
 func newBroker(t *testing.T, configure ...func(*node.Node)) *broker {
 	mesh := meshtest.New(t)
-	b := &broker{Mesh: mesh, t: t, node: mesh.Node(), sandbox: &brokerv1.Sandbox{}}
+	b := &broker{Mesh: mesh, t: t, node: mesh.Node(), sandbox: &brokerv1.Sandbox{}, logged: make(logLines, 100)}
+	b.node.Log = slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), b.logged), nil))
 	for _, change := range configure {
 		change(b.node)
 	}
@@ -127,6 +131,40 @@ func (b *broker) begin(request *brokerv1.RunCommandRequest) (string, <-chan erro
 		require.Failf(b.t, "the command ended with no live output", "%v", err)
 	}
 	return string(live.GetEvent().GetDeltaStdout().GetData()), ended
+}
+
+// logLines keeps as many lines of a log as it has room for.
+type logLines chan string
+
+func (l logLines) Write(line []byte) (int, error) {
+	select {
+	case l <- string(line):
+	default:
+	}
+	return len(line), nil
+}
+
+// held sends a request, and returns once the log says why it is held. The function waits for its end.
+func (b *broker) held(request *brokerv1.RunCommandRequest, why string) func() (*brokerv1.RunCommandResponse, error) {
+	b.t.Helper()
+	var reply *brokerv1.RunCommandResponse
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		reply, err = b.send(request)
+		ended <- err
+	}()
+	for line := ""; !strings.Contains(line, why); {
+		select {
+		case line = <-b.logged:
+		case err := <-ended:
+			require.Failf(b.t, "the command was not held", "%v %v", reply, err)
+		}
+	}
+	return func() (*brokerv1.RunCommandResponse, error) {
+		err := <-ended
+		return reply, err
+	}
 }
 
 func (b *broker) release(request *brokerv1.RunCommandRequest) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/drivertest"
@@ -122,7 +124,7 @@ func TestADataFolderOnAnOverlayIsNamed(t *testing.T) {
 	})
 }
 
-func TestAFullDiskIsTheOperatorsToFix(t *testing.T) {
+func TestACommandWaitsOutAFullDisk(t *testing.T) {
 	for _, name := range config.Drivers {
 		t.Run(name, func(t *testing.T) {
 			inOwnNamespaces(t, func() {
@@ -130,9 +132,28 @@ func TestAFullDiskIsTheOperatorsToFix(t *testing.T) {
 					n.Config.Sandboxes = config.Sandboxes{Default: name, AllowLocal: true}
 					mountOn(t, n.DataDir, "tmpfs", "size=4m")
 				})
-				b.sh("echo fits > small")
-				b.fails(b.request("head -c 8000000 /dev/zero > large || true"), "engine failed", "disk is full")
-				b.fails(b.request("true"), "engine failed", "disk is full")
+				filler := filepath.Join(b.node.DataDir, "filler")
+				waitsForRoom := func(script string) {
+					end := b.held(b.request(script), "disk is full")
+					require.NoError(t, os.Remove(filler))
+					_, err := end()
+					require.Equal(t, codes.NotFound, status.Code(err), "the scheduler must be told to repeat the command")
+				}
+
+				require.ErrorIs(t, os.WriteFile(filler, make([]byte, 5<<20), 0o600), unix.ENOSPC)
+				waitsForRoom("echo too early >> small")
+				b.sh("echo fits >> small")
+
+				require.NoError(t, os.WriteFile(filler, make([]byte, 2<<20), 0o600))
+				waitsForRoom("head -c 2500000 /dev/zero > large || true")
+				b.sh("rm large")
+
+				file, err := b.upload("in", "", make([]byte, 2<<20))
+				require.NoError(t, err)
+				b.sandbox.Attachments = []*corev1.File{file}
+				require.NoError(t, os.WriteFile(filler, make([]byte, 2<<20+1), 0o600))
+				waitsForRoom("echo too early >> small")
+				assert.Equal(t, "fits\n", b.sh("cat small"))
 			})
 		})
 	}
@@ -144,21 +165,35 @@ func TestACommandIsRepeatedWhenItsSandboxDies(t *testing.T) {
 	b.sh("echo kept > file")
 	b.sandbox.Used = true
 	_, ended := b.begin(b.request("echo ready; sleep 600"))
-	require.NoError(t, unix.Kill(onlyChild(t), unix.SIGKILL))
+	require.Len(t, children(t), 1)
+	require.NoError(t, unix.Kill(children(t)[0], unix.SIGKILL))
 	assert.Equal(t, codes.NotFound, status.Code(<-ended))
 	assert.Equal(t, "kept\n", b.sh("cat file"))
 }
 
-func onlyChild(t *testing.T) int {
-	var children []int
+func TestOnlyBackgroundProcessesKeepAnIdleSandboxRunning(t *testing.T) {
+	drivertest.NeedNative(t)
+	busy, idle := newBroker(t), newBroker(t)
+	busy.sh("mkfifo ask answer; cat ask > answer &")
+	kept := children(t)
+	idle.sh("echo kept > file")
+	require.Eventually(t, func() bool { return len(children(t)) < 2 }, time.Minute, 20*time.Millisecond)
+	require.Equal(t, kept, children(t))
+
+	assert.Equal(t, "alive\n", busy.sh("cat answer & echo alive > ask; wait"))
+	idle.sandbox.Used = true
+	assert.Equal(t, "kept\n", idle.sh("cat file"))
+}
+
+func children(t *testing.T) []int {
+	var pids []int
 	paths, _ := filepath.Glob("/proc/[0-9]*/status")
 	for _, path := range paths {
 		if text, _ := os.ReadFile(path); strings.Contains(string(text), "\nPPid:\t"+strconv.Itoa(os.Getpid())+"\n") {
 			pid, err := strconv.Atoi(strings.Split(path, "/")[2])
 			require.NoError(t, err)
-			children = append(children, pid)
+			pids = append(pids, pid)
 		}
 	}
-	require.Len(t, children, 1)
-	return children[0]
+	return pids
 }

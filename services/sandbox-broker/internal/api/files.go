@@ -21,6 +21,8 @@ type Files struct {
 	filev1.UnimplementedFileServiceServer
 
 	Store *files.Store
+	// Room refuses uploads when the disk is nearly full. What is left is for runs that have started.
+	Room func() error
 }
 
 // UploadFile implements the FileService.
@@ -30,7 +32,7 @@ func (f *Files) UploadFile(stream filev1.FileService_UploadFileServer) error {
 		return err
 	}
 	ctx := stream.Context()
-	file, err := f.Store.Put(ctx, auth.Caller(ctx).Tenant, first.GetName(), first.GetMimeType(), &upload{stream, first.GetData()})
+	file, err := f.Store.Put(ctx, auth.Caller(ctx).Tenant, first.GetName(), first.GetMimeType(), &upload{stream, f.Room, first.GetData()})
 	if err != nil {
 		return toStatus(err)
 	}
@@ -40,11 +42,15 @@ func (f *Files) UploadFile(stream filev1.FileService_UploadFileServer) error {
 // upload reads the bytes of a stream's messages.
 type upload struct {
 	stream filev1.FileService_UploadFileServer
+	room   func() error
 	rest   []byte
 }
 
 func (u *upload) Read(buffer []byte) (int, error) {
 	for len(u.rest) == 0 {
+		if err := u.room(); err != nil {
+			return 0, err
+		}
 		next, err := u.stream.Recv()
 		if err != nil {
 			return 0, err

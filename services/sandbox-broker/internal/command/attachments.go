@@ -18,7 +18,13 @@ const mostOutputs = 1000
 
 // attach puts into a sandbox the attachments that it lacks. A file is written whole or not at all,
 // so one that an earlier broker left there need not be fetched again.
-func (r *Runner) attach(ctx context.Context, s *slot, tenant string, attachments []*corev1.File) error {
+func (r *Runner) attach(ctx context.Context, open lease, tenant string, attachments []*corev1.File) error {
+	s := open.slot
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sandbox != open.Sandbox {
+		return driver.ErrStopped
+	}
 	if !slices.ContainsFunc(attachments, func(file *corev1.File) bool { return !s.attached[file.GetId()] }) {
 		return nil
 	}
@@ -59,6 +65,9 @@ func (r *Runner) fetch(ctx context.Context, sandbox driver.Sandbox, tenant strin
 	if err == nil {
 		err = sandbox.WriteFile(ctx, path.Join(driver.Attachments, file.GetName()), content)
 	}
+	if diskFull(err) {
+		err = noRoomError{file.GetSize(), err}
+	}
 	if err != nil {
 		return fmt.Errorf("fetching the attachment %q: %w", file.GetName(), err)
 	}
@@ -66,7 +75,7 @@ func (r *Runner) fetch(ctx context.Context, sandbox driver.Sandbox, tenant strin
 }
 
 // collect stores the regular files of a command's output folder: all of them, or none.
-func (r *Runner) collect(ctx context.Context, sandbox driver.Sandbox, tenant, dir string) ([]*corev1.File, error) {
+func (r *Runner) collect(ctx context.Context, sandbox driver.Sandbox, id driver.ID, dir string) ([]*corev1.File, error) {
 	found, err := sandbox.ListFiles(ctx, dir)
 	if err != nil {
 		return nil, fmt.Errorf("listing the command's output folder: %w", err)
@@ -75,27 +84,31 @@ func (r *Runner) collect(ctx context.Context, sandbox driver.Sandbox, tenant, di
 		return nil, authorError{fault.TooLarge, fmt.Errorf(
 			"the command left %d files in its output folder, and the limit is %d; put them in an archive", len(found), mostOutputs)}
 	}
-	for _, file := range found {
+	paths := make([]string, len(found))
+	for i, file := range found {
 		if err := r.files.CheckSize(file.Path, file.Size); err != nil {
 			return nil, err
 		}
+		paths[i] = file.Path
 	}
-	var stored []*corev1.File
-	for _, file := range found {
-		attachment, err := r.store(ctx, sandbox, tenant, dir, file)
+	stored := make([]*corev1.File, len(paths))
+	for i, name := range files.NamesFor(paths) {
+		err := r.untilStored(ctx, id, func() (err error) {
+			stored[i], err = r.store(ctx, sandbox, id.Tenant, path.Join(dir, paths[i]), name)
+			return err
+		})
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("storing the output %q: %w", file.Path, err), r.files.Discard(ctx, tenant, stored))
+			return nil, errors.Join(fmt.Errorf("storing the output %q: %w", paths[i], err), r.files.Discard(ctx, id.Tenant, stored[:i]))
 		}
-		stored = append(stored, attachment)
 	}
 	return stored, nil
 }
 
-func (r *Runner) store(ctx context.Context, sandbox driver.Sandbox, tenant, dir string, file driver.File) (*corev1.File, error) {
-	content, err := sandbox.ReadFile(ctx, path.Join(dir, file.Path))
+func (r *Runner) store(ctx context.Context, sandbox driver.Sandbox, tenant, from, name string) (*corev1.File, error) {
+	content, err := sandbox.ReadFile(ctx, from)
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
-	return r.files.Put(ctx, tenant, files.NameFor(file.Path), "", content)
+	return r.files.Put(ctx, tenant, name, "", content)
 }

@@ -2,9 +2,6 @@ package command
 
 import (
 	"errors"
-	"syscall"
-
-	"google.golang.org/grpc/status"
 
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
@@ -29,18 +26,5 @@ func toFailure(err error) *effectv1.Failure {
 	if large, ok := errors.AsType[files.TooLargeError](err); ok {
 		return &effectv1.Failure{Error: fault.Workflow(fault.TooLarge, "%v", large)}
 	}
-	return &effectv1.Failure{Error: fault.Engine(fault.SandboxBroker, fault.Failed, "%s", describe(err))}
-}
-
-// describe words an error for the operator.
-func describe(err error) string {
-	var refusal interface{ GRPCStatus() *status.Status }
-	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return "the sandbox-broker's disk is full (" + err.Error() + "); free some space in its data folder"
-	case errors.As(err, &refusal):
-		return refusal.GRPCStatus().Message()
-	default:
-		return err.Error()
-	}
+	return &effectv1.Failure{Error: fault.Engine(fault.SandboxBroker, fault.Failed, "%v", err)}
 }

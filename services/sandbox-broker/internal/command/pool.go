@@ -13,7 +13,7 @@ import (
 var errFilesGone = errors.New("the run's earlier commands left files that this sandbox-broker does not have; " +
 	"its data folder was emptied or replaced, or sandboxes.default has changed. Restore it, or start the run again")
 
-// pool holds the sandboxes that are open, each until it is closed or the broker stops.
+// pool holds the sandboxes that are open, each until it is idle or closed, or the broker stops.
 type pool struct {
 	mu    sync.Mutex
 	slots map[driver.ID]*slot
@@ -30,6 +30,10 @@ type slot struct {
 	attached map[string]bool
 	// synced is a moment before which every change is durable.
 	synced time.Time
+	// leases counts the commands that are using the slot.
+	leases int
+	// idle runs from the latest release of a lease. It is nil when sandbox is.
+	idle *time.Timer
 }
 
 // lock returns a sandbox's slot, which the caller must give to unlock.
@@ -73,15 +77,25 @@ func (s *slot) start(ctx context.Context, provider driver.Driver, id driver.ID, 
 		}
 		sandbox, err = provider.Create(ctx, id)
 	}
-	if err != nil {
+	if diskFull(err) {
+		return err
+	} else if err != nil {
+		// A full disk has other symptoms too, such as an overlay that mounts read-only.
+		if full := provider.CheckRoom(0); full != nil {
+			return full
+		}
 		// The cause is not wrapped: a sandbox that dies as it starts would do so on every repeat.
-		return fmt.Errorf("the sandbox cannot start: %s", describe(err))
+		return fmt.Errorf("the sandbox cannot start: %s", err.Error())
 	}
 	s.sandbox, s.attached, s.synced = sandbox, map[string]bool{}, time.Time{}
 	return nil
 }
 
 func (s *slot) stop() {
+	if s.idle != nil {
+		s.idle.Stop()
+		s.idle = nil
+	}
 	if s.sandbox != nil {
 		s.sandbox.Stop()
 		s.sandbox = nil

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -41,6 +40,8 @@ func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (
 		return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Exit{Exit: exit}}, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
+	case diskFull(err):
+		return nil, err
 	case errors.Is(err, driver.ErrStopped):
 		r.node.Log.WarnContext(ctx, "a sandbox stopped under a command", "run", request.GetTicket().GetRunId())
 		return nil, err
@@ -55,12 +56,31 @@ func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (
 func (r *Runner) attempt(ctx context.Context, request *brokerv1.RunCommandRequest) (*brokerv1.Exit, error) {
 	ticket := request.GetTicket()
 	id := driver.ID{Tenant: ticket.GetTenant(), Name: ticket.GetRunId()}
-	open, err := r.open(ctx, id, request.GetSandbox())
+	provider, err := r.driver(request.GetSandbox().GetProvider())
 	if err != nil {
 		return nil, err
 	}
+	exit, err := r.execute(ctx, id, provider, request)
+	if diskFull(err) {
+		r.awaitRoom(ctx, id, provider, err)
+	}
+	return exit, err
+}
 
-	live := delta.NewPublisher(r.node.JetStream.Conn(), ticket)
+func (r *Runner) execute(ctx context.Context, id driver.ID, provider driver.Driver, request *brokerv1.RunCommandRequest) (*brokerv1.Exit, error) {
+	open, err := r.pool.lease(ctx, provider, id, request.GetSandbox().GetUsed())
+	if err != nil {
+		return nil, err
+	}
+	defer r.pool.release(id, open)
+	if err := provider.CheckRoom(0); err != nil {
+		return nil, err
+	}
+	if err := r.untilStored(ctx, id, func() error { return r.attach(ctx, open, id.Tenant, request.GetSandbox().GetAttachments()) }); err != nil {
+		return nil, open.blame(err)
+	}
+
+	live := delta.NewPublisher(r.node.JetStream.Conn(), request.GetTicket())
 	defer live.Close()
 	stdout, stderr := newCaptures(r.node.Config.Limits.StepOutput, live)
 	command := toCommand(request)
@@ -81,7 +101,7 @@ func (r *Runner) attempt(ctx context.Context, request *brokerv1.RunCommandReques
 	if err := open.sync(ctx); err != nil {
 		return nil, open.blame(err)
 	}
-	attachments, err := r.collect(ctx, open, id.Tenant, exit.Output)
+	attachments, err := r.collect(ctx, open, id, exit.Output)
 	if err != nil {
 		return nil, open.blame(err)
 	}
@@ -99,33 +119,6 @@ func toCommand(request *brokerv1.RunCommandRequest) driver.Command {
 	}
 }
 
-// lease is one command's use of a sandbox.
-type lease struct {
-	driver.Sandbox
-	slot *slot
-	// since is the slot's synced from before the command. A sync by another command meanwhile
-	// may have passed over a file that this one was still writing.
-	since time.Time
-}
-
-// open returns a run's sandbox, running and with its attachments in place.
-func (r *Runner) open(ctx context.Context, id driver.ID, wanted *brokerv1.Sandbox) (lease, error) {
-	provider, err := r.driver(wanted.GetProvider())
-	if err != nil {
-		return lease{}, err
-	}
-	s := r.pool.lock(id)
-	defer r.pool.unlock(id, s)
-	if err := s.start(ctx, provider, id, wanted.GetUsed()); err != nil {
-		return lease{}, err
-	}
-	open := lease{s.sandbox, s, s.synced}
-	if err := r.attach(ctx, s, id.Tenant, wanted.GetAttachments()); err != nil {
-		return lease{}, open.blame(err)
-	}
-	return open, nil
-}
-
 func (r *Runner) driver(name string) (driver.Driver, error) {
 	settings := r.node.Config.Sandboxes
 	name = cmp.Or(name, settings.Default)
@@ -138,29 +131,6 @@ func (r *Runner) driver(name string) (driver.Driver, error) {
 			"the sandbox provider %q has no isolation and is turned off; use another, or have the operator set sandboxes.allow_local", name)}
 	}
 	return provider, nil
-}
-
-func (l lease) sync(ctx context.Context) error {
-	start := time.Now()
-	if err := l.Sync(ctx, l.since); err != nil {
-		return fmt.Errorf("syncing the command's files: %w", err)
-	}
-	l.slot.mu.Lock()
-	defer l.slot.mu.Unlock()
-	if l.slot.sandbox == l.Sandbox {
-		l.slot.synced = start
-	}
-	return nil
-}
-
-// blame puts an error down to the sandbox's end, if that came first.
-func (l lease) blame(err error) error {
-	if errors.Is(err, driver.ErrStopped) || l.Stopped() {
-		// A sandbox takes a moment to die, and the command's repeat must not find it dying.
-		l.Stop()
-		return driver.ErrStopped
-	}
-	return err
 }
 
 // Close ends a sandbox and deletes its files, whichever driver has them.

@@ -45,7 +45,7 @@ type BadCommandError string
 func (e BadCommandError) Error() string { return string(e) }
 
 // ErrTooMuchEnv stands for the kernel's E2BIG.
-const ErrTooMuchEnv = BadCommandError("the variables in env are together larger than the system lets a program start with; pass large values as files")
+const ErrTooMuchEnv = BadCommandError("the variables in env are together larger than the system lets a program start with; pass large values in the step's stdin")
 
 // NoInterpreter is the error for a program that is missing or cannot be executed.
 func NoInterpreter(name string) error {
@@ -70,9 +70,9 @@ func (c Command) Check() error {
 		case name == "" || strings.ContainsAny(name, "=\x00"):
 			return BadCommandError(fmt.Sprintf("%.80q cannot be the name of a variable in env", name))
 		case strings.Contains(value, "\x00"):
-			return BadCommandError(fmt.Sprintf("the variable %.80q in env holds a NUL character, which no variable can; encode the value, or pass it as a file", name))
+			return BadCommandError(fmt.Sprintf("the variable %.80q in env holds a NUL character, which no variable can; pass the value in the step's stdin", name))
 		case len(name)+len(value)+2 > longestVariable:
-			return BadCommandError(fmt.Sprintf("the variable %.80q in env has %d bytes, and the system's limit is 128 KiB; pass the value as a file", name, len(value)))
+			return BadCommandError(fmt.Sprintf("the variable %.80q in env has %d bytes, and the system's limit is 128 KiB; pass the value in the step's stdin", name, len(value)))
 		}
 	}
 	return nil

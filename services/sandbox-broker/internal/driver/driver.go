@@ -50,6 +50,8 @@ type Driver interface {
 	Destroy(ctx context.Context, id ID) error
 	// List returns the sandboxes that exist, running or not.
 	List(ctx context.Context) ([]ID, error)
+	// CheckRoom returns ENOSPC if the sandboxes' disk is full, or would be with extra bytes more.
+	CheckRoom(extra int64) error
 }
 
 // Sandbox is a running sandbox. It is safe for concurrent use. The paths of its file calls are
@@ -72,6 +74,8 @@ type Sandbox interface {
 	// Sync makes every change since a moment survive power loss. The zero time means all changes.
 	Sync(ctx context.Context, since time.Time) error
 
+	// Busy reports whether any process that a command left in the background is still running.
+	Busy(ctx context.Context) (bool, error)
 	// Stop kills the sandbox's processes and keeps its files. It may be called again.
 	Stop()
 	// Stopped reports whether the sandbox was stopped or has died.

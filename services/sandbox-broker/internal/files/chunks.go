@@ -46,9 +46,6 @@ func (s *Store) write(ctx context.Context, info *jetstream.ObjectInfo, content i
 	digest := sha256.New()
 	var chunk bytes.Buffer
 	for {
-		if err := s.room(); err != nil {
-			return err
-		}
 		chunk.Reset()
 		n, err := chunk.ReadFrom(io.LimitReader(content, chunkSize))
 		if err != nil {
@@ -80,7 +77,7 @@ func (s *Store) publish(ctx context.Context, subject string, data []byte) error 
 		return err
 	}
 	if _, err := s.js.Publish(context.WithoutCancel(ctx), subject, data); err != nil {
-		return fmt.Errorf("storing a file: %w", err)
+		return StorageError{fmt.Errorf("storing a file: %w", err)}
 	}
 	return nil
 }
@@ -88,7 +85,7 @@ func (s *Store) publish(ctx context.Context, subject string, data []byte) error 
 func (s *Store) purge(ctx context.Context, tenant, id string) error {
 	for _, subject := range []string{infoSubject(key(tenant, id)), chunkSubject(id)} {
 		if err := s.stream.Purge(context.WithoutCancel(ctx), jetstream.WithPurgeSubject(subject)); err != nil {
-			return fmt.Errorf("deleting a file: %w", err)
+			return StorageError{fmt.Errorf("deleting a file: %w", err)}
 		}
 	}
 	return nil
@@ -113,6 +110,9 @@ func (s *Store) read(ctx context.Context, info *jetstream.ObjectInfo) io.Reader 
 func (r *chunkReader) Read(buffer []byte) (int, error) {
 	if r.batch.Len() == 0 && r.left > 0 {
 		if err := r.fetch(); err != nil {
+			if !errors.Is(err, errDamaged) {
+				err = StorageError{err}
+			}
 			return 0, fmt.Errorf("reading the file %s: %w", r.info.NUID, err)
 		}
 	}

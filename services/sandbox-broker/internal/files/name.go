@@ -14,6 +14,8 @@ import (
 const (
 	// longestName is what file systems allow, in bytes.
 	longestName = 255
+	// longestExtension leaves room in any name for a number before it.
+	longestExtension = 32
 	// sniffLength is how much of a file http.DetectContentType looks at.
 	sniffLength = 512
 )
@@ -31,8 +33,34 @@ func CheckName(name string) error {
 	return nil
 }
 
-// NameFor turns a relative path into a name that passes CheckName.
-func NameFor(relative string) string {
+// NamesFor turns distinct relative paths into distinct names that pass CheckName. A path that is
+// such a name already keeps it.
+func NamesFor(paths []string) []string {
+	taken := map[string]bool{}
+	for _, relative := range paths {
+		taken[relative] = true
+	}
+	names := make([]string, len(paths))
+	for i, relative := range paths {
+		name := flatten(relative)
+		for n := 2; name != relative && taken[name]; n++ {
+			name = flatten(numbered(relative, n))
+		}
+		names[i], taken[name] = name, true
+	}
+	return names
+}
+
+// numbered keeps the extension last, where it tells the media type.
+func numbered(relative string, n int) string {
+	extension := path.Ext(relative)
+	if len(extension) > longestExtension {
+		extension = ""
+	}
+	return fmt.Sprintf("%s-%d%s", strings.TrimSuffix(relative, extension), n, extension)
+}
+
+func flatten(relative string) string {
 	name := strings.Map(func(r rune) rune {
 		if unfit(r) {
 			return '_'

@@ -34,18 +34,22 @@ type InvalidError struct{ error }
 // TooLargeError is a file over limits.file.
 type TooLargeError struct{ error }
 
+// StorageError is a call that NATS refused or did not answer. The same call may succeed later.
+type StorageError struct{ error }
+
+func (e StorageError) Unwrap() error { return e.error }
+
 // Store holds every tenant's files. A file never changes.
 type Store struct {
 	js      jetstream.JetStream
 	objects jetstream.ObjectStore
 	stream  jetstream.Stream
 	limit   units.Size
-	room    func() error
 	batches *semaphore.Weighted
 }
 
-// Open binds to the bucket. Each write first asks room whether the disk can take more.
-func Open(ctx context.Context, js jetstream.JetStream, limit units.Size, room func() error) (*Store, error) {
+// Open binds to the bucket.
+func Open(ctx context.Context, js jetstream.JetStream, limit units.Size) (*Store, error) {
 	objects, err := js.ObjectStore(ctx, topology.FilesBucket)
 	if err != nil {
 		return nil, fmt.Errorf("opening the file store: %w", err)
@@ -54,7 +58,7 @@ func Open(ctx context.Context, js jetstream.JetStream, limit units.Size, room fu
 	if err != nil {
 		return nil, fmt.Errorf("opening the file store: %w", err)
 	}
-	return &Store{js, objects, stream, limit, room, semaphore.NewWeighted(mostBatches)}, nil
+	return &Store{js, objects, stream, limit, semaphore.NewWeighted(mostBatches)}, nil
 }
 
 // CheckSize returns a TooLargeError for a file that Put would refuse.
@@ -96,7 +100,7 @@ func (s *Store) Get(ctx context.Context, tenant, id string) (*corev1.File, io.Re
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		return nil, nil, ErrNotFound
 	} else if err != nil {
-		return nil, nil, fmt.Errorf("looking up the file %s: %w", id, err)
+		return nil, nil, StorageError{fmt.Errorf("looking up the file %s: %w", id, err)}
 	}
 	return describe(id, info), s.read(ctx, info), nil
 }

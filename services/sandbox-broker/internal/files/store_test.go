@@ -14,7 +14,7 @@ import (
 )
 
 func open(t *testing.T) *Store {
-	store, err := Open(t.Context(), meshtest.New(t).JetStream, units.GiB, func() error { return nil })
+	store, err := Open(t.Context(), meshtest.New(t).JetStream, units.GiB)
 	require.NoError(t, err)
 	return store
 }
@@ -61,7 +61,16 @@ func TestAnyPathGivesAValidName(t *testing.T) {
 		"new\nline\\\xff":                 "new_line_\ufffd",
 		strings.Repeat("é", 200) + ".csv": strings.Repeat("é", 125) + ".csv",
 	} {
-		assert.Equal(t, name, NameFor(path))
+		assert.Equal(t, []string{name}, NamesFor([]string{path}))
 		assert.NoError(t, CheckName(name))
 	}
+}
+
+func TestDistinctPathsGiveDistinctNames(t *testing.T) {
+	assert.Equal(t, []string{"a_b-3.csv", "a_b-4.csv", "a_b-2.csv", "a_b.csv"}, NamesFor([]string{"a/b.csv", `a\b.csv`, "a_b-2.csv", "a_b.csv"}))
+
+	long := "." + strings.Repeat("x", longestName-1)
+	names := NamesFor([]string{"a/" + long, "b/" + long})
+	assert.NotEqual(t, names[0], names[1])
+	assert.NoError(t, CheckName(names[1]))
 }

@@ -75,6 +75,9 @@ var commandCases = map[string]func(*Box){
 			assert.ErrorAs(b.T, err, new(driver.BadCommandError), message)
 			assert.ErrorContains(b.T, err, message)
 		}
+		for _, env := range []map[string]string{{"A": "\x00"}, {"A": strings.Repeat("x", 128<<10)}, many} {
+			assert.ErrorContains(b.T, b.Try(b.T.Context(), driver.Command{Env: env}).Err, "in the step's stdin")
+		}
 		b.Run(driver.Command{Env: map[string]string{"A": strings.Repeat("x", 128<<10-3)}})
 	},
 	"commands run at once, each with its own output folder": func(b *Box) {

@@ -26,6 +26,18 @@ var lifeCases = map[string]func(*Box){
 		b.Restart()
 		assert.Equal(b.T, "1\n2\n3\n", b.Sh(`cat a "$HOME/b" "$TMPDIR/c"`))
 	},
+	"a sandbox is busy for as long as a background process runs": func(b *Box) {
+		idle := func() bool {
+			busy, err := b.Busy(b.T.Context())
+			return assert.NoError(b.T, err) && !busy
+		}
+		b.Sh("mkfifo gate")
+		assert.True(b.T, idle())
+		b.Sh("cat gate &")
+		assert.False(b.T, idle())
+		b.Sh("echo > gate")
+		assert.Eventually(b.T, idle, time.Minute, 2*time.Millisecond)
+	},
 	"stopping ends every process and every command": func(b *Box) {
 		background, foreground := newSleeper(), newSleeper()
 		b.Sh(string(background) + " &")

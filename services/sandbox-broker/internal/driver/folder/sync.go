@@ -3,7 +3,6 @@ package folder
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -19,8 +18,6 @@ const (
 	mostChanges = 128
 	// tick is how far a file's time stamp can lag behind the clock.
 	tick = 20 * time.Millisecond
-	// leastRoom is the free space under which a write is taken to have failed for want of it.
-	leastRoom = 1 << 20
 )
 
 // errSyncAll means that syncing file by file is too slow or not possible.
@@ -35,7 +32,7 @@ func (f *Folder) Sync(_ context.Context, since time.Time) error {
 		return err
 	}
 	defer dir.Close()
-	if err := checkRoom(dir); err != nil {
+	if err := f.store.CheckRoom(0); err != nil {
 		return err
 	}
 
@@ -51,17 +48,6 @@ func (f *Folder) Sync(_ context.Context, since time.Time) error {
 		if err := file.Sync(); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func checkRoom(dir *os.File) error {
-	var disk unix.Statfs_t
-	if err := unix.Fstatfs(int(dir.Fd()), &disk); err != nil {
-		return err
-	}
-	if disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < leastRoom {
-		return fmt.Errorf("%s: %w", dir.Name(), unix.ENOSPC)
 	}
 	return nil
 }

@@ -50,6 +50,9 @@ func (s *sandbox) runGroup(ctx context.Context, args []string, attributes *os.Pr
 	first.dismiss()
 	if syscall.Kill(-first.group, 0) == nil {
 		if second, err := startGuard(first.group); err == nil {
+			s.starting.Lock()
+			s.guards[second.group] = second.shell.Process.Pid
+			s.starting.Unlock()
 			s.groups.Go(func() {
 				<-s.life.Done()
 				second.killGroup()

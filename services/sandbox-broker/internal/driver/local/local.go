@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -57,6 +58,8 @@ type sandbox struct {
 	// starting orders each addition to groups before the wait in Stop.
 	starting sync.Mutex
 	groups   sync.WaitGroup
+	// guards holds the pid of the guard of each group that outlived its command. It is under starting.
+	guards map[int]int
 }
 
 func start(home *folder.Folder, err error) (driver.Sandbox, error) {
@@ -64,7 +67,7 @@ func start(home *folder.Folder, err error) (driver.Sandbox, error) {
 		return nil, err
 	}
 	life, end := context.WithCancel(context.Background())
-	return &sandbox{Folder: home, files: tree.Tree(home.Path), life: life, end: end}, nil
+	return &sandbox{Folder: home, files: tree.Tree(home.Path), life: life, end: end, guards: map[int]int{}}, nil
 }
 
 func (s *sandbox) Exec(ctx context.Context, command driver.Command) (driver.Exit, error) {
@@ -123,6 +126,21 @@ func (s *sandbox) ListFiles(_ context.Context, dir string) ([]driver.File, error
 
 func (s *sandbox) RemoveAll(_ context.Context, path string) error {
 	return s.files.RemoveAll(path)
+}
+
+func (s *sandbox) Busy(context.Context) (bool, error) {
+	s.starting.Lock()
+	defer s.starting.Unlock()
+	for group, guard := range s.guards {
+		pids, err := members(group)
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(pids, func(pid int) bool { return pid != guard }) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 func (s *sandbox) Stop() {

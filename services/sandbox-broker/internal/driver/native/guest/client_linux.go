@@ -95,6 +95,12 @@ func (c *Client) RemoveAll(ctx context.Context, path string) error {
 	return err
 }
 
+// Busy implements driver.Sandbox.
+func (c *Client) Busy(ctx context.Context) (bool, error) {
+	answer, err := c.ask(ctx, request{Op: opBusy}, nil)
+	return answer.Busy, err
+}
+
 func (c *Client) ask(ctx context.Context, question request, content io.Reader) (reply, error) {
 	call, err := c.dial(question)
 	if err != nil {

@@ -97,6 +97,9 @@ func answer(c *call, fds []int, commands *supervisor) {
 		result.Files, err = files.List(question.Path)
 	case opRemove:
 		err = files.RemoveAll(question.Path)
+	case opBusy:
+		// -1 stands for every process of the namespace but this one.
+		result.Busy = !errors.Is(unix.Kill(-1, 0), unix.ESRCH)
 	}
 	result.Err = toWire(err)
 	_ = c.send(result)

@@ -24,6 +24,7 @@ const (
 	opRead
 	opList
 	opRemove
+	opBusy
 )
 
 type request struct {
@@ -36,6 +37,7 @@ type request struct {
 type reply struct {
 	Code  int
 	Files []driver.File
+	Busy  bool
 	Err   *Error
 }
 
