@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -143,10 +145,24 @@ func TestCredentialsLeaveOutTheMeshsOwnLogin(t *testing.T) {
 	assert.Equal(t, m.NATS.URL(), m.startFanout().credentials("audit").GetUrl())
 }
 
+// buildLikeThisTest builds a program with the flags of the test binary. With any others, nothing in
+// the build cache would fit, and every dependency would be compiled again.
+func buildLikeThisTest(t *testing.T, source, binary string) {
+	info, ok := debug.ReadBuildInfo()
+	require.True(t, ok)
+	args := []string{"build", "-buildvcs=false", "-o", binary}
+	for _, setting := range info.Settings {
+		if slices.Contains([]string{"-race", "-trimpath", "-tags", "-gcflags"}, setting.Key) {
+			args = append(args, setting.Key+"="+setting.Value)
+		}
+	}
+	output, err := exec.CommandContext(t.Context(), "go", append(args, source)...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+}
+
 func TestTheExampleSubscriberGoesOnWhereItWasStopped(t *testing.T) {
 	binary, file := filepath.Join(t.TempDir(), "subscriber"), filepath.Join(t.TempDir(), "creds.json")
-	built, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binary, "../../examples/subscriber").CombinedOutput()
-	require.NoError(t, err, "%s", built)
+	buildLikeThisTest(t, "../../examples/subscriber", binary)
 	m := newMesh(t)
 	credentials, err := apijson.Marshal(m.startFanout().credentials("example"))
 	require.NoError(t, err)
@@ -154,6 +170,7 @@ func TestTheExampleSubscriberGoesOnWhereItWasStopped(t *testing.T) {
 
 	expectLines := func(lines ...string) {
 		example := exec.CommandContext(m.ctx, binary, file)
+		example.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 		example.Stderr = t.Output()
 		stdout, err := example.StdoutPipe()
 		require.NoError(t, err)
