@@ -11,9 +11,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/runmesh/runmesh/services/internal/meshtest"
 )
 
 // asRunmesh makes the test binary stand for runmesh, which spares the tests a build.
@@ -34,6 +37,8 @@ type user struct {
 	t         *testing.T
 	dir, self string
 	env       []string
+	// confine, when set, changes each of the user's commands before it starts.
+	confine func(*exec.Cmd)
 }
 
 func newUser(t *testing.T) *user {
@@ -62,6 +67,9 @@ func (u *user) read(name string) string {
 func (u *user) command(program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(u.t.Context(), program, args...)
 	command.Dir, command.Env = u.dir, u.env
+	if u.confine != nil {
+		u.confine(command)
+	}
 	return command
 }
 
@@ -128,6 +136,8 @@ func (b *background) end(code int) string {
 func (b *background) interrupt() {
 	require.NoError(b.t, b.command.Process.Signal(os.Interrupt))
 }
+
+const freePort = "127.0.0.1:0"
 
 const echoWorkflow = "name: echo\nsteps: [{id: same, set: \"${{ input }}\"}]\noutput: ${{ steps.same }}\n"
 
@@ -220,8 +230,8 @@ func TestEveryBadFileIsReportedAndTheRestGoOn(t *testing.T) {
 	assert.Regexp(t, `^NAME .*\necho .*\n$`, u.runmesh(0, "workflows", "list").stdout)
 }
 
-func TestAnInterruptedRunCanBeTakenUp(t *testing.T) {
-	u := newUser(t)
+// writeGate writes a workflow that needs the config beside it, and waits for the file "open".
+func (u *user) writeGate() {
 	u.write("project/runmesh.yaml", anyMachine)
 	u.write("project/gate.yaml", `
 name: gate
@@ -231,6 +241,107 @@ steps:
     env: {GATE: "`+filepath.Join(u.dir, "open")+`"}
 output: ${{ steps.wait.stdout }}
 `)
+}
+
+// abandon starts a run of the gate, and ends its command with a signal.
+func (u *user) abandon(signal os.Signal, args ...string) (id string) {
+	u.writeGate()
+	run := u.start(append([]string{"run", "project/gate.yaml"}, args...)...)
+	id = run.await(`^run (\S+) of gate`)
+	require.NoError(u.t, run.command.Process.Signal(signal))
+	_ = run.command.Wait()
+	return id
+}
+
+func TestARunIsTakenUpWithItsOwnConfig(t *testing.T) {
+	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
+		t.Run(signal.String(), func(t *testing.T) {
+			u := newUser(t)
+			id := u.abandon(signal, "--idempotency-key", "once")
+			own, moved := filepath.Join(u.dir, "project/runmesh.yaml"), filepath.Join(u.dir, "moved.yaml")
+			u.write("open", "")
+			u.dir = t.TempDir()
+			u.write("runmesh.yaml", "drain_timeout: 1s\n")
+			assert.Contains(t, u.runmesh(2, "run", "gate", "--idempotency-key", "once").stderr, "runmesh runs watch "+id)
+
+			require.NoError(t, os.Rename(own, moved))
+			assert.Contains(t, u.runmesh(3, "runs", "watch", id).stderr, own+", which is gone")
+			require.NoError(t, os.Rename(moved, own))
+			assert.Contains(t, u.runmesh(0, "runs", "watch", id).stdout, "through")
+
+			require.NoError(t, os.Remove(own))
+			assert.Contains(t, u.runmesh(0, "runs", "watch", id).stdout, "through", "a run that has ended needs no config")
+		})
+	}
+}
+
+func TestTheConfigFlagGoesBeforeARunsOwn(t *testing.T) {
+	u := newUser(t)
+	id := u.abandon(os.Interrupt)
+	require.NoError(t, os.Rename(filepath.Join(u.dir, "project"), filepath.Join(u.dir, "moved")))
+	u.write("open", "")
+	assert.Contains(t, u.runmesh(0, "runs", "watch", id, "--config", "moved/runmesh.yaml").stdout, "through")
+}
+
+func TestARunWithNoConfigIsTakenUpWithNone(t *testing.T) {
+	u := newUser(t)
+	silent := meshtest.Listen(t)
+	u.env = append(u.env, "OLLAMA_HOST=http://"+silent.Addr().String())
+	u.write("ask.yaml", "name: ask\nagents: {a: {model: ollama/m}}\nsteps: [{id: ask, agent: a, prompt: Go.}]\n")
+	first := u.start("run", "ask.yaml")
+	id := first.await(`^run (\S+) of ask`)
+	first.interrupt()
+	first.end(130)
+
+	u.write("runmesh.yaml", anyMachine)
+	second := u.start("runs", "watch", id)
+	assert.Equal(t, "none", second.await(`config: (\S+)`))
+	second.interrupt()
+	second.end(130)
+}
+
+func TestDevTakesUpRunsOnlyUnderTheirOwnConfig(t *testing.T) {
+	u := newUser(t)
+	id := u.abandon(os.Interrupt)
+	args := []string{"dev", "--http", freePort, "--grpc", freePort, "--nats", freePort}
+	refusal := u.runmesh(2, args...).stderr
+	assert.Contains(t, refusal, "runmesh runs watch "+id)
+	assert.Regexp(t, `runmesh dev --config .*/project/runmesh.yaml`, refusal)
+
+	server := u.start(append(args, "--config", "project/runmesh.yaml")...)
+	server.await("is ready")
+	u.write("open", "")
+	assert.Contains(t, u.runmesh(0, "runs", "watch", id).stdout, "through")
+	require.Eventually(t, func() bool {
+		refusal, _ := u.command(u.self, args...).CombinedOutput()
+		return strings.Contains(string(refusal), "another runmesh is using")
+	}, time.Minute, 10*time.Millisecond, "once the run has ended, only the running server stands in the way")
+}
+
+func TestARunOutlivesTheReaderOfItsProgress(t *testing.T) {
+	u := newUser(t)
+	u.writeGate()
+	reader, closed, err := os.Pipe()
+	require.NoError(t, err)
+	defer closed.Close()
+	require.NoError(t, reader.Close())
+	u.write("open", "")
+
+	run := u.command(u.self, "run", "project/gate.yaml")
+	run.Stderr = closed
+	output, err := run.Output()
+	require.NoError(t, err)
+	assert.JSONEq(t, `"waiting\nthrough\n"`, string(output))
+
+	run = u.command(u.self, "run", "project/gate.yaml")
+	run.Stdout, run.Stderr = closed, closed
+	require.EqualError(t, run.Run(), "exit status 141")
+	assert.Equal(t, 2, strings.Count(u.runmesh(0, "runs", "list").stdout, "completed"))
+}
+
+func TestAnInterruptedRunCanBeTakenUp(t *testing.T) {
+	u := newUser(t)
+	u.writeGate()
 	u.write("echo.yaml", echoWorkflow)
 	first := u.start("run", "project/gate.yaml")
 	id := first.await(`^run (\S+) of gate`)
@@ -243,17 +354,16 @@ output: ${{ steps.wait.stdout }}
 	second.end(130)
 
 	first.interrupt()
-	assert.Contains(t, first.end(130), "runmesh runs watch "+id+" --config project/runmesh.yaml\n")
+	assert.Contains(t, first.end(130), "runmesh runs watch "+id+"\n")
 	u.write("open", "")
 	u.runmesh(0, "run", "echo.yaml")
 	assert.Regexp(t, `status +(running|waiting)`, u.runmesh(0, "runs", "show", id).stdout, "another project's config never touches the run")
-	assert.JSONEq(t, `"waiting\nthrough\n"`, u.runmesh(0, "runs", "watch", id, "--config", "project/runmesh.yaml").stdout)
+	assert.JSONEq(t, `"waiting\nthrough\n"`, u.runmesh(0, "runs", "watch", id).stdout)
 }
 
 func TestCommandsFindARunningServer(t *testing.T) {
 	u := newUser(t)
 	u.write("echo.yaml", echoWorkflow)
-	const freePort = "127.0.0.1:0"
 	dev := u.start("dev", "--http", freePort, "--grpc", freePort, "--nats", freePort)
 	address, tokenFile := dev.await(`gRPC +(\S+)`), dev.await(`token +in (.+)`)
 	assert.FileExists(t, tokenFile)

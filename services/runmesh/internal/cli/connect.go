@@ -34,9 +34,12 @@ var answers = need{}
 // server is the mesh that a command uses.
 type server struct {
 	*client.Client
-	// own is whether the mesh ends with this command.
-	own bool
+	// dataDir is set when the mesh is in this process.
+	dataDir string
 }
+
+// own is whether the mesh ends with this command.
+func (s server) own() bool { return s.dataDir != "" }
 
 type work func(context.Context, server) error
 
@@ -49,7 +52,7 @@ func (c console) withMesh(ctx context.Context, p *place, need need, do work) err
 			return err
 		}
 		c.announce(p, need, "the server at "+address+" (RUNMESH_ADDR)")
-		return call(ctx, address, token, false, do)
+		return call(ctx, address, token, "", do)
 	}
 	dataDir, err := p.dataDir()
 	if err != nil {
@@ -80,12 +83,12 @@ func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need n
 		return c.embed(ctx, p, dataDir, need, do)
 	case !running.Embedded:
 		c.announce(p, need, "`runmesh dev` at "+running.GRPC)
-		return call(ctx, running.GRPC, running.Token, false, do)
+		return call(ctx, running.GRPC, running.Token, "", do)
 	case need.advance:
 		return mesh.ErrInUse
 	}
 	// Another command's mesh may end at any moment.
-	err := call(ctx, running.GRPC, running.Token, false, do)
+	err := call(ctx, running.GRPC, running.Token, "", do)
 	if status.Code(err) == codes.Unavailable {
 		return mesh.ErrInUse
 	}
@@ -104,6 +107,11 @@ func (c console) announce(p *place, need need, server string) {
 }
 
 func (c console) embed(ctx context.Context, p *place, dataDir string, need need, do work) error {
+	if need.resume != "" {
+		if err := p.recall(dataDir, need.resume); err != nil {
+			return err
+		}
+	}
 	config, err := p.loadConfig()
 	if err != nil {
 		return err
@@ -131,7 +139,7 @@ func (c console) embed(ctx context.Context, p *place, dataDir string, need need,
 		if need.advance {
 			c.note(fmt.Sprintf("config: %s · data: %s", p.describeConfig(), dataDir))
 		}
-		err = call(workCtx, endpoints.GRPC, endpoints.Token, true, do)
+		err = call(workCtx, endpoints.GRPC, endpoints.Token, dataDir, do)
 	case <-workCtx.Done():
 		err = ctx.Err()
 	}
@@ -158,7 +166,7 @@ func tokenFor(address string, p *place) (string, error) {
 	return "", exitf(exitNoAccess, "RUNMESH_ADDR is set and RUNMESH_TOKEN is not; set it to the token of the server at %s", address)
 }
 
-func call(ctx context.Context, address, token string, own bool, do work) error {
+func call(ctx context.Context, address, token, ownDataDir string, do work) error {
 	// A proxy from the environment is for the internet, and the token travels in the clear.
 	connection, err := client.Dial(address, token, grpc.WithNoProxy())
 	if err != nil {
@@ -166,11 +174,12 @@ func call(ctx context.Context, address, token string, own bool, do work) error {
 	}
 	defer connection.Close()
 
-	err = do(ctx, server{connection, own})
+	s := server{connection, ownDataDir}
+	err = do(ctx, s)
 	switch refusal := status.Convert(err); {
 	case refusal.Code() == codes.Unauthenticated:
 		return status.Errorf(refusal.Code(), "the server at %s refused the token; check RUNMESH_TOKEN", address)
-	case refusal.Code() == codes.Unavailable && !own:
+	case refusal.Code() == codes.Unavailable && !s.own():
 		return status.Errorf(refusal.Code(), "the server at %s is not available: %s\nCheck that it is running, and that this is its gRPC port.", address, refusal.Message())
 	default:
 		return err

@@ -34,7 +34,17 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 			if dev.Config, err = p.loadConfig(); err != nil {
 				return err
 			}
-			dev.Ready = func(endpoints mesh.Endpoints) { c.showReady(endpoints, dev.DataDir, p.describeConfig()) }
+			runs, err := listUnfinished(dev.DataDir)
+			if err != nil {
+				return err
+			}
+			if err := p.checkTakeover(runs); err != nil {
+				return err
+			}
+			dev.Ready = func(endpoints mesh.Endpoints) {
+				go forgetWhenEnded(command.Context(), endpoints, dev.DataDir, runs)
+				c.showReady(endpoints, dev.DataDir, p.describeConfig())
+			}
 			return dev.Run(command.Context())
 		},
 	}

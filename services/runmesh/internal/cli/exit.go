@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"syscall"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -19,6 +21,8 @@ const (
 	exitNotFound  = 3
 	exitNoAccess  = 4
 	exitCancelled = 130
+	// exitNoReader is what a shell reports for a program that SIGPIPE ended.
+	exitNoReader = 141
 )
 
 // exitError is an error that chooses the process's exit code.
@@ -97,6 +101,9 @@ func (c console) report(err error) int {
 			c.report(each)
 		}
 		return exitCode(several[0])
+	}
+	if write, ok := errors.AsType[*fs.PathError](err); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
+		return exitNoReader
 	}
 	code, message := exitCode(err), terminal.Text(status.Convert(err).Message())
 	// Editors and CI look for FILE:LINE:COLUMN at the start of a line.

@@ -12,17 +12,21 @@ import (
 )
 
 // follow shows a run from its beginning to its end, and then prints its output or returns its error.
-func (c console) follow(ctx context.Context, s server, p *place, runID string) error {
-	last, err := c.showProgress(ctx, s, runID)
+func (c console) follow(ctx context.Context, s server, p *place, run unfinished) error {
+	c.remember(s, p, run)
+	last, err := c.showProgress(ctx, s, run.Run)
+	if s.own() && (last.GetRunCompleted() != nil || last.GetRunFailed() != nil) {
+		run.forget(s.dataDir)
+	}
 	switch {
 	case last.GetRunCompleted() != nil:
 		return terminal.WriteJSON(c.raw, []byte(last.GetRunCompleted().GetOutput().GetText()))
 	case last.GetRunFailed() != nil:
 		return exitf(exitFailed, "%s", describeError(last.GetRunFailed().GetError()))
-	case ctx.Err() != nil && s.own:
-		return exitf(exitCancelled, "The run is kept where it stopped. To go on:\n  %s", p.commandLine("runs", "watch", runID))
+	case ctx.Err() != nil && s.own():
+		return exitf(exitCancelled, "The run is kept where it stopped. To go on:\n  %s", p.watchLine(run.Run))
 	case ctx.Err() != nil:
-		return exitf(exitCancelled, "The run goes on without you. To watch it again:\n  %s", p.commandLine("runs", "watch", runID))
+		return exitf(exitCancelled, "The run goes on without you. To watch it again:\n  %s", p.watchLine(run.Run))
 	case err != nil:
 		return err
 	default:

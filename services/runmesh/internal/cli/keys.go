@@ -30,7 +30,7 @@ The default name is "events".`,
 				if err != nil {
 					return err
 				}
-				if s.own {
+				if s.own() {
 					credentials.Url = "nats://" + mesh.DefaultNATS
 					c.note("no server is running, so the url is where `runmesh dev` listens by default")
 				}

@@ -18,6 +18,8 @@ type place struct {
 	dataFlag, configFlag string
 	// workflowFile, when set, is a file beside which a config may lie.
 	workflowFile string
+	// resumed, when set, is the run whose config goes before any that lies here.
+	resumed *unfinished
 }
 
 func (p *place) addFlags(command *cobra.Command) {
@@ -43,6 +45,9 @@ func (p *place) configFile() string {
 	if p.configFlag != "" {
 		return p.configFlag
 	}
+	if p.resumed != nil {
+		return p.resumed.Config
+	}
 	for _, path := range []string{config.DefaultFile, filepath.Join(filepath.Dir(p.workflowFile), config.DefaultFile)} {
 		if _, err := os.Lstat(path); err == nil {
 			return path
@@ -67,6 +72,9 @@ func (p *place) describeConfig() string {
 	if path := p.configFile(); path != "" {
 		return path
 	}
+	if p.resumed != nil {
+		return "none (as when the run started)"
+	}
 	return fmt.Sprintf("none (no %s here)", config.DefaultFile)
 }
 
@@ -79,15 +87,16 @@ func (p *place) limits() config.Limits {
 	return config.Default().Limits
 }
 
-// commandLine returns a command, to be pasted into a shell, that works in this same place.
+// commandLine returns a command, to be pasted into a shell, that works on this same data folder.
 func (p *place) commandLine(words ...string) string {
 	if p.dataFlag != "" {
 		words = append(words, "--data", p.dataFlag)
 	}
-	if path := p.configFile(); path != "" && path != config.DefaultFile {
-		words = append(words, "--config", path)
-	}
 	return commandLine(words...)
+}
+
+func (p *place) watchLine(runID string) string {
+	return p.commandLine("runs", "watch", runID)
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

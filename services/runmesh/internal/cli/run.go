@@ -79,6 +79,10 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) error {
 		if err != nil {
 			return err
 		}
+		name, key := workflow.GetName(), r.options.IdempotencyKey
+		if err := r.checkRepeat(s, name, key); err != nil {
+			return err
+		}
 		for _, path := range r.attachments {
 			id, err := upload(ctx, s, path)
 			if err != nil {
@@ -86,11 +90,16 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) error {
 			}
 			r.options.Attachments = append(r.options.Attachments, id)
 		}
-		run, err := s.Start(ctx, client.Ref(workflow), r.options)
+		starting := ctx
+		if s.own() && ctx.Err() == nil {
+			// An interrupt now would leave a run whose id, and so whose config, nobody knows.
+			starting = context.WithoutCancel(ctx)
+		}
+		run, err := s.Start(starting, client.Ref(workflow), r.options)
 		if err != nil {
 			return err
 		}
-		return c.follow(ctx, s, &r.place, run.GetId())
+		return c.follow(ctx, s, &r.place, unfinished{Run: run.GetId(), Workflow: name, Key: key})
 	})
 }
 

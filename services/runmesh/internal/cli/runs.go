@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -157,7 +158,7 @@ func runsWatchCommand(c console) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return c.follow(ctx, s, &p, run.GetId())
+				return c.follow(ctx, s, &p, *cmp.Or(p.resumed, &unfinished{Run: run.GetId()}))
 			})
 		},
 	}
