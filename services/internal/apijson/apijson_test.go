@@ -68,7 +68,7 @@ func TestAValueIsFoundInAnErrorsDetails(t *testing.T) {
 func TestMarshalKeepsToOneLine(t *testing.T) {
 	assert.Equal(t, `{"output":{"a":[1,2]}}`, marshal(t, &eventv1.StepCompleted{Output: &corev1.Json{Text: "{\r\n \"a\": [1, 2]\n}"}}))
 	assert.Equal(t, `{"output":null}`, marshal(t, &eventv1.StepCompleted{Output: &corev1.Json{}}))
-	assert.Equal(t, `{"env":{"A":"1\n","B":"2"},"cwd":""}`, marshal(t, &eventv1.CommandStarted{Env: map[string]string{"B": "2", "A": "1\n"}}))
+	assert.Equal(t, `{"env":{"A":"1\n","B":"2"},"cwd":"","stdin":""}`, marshal(t, &eventv1.CommandStarted{Env: map[string]string{"B": "2", "A": "1\n"}}))
 }
 
 func TestMarshalRefusesTextThatWouldChangeTheMessageAroundIt(t *testing.T) {
@@ -98,7 +98,7 @@ func TestErrorsSpeakOfWhatWasSent(t *testing.T) {
 		`{"workflow": "a", "workflow": "b"}`: `duplicate field "workflow"`,
 		`[]`:                                 `the body: expected a JSON object`,
 		`null`:                               `the body: expected a JSON object`,
-		"{\"workflow\": \"caf\xe9\"}":        `line 1 is not UTF-8 text; save the file as UTF-8`,
+		"{\"workflow\": \"caf\xe9\"}":        `line 1, column 18 is not UTF-8 text; save the file as UTF-8`,
 	} {
 		assert.EqualError(t, apijson.Unmarshal([]byte(body), &runv1.StartRunRequest{}), want, body)
 	}
