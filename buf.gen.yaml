@@ -24,6 +24,7 @@ plugins:
     out: gen/openapi
     strategy: all
     types:
+      - runmesh.approval.v1
       - runmesh.event.v1
       - runmesh.file.v1
       - runmesh.run.v1

@@ -5,28 +5,22 @@ import (
 	"context"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc"
 
+	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
-	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/api"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
-	"github.com/runmesh/runmesh/services/scheduler/internal/dispatch"
+	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
 	"github.com/runmesh/runmesh/services/scheduler/internal/index"
-	"github.com/runmesh/runmesh/services/scheduler/internal/runner"
-	"github.com/runmesh/runmesh/services/scheduler/internal/wake"
-	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
+	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
 )
-
-// takeover is how long the runs of a scheduler that has died wait for another.
-const takeover = 3 * time.Second
 
 // Config is what a scheduler runs with.
 type Config struct {
@@ -34,89 +28,109 @@ type Config struct {
 	// ModelGateway and SandboxBroker are those services' gRPC addresses.
 	ModelGateway  string
 	SandboxBroker string
-	// Selective makes a scheduler that advances only the runs started through it, and the one that
-	// Resume names. The others may need another config, and are left for another scheduler.
+	// Selective makes a scheduler that advances only the runs started through it and the one that
+	// Resume names, with their children. The others may need another config, and are left for
+	// another scheduler, as are triggers and retention.
 	Selective bool
 	Resume    string
 }
 
-// Validate checks a workflow file as registration does. Its error is a *yamldoc.Problems.
-func Validate(source string, limits config.Limits) error {
-	_, err := workflow.Parse(source, limits)
-	return err
+// service is the parts of a running scheduler.
+type service struct {
+	Config
+
+	// serving ends when the scheduler is told to stop, and draining once it has drained.
+	serving, draining context.Context
+	tasks             sync.WaitGroup
+	// registrations add the gRPC services.
+	registrations []func(*grpc.Server)
+
+	gateway, broker *grpc.ClientConn
+	journal         *journal.Journal
+	catalog         *catalog.Catalog
+	index           *index.Index
+	launcher        *launch.Launcher
+	chores          *chore.Doer
+	runs            *api.Runs
+	// admitted has the ids of the runs that a selective scheduler advances.
+	admitted sync.Map
 }
 
 // Run serves until ctx ends, and then drains.
-func Run(ctx context.Context, config Config) error {
-	n := config.Node
+func Run(ctx context.Context, config Config) (err error) {
+	s := &service{Config: config}
+	if s.gateway, err = rpc.Dial(config.ModelGateway); err != nil {
+		return err
+	}
+	defer s.gateway.Close()
+	if s.broker, err = rpc.Dial(config.SandboxBroker); err != nil {
+		return err
+	}
+	defer s.broker.Close()
 	// A stop that comes during the start is a clean one, so it does not cut the start short.
 	starting := context.WithoutCancel(ctx)
-	runs, err := journal.Open(starting, n.JetStream)
-	if err != nil {
+	if err := s.openStores(starting); err != nil {
 		return err
 	}
-	definitions, err := catalog.Open(starting, n.JetStream, n.Config.Limits)
-	if err != nil {
-		return err
-	}
-	gateway, err := rpc.Dial(config.ModelGateway)
-	if err != nil {
-		return err
-	}
-	defer gateway.Close()
-	broker, err := rpc.Dial(config.SandboxBroker)
-	if err != nil {
-		return err
-	}
-	defer broker.Close()
-	listing, err := index.Open(starting, filepath.Join(n.DataDir, "index.db"), runs)
-	if err != nil {
-		return err
-	}
-	defer listing.Close()
+	defer s.index.Close()
 
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	ctx, stop := context.WithCancel(ctx)
+	var stop, drained context.CancelFunc
+	s.serving, stop = context.WithCancel(ctx)
 	defer stop()
-	answering, answered := context.WithCancel(starting)
-	defer answered()
-	tasks.Go(func() { n.KeepRunning(answering, "index", listing.Follow) })
-	admit := drive(ctx, &tasks, config, runner.Config{
-		Journal: runs, Definition: definitions.Definition, Limits: n.Config.Limits, Log: n.Log,
-		Dispatcher: &dispatch.Dispatcher{Gateway: gateway, Broker: broker, Token: n.Keys.ServiceToken()},
-	})
-	admit(config.Resume)
-	return n.Serve(ctx, func(server *grpc.Server) {
-		workflowv1.RegisterWorkflowServiceServer(server, &api.Workflows{Catalog: definitions, Room: n.Room})
-		runv1.RegisterRunServiceServer(server, &api.Runs{
-			Journal: runs, Catalog: definitions, Index: listing, Files: filev1.NewFileServiceClient(broker),
-			Limits: n.Config.Limits, Room: n.Room, Serving: ctx, Starting: admit,
-		})
+	s.draining, drained = s.Node.Draining(s.serving)
+	defer s.tasks.Wait()
+	defer drained()
+
+	drive, err := s.addRunner(starting)
+	if err != nil {
+		return err
+	}
+	for _, add := range []func(context.Context) error{s.addAPI, s.addWorkers, s.addTriggers, s.addRetention} {
+		if err := add(starting); err != nil {
+			stop()
+			return err
+		}
+	}
+	s.keepRunning(s.draining, "index", s.index.Follow)
+	var driving sync.WaitGroup
+	driving.Go(drive)
+	defer driving.Wait()
+	defer stop()
+	return s.Node.Serve(s.serving, func(server *grpc.Server) {
+		for _, register := range s.registrations {
+			register(server)
+		}
 	})
 }
 
-// drive starts a task that advances runs until ctx ends, and then commits the results of the calls
-// in flight. It returns the function that has a selective scheduler take on a run.
-func drive(ctx context.Context, tasks *sync.WaitGroup, config Config, work runner.Config) (admit func(run string)) {
-	n := config.Node
-	draining, drained := n.Draining(ctx)
-	wakes := wake.NewSource(n.JetStream, wake.Options{Patience: takeover, Ownership: takeover})
-	work.Arm = wakes.Arm
-	r := runner.New(draining, work)
-
-	handle := func(w *wake.Wake) { r.Wake(w.Tenant, w.Run, w.Commit, w) }
-	gate := wake.NewGate(handle)
-	admit = func(string) {}
-	if config.Selective {
-		handle, admit = gate.Handle, gate.Admit
+func (s *service) openStores(ctx context.Context) (err error) {
+	n := s.Node
+	if s.journal, err = journal.Open(ctx, n.JetStream); err != nil {
+		return err
 	}
-	tasks.Go(func() { wakes.KeepAlive(draining) })
-	tasks.Go(func() {
-		defer drained()
-		n.KeepRunning(ctx, "wakes", func(ctx context.Context) error { return wakes.Deliver(ctx, handle) })
-		gate.Close()
-		r.Drain()
+	if s.catalog, err = catalog.Open(ctx, n.JetStream, n.Config.Limits); err != nil {
+		return err
+	}
+	s.launcher = &launch.Launcher{Journal: s.journal, Catalog: s.catalog, Limits: n.Config.Limits}
+	s.index, err = index.Open(ctx, filepath.Join(n.DataDir, "index.db"), s.journal)
+	return err
+}
+
+// keepRunning starts a background task that lasts as long as ctx.
+func (s *service) keepRunning(ctx context.Context, name string, task func(context.Context) error) {
+	s.tasks.Go(func() { s.Node.KeepRunning(ctx, name, task) })
+}
+
+func (s *service) addAPI(context.Context) error {
+	n := s.Node
+	s.runs = &api.Runs{
+		Journal: s.journal, Launcher: s.launcher, Runner: s.chores.Runner, Index: s.index, Files: filev1.NewFileServiceClient(s.broker),
+		Limits: n.Config.Limits, Room: n.Room, Serving: s.serving, Starting: s.admit,
+	}
+	s.registrations = append(s.registrations, func(server *grpc.Server) {
+		workflowv1.RegisterWorkflowServiceServer(server, &api.Workflows{Catalog: s.catalog, Room: n.Room})
+		runv1.RegisterRunServiceServer(server, s.runs)
+		approvalv1.RegisterApprovalServiceServer(server, &api.Approvals{Journal: s.journal, Runner: s.chores.Runner, Index: s.index, Limits: n.Config.Limits})
 	})
-	return admit
+	return nil
 }

@@ -234,7 +234,7 @@ func (f *fixture) store(id string) string {
 	require.NoError(f.t, err)
 	definition, err := f.GetWorkflow(f.ctx, &workflowv1.GetWorkflowRequest{Ref: "w"})
 	require.NoError(f.t, err)
-	parsed, err := workflow.Parse(definition.GetWorkflow().GetSource(), f.Config.Limits)
+	parsed, err := workflow.Parse(definition.GetWorkflow().GetSource(), f.Config.Limits, nil)
 	require.NoError(f.t, err)
 
 	state := machine.New(parsed, f.Config.Limits)

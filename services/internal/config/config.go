@@ -16,6 +16,9 @@ const DefaultFile = "runmesh.yaml"
 type Config struct {
 	Models    Models    `yaml:"models"`
 	Sandboxes Sandboxes `yaml:"sandboxes"`
+	Egress    Egress    `yaml:"egress"`
+	Workers   Workers   `yaml:"workers"`
+	Retention Retention `yaml:"retention"`
 	Events    Events    `yaml:"events"`
 	Limits    Limits    `yaml:"limits"`
 	// DrainTimeout is how long a service that is told to stop lets calls in flight finish.
@@ -47,6 +50,8 @@ func (e *Events) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 func Default() *Config {
 	return &Config{
 		Sandboxes:    defaultSandboxes(),
+		Workers:      defaultWorkers(),
+		Retention:    defaultRetention(),
 		Events:       Events{MaxAge: units.Duration(7 * 24 * time.Hour), MaxCount: 500_000},
 		Limits:       defaultLimits(),
 		DrainTimeout: units.Duration(5 * time.Second),

@@ -15,7 +15,7 @@ type Limits struct {
 	WorkflowNesting int `yaml:"workflow_nesting"`
 	// WorkflowExpanded bounds it once its YAML aliases are expanded.
 	WorkflowExpanded units.Size `yaml:"workflow_expanded"`
-	// RunInput bounds a run's input.
+	// RunInput bounds a run's input, and what is sent to a run.
 	RunInput units.Size `yaml:"run_input"`
 	// StepOutput bounds a step's output, a run's, and all that one command writes.
 	StepOutput units.Size `yaml:"step_output"`
@@ -23,6 +23,10 @@ type Limits struct {
 	ToolResult units.Size `yaml:"tool_result"`
 	// File bounds an upload, and a file that a command leaves in /mnt/output.
 	File units.Size `yaml:"file"`
+	// Items bounds the items of a map, the passes of a loop, and the events that a run keeps.
+	Items int `yaml:"items"`
+	// Depth bounds how many runs can be above a child run.
+	Depth int `yaml:"depth"`
 }
 
 func defaultLimits() Limits {
@@ -34,13 +38,18 @@ func defaultLimits() Limits {
 		StepOutput:       64 * units.MiB,
 		ToolResult:       64 * units.KiB,
 		File:             units.GiB,
+		Items:            100_000,
+		Depth:            16,
 	}
 }
 
-// CheckYAML refuses a nesting that no workflow could meet.
+// CheckYAML refuses limits that no workflow could meet.
 func (l *Limits) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	if l.WorkflowNesting < 3 {
 		problems.Add(node.At("workflow_nesting"), "workflow_nesting must be at least 3")
+	}
+	if l.Items < 1 {
+		problems.Add(node.At("items"), "items must be at least 1")
 	}
 }
 
@@ -53,4 +62,12 @@ func (l *Limits) Request() units.Size {
 // TooLarge words the refusal of something that is over the limit with this key.
 func TooLarge(what, key string, limit units.Size) error {
 	return fmt.Errorf("%s is over the limit of %s (limits.%s)", what, limit, key)
+}
+
+// CheckItems refuses a count that is over Items.
+func (l *Limits) CheckItems(what string, count int) error {
+	if count > l.Items {
+		return fmt.Errorf("%s, %d, is over the limit of %d (limits.items)", what, count, l.Items)
+	}
+	return nil
 }

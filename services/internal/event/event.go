@@ -11,6 +11,9 @@ import (
 // TypeOf returns the type that goes with an event's payload: agent_turn_started is
 // "agent.turn_started". It is empty for a payload that this build does not know.
 func TypeOf(e *eventv1.Event) string {
+	if custom := e.GetCustom(); custom != nil {
+		return "custom." + custom.GetName()
+	}
 	message := e.ProtoReflect()
 	field := message.WhichOneof(message.Descriptor().Oneofs().ByName("payload"))
 	if field == nil {

@@ -4,6 +4,7 @@ package expr
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/jsontext"
@@ -50,11 +51,27 @@ func Compile(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) *Templ
 	return template
 }
 
-// JSON evaluates the template. A string that is one expression takes that expression's type.
+// JSON evaluates the template. A string that is one expression takes that expression's type. A
+// nil template gives null.
 func (t *Template) JSON(variables Variables) (string, error) {
+	if t == nil {
+		return jsontext.Null, nil
+	}
 	out := output{limit: t.limit}
 	t.render(&out, variables)
 	return out.text.String(), out.err
+}
+
+// Holds evaluates a condition. A nil template always holds.
+func (t *Template) Holds(variables Variables) (bool, error) {
+	if t == nil {
+		return true, nil
+	}
+	value, err := t.JSON(variables)
+	if err == nil && value != "true" && value != "false" {
+		err = fmt.Errorf("expected true or false, found %.80s", value)
+	}
+	return value == "true", err
 }
 
 // Text evaluates the template to a string as it is, or to anything else as JSON. A nil template

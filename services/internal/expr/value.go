@@ -41,6 +41,23 @@ func FromJSON(text string) Value {
 	}
 }
 
+// Holds reports whether a value has all that a pattern has: an object each of the pattern's keys,
+// with values that hold the pattern's in turn, and anything else an equal value.
+func Holds(value, pattern Value) bool {
+	wanted, isObject := pattern.(*object)
+	actual, alsoObject := value.(*object)
+	if !isObject || !alsoObject {
+		return value.Equal(pattern) == types.True
+	}
+	for _, key := range wanted.content().Keys() {
+		part, _ := wanted.content().Find(key)
+		if found, ok := actual.content().Find(key); !ok || !Holds(found, part) {
+			return false
+		}
+	}
+	return true
+}
+
 func number(text string) Value {
 	if strings.ContainsAny(text, ".eE") {
 		if f, err := strconv.ParseFloat(text, 64); err == nil {

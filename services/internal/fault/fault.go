@@ -13,14 +13,18 @@ type Code string
 
 // The codes.
 const (
-	Failed      Code = "failed"
-	ExitStatus  Code = "exit_status"
-	Timeout     Code = "timeout"
-	Expression  Code = "expression"
-	ToolFailed  Code = "tool_failed"
-	ModelFailed Code = "model_failed"
-	TooLarge    Code = "too_large"
-	Interrupted Code = "interrupted"
+	Failed        Code = "failed"
+	ExitStatus    Code = "exit_status"
+	Timeout       Code = "timeout"
+	Expression    Code = "expression"
+	ToolFailed    Code = "tool_failed"
+	ModelFailed   Code = "model_failed"
+	TooLarge      Code = "too_large"
+	Interrupted   Code = "interrupted"
+	Rejected      Code = "rejected"
+	Cancelled     Code = "cancelled"
+	InvalidInput  Code = "invalid_input"
+	InvalidOutput Code = "invalid_output"
 )
 
 // Subsystem is a service that an engine error can name.
@@ -28,6 +32,7 @@ type Subsystem string
 
 // The subsystems.
 const (
+	Scheduler     Subsystem = "scheduler"
 	ModelGateway  Subsystem = "model-gateway"
 	SandboxBroker Subsystem = "sandbox-broker"
 )

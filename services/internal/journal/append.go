@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc/codes"
@@ -71,6 +73,13 @@ func (j *Journal) holderOf(ctx context.Context, run string, commit *journalv1.Co
 }
 
 func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*journalv1.Commit, error) {
+	has := func(domain string) bool {
+		return slices.ContainsFunc(events, func(e *eventv1.Event) bool { return strings.HasPrefix(e.GetType(), domain) })
+	}
+	var metadataAt uint64
+	if !has("run.metadata") && tail != nil {
+		run.Metadata, metadataAt = nil, tail.MetadataSequence()
+	}
 	summary, err := proto.Marshal(run)
 	if err != nil {
 		return nil, err
@@ -82,6 +91,9 @@ func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events
 		Tenant:   events[0].GetTenant(),
 		Summary:  summary,
 		FirstSeq: events[0].GetSeq(),
+
+		MetadataAt: metadataAt,
+		Approvals:  has("approval."),
 	}
 	if tail != nil {
 		commit.Previous, commit.PreviousHash, commit.Origin = tail.Sequence, tail.GetHash(), tail.OriginSequence()

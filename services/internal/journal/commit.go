@@ -62,6 +62,15 @@ func (c *Commit) OriginSequence() uint64 {
 	return c.GetOrigin()
 }
 
+// MetadataSequence returns the stream sequence of the commit whose summary has the run's metadata
+// as of this one, or 0 if it has none.
+func (c *Commit) MetadataSequence() uint64 {
+	if c.run.GetMetadata() != nil {
+		return c.Sequence
+	}
+	return c.GetMetadataAt()
+}
+
 // Follows reports whether c is the next link of the chain after previous.
 func (c *Commit) Follows(previous *Commit) bool {
 	return c.GetPrevious() == previous.Sequence && c.GetFirstSeq() == previous.LastSeq()+1 &&

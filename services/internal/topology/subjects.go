@@ -15,6 +15,7 @@ const Partitions = 16
 const (
 	journalPrefix = "runmesh.journal."
 	timersPrefix  = "runmesh.timers."
+	slotsPrefix   = "runmesh.slots."
 	eventsPrefix  = "runmesh.events.v1."
 )
 
@@ -51,7 +52,12 @@ func TimerSubjects(tenant, run string) (armed, due string) {
 	return timersPrefix + "armed." + tenant + "." + run, timersPrefix + "due." + tenant + "." + run
 }
 
-// RunOf returns the run that a subject of JOURNAL or TIMERS is about.
+// SlotSubject holds a run's place in the queue of a concurrency key, given that key's digest.
+func SlotSubject(tenant, key, run string) string {
+	return slotsPrefix + key + "." + tenant + "." + run
+}
+
+// RunOf returns the run that a subject of JOURNAL, TIMERS or SLOTS is about.
 func RunOf(subject string) (tenant, run string) {
 	tokens := strings.Split(subject, ".")
 	return tokens[len(tokens)-2], tokens[len(tokens)-1]

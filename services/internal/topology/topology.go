@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,6 +20,8 @@ const (
 	JournalStream = "JOURNAL"
 	// TimersStream holds reminders to look at a run again. The scheduler writes it.
 	TimersStream = "TIMERS"
+	// SlotsStream holds the queues of concurrency keys. The scheduler writes it.
+	SlotsStream = "SLOTS"
 	// BlobsBucket is the object store of large commits and workflows' sources. The scheduler writes it.
 	BlobsBucket = "runmesh-blobs"
 	// WorkflowsBucket is the key-value store from references to definitions. The scheduler writes it.
@@ -37,9 +40,9 @@ const JournalIDKey = "runmesh.id"
 
 // Ensure creates whatever is missing, and gives EVENTS the configured bounds.
 func Ensure(ctx context.Context, js jetstream.JetStream, events config.Events) error {
-	for _, stream := range []jetstream.StreamConfig{
-		journal(), timers(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
-	} {
+	for _, stream := range slices.Concat([]jetstream.StreamConfig{
+		journal(), timers(), slots(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
+	}, queueStreams(), secretStreams(), triggerStreams(), retentionStreams()) {
 		// Services that start together race to create a stream, and all but one find it there.
 		if _, err := js.CreateStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
@@ -79,6 +82,10 @@ func timers() jetstream.StreamConfig {
 		AllowMsgSchedules: true,
 		AllowRollup:       true,
 	}
+}
+
+func slots() jetstream.StreamConfig {
+	return jetstream.StreamConfig{Name: SlotsStream, Subjects: []string{slotsPrefix + ">"}, MaxMsgsPerSubject: 1}
 }
 
 // The buckets are declared as plain streams because nats.go would turn on direct gets, which a

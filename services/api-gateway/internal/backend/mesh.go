@@ -10,6 +10,7 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 
+	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
@@ -26,6 +27,7 @@ func (m *Mesh) APIs() []API {
 	return []API{
 		expose(m.Scheduler, &workflowv1.WorkflowService_ServiceDesc, workflowv1.NewWorkflowServiceClient, workflowv1.RegisterWorkflowServiceHandlerClient),
 		expose(m.Scheduler, &runv1.RunService_ServiceDesc, runv1.NewRunServiceClient, runv1.RegisterRunServiceHandlerClient),
+		expose(m.Scheduler, &approvalv1.ApprovalService_ServiceDesc, approvalv1.NewApprovalServiceClient, approvalv1.RegisterApprovalServiceHandlerClient),
 		expose(m.SandboxBroker, &filev1.FileService_ServiceDesc, filev1.NewFileServiceClient, filev1.RegisterFileServiceHandlerClient),
 		expose(m.EventFanout, &eventv1.EventService_ServiceDesc, eventv1.NewEventServiceClient, eventv1.RegisterEventServiceHandlerClient),
 	}

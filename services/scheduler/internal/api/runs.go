@@ -2,7 +2,8 @@ package api
 
 import (
 	"context"
-	"strconv"
+
+	"google.golang.org/protobuf/proto"
 
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
@@ -10,19 +11,21 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/rpc"
-	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
 	"github.com/runmesh/runmesh/services/scheduler/internal/index"
+	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
+	"github.com/runmesh/runmesh/services/scheduler/internal/runner"
 )
 
 // Runs is the RunService.
 type Runs struct {
 	runv1.UnimplementedRunServiceServer
 
-	Journal *journal.Journal
-	Catalog *catalog.Catalog
-	Index   *index.Index
-	Files   filev1.FileServiceClient
-	Limits  config.Limits
+	Journal  *journal.Journal
+	Launcher *launch.Launcher
+	Runner   *runner.Runner
+	Index    *index.Index
+	Files    filev1.FileServiceClient
+	Limits   config.Limits
 	// Room refuses new work when the disk is full.
 	Room func() error
 	// Starting is told the id of each run that a caller asks to start.
@@ -41,7 +44,7 @@ func (r *Runs) GetRun(ctx context.Context, request *runv1.GetRunRequest) (*runv1
 	return &runv1.GetRunResponse{Run: run}, err
 }
 
-// whole adds to a commit's summary what the run's first and last events hold.
+// whole adds to a commit's summary what other commits hold.
 func (r *Runs) whole(ctx context.Context, tail *journal.Commit) (*runv1.Run, error) {
 	first, err := r.Journal.At(ctx, tail.OriginSequence())
 	if err != nil {
@@ -51,8 +54,15 @@ func (r *Runs) whole(ctx context.Context, tail *journal.Commit) (*runv1.Run, err
 	if err != nil {
 		return nil, err
 	}
-	run, started := tail.GetRun(), events[0].GetRunStarted()
+	run, started := proto.CloneOf(tail.GetRun()), events[0].GetRunStarted()
 	run.Input, run.Attachments = started.GetInput(), started.GetAttachments()
+	if at := tail.GetMetadataAt(); at != 0 {
+		changed, err := r.Journal.At(ctx, at)
+		if err != nil {
+			return nil, err
+		}
+		run.Metadata = changed.GetRun().GetMetadata()
+	}
 	if run.GetStatus() == runv1.RunStatus_RUN_STATUS_COMPLETED {
 		if events, err = r.Journal.Events(ctx, tail); err != nil {
 			return nil, err
@@ -76,24 +86,4 @@ func (r *Runs) WaitRun(ctx context.Context, request *runv1.WaitRunRequest) (*run
 	}
 	run, err := r.whole(ctx, tail)
 	return &runv1.WaitRunResponse{Run: run}, err
-}
-
-// ListRuns implements the RunService.
-func (r *Runs) ListRuns(ctx context.Context, request *runv1.ListRunsRequest) (*runv1.ListRunsResponse, error) {
-	query := index.Query{Tenant: auth.Caller(ctx).Tenant, Workflow: request.GetWorkflow(), Status: request.GetStatus(), Size: pageSize(request.GetPageSize())}
-	if token := request.GetPageToken(); token != "" {
-		var err error
-		if query.Before, err = strconv.ParseInt(token, 10, 64); err != nil || query.Before < 1 {
-			return nil, errPageToken
-		}
-	}
-	page, err := r.Index.List(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	reply := &runv1.ListRunsResponse{Runs: page.Runs}
-	if page.Next > 0 {
-		reply.NextPageToken = strconv.FormatInt(page.Next, 10)
-	}
-	return reply, nil
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base32"
 	"errors"
 	"strings"
 	"time"
@@ -19,11 +17,8 @@ import (
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
-	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/rpc"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 
@@ -51,8 +46,7 @@ func (r *Runs) StartRun(ctx context.Context, request *runv1.StartRunRequest) (*r
 // only one request with that key start a run, and there is no second store to keep in step.
 func newRunID(tenant string, request *runv1.StartRunRequest) string {
 	name, _, _ := strings.Cut(request.GetWorkflow(), "@")
-	sum := sha256.Sum256([]byte(jsontext.Of([]string{tenant, name, cmp.Or(request.GetIdempotencyKey(), rand.Text())})))
-	return "run_" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:15]))
+	return machine.RunID(tenant, name, cmp.Or(request.GetIdempotencyKey(), rand.Text()))
 }
 
 func (r *Runs) start(ctx context.Context, id string, request *runv1.StartRunRequest) (*runv1.Run, error) {
@@ -60,46 +54,20 @@ func (r *Runs) start(ctx context.Context, id string, request *runv1.StartRunRequ
 	if err := r.Room(); err != nil {
 		return nil, err
 	}
-	input, err := r.checkInput(request.GetInput())
-	if err != nil {
-		return nil, err
-	}
-	entry, err := r.Catalog.Resolve(ctx, caller.Tenant, request.GetWorkflow())
-	if err != nil {
-		return nil, err
-	}
-	definition, err := r.Catalog.Definition(ctx, caller.Tenant, entry.GetName(), entry.GetDigest())
-	if err != nil {
-		return nil, err
-	}
 	attachments, err := r.describe(ctx, request.GetAttachments())
 	if err != nil {
 		return nil, err
 	}
-
-	state := machine.New(definition, r.Limits)
-	events := state.Start(caller.Tenant, id, &eventv1.RunStarted{
-		Version: entry.GetVersion(), Digest: entry.GetDigest(), Input: input, Attachments: attachments,
+	started := &eventv1.RunStarted{
+		Input: request.GetInput(), Attachments: attachments,
 		Model: request.GetModel(), IdempotencyKey: request.GetIdempotencyKey(), Principal: caller.Name,
-	}, time.Now())
-	commit, err := r.Journal.Append(ctx, nil, state.Summary(), events)
+	}
+	run, err := r.Launcher.Start(ctx, caller.Tenant, id, request.GetWorkflow(), started)
 	if err != nil {
 		return nil, err
 	}
-	run := commit.GetRun()
-	run.Input, run.Attachments = input, attachments
+	run.Input, run.Attachments = started.GetInput(), attachments
 	return run, nil
-}
-
-func (r *Runs) checkInput(input *corev1.Json) (*corev1.Json, error) {
-	if units.Size(len(input.GetText())) > r.Limits.RunInput {
-		return nil, status.Error(codes.InvalidArgument, config.TooLarge("the input", "run_input", r.Limits.RunInput).Error())
-	}
-	text, err := jsontext.Compact(cmp.Or(input.GetText(), "{}"))
-	if err != nil {
-		return nil, status.Errorf(codes.InvalidArgument, "the input cannot be read as JSON: %v", err)
-	}
-	return &corev1.Json{Text: text}, nil
 }
 
 // describe looks the attachments up as the caller, who must be able to see them.

@@ -12,7 +12,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,12 +32,6 @@ import (
 )
 
 const cachedDefinitions = 256
-
-// storedLimits let a definition be read that was registered before an operator lowered a limit.
-func storedLimits(limits config.Limits) config.Limits {
-	limits.WorkflowSource, limits.WorkflowNesting, limits.WorkflowExpanded = math.MaxInt64, math.MaxInt, math.MaxInt64
-	return limits
-}
 
 // Catalog is safe for concurrent use, by any number of schedulers.
 type Catalog struct {
@@ -74,7 +67,7 @@ func versionKey(tenant, name, version string) string {
 // as a *yamldoc.Problems. The writes are ordered so that repeating the call after a crash is enough.
 func (c *Catalog) Register(ctx context.Context, tenant, source string) (*workflowv1.Workflow, error) {
 	source = plaintext.Clean(source)
-	definition, err := workflow.Parse(source, c.limits)
+	definition, err := workflow.Parse(source, c.limits, func(ref string) (*workflow.Workflow, error) { return c.latest(ctx, tenant, ref) })
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +90,6 @@ func (c *Catalog) Register(ctx context.Context, tenant, source string) (*workflo
 	if _, err := c.keys.Put(ctx, latestKey(tenant, entry.GetName()), value); err != nil {
 		return nil, fmt.Errorf("storing the workflow: %w", err)
 	}
-	c.parsed.Add(digest, definition)
 	return entry, nil
 }
 
@@ -163,23 +155,6 @@ func (c *Catalog) Resolve(ctx context.Context, tenant, ref string) (*workflowv1.
 func (c *Catalog) Source(ctx context.Context, tenant, name, digest string) (string, error) {
 	source, err := c.blobs.Get(ctx, tenant, blobOwner(name), digest)
 	return string(source), err
-}
-
-// Definition returns a registered definition, parsed.
-func (c *Catalog) Definition(ctx context.Context, tenant, name, digest string) (*workflow.Workflow, error) {
-	if definition, ok := c.parsed.Get(digest); ok {
-		return definition, nil
-	}
-	source, err := c.Source(ctx, tenant, name, digest)
-	if err != nil {
-		return nil, err
-	}
-	definition, err := workflow.Parse(source, storedLimits(c.limits))
-	if err != nil {
-		return nil, status.Errorf(codes.FailedPrecondition, "this build cannot read the workflow %s@%s; upgrade runmesh: %v", name, digest, err)
-	}
-	c.parsed.Add(digest, definition)
-	return definition, nil
 }
 
 // List returns the latest definition of each workflow whose name comes after a name, in order.

@@ -29,10 +29,17 @@ const (
 	releaseTimeout = 2 * time.Second
 )
 
+// Workers carries out the calls of workers' tools, as a Dispatcher does the others.
+type Workers interface {
+	Perform(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error)
+	Release(ctx context.Context, call machine.Call)
+}
+
 // Dispatcher waits for a service that is down for as long as it takes.
 type Dispatcher struct {
 	Gateway grpc.ClientConnInterface
 	Broker  grpc.ClientConnInterface
+	Workers Workers
 	// Token is the services' own.
 	Token string
 }
@@ -41,6 +48,9 @@ type Dispatcher struct {
 // it, by giving the time at which it knew the attempt to be wanted. With a zero time, Perform
 // attaches to the attempt if it is running, and reports it as cut off if it is not.
 func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
+	if call.Worker != nil {
+		return d.Workers.Perform(ctx, call, wanted)
+	}
 	ctx = rpc.WithToken(ctx, d.Token)
 	for {
 		result, err := d.send(ctx, call, wanted)
@@ -61,9 +71,9 @@ func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time
 }
 
 func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
-	ticket, model, command := proto.CloneOf(call.Ticket), call.Model, call.Command
+	ticket, model, command, http := proto.CloneOf(call.Ticket), call.Model, call.Command, call.HTTP
 	if wanted.IsZero() {
-		model, command = nil, nil
+		model, command, http = nil, nil, nil
 	} else {
 		ticket.IssueTime = timestamppb.New(wanted)
 	}
@@ -71,6 +81,10 @@ func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Ti
 		reply, err := gatewayv1.NewModelServiceClient(d.Gateway).Generate(ctx,
 			&gatewayv1.GenerateRequest{Ticket: ticket, Model: model.GetModel(), Prompt: model.GetPrompt()}, grpc.WaitForReady(true))
 		return machine.Result{Completion: reply.GetCompletion(), Failure: reply.GetFailure()}, err
+	}
+	if call.HTTP != nil {
+		reply, err := brokerv1.NewHttpServiceClient(d.Broker).CallHttp(ctx, &brokerv1.CallHttpRequest{Ticket: ticket, Call: http}, grpc.WaitForReady(true))
+		return machine.Result{Value: reply.GetValue(), Failure: reply.GetFailure()}, err
 	}
 	reply, err := brokerv1.NewCommandServiceClient(d.Broker).RunCommand(ctx,
 		&brokerv1.RunCommandRequest{Ticket: ticket, Sandbox: command.GetSandbox(), Command: command.GetCommand()}, grpc.WaitForReady(true))
@@ -80,6 +94,10 @@ func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Ti
 // Release stops an attempt, or lets go of its result. A service that misses this has either lost
 // the attempt already, or drops its result in time.
 func (d *Dispatcher) Release(ctx context.Context, call machine.Call) {
+	if call.Worker != nil {
+		d.Workers.Release(ctx, call)
+		return
+	}
 	ctx, cancel := context.WithTimeout(rpc.WithToken(ctx, d.Token), releaseTimeout)
 	defer cancel()
 	service := d.Broker

@@ -5,20 +5,22 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // agentStep is an `agent` step: turns, until the model calls no tool or the turns run out.
 type agentStep struct {
-	*step
-	ask *workflow.Ask
+	plainStep
+	delegate *workflow.Delegate
 
 	// model is empty until the agent has been spawned.
 	model    string
@@ -55,7 +57,10 @@ func (a *agentStep) event() *eventv1.Event {
 }
 
 func (a *agentStep) advance(t *transition) {
-	if a.model == "" {
+	if a.turn == nil {
+		if !t.hasSlot() {
+			return
+		}
 		if err := a.spawn(t); err != nil {
 			t.failStep(a.step, t.expressionError(err))
 			return
@@ -67,22 +72,23 @@ func (a *agentStep) advance(t *transition) {
 	}
 	switch reason := a.stopReason(); {
 	case a.turn.failure != nil:
-		a.fail(t, a.turn.failure)
+		a.stop(t, a.turn.failure)
+		t.failStep(a.step, a.turn.failure)
 	case reason != "":
 		a.settle(t, reason, nil)
 		t.completeStep(a.step, a.result(reason))
-	default:
+	case t.hasSlot():
 		a.startTurn(t, a.turn.index+1)
 	}
 }
 
 func (a *agentStep) spawn(t *transition) error {
-	variables := t.variables(a.list)
-	system, err := a.ask.System.Text(variables)
+	variables := a.list.variables()
+	system, err := a.delegate.System.Text(variables)
 	if err != nil {
 		return fmt.Errorf("system: %w", err)
 	}
-	prompt, err := a.ask.Prompt.Text(variables)
+	prompt, err := a.delegate.Prompt.Text(variables)
 	if err != nil {
 		return fmt.Errorf("prompt: %w", err)
 	}
@@ -94,7 +100,7 @@ func (a *agentStep) spawn(t *transition) error {
 
 	spawned := a.event()
 	spawned.Payload = &eventv1.Event_AgentSpawned{AgentSpawned: &eventv1.AgentSpawned{
-		Name: a.ask.Agent.Name, Reason: "step", Model: cmp.Or(t.started.GetModel(), a.ask.Agent.Model),
+		Name: a.delegate.Agent.Name, Reason: "step", Model: cmp.Or(t.started.GetModel(), a.delegate.Agent.Model),
 		TaskSeq: t.seq + 1 + int64(len(opening)),
 	}}
 	t.emit(spawned)
@@ -130,7 +136,7 @@ func (a *agentStep) say(t *transition, message *modelv1.Message) {
 // stopReason says why the agent stops after its latest turn. It is empty when it goes on.
 func (a *agentStep) stopReason() string {
 	switch {
-	case len(a.turn.toolCalls) > 0 && a.turns() < a.ask.Agent.MaxTurns:
+	case len(a.turn.toolCalls) > 0 && a.turns() < a.delegate.Agent.MaxTurns:
 		return ""
 	case len(a.turn.toolCalls) > 0:
 		return "max_turns"
@@ -147,18 +153,21 @@ func (a *agentStep) turns() int32 {
 	return a.turn.index + 1
 }
 
-func (a *agentStep) fail(t *transition, err *corev1.Error) {
-	if a.turn != nil {
-		a.endTurn(t)
+func (a *agentStep) stop(t *transition, err *corev1.Error) {
+	if a.turn == nil {
+		return
+	}
+	if a.endTurn(t); err.GetCode() == string(fault.Cancelled) {
+		a.settle(t, "cancelled", nil)
+	} else {
 		a.settle(t, "error", a.own(err))
 	}
-	t.failStep(a.step, err)
 }
 
 func (a *agentStep) settle(t *transition, reason string, err *corev1.Error) {
 	e := a.event()
 	e.Payload = &eventv1.Event_AgentSettled{AgentSettled: &eventv1.AgentSettled{
-		Name: a.ask.Agent.Name, StopReason: reason, Turns: a.turns(), Usage: proto.CloneOf(a.usage), Error: err,
+		Name: a.delegate.Agent.Name, StopReason: reason, Turns: a.turns(), Usage: proto.CloneOf(a.usage), Error: err,
 	}}
 	t.emit(e)
 }
@@ -198,17 +207,11 @@ func (a *agentStep) lastText() string {
 	return ""
 }
 
-func (a *agentStep) request(s *State, c *call) Call {
-	if c.start.GetModelStarted() != nil {
-		return a.modelRequest()
+func (a *agentStep) tool(name string) (*workflow.Tool, time.Duration) {
+	for _, tool := range a.delegate.Agent.Tools {
+		if tool.Name == name {
+			return tool, a.delegate.Agent.ToolTimeout
+		}
 	}
-	return a.toolRequest(s, c)
-}
-
-func (a *agentStep) succeed(t *transition, c *call, result Result) {
-	if result.Completion != nil {
-		a.modelAnswered(t, c, result.Completion)
-	} else {
-		a.toolExited(t, c, result.Exit)
-	}
+	return nil, 0
 }

@@ -1,57 +1,77 @@
 package machine
 
 import (
-	"fmt"
-	"hash/fnv"
+	"cmp"
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
-	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
-)
-
-const (
-	// mostTries is how often a call is made that keeps failing for a passing reason.
-	mostTries  = 4
-	firstDelay = 500 * time.Millisecond
-	// mostInterruptions ends a call that itself takes its service or its sandbox down.
-	mostInterruptions = 20
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // call is a model call, a tool call or a command, through all its attempts.
 type call struct {
 	step *step
-	// start is the event that started the latest attempt.
+	// tool is nil unless it is a call of a tool that exists.
+	tool *workflow.Tool
+	// start is the event that started, or queued, the latest attempt.
 	start *eventv1.Event
-	// retryTime is when the next attempt is due. It is zero while one is in flight.
+	state callState
+	// retryTime is when a pausing call's next attempt is due.
 	retryTime time.Time
-	// failures counts the failed attempts, leaving out those that a crash cut off.
-	failures int
+	// failures counts the attempts that failed, and interruptions those that a crash cut off.
+	failures, interruptions int32
 }
 
-// caller is a kind of step that makes calls.
+type callState int
+
+const (
+	// queued waits for a worker.
+	queued callState = iota
+	inFlight
+	pausing
+	// asking waits for a person to say whether to make another attempt.
+	asking
+)
+
+// caller is a kind of step that makes calls other than those of tools.
 type caller interface {
 	// request returns what another service needs in order to make a call.
 	request(s *State, c *call) Call
-	// succeed emits what follows from a call's Completion or Exit.
+	// succeed emits what follows from a call's result.
 	succeed(t *transition, c *call, result Result)
 }
 
-func (c *call) caller() caller { return c.step.kind.(caller) }
-func (c *call) id() string     { return c.start.GetCall().GetId() }
-func (c *call) inFlight() bool { return c.retryTime.IsZero() }
+func (c *call) id() string    { return c.start.GetCall().GetId() }
+func (c *call) child() string { return c.start.GetToolStarted().GetChildRunId() }
+
+// executing reports whether a service or a worker is busy with the call.
+func (c *call) executing() bool { return c.state == inFlight && c.child() == "" }
+func (c *call) needsSlot() bool { return c.executing() || c.state == queued }
+
+// executor is the service that makes the call. Workers and child runs are the scheduler's.
+func (c *call) executor() fault.Subsystem {
+	switch {
+	case c.start.GetModelStarted() != nil:
+		return fault.ModelGateway
+	case c.tool != nil && c.tool.Queue+c.tool.Workflow != "":
+		return fault.Scheduler
+	default:
+		return fault.SandboxBroker
+	}
+}
 
 // event returns an event about the latest attempt, for the caller to give a payload.
 func (c *call) event() *eventv1.Event {
 	return &eventv1.Event{Step: c.step.path, Agent: c.start.GetAgent(), Call: c.start.GetCall()}
 }
 
-func firstAttempt(id string) *eventv1.Call {
-	return &eventv1.Call{Id: id, Attempt: 1}
+// nextAttempt numbers the attempt with which a step begins a call, going on from where an earlier
+// attempt of the step left off, so that no service takes it for one that it has made.
+func (s *State) nextAttempt(id string) *eventv1.Call {
+	return &eventv1.Call{Id: id, Attempt: s.attempts[id] + 1}
 }
 
 func (s *step) call(id string) *call {
@@ -61,27 +81,24 @@ func (s *step) call(id string) *call {
 	return nil
 }
 
-// inFlight returns the call of which this is the attempt in flight, if any.
-func (s *step) inFlight(attempt *eventv1.Call) *call {
-	if c := s.call(attempt.GetId()); c != nil && c.inFlight() && c.start.GetCall().GetAttempt() == attempt.GetAttempt() {
-		return c
+// callOf returns the call whose latest attempt a ticket names, if it is in that state.
+func (s *State) callOf(ticket *effectv1.Ticket, state callState) *call {
+	if st := s.open[ticket.GetStep()]; st != nil {
+		if c := st.call(ticket.GetCall().GetId()); c != nil && c.state == state && c.start.GetCall().GetAttempt() == ticket.GetCall().GetAttempt() {
+			return c
+		}
 	}
 	return nil
 }
 
 // failureOf returns the payload of model.failed, tool.failed or sandbox.command_failed.
 func failureOf(e *eventv1.Event) *eventv1.CallFailed {
-	for _, failure := range []*eventv1.CallFailed{e.GetModelFailed(), e.GetToolFailed(), e.GetSandboxCommandFailed()} {
-		if failure != nil {
-			return failure
-		}
-	}
-	return nil
+	return cmp.Or(e.GetModelFailed(), e.GetToolFailed(), e.GetSandboxCommandFailed())
 }
 
 // lastFailureOf is failureOf for an event after which there is no further attempt.
 func lastFailureOf(e *eventv1.Event) *eventv1.CallFailed {
-	if failure := failureOf(e); failure.GetRetryTime() == nil {
+	if failure := failureOf(e); failure.GetRetryTime() == nil && !failure.GetAsking() {
 		return failure
 	}
 	return nil
@@ -90,96 +107,69 @@ func lastFailureOf(e *eventv1.Event) *eventv1.CallFailed {
 // foldCall keeps the step's open calls, and reports whether the event fits.
 func (s *State) foldCall(st *step, e *eventv1.Event) bool {
 	c := st.call(e.GetCall().GetId())
-	starts := e.GetModelStarted() != nil || e.GetToolStarted() != nil || e.GetSandboxCommandStarted() != nil
+	if e.GetModelStarted() != nil || e.GetSandboxCommandStarted() != nil || toolOf(e) != nil {
+		if c == nil {
+			c = &call{step: st}
+			st.calls = append(st.calls, c)
+		}
+		s.foldAttempt(c, e)
+		return true
+	}
 	switch failure := failureOf(e); {
-	case starts && c == nil:
-		st.calls = append(st.calls, &call{step: st, start: e})
 	case c == nil:
 		return false
-	case starts:
-		c.start, c.retryTime = e, time.Time{}
-	case failure.GetRetryTime() != nil:
-		c.retryTime = failure.GetRetryTime().AsTime()
-		if failure.GetError().GetCode() != string(fault.Interrupted) {
+	case failure.GetAsking():
+		c.state = asking
+		c.interruptions++
+	case failure.GetRetryTime() == nil:
+		s.foldCallEnd(c, e)
+	default:
+		c.state, c.retryTime = pausing, failure.GetRetryTime().AsTime()
+		if failure.GetError().GetCode() == string(fault.Interrupted) {
+			c.interruptions++
+		} else {
 			c.failures++
 		}
-	default:
-		st.calls = slices.DeleteFunc(st.calls, func(open *call) bool { return open == c })
 	}
 	return true
 }
 
-func (t *transition) record(c *call, result Result) {
-	switch failure := result.Failure; {
-	case result.Completion != nil || result.Exit != nil:
-		c.caller().succeed(t, c, result)
-	case failure == nil:
-		t.interrupted(c)
-	case failure.GetTransient() && c.failures+1 < mostTries:
-		t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, failure.GetError(), t.now.Add(t.retryDelay(c, failure)))
-	default:
-		t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, failure.GetError(), time.Time{})
+func (s *State) foldAttempt(c *call, e *eventv1.Event) {
+	if c.start, c.state = e, inFlight; e.GetToolQueued() != nil {
+		c.state = queued
 	}
-}
-
-// interrupted repeats a call that was cut off: at once the first time, and then after a pause.
-func (t *transition) interrupted(c *call) {
-	subsystem := fault.SandboxBroker
-	if c.start.GetModelStarted() != nil {
-		subsystem = fault.ModelGateway
+	if c.step.repeatable {
+		s.attempts[c.id()] = e.GetCall().GetAttempt()
 	}
-	count := int(c.start.GetCall().GetAttempt()) - c.failures
-	if count >= mostInterruptions {
-		err := fault.Engine(subsystem, fault.Interrupted, "the call was cut off %d times, so it may itself use up the memory or the disk", count)
-		t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, err, time.Time{})
-		return
-	}
-	pause := min(time.Duration((count-1)*(count-1))*100*time.Millisecond, 5*time.Second)
-	t.failCall(c, eventv1.Outcome_OUTCOME_FAILED, fault.Engine(subsystem, fault.Interrupted, "a crash cut the call off"), t.now.Add(pause))
-}
-
-// retryDelay doubles with each failure, unless the other side asked for longer. Its jitter comes
-// from the run's id, so that runs which failed together do not all come back together.
-func (t *transition) retryDelay(c *call, failure *effectv1.Failure) time.Duration {
-	seed := fnv.New32a()
-	_, _ = fmt.Fprint(seed, t.id, c.id(), c.failures)
-	backoff := firstDelay << c.failures
-	jitter := time.Duration(seed.Sum32()%uint32(backoff.Milliseconds()/4)) * time.Millisecond
-	return max(backoff, failure.GetRetryAfter().AsDuration()) + jitter
-}
-
-// failCall ends an attempt. With a zero retryTime it is the call's last.
-func (t *transition) failCall(c *call, outcome eventv1.Outcome, err *corev1.Error, retryTime time.Time) {
-	failed := &eventv1.CallFailed{Outcome: outcome, Error: c.step.own(err), Duration: t.since(c.start.GetTime().AsTime())}
-	if !retryTime.IsZero() {
-		failed.RetryTime = timestamppb.New(retryTime)
-	}
-	e := c.event()
-	switch start := c.start.GetPayload().(type) {
-	case *eventv1.Event_ModelStarted:
-		failed.Name, e.Payload = start.ModelStarted.GetModel(), &eventv1.Event_ModelFailed{ModelFailed: failed}
-	case *eventv1.Event_ToolStarted:
-		failed.Name, e.Payload = start.ToolStarted.GetName(), &eventv1.Event_ToolFailed{ToolFailed: failed}
-	default:
-		e.Payload = &eventv1.Event_SandboxCommandFailed{SandboxCommandFailed: failed}
-	}
-	t.emit(e)
-}
-
-// abandonCalls ends a step's calls with no result. Those in flight are then no longer pending.
-func (t *transition) abandonCalls(s *step, err *corev1.Error) {
-	for len(s.calls) > 0 {
-		t.failCall(s.calls[0], eventv1.Outcome_OUTCOME_FAILED, err, time.Time{})
-	}
-}
-
-func (t *transition) retryDueCalls(s *step) {
-	for _, c := range s.calls {
-		if !c.inFlight() && !t.now.Before(c.retryTime) {
-			again := c.event()
-			again.Call = &eventv1.Call{Id: c.id(), Attempt: c.start.GetCall().GetAttempt() + 1}
-			again.Payload = c.start.GetPayload()
-			t.emit(again)
+	if user, ok := c.step.kind.(toolUser); ok && toolOf(e) != nil {
+		if c.tool, _ = user.tool(toolOf(e).GetName()); runsInSandbox(c.tool) {
+			s.noteSandbox(sandboxAsked)
 		}
 	}
+}
+
+func (s *State) foldCallEnd(c *call, e *eventv1.Event) {
+	c.step.calls = remove(c.step.calls, c)
+	if e.GetToolCompleted() != nil && runsInSandbox(c.tool) {
+		s.noteSandbox(sandboxUsed)
+	}
+	if c.state == inFlight && failureOf(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {
+		s.abandon(c)
+	}
+}
+
+// failCall ends an attempt. Unless the failure has a retry time or is asking, it is the call's last.
+func (t *transition) failCall(c *call, failure *eventv1.CallFailed) {
+	failure.Outcome = cmp.Or(failure.GetOutcome(), eventv1.Outcome_OUTCOME_FAILED)
+	failure.Error, failure.Duration = c.step.own(failure.GetError()), t.since(c.start.GetTime().AsTime())
+	e := c.event()
+	switch {
+	case c.start.GetModelStarted() != nil:
+		failure.Name, e.Payload = c.start.GetModelStarted().GetModel(), &eventv1.Event_ModelFailed{ModelFailed: failure}
+	case toolOf(c.start) != nil:
+		failure.Name, e.Payload = toolOf(c.start).GetName(), &eventv1.Event_ToolFailed{ToolFailed: failure}
+	default:
+		e.Payload = &eventv1.Event_SandboxCommandFailed{SandboxCommandFailed: failure}
+	}
+	t.emit(e)
 }

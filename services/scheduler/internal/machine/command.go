@@ -17,7 +17,8 @@ import (
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
-const defaultCommandTimeout = 5 * time.Minute
+// defaultCallTimeout holds for each attempt of a `run` or `tool` step.
+const defaultCallTimeout = 5 * time.Minute
 
 // commandStep is a `run` step: one call to the sandbox.
 type commandStep struct {
@@ -26,11 +27,8 @@ type commandStep struct {
 	failure *corev1.Error
 }
 
-func newCommandStep(s *step, command *workflow.Command) *commandStep {
-	// The broker times each attempt, so that time spent in an outage does not count.
-	s.deadline = time.Time{}
-	return &commandStep{plainStep: plainStep{s}, command: command}
-}
+// timedByCall is always so: the broker times each attempt, and time spent in an outage does not count.
+func (*commandStep) timedByCall() bool { return true }
 
 func (c *commandStep) fold(s *State, e *eventv1.Event) bool {
 	switch e.GetPayload().(type) {
@@ -49,15 +47,15 @@ func (c *commandStep) fold(s *State, e *eventv1.Event) bool {
 func (c *commandStep) advance(t *transition) {
 	switch {
 	case c.failure != nil:
-		c.fail(t, c.failure)
-	case len(c.calls) == 0:
-		started, err := c.evaluate(t.variables(c.list))
+		t.failStep(c.step, c.failure)
+	case len(c.calls) == 0 && t.hasSlot():
+		started, err := c.evaluate(c.list.variables())
 		if err != nil {
-			c.fail(t, t.expressionError(err))
+			t.failStep(c.step, t.expressionError(err))
 			return
 		}
 		t.emit(&eventv1.Event{
-			Step: c.path, Call: firstAttempt(c.path + "/command"),
+			Step: c.path, Call: t.nextAttempt(c.path + "/command"),
 			Payload: &eventv1.Event_SandboxCommandStarted{SandboxCommandStarted: started},
 		})
 	}
@@ -85,7 +83,7 @@ func (c *commandStep) request(s *State, call *call) Call {
 	started := call.start.GetSandboxCommandStarted()
 	return s.inSandbox(&brokerv1.Command{
 		Interpreter: c.command.Shell, Script: c.command.Script, Env: started.GetEnv(), Cwd: started.GetCwd(),
-		Stdin: []byte(started.GetStdin()), Timeout: durationpb.New(cmp.Or(c.definition.Timeout, defaultCommandTimeout)),
+		Stdin: []byte(started.GetStdin()), Timeout: durationpb.New(cmp.Or(c.definition.Timeout, defaultCallTimeout)),
 	})
 }
 
@@ -97,7 +95,7 @@ func (c *commandStep) succeed(t *transition, call *call, result Result) {
 	}}
 	t.emit(completed)
 	if result.Exit.GetCode() != 0 {
-		c.fail(t, exitError(result.Exit))
+		t.failStep(c.step, exitError(result.Exit))
 		return
 	}
 	t.completeStep(c.step, jsontext.Of(outputOf(result.Exit)))

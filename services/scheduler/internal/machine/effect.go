@@ -1,12 +1,10 @@
 package machine
 
 import (
-	"cmp"
-	"iter"
-	"maps"
-	"slices"
 	"time"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
@@ -17,18 +15,29 @@ import (
 type Effects struct {
 	// Calls are the attempts in flight.
 	Calls []Call
+	// Chores must have been done before the run is left alone.
+	Chores []Chore
 	// Timer is when Advance next has something to do by itself. It is zero when that is never.
 	Timer time.Time
-	// CloseSandbox is set once the run has ended, if it may have had a sandbox.
-	CloseSandbox *brokerv1.CloseSandboxRequest
 }
 
-// Call is an attempt for another service to carry out. One of its requests is set, and lacks
+// Call is an attempt for a service or a worker to carry out. One of its requests is set, and lacks
 // only the ticket.
 type Call struct {
 	Ticket  *effectv1.Ticket
 	Model   *gatewayv1.GenerateRequest
 	Command *brokerv1.RunCommandRequest
+	HTTP    *brokerv1.HttpCall
+	Worker  *WorkerCall
+}
+
+// WorkerCall is a call of a worker's tool.
+type WorkerCall struct {
+	Queue, Tool    string
+	Arguments      *corev1.Json
+	IdempotencyKey string
+	// Timeout counts from when a worker takes the call.
+	Timeout time.Duration
 }
 
 // Result is how an attempt ended. With only its ticket set, the attempt was cut off by a crash.
@@ -36,46 +45,55 @@ type Result struct {
 	Ticket     *effectv1.Ticket
 	Completion *gatewayv1.Completion
 	Exit       *brokerv1.Exit
-	Failure    *effectv1.Failure
+	// Value is the compact result of an HTTP tool, a worker or a child run.
+	Value   *corev1.Json
+	Failure *effectv1.Failure
 }
 
 // Pending returns the effects that the state waits for.
 func (s *State) Pending() Effects {
-	var effects Effects
+	effects := Effects{Chores: s.runChores()}
 	wakeAt := func(at time.Time) {
-		if !at.IsZero() && (effects.Timer.IsZero() || at.Before(effects.Timer)) {
+		if !at.IsZero() && !s.paused && (effects.Timer.IsZero() || at.Before(effects.Timer)) {
 			effects.Timer = at
 		}
 	}
-	for _, st := range s.open {
-		wakeAt(st.deadline)
+	if !event.Final(s.final) {
+		wakeAt(s.deadline())
 	}
-	for c := range s.calls() {
-		wakeAt(c.retryTime)
-		if c.inFlight() {
-			request := c.caller().request(s, c)
-			request.Ticket = &effectv1.Ticket{
-				Tenant: s.tenant, RunId: s.id, Workflow: s.definition.Name,
-				Step: c.step.path, Agent: c.start.GetAgent(), Call: c.start.GetCall(), StartedSeq: c.start.GetSeq(),
-			}
-			effects.Calls = append(effects.Calls, request)
+	for _, st := range s.openSteps() {
+		wakeAt(st.deadline())
+		for _, w := range s.waitsOf(st) {
+			wakeAt(w.end)
 		}
-	}
-	if event.Final(s.final) && s.sandbox != sandboxUntouched {
-		effects.CloseSandbox = &brokerv1.CloseSandboxRequest{Tenant: s.tenant, RunId: s.id}
+		for _, c := range st.calls {
+			switch {
+			case c.executing():
+				effects.Calls = append(effects.Calls, s.request(c))
+			case c.state == queued:
+				effects.Chores = append(effects.Chores, Chore{ID: choreID("enqueue", c.start), Enqueue: new(s.request(c))})
+			case c.state == inFlight:
+				effects.Chores = append(effects.Chores, Chore{ID: choreID("start", c.start), Child: s.childOf(c)})
+			}
+		}
 	}
 	return effects
 }
 
-// calls yields the open calls of every step, in a fixed order.
-func (s *State) calls() iter.Seq[*call] {
-	return func(yield func(*call) bool) {
-		for _, st := range slices.SortedFunc(maps.Values(s.open), func(a, b *step) int { return cmp.Compare(a.path, b.path) }) {
-			for _, c := range st.calls {
-				if !yield(c) {
-					return
-				}
-			}
-		}
+func (s *State) request(c *call) Call {
+	var request Call
+	if c.tool != nil {
+		request = s.toolRequest(c)
+	} else {
+		request = c.step.kind.(caller).request(s, c)
+	}
+	request.Ticket = ticketOf(c.start)
+	return request
+}
+
+func ticketOf(start *eventv1.Event) *effectv1.Ticket {
+	return &effectv1.Ticket{
+		Tenant: start.GetTenant(), RunId: start.GetRunId(), Workflow: start.GetWorkflow(),
+		Step: start.GetStep(), Agent: start.GetAgent(), Call: start.GetCall(), StartedSeq: start.GetSeq(),
 	}
 }

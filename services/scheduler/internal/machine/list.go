@@ -1,82 +1,196 @@
 package machine
 
 import (
+	"slices"
+	"strings"
+
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
-	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
-// list is steps that run one after another. It is also the variable `steps` for them.
+// list is one execution of a list of steps. It is also the variable `steps` for them.
 type list struct {
+	// prefix is the path of its steps, without their ids.
+	prefix      string
 	definitions []*workflow.Step
-	// steps are those that have started, in order. Only the last can be open or have failed.
-	steps     []*step
-	completed map[string]*step
+	strategy    workflow.Strategy
+	// owner is the step that the list belongs to, and is nil at the top.
+	owner    *step
+	outer    *list
+	bindings bindings
+	// item is the list's place among those of a map.
+	item int
+
+	// unmet has, for each step, how many of its needs have not ended, and ready the steps that have
+	// none and have not started.
+	unmet []int
+	ready []int
+	open  []*step
+	ended map[string]*step
+	// decider is the step that ended the list early: the first to fail, or a race's winner.
+	decider *step
+
+	begun, done bool
+	// closed makes the steps that never ended read as null, for the run's handlers.
+	closed bool
 }
 
-func newList(definitions []*workflow.Step) *list {
-	return &list{definitions: definitions, completed: map[string]*step{}}
+// container is a kind of step that has lists.
+type container interface {
+	// listEnded is told of a list that has run its course. It is part of the fold.
+	listEnded(s *State, l *list)
+}
+
+// openList is part of the fold. A list does nothing until it is advanced.
+func (s *State) openList(prefix string, steps []*workflow.Step, owner *step, b bindings) *list {
+	l := &list{prefix: prefix, definitions: steps, owner: owner, bindings: b, unmet: make([]int, len(steps)), ended: map[string]*step{}}
+	for i, definition := range steps {
+		if l.unmet[i] = len(definition.Needs); l.unmet[i] == 0 {
+			l.ready = append(l.ready, i)
+		}
+	}
+	if owner != nil {
+		l.outer, owner.lists = owner.list, append(owner.lists, l)
+	}
+	s.lists[prefix] = l
+	return l
+}
+
+func (l *list) pathOf(definition *workflow.Step) string {
+	return strings.TrimPrefix(l.prefix+"."+definition.ID, ".")
+}
+
+// admit returns a new step for a path, or nil if no such step is ready.
+func (s *State) admit(path string) *step {
+	l := s.lists[path[:max(strings.LastIndexByte(path, '.'), 0)]]
+	if l == nil {
+		return nil
+	}
+	i := slices.IndexFunc(l.ready, func(index int) bool { return l.pathOf(l.definitions[index]) == path })
+	if i < 0 {
+		return nil
+	}
+	definition := l.definitions[l.ready[i]]
+	st := &step{
+		definition: definition, path: path, list: l, startSeq: s.seq, startTime: s.time,
+		repeatable: definition.Retry.Attempts > 1 || l.owner != nil && l.owner.repeatable,
+	}
+	l.ready, l.open, l.begun = slices.Delete(l.ready, i, i+1), append(l.open, st), true
+	s.open[path] = st
+	return st
+}
+
+// dismiss takes an ended step out of its list, and ends the list if that was its last.
+func (s *State) dismiss(st *step, how outcome) {
+	s.dropAttempt(st)
+	delete(s.open, st.path)
+	l := st.list
+	st.outcome, l.open = how, remove(l.open, st)
+	if how != cancelled {
+		l.ended[st.definition.ID] = st
+		if l.decider == nil && (how == failed && l.strategy != workflow.AllSettled || how == completed && l.strategy == workflow.Race) {
+			l.decider = st
+		}
+		for _, next := range st.definition.Next {
+			if l.unmet[next]--; l.unmet[next] == 0 {
+				l.ready = append(l.ready, next)
+			}
+		}
+	}
+	if len(l.open) > 0 || l.decider == nil && len(l.ended) < len(l.definitions) {
+		return
+	}
+	l.done = true
+	delete(s.lists, l.prefix)
+	if l.owner != nil {
+		l.owner.lists = remove(l.owner.lists, l)
+		l.owner.kind.(container).listEnded(s, l)
+	} else if s.ending != nil {
+		s.bindError()
+	}
+}
+
+func remove[T comparable](from []T, element T) []T {
+	i := slices.Index(from, element)
+	return slices.Delete(from, i, i+1)
 }
 
 // advanceList reports whether the list has ended.
 func (t *transition) advanceList(l *list) bool {
-	for {
-		if last := l.last(); last != nil && !t.advanceStep(last) {
-			return false
+	for i := 0; i < len(l.open) && l.decider == nil; {
+		if !t.advanceStep(l.open[i]) {
+			i++
 		}
-		next := l.next()
-		if next == nil {
-			return true
+	}
+	for l.decider == nil && len(l.ready) > 0 && !t.full() {
+		definition := l.definitions[l.ready[0]]
+		t.startStep(l, definition)
+		if s := t.open[l.pathOf(definition)]; s != nil {
+			t.advanceStep(s)
 		}
-		t.emit(&eventv1.Event{Step: next.ID, Payload: &eventv1.Event_StepStarted{StepStarted: &eventv1.StepStarted{Kind: next.Kind}}})
+	}
+	if l.decider != nil {
+		t.cancelList(l)
+	}
+	return l.done
+}
+
+func (t *transition) cancelList(l *list) {
+	for len(l.open) > 0 {
+		t.cancelStep(l.open[0])
 	}
 }
 
-func (l *list) last() *step {
-	if len(l.steps) == 0 {
-		return nil
-	}
-	return l.steps[len(l.steps)-1]
-}
-
-// next returns the step that may start now, if any.
-func (l *list) next() *workflow.Step {
-	if len(l.completed) < len(l.steps) || len(l.steps) == len(l.definitions) {
-		return nil
-	}
-	return l.definitions[len(l.steps)]
-}
-
-// err returns the error of the step that failed, if one has.
+// err returns the error that ended the list, if one did. A nil list has none.
 func (l *list) err() *corev1.Error {
-	return l.last().err
+	if l == nil || l.decider == nil {
+		return nil
+	}
+	return l.decider.err
 }
 
-// outputs maps each step's id to its output.
-func (l *list) outputs() string {
-	members := make([]jsontext.Member, len(l.steps))
-	for i, s := range l.steps {
-		members[i] = jsontext.Member{Key: s.definition.ID, Value: s.output.json}
+// output is that of the list's last step.
+func (l *list) output() string {
+	return l.ended[l.definitions[len(l.definitions)-1].ID].output.json
+}
+
+// outputsByID maps the id of each step that has ended to a value.
+func (l *list) outputsByID(value func(*step) string) string {
+	var members []jsontext.Member
+	for _, definition := range l.definitions {
+		if s := l.ended[definition.ID]; s != nil {
+			members = append(members, member(definition.ID, value(s)))
+		}
 	}
 	return jsontext.Object(members...)
 }
 
 // Keys implements expr.Members.
 func (l *list) Keys() []string {
-	keys := make([]string, len(l.completed))
-	for i := range keys {
-		keys[i] = l.definitions[i].ID
+	var keys []string
+	if l.outer != nil {
+		keys = slices.DeleteFunc(l.outer.Keys(), func(id string) bool { return l.ended[id] != nil })
+	}
+	for _, definition := range l.definitions {
+		if l.closed || l.ended[definition.ID] != nil {
+			keys = append(keys, definition.ID)
+		}
 	}
 	return keys
 }
 
 // Find implements expr.Members.
 func (l *list) Find(id string) (expr.Value, bool) {
-	s, ok := l.completed[id]
-	if !ok {
+	switch s := l.ended[id]; {
+	case s != nil:
+		return s.output.get(), true
+	case l.closed:
+		return expr.FromJSON(jsontext.Null), slices.ContainsFunc(l.definitions, func(d *workflow.Step) bool { return d.ID == id })
+	case l.outer != nil:
+		return l.outer.Find(id)
+	default:
 		return nil, false
 	}
-	return s.output.get(), true
 }

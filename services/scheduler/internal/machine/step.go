@@ -1,118 +1,195 @@
 package machine
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
-// step is one execution of a step's definition.
+// step is one execution of a step's definition, through all its attempts.
 type step struct {
 	definition *workflow.Step
 	path       string
 	list       *list
+	startSeq   int64
 	startTime  time.Time
-	// deadline is zero when the step has none, or leaves its time-out to its call.
-	deadline time.Time
+	// repeatable is set when the step, or one around it, may be retried.
+	repeatable bool
 
-	// kind is nil once the step has ended, which lets go of all that it held.
-	kind kind
-	// calls are those that have started and not had their last attempt end.
-	calls  []*call
-	output lazyValue
-	err    *corev1.Error
+	attempt     int32
+	attemptSeq  int64
+	attemptTime time.Time
+	// kind is nil between two attempts, until retryTime, and once the step has ended.
+	kind      kind
+	retryTime time.Time
+	// calls, approvals and lists are those of the attempt that are open.
+	calls     []*call
+	approvals []*eventv1.Event
+	lists     []*list
+
+	outcome outcome
+	output  lazyValue
+	err     *corev1.Error
 }
 
-// kind is the state and the rules of one kind of step.
-type kind interface {
-	// fold applies an event of the step, and reports whether the kind has such events.
-	fold(s *State, e *eventv1.Event) bool
-	// advance emits all that can happen to the step now, up to its end.
-	advance(t *transition)
-	// fail ends the step with an error, once no call of it is open.
-	fail(t *transition, err *corev1.Error)
-}
+type outcome int
 
-func newKind(s *step) kind {
-	switch action := s.definition.Action.(type) {
-	case *workflow.Set:
-		return &setStep{plainStep{s}, action}
-	case *workflow.Command:
-		return newCommandStep(s, action)
-	case *workflow.Ask:
-		return &agentStep{step: s, ask: action, usage: &corev1.Usage{}}
-	default:
-		panic("a step of no known kind")
+const (
+	undecided outcome = iota
+	completed
+	skipped
+	failed
+	cancelled
+)
+
+func (s *step) outputJSON() string { return s.output.json }
+
+// deadline is zero unless the machine is to end the attempt at some time.
+func (s *step) deadline() time.Time {
+	if s.definition.Timeout == 0 || s.kind == nil || s.kind.timedByCall() {
+		return time.Time{}
 	}
+	return s.attemptTime.Add(s.definition.Timeout)
 }
-
-// plainStep is the part of a kind that has no events of its own to fold or to end with.
-type plainStep struct {
-	*step
-}
-
-func (plainStep) fold(*State, *eventv1.Event) bool        { return false }
-func (p plainStep) fail(t *transition, err *corev1.Error) { t.failStep(p.step, err) }
 
 // foldStep reports whether the event fits.
 func (s *State) foldStep(e *eventv1.Event) bool {
-	if e.GetStepStarted() != nil {
-		return s.foldStepStarted(e)
-	}
 	st := s.open[e.GetStep()]
-	switch {
-	case st == nil:
-		return false
-	case e.GetStepCompleted() != nil:
-		st.output = lazyValue{json: e.GetStepCompleted().GetOutput().GetText()}
-		st.list.completed[st.definition.ID] = st
-	case e.GetStepFailed() != nil:
-		st.err = e.GetStepFailed().GetError()
-	default:
-		return (e.GetCall() == nil || s.foldCall(st, e)) && st.kind.fold(s, e)
+	if st == nil && (e.GetStepStarted() != nil || e.GetStepSkipped() != nil) {
+		st = s.admit(e.GetStep())
 	}
-	st.kind = nil
-	delete(s.open, st.path)
+	if st == nil {
+		return false
+	}
+	st.output.json = jsontext.Null
+	switch payload := e.GetPayload().(type) {
+	case *eventv1.Event_StepStarted:
+		st.attempt, st.attemptSeq, st.attemptTime, st.kind = st.attempt+1, s.seq, s.time, newKind(st)
+		if input := payload.StepStarted.GetInput(); input != nil {
+			st.kind.begin(s, input.GetText())
+		}
+	case *eventv1.Event_StepRetrying:
+		s.dropAttempt(st)
+		st.retryTime = payload.StepRetrying.GetRetryTime().AsTime()
+	case *eventv1.Event_StepCompleted:
+		st.output.json = payload.StepCompleted.GetOutput().GetText()
+		s.dismiss(st, completed)
+	case *eventv1.Event_StepFailed:
+		s.foldFailure(st, payload.StepFailed)
+	case *eventv1.Event_StepSkipped:
+		s.dismiss(st, skipped)
+	case *eventv1.Event_StepCancelled:
+		s.dismiss(st, cancelled)
+	case *eventv1.Event_ApprovalRequested, *eventv1.Event_ApprovalResolved:
+		return s.foldApproval(st, e)
+	default:
+		return st.kind != nil && (e.GetCall() == nil || s.foldCall(st, e)) && st.kind.fold(s, e)
+	}
 	return true
 }
 
-func (s *State) foldStepStarted(e *eventv1.Event) bool {
-	definition := s.root.next()
-	if definition == nil || definition.ID != e.GetStep() {
-		return false
+func (s *State) foldFailure(st *step, failure *eventv1.StepFailed) {
+	err := failure.GetError()
+	if !failure.GetContinued() {
+		st.err = err
+		s.dismiss(st, failed)
+		return
 	}
-	st := &step{definition: definition, path: e.GetStep(), list: s.root, startTime: s.time}
-	if definition.Timeout > 0 {
-		st.deadline = s.time.Add(definition.Timeout)
+	st.output.json = jsontext.Object(member("error", jsontext.Object(member("code", jsontext.Of(err.GetCode())), member("message", jsontext.Of(err.GetMessage())))))
+	s.dismiss(st, completed)
+}
+
+// dropAttempt lets go of all that a step's attempt held.
+func (s *State) dropAttempt(st *step) {
+	for _, l := range st.lists {
+		delete(s.lists, l.prefix)
 	}
-	st.kind = newKind(st)
-	s.root.steps = append(s.root.steps, st)
-	s.open[st.path] = st
-	return true
+	st.kind, st.calls, st.lists = nil, nil, nil
+}
+
+// startStep skips a step that is ready, or starts its first attempt.
+func (t *transition) startStep(l *list, definition *workflow.Step) {
+	path := l.pathOf(definition)
+	switch holds, err := definition.If.Holds(l.variables()); {
+	case err != nil:
+		t.emitStarted(path, &eventv1.StepStarted{Kind: definition.Kind, Attempt: 1})
+		t.giveUp(t.open[path], t.expressionError(fmt.Errorf("if: %w", err)))
+	case holds:
+		t.startAttempt(&step{definition: definition, path: path, list: l})
+	default:
+		t.emit(&eventv1.Event{Step: path, Payload: &eventv1.Event_StepSkipped{StepSkipped: &eventv1.StepSkipped{Kind: definition.Kind}}})
+	}
+}
+
+func (t *transition) startAttempt(s *step) {
+	started := &eventv1.StepStarted{Kind: s.definition.Kind, Attempt: s.attempt + 1}
+	input, err := newKind(s).prepare(t, s.list.variables())
+	if err == nil && input != "" {
+		started.Input = &corev1.Json{Text: input}
+	}
+	if t.emitStarted(s.path, started); err != nil {
+		t.failStep(t.open[s.path], err)
+	}
+}
+
+func (t *transition) emitStarted(path string, started *eventv1.StepStarted) {
+	t.emit(&eventv1.Event{Step: path, Payload: &eventv1.Event_StepStarted{StepStarted: started}})
 }
 
 // advanceStep reports whether the step has ended.
 func (t *transition) advanceStep(s *step) bool {
-	switch {
-	case s.kind == nil:
-	case !s.deadline.IsZero() && !t.now.Before(s.deadline):
-		err := fault.Workflow(fault.Timeout, "the step did not end within its timeout of %s", s.definition.Timeout)
-		t.abandonCalls(s, err)
-		s.kind.fail(t, err)
-	default:
-		t.retryDueCalls(s)
-		s.kind.advance(t)
+	for s.outcome == undecided {
+		switch {
+		case s.kind == nil && (!t.due(s.retryTime) || t.full()):
+			return false
+		case s.kind == nil:
+			t.startAttempt(s)
+		case t.due(s.deadline()):
+			err := fault.Workflow(fault.Timeout, "the step did not end within its timeout of %s", s.definition.Timeout)
+			t.stopAttempt(s, err)
+			t.failStep(s, err)
+		default:
+			t.retryDueCalls(s)
+			if s.kind.advance(t); s.kind != nil {
+				return false
+			}
+		}
 	}
-	return s.kind == nil
+	return true
+}
+
+// stopAttempt ends all that is open inside a step.
+func (t *transition) stopAttempt(s *step, err *corev1.Error) {
+	for _, l := range slices.Clone(s.lists) {
+		t.cancelList(l)
+	}
+	t.withdrawApprovals(s)
+	for len(s.calls) > 0 {
+		t.failCall(s.calls[0], &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_CANCELLED, Error: err})
+	}
+	s.kind.stop(t, err)
+}
+
+func (t *transition) cancelStep(s *step) {
+	if s.kind != nil {
+		t.stopAttempt(s, errCancelled)
+	}
+	t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepCancelled{StepCancelled: &eventv1.StepCancelled{Duration: t.since(s.startTime)}}})
 }
 
 func (t *transition) completeStep(s *step, output string) {
-	if err := t.checkSize("the step's output", output); err != nil {
+	if err := t.checkOutput("the step's output", output, s.definition.OutputSchema); err != nil {
 		t.failStep(s, err)
 		return
 	}
@@ -121,15 +198,40 @@ func (t *transition) completeStep(s *step, output string) {
 	}}})
 }
 
+// failStep ends an attempt, in which nothing is open, and with it the step unless that is retried.
 func (t *transition) failStep(s *step, err *corev1.Error) {
+	err = s.own(err)
+	retry := s.definition.Retry
+	// A person said no, or a call whose outcome is unknown was not to be repeated unasked.
+	final := err.GetCode() == string(fault.Rejected) || err.GetCode() == string(fault.Interrupted) && retry.If == nil
+	if s.attempt >= retry.Attempts || final {
+		t.giveUp(s, err)
+		return
+	}
+	variables := s.list.variables()
+	variables["error"] = expr.FromJSON(errorJSON(err))
+	switch again, ifErr := retry.If.Holds(variables); {
+	case ifErr != nil:
+		t.giveUp(s, t.expressionError(fmt.Errorf("retry.if, after %q: %w", err.GetMessage(), ifErr)))
+	case !again:
+		t.giveUp(s, err)
+	default:
+		pause := retry.Pause(s.attempt, jitter(t.id, s.path, s.attempt))
+		t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepRetrying{StepRetrying: &eventv1.StepRetrying{
+			Error: err, Attempt: s.attempt, RetryTime: timestamppb.New(t.now.Add(pause)),
+		}}})
+	}
+}
+
+func (t *transition) giveUp(s *step, err *corev1.Error) {
 	t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepFailed{StepFailed: &eventv1.StepFailed{
-		Error: s.own(err), Duration: t.since(s.startTime),
+		Error: s.own(err), Duration: t.since(s.startTime), Continued: s.definition.ContinueOnError,
 	}}})
 }
 
-// own returns an error with the step's path on it.
+// own returns an error with the step's path on it, unless it has that of a step inside.
 func (s *step) own(err *corev1.Error) *corev1.Error {
 	err = proto.CloneOf(err)
-	err.Step = s.path
+	err.Step = cmp.Or(err.GetStep(), s.path)
 	return err
 }

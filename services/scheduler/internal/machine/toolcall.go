@@ -3,17 +3,14 @@ package machine
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
-	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // toolCall is one call that a model asked for.
@@ -29,13 +26,11 @@ type toolCall struct {
 
 func (a *agentStep) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 	switch payload := e.GetPayload().(type) {
-	case *eventv1.Event_ToolStarted:
-		s.noteSandbox(sandboxAsked)
+	case *eventv1.Event_ToolQueued, *eventv1.Event_ToolStarted:
 		if c.startTime.IsZero() {
 			c.startTime = s.time
 		}
 	case *eventv1.Event_ToolCompleted:
-		s.noteSandbox(sandboxUsed)
 		c.endTime, c.outcome = s.time, payload.ToolCompleted.GetOutcome()
 		c.told = shorten(payload.ToolCompleted.GetResult().GetText(), units.Size(payload.ToolCompleted.GetModelLimit()))
 		a.attachments = append(a.attachments, payload.ToolCompleted.GetAttachments()...)
@@ -43,9 +38,9 @@ func (a *agentStep) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 		if failure := lastFailureOf(e); failure != nil {
 			c.endTime, c.outcome = s.time, failure.GetOutcome()
 			c.told = fmt.Sprintf("The call to %s failed: %s", c.asked.GetName(), failure.GetError().GetMessage())
-			// A model can mend its own mistakes, but not the sandbox, and must not answer without it.
-			if failure.GetError().GetKind() == fault.KindEngine {
-				a.turn.failure = failure.GetError()
+			// A model can mend its own mistakes, but not the mesh, and must not answer without it.
+			if err := failure.GetError(); err.GetKind() == fault.KindEngine && err.GetCode() != string(fault.Interrupted) {
+				a.turn.failure = err
 			}
 		}
 	default:
@@ -57,32 +52,31 @@ func (a *agentStep) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 // startToolCall starts a call, and ends it at once if it cannot be made, so that the model is told why.
 func (a *agentStep) startToolCall(t *transition, c *toolCall) {
 	started := a.event()
-	started.Call = firstAttempt(c.id)
+	started.Call = t.nextAttempt(c.id)
+	outcome, err := a.check(c.asked)
+	if err == nil {
+		tool, _ := a.tool(c.asked.GetName())
+		t.startTool(started, tool, c.asked.GetArguments().GetText())
+		return
+	}
 	started.Payload = &eventv1.Event_ToolStarted{ToolStarted: &eventv1.ToolStarted{Name: c.asked.GetName(), Arguments: c.asked.GetArguments()}}
 	t.emit(started)
-
-	if outcome, err := a.check(c.asked); err != nil {
-		t.failCall(a.call(c.id), outcome, fault.Workflow(fault.ToolFailed, "%v", err), time.Time{})
-	}
+	t.failCall(a.call(c.id), &eventv1.CallFailed{Outcome: outcome, Error: fault.Workflow(fault.ToolFailed, "%v", err)})
 }
 
 func (a *agentStep) check(asked *modelv1.ToolCall) (eventv1.Outcome, error) {
-	tools := a.ask.Agent.Tools
-	i := slices.IndexFunc(tools, func(tool *workflow.Tool) bool { return tool.Name == asked.GetName() })
-	if i < 0 {
-		names := make([]string, len(tools))
-		for i, tool := range tools {
-			names[i] = tool.Name
+	tool, _ := a.tool(asked.GetName())
+	if tool == nil {
+		var names []string
+		for _, tool := range a.delegate.Agent.Tools {
+			names = append(names, tool.Name)
 		}
 		return eventv1.Outcome_OUTCOME_NOT_FOUND, fmt.Errorf("unknown tool %.100q; %s", asked.GetName(), yamldoc.Hint(asked.GetName(), names))
 	}
 	if malformed := asked.GetMalformedArguments(); malformed != "" {
 		return eventv1.Outcome_OUTCOME_FAILED, fmt.Errorf("the arguments are not a whole JSON object: %.200s", malformed)
 	}
-	if err := tools[i].Input.Check(asked.GetArguments().GetText()); err != nil {
-		return eventv1.Outcome_OUTCOME_FAILED, fmt.Errorf("the arguments do not fit the tool's schema: %w", err)
-	}
-	return eventv1.Outcome_OUTCOME_UNSPECIFIED, nil
+	return eventv1.Outcome_OUTCOME_FAILED, checkArguments(tool, asked.GetArguments().GetText())
 }
 
 // shorten keeps both ends of a long result, since a program's errors come last.
@@ -117,13 +111,4 @@ type toolCallRecord struct {
 func (c *toolCall) record() toolCallRecord {
 	outcome := strings.ToLower(strings.TrimPrefix(c.outcome.String(), "OUTCOME_"))
 	return toolCallRecord{c.asked.GetName(), json.RawMessage(c.asked.GetArguments().GetText()), outcome, c.startTime, c.endTime.Sub(c.startTime).Milliseconds()}
-}
-
-func (a *agentStep) completeToolCall(t *transition, c *call, outcome eventv1.Outcome, result string, files []*corev1.File) {
-	e := c.event()
-	e.Payload = &eventv1.Event_ToolCompleted{ToolCompleted: &eventv1.ToolCompleted{
-		Name: c.start.GetToolStarted().GetName(), Outcome: outcome, Result: &corev1.Json{Text: result},
-		ModelLimit: int64(t.limits.ToolResult), Attachments: files, Duration: t.since(c.start.GetTime().AsTime()),
-	}}
-	t.emit(e)
 }

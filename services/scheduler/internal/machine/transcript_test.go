@@ -93,7 +93,7 @@ type player struct {
 func newPlayer(t *testing.T, source string) *player {
 	limits := config.Default().Limits
 	limits.StepOutput, limits.ToolResult = units.KiB, 150
-	definition, err := workflow.Parse(source, limits)
+	definition, err := workflow.Parse(source, limits, nil)
 	require.NoError(t, err)
 	return &player{t: t, definition: definition, limits: limits, now: epoch}
 }
@@ -114,8 +114,10 @@ func (p *player) play(command string) {
 		result.Ticket = p.call(first).Ticket
 		p.commit(p.state.Record(result, p.now))
 	}
-	p.commit(p.state.Advance(p.now))
-	require.Empty(p.t, p.state.Advance(p.now), "one Advance must do all that can be done")
+	events, _ := p.state.Advance(p.now)
+	p.commit(events)
+	events, _ = p.state.Advance(p.now)
+	require.Empty(p.t, events, "one Advance must do all that can be done")
 	p.showPending()
 }
 
@@ -221,8 +223,8 @@ func (p *player) showPending() {
 	if !effects.Timer.IsZero() {
 		words = append(words, "timer in", effects.Timer.Sub(p.now).String())
 	}
-	if effects.CloseSandbox != nil {
-		words = append(words, "close the sandbox")
+	for _, chore := range effects.Chores {
+		words = append(words, "["+chore.ID+"]")
 	}
 	p.print(words...)
 }

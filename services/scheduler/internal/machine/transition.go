@@ -2,7 +2,6 @@ package machine
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -17,6 +16,14 @@ import (
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
+)
+
+// A transition is cut at these bounds, so that a long stretch of steps with no calls is seen, and
+// can be cancelled, as it goes.
+const (
+	mostEvents = 2000
+	mostBytes  = 8 << 20
 )
 
 // transition collects the events of one decision. Deciding code reads the state, and changes it
@@ -25,6 +32,11 @@ type transition struct {
 	*State
 	now    time.Time
 	events []*eventv1.Event
+	size   int
+	// more is set when there was more to do than one commit should hold.
+	more bool
+	// wantsSlot is set when a call could not start for want of a slot.
+	wantsSlot bool
 }
 
 func (s *State) transition(now time.Time) *transition {
@@ -41,53 +53,52 @@ func (t *transition) emit(e *eventv1.Event) {
 	if err := t.Fold(e); err != nil {
 		panic(err)
 	}
-	t.events = append(t.events, e)
+	t.events, t.size = append(t.events, e), t.size+proto.Size(e)
 }
 
 func (t *transition) since(start time.Time) *durationpb.Duration {
 	return durationpb.New(t.now.Sub(start))
 }
 
-// endRun ends a run whose steps have ended.
-func (t *transition) endRun() {
-	output, err := t.runOutput()
-	usage, duration := proto.CloneOf(t.usage), t.since(t.startTime)
-	if err != nil {
-		t.emit(&eventv1.Event{Payload: &eventv1.Event_RunFailed{RunFailed: &eventv1.RunFailed{Error: err, Usage: usage, Duration: duration}}})
-		return
-	}
-	t.emit(&eventv1.Event{Payload: &eventv1.Event_RunCompleted{RunCompleted: &eventv1.RunCompleted{
-		Output: &corev1.Json{Text: output}, Usage: usage, Duration: duration,
-	}}})
+// full reports whether the transition should start no more steps.
+func (t *transition) full() bool {
+	t.more = len(t.events) >= mostEvents || t.size >= mostBytes
+	return t.more
 }
 
-func (t *transition) runOutput() (string, *corev1.Error) {
-	if err := t.root.err(); err != nil {
-		return "", err
-	}
-	var output string
-	var err error
-	if template := t.definition.Output; template == nil {
-		output = t.root.outputs()
-	} else if output, err = template.JSON(t.variables(t.root)); err != nil {
-		return "", t.expressionError(fmt.Errorf("output: %w", err))
-	}
-	return output, t.checkSize("the run's output", output)
+// due reports whether a time has come. A zero time never does.
+func (t *transition) due(at time.Time) bool {
+	return !at.IsZero() && !t.now.Before(at)
 }
 
+// expressionError is nil for a nil error.
 func (t *transition) expressionError(err error) *corev1.Error {
-	if errors.Is(err, expr.ErrTooLarge) {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, expr.ErrTooLarge):
 		return fault.Workflow(fault.TooLarge, "%v: %v", err, config.TooLarge("it", "step_output", t.limits.StepOutput))
+	default:
+		return fault.Workflow(fault.Expression, "%v", err)
 	}
-	return fault.Workflow(fault.Expression, "%v", err)
 }
 
-func (t *transition) checkSize(what, output string) *corev1.Error {
-	if units.Size(len(output)) > t.limits.StepOutput {
+func (t *transition) checkSize(what string, size int) *corev1.Error {
+	if units.Size(size) > t.limits.StepOutput {
 		return fault.Workflow(fault.TooLarge, "%v", config.TooLarge(what, "step_output", t.limits.StepOutput))
+	}
+	return nil
+}
+
+func (t *transition) checkOutput(what, output string, expected *schema.Schema) *corev1.Error {
+	if err := t.checkSize(what, len(output)); err != nil {
+		return err
 	}
 	if err := jsontext.CheckDepth(output); err != nil {
 		return fault.Workflow(fault.TooLarge, "%s: %v", what, err)
+	}
+	if err := expected.Check(output); err != nil {
+		return fault.Workflow(fault.InvalidOutput, "%s does not fit its schema: %v", what, err)
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func (a *agentStep) startTurn(t *transition, index int32) {
 	t.emit(started)
 
 	asked := a.event()
-	asked.Call = firstAttempt(fmt.Sprintf("%s/turn/%d/model", a.path, index))
+	asked.Call = t.nextAttempt(fmt.Sprintf("%s/turn/%d/model", a.path, index))
 	asked.Payload = &eventv1.Event_ModelStarted{ModelStarted: &eventv1.ModelStarted{Model: a.model}}
 	t.emit(asked)
 }
@@ -67,6 +67,9 @@ func (a *agentStep) startTurn(t *transition, index int32) {
 func (a *agentStep) advanceTurn(t *transition) bool {
 	for _, c := range a.turn.toolCalls {
 		if c.startTime.IsZero() {
+			if !t.hasSlot() {
+				return false
+			}
 			a.startToolCall(t, c)
 		}
 	}
@@ -85,20 +88,24 @@ func (a *agentStep) endTurn(t *transition) {
 	}
 }
 
-func (a *agentStep) modelRequest() Call {
-	agent := a.ask.Agent
+func (a *agentStep) request(*State, *call) Call {
+	agent := a.delegate.Agent
 	prompt := &gatewayv1.Prompt{
 		Messages: slices.Clip(a.messages),
 		Options:  &gatewayv1.Options{MaxOutputTokens: agent.Options.MaxOutputTokens, Temperature: agent.Options.Temperature},
 	}
 	for _, tool := range agent.Tools {
-		prompt.Tools = append(prompt.Tools, &gatewayv1.Tool{Name: tool.Name, Description: tool.Description, InputSchema: &corev1.Json{Text: tool.Input.JSON}})
+		input := `{"type":"object"}`
+		if tool.Input != nil {
+			input = tool.Input.JSON
+		}
+		prompt.Tools = append(prompt.Tools, &gatewayv1.Tool{Name: tool.Name, Description: tool.Description, InputSchema: &corev1.Json{Text: input}})
 	}
 	return Call{Model: &gatewayv1.GenerateRequest{Model: a.model, Prompt: prompt}}
 }
 
-func (a *agentStep) modelAnswered(t *transition, c *call, completion *gatewayv1.Completion) {
-	completed := c.event()
+func (a *agentStep) succeed(t *transition, c *call, result Result) {
+	completion, completed := result.Completion, c.event()
 	completed.Payload = &eventv1.Event_ModelCompleted{ModelCompleted: &eventv1.ModelCompleted{
 		Model: completion.GetMessage().GetModel(), FinishReason: completion.GetFinishReason(),
 		Usage: completion.GetUsage(), Duration: t.since(c.start.GetTime().AsTime()),

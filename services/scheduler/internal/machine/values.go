@@ -1,19 +1,81 @@
 package machine
 
 import (
+	"crypto/sha256"
+	"maps"
+
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
-// variables returns what the expressions of a list's steps can read.
-func (s *State) variables(l *list) expr.Variables {
+// lazyValue is JSON that is decoded when an expression first reads it.
+type lazyValue struct {
+	json  string
+	value expr.Value
+}
+
+func (l *lazyValue) get() expr.Value {
+	if l.value == nil {
+		l.value = expr.FromJSON(l.json)
+	}
+	return l.value
+}
+
+// bindings are the variables of a list, apart from `steps`.
+type bindings map[string]*lazyValue
+
+// with returns a copy that has one more.
+func (b bindings) with(name, json string) bindings {
+	b = maps.Clone(b)
+	b[name] = &lazyValue{json: json}
+	return b
+}
+
+func (s *State) runBindings() bindings {
 	run := jsontext.Of(struct {
 		ID          string       `json:"id"`
 		Tenant      string       `json:"tenant"`
 		Attachments []attachment `json:"attachments"`
 	}{s.id, s.tenant, attachmentsOf(s.started.GetAttachments())})
-	return expr.Variables{"input": s.input.get(), "steps": expr.Object(l), "run": expr.FromJSON(run)}
+	return bindings{"input": {json: s.started.GetInput().GetText()}, "run": {json: run}}
+}
+
+// variables returns what the expressions of a list's steps can read.
+func (l *list) variables() expr.Variables {
+	variables := expr.Variables{"steps": expr.Object(l)}
+	for name, value := range l.bindings {
+		variables[name] = value.get()
+	}
+	return variables
+}
+
+func member(key, json string) jsontext.Member {
+	return jsontext.Member{Key: key, Value: json}
+}
+
+// errorJSON is an error as expressions and outputs show it.
+func errorJSON(err *corev1.Error) string {
+	if err == nil {
+		return jsontext.Null
+	}
+	return jsontext.Of(struct {
+		Kind      string `json:"kind"`
+		Code      string `json:"code"`
+		Message   string `json:"message"`
+		Step      string `json:"step"`
+		Subsystem string `json:"subsystem,omitempty"`
+	}{err.GetKind(), err.GetCode(), err.GetMessage(), err.GetStep(), err.GetSubsystem()})
+}
+
+// digest is the same for the same parts, and stands in for randomness.
+func digest(parts ...any) [sha256.Size]byte {
+	return sha256.Sum256([]byte(jsontext.Of(parts)))
+}
+
+// jitter is a number from 0 to 1, so that runs which failed together do not all come back together.
+func jitter(parts ...any) float64 {
+	return float64(digest(parts...)[0]) / 256
 }
 
 // attachment is a file as expressions and outputs show it.

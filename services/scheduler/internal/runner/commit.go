@@ -1,59 +1,79 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 
+// request is an input whose caller waits.
+type request struct {
+	input Input
+	done  chan struct{}
+	tail  *journal.Commit
+	err   error
+}
+
+// answerRequests ends the wait of each caller, with failure if their events were not stored.
+func (d *driver) answerRequests(failure error) {
+	for _, r := range d.requests {
+		r.tail, r.err = d.tail, cmp.Or(failure, r.err)
+		close(r.done)
+	}
+	d.requests = nil
+}
+
 // readTail catches up with what others have appended.
 func (d *driver) readTail(ctx context.Context) error {
-	now := time.Now()
-	tail, err := d.Journal.Tail(ctx, d.key.tenant, d.key.id)
-	if err != nil {
+	now, known := time.Now(), d.tail
+	var err error
+	if d.tail, err = d.Journal.Tail(ctx, d.key.tenant, d.key.id); err != nil {
 		return err
 	}
-	known := d.tail
-	d.tail, d.checked = tail, now
-	if d.state == nil {
+	d.checked = now
+	// A run that was deleted, and started again under the same key, is another run.
+	if d.state == nil || d.tail.OriginSequence() != known.OriginSequence() {
+		d.state = nil
 		return nil
 	}
 	return d.fold(ctx, known.LastSeq())
 }
 
-func (d *driver) load(ctx context.Context) error {
-	run := d.tail.GetRun()
-	definition, err := d.Definition(ctx, d.key.tenant, run.GetWorkflow(), run.GetDigest())
-	if err != nil {
-		return err
-	}
-	d.state = machine.New(definition, d.Limits)
-	return d.fold(ctx, 0)
-}
-
+// fold applies the events after afterSeq, and makes the state when they start with the run's first.
 func (d *driver) fold(ctx context.Context, afterSeq int64) error {
 	for event, err := range d.Journal.Read(ctx, d.tail, afterSeq) {
 		if err != nil {
 			return err
 		}
+		if started := event.GetRunStarted(); started != nil {
+			definition, err := d.Definition(ctx, d.key.tenant, event.GetWorkflow(), started.GetDigest(), started.GetPins())
+			if err != nil {
+				return err
+			}
+			d.state, d.weight = machine.New(definition, d.Limits), 0
+		}
 		if err := d.state.Fold(event); err != nil {
 			return err
 		}
+		d.weight += proto.Size(event)
 	}
 	return nil
 }
 
-// commit stores the results that have come and all that follows from them. It returns the commit,
-// or nil when there was nothing to store.
+// commit stores the results and inputs that have come, and all that follows from them. It returns
+// the commit, or nil when there was nothing to store.
 func (d *driver) commit(ctx context.Context) (*journal.Commit, error) {
 	defer func() { d.results = nil }()
 	for {
 		if d.state == nil {
-			if err := d.load(ctx); err != nil {
+			if err := d.fold(ctx, 0); err != nil {
 				return nil, err
 			}
 		}
@@ -65,6 +85,9 @@ func (d *driver) commit(ctx context.Context) (*journal.Commit, error) {
 		commit, err := d.Journal.Append(ctx, d.tail, d.state.Summary(), events)
 		if err == nil {
 			d.tail, d.checked = commit, now
+			for _, event := range events {
+				d.weight += proto.Size(event)
+			}
 			return commit, nil
 		}
 		if !errors.Is(err, journal.ErrConflict) {
@@ -83,8 +106,15 @@ func (d *driver) decide(now time.Time) []*eventv1.Event {
 	for _, result := range d.results {
 		events = append(events, d.state.Record(result, now)...)
 	}
-	if d.isDraining() {
+	for _, r := range d.requests {
+		var caused []*eventv1.Event
+		caused, r.err = r.input(d.state, now)
+		events = append(events, caused...)
+	}
+	if d.more = false; !d.leads || d.isDraining() {
 		return events
 	}
-	return append(events, d.state.Advance(now)...)
+	next, more := d.state.Advance(now)
+	d.more = more
+	return append(events, next...)
 }

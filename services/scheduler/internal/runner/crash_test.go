@@ -190,3 +190,5 @@ func (m mortalReceipt) Retry() {
 
 // Yield is what a runner does as its context ends, and what a killed process has no time for.
 func (mortalReceipt) Yield() {}
+
+func (m mortalReceipt) Postpone() { m.Retry() }

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 
@@ -28,25 +28,25 @@ type driver struct {
 	key   runKey
 	inbox *inbox
 
-	// state is folded up to tail. It is nil until a wake shows that there may be work.
-	state *machine.State
-	tail  *journal.Commit
+	folded
 	// checked is when tail was last known to be the run's latest commit.
 	checked time.Time
+	// leads is set once a wake has come. Until then the driver only records inputs.
+	leads bool
+	// more is set when the latest commit left steps that can start.
+	more bool
 
-	wakes   []heldWake
-	results []machine.Result
-	flights map[attemptKey]*flight
-	sandbox sandboxState
+	wakes    []heldWake
+	requests []*request
+	results  []machine.Result
+	flights  map[attemptKey]*flight
+	// doing counts the chores that have begun and not ended.
+	doing int
 }
 
 type heldWake struct {
 	commit uint64
 	Receipt
-}
-
-func newDriver(r *Runner, key runKey) *driver {
-	return &driver{Runner: r, key: key, inbox: newInbox(), flights: map[attemptKey]*flight{}}
 }
 
 func (d *driver) run() {
@@ -58,12 +58,16 @@ func (d *driver) run() {
 	}
 	d.retire(d, true)
 	for _, m := range d.inbox.take() {
-		if wake, ok := m.(heldWake); ok {
-			d.wakes = append(d.wakes, wake)
+		switch m := m.(type) {
+		case heldWake:
+			d.wakes = append(d.wakes, m)
+		case *request:
+			d.requests = append(d.requests, m)
 		}
 	}
 	switch {
-	case d.ctx.Err() != nil:
+	case d.ctx.Err() != nil || d.isDraining():
+		err = rpc.ErrStopping
 		d.settleWakes(Receipt.Yield)
 	case d.tail == nil && status.Code(err) == codes.NotFound:
 		d.settleWakes(Receipt.Ack)
@@ -71,6 +75,7 @@ func (d *driver) run() {
 		d.Log.Error("a run cannot go on, and will be tried again", "tenant", d.key.tenant, "run", d.key.id, "error", err)
 		d.settleWakes(Receipt.Retry)
 	}
+	d.answerRequests(err)
 }
 
 // drive returns nil once the driver has retired with nothing left to do.
@@ -117,18 +122,29 @@ func (d *driver) step(ctx context.Context) (owner bool, timer time.Time, err err
 		return false, timer, err
 	}
 	d.ackSupersededWakes()
-	if d.state == nil && len(d.wakes) == 0 {
+	if len(d.wakes) > 0 && d.Advances != nil && !d.Advances(d.tail.GetRun()) {
+		d.settleWakes(Receipt.Postpone)
+	}
+	d.leads = d.leads || len(d.wakes) > 0
+	if !d.leads && len(d.requests)+len(d.flights) == 0 {
 		return false, timer, nil
 	}
 	own, err := d.commit(ctx)
 	if err != nil {
 		return false, timer, err
 	}
+	d.answerRequests(nil)
 	d.ackSupersededWakes()
 	owner = len(d.wakes) > 0
+	if d.more {
+		d.inbox.put(nil)
+	}
 
 	effects := d.state.Pending()
-	d.reconcile(ctx, effects, own, owner)
+	d.reconcile(ctx, effects.Calls, own, owner)
+	if d.leads {
+		d.beginChores(ctx, effects.Chores)
+	}
 	return owner, effects.Timer, d.park(ctx, effects.Timer)
 }
 
@@ -140,12 +156,14 @@ func (d *driver) receive(ctx context.Context) error {
 		switch m := m.(type) {
 		case heldWake:
 			d.wakes = append(d.wakes, m)
-			look = look || d.tail == nil || m.commit == 0 || m.commit > d.tail.Sequence
+			look = look || d.checked.IsZero() || m.commit == 0 || m.commit > d.tail.Sequence
 		case landing:
 			stale, err := d.land(m)
 			look, failure = look || stale, errors.Join(failure, err)
-		case sandboxClosed:
-			d.sandbox, failure = closed, errors.Join(failure, m.err)
+		case *request:
+			d.requests, look = append(d.requests, m), true
+		case choreEnd:
+			failure = errors.Join(failure, d.endChore(m))
 		}
 	}
 	if failure != nil || !look {
@@ -171,6 +189,10 @@ func (d *driver) ackSupersededWakes() {
 		}
 		return superseded
 	})
+}
+
+func (d *driver) busy() bool {
+	return len(d.flights) > 0 || d.doing > 0 || d.more
 }
 
 // park settles the wakes of a run that has nothing in flight, so that it holds nothing here.

@@ -33,22 +33,6 @@ type landing struct {
 	err    error
 }
 
-type sandboxState int
-
-const (
-	open sandboxState = iota
-	closing
-	closed
-)
-
-type sandboxClosed struct {
-	err error
-}
-
-func (d *driver) busy() bool {
-	return len(d.flights) > 0 || d.sandbox == closing
-}
-
 // land takes a flight's result, and reports whether its ticket was refused as stale.
 func (d *driver) land(l landing) (stale bool, err error) {
 	switch {
@@ -66,9 +50,9 @@ func (d *driver) land(l landing) (stale bool, err error) {
 // reconcile makes the flights match what the run waits for. The driver starts the attempts of its
 // own commit. It attaches to other attempts only as the run's owner, so that a scheduler which has
 // lost a run falls silent after it first loses a race.
-func (d *driver) reconcile(ctx context.Context, effects machine.Effects, own *journal.Commit, owner bool) {
-	pending := make(map[attemptKey]bool, len(effects.Calls))
-	for _, call := range effects.Calls {
+func (d *driver) reconcile(ctx context.Context, calls []machine.Call, own *journal.Commit, owner bool) {
+	pending := make(map[attemptKey]bool, len(calls))
+	for _, call := range calls {
 		pending[keyOf(call.Ticket)] = true
 		switch f := d.flights[keyOf(call.Ticket)]; {
 		case f != nil && f.refused, own != nil && call.Ticket.GetStartedSeq() >= own.GetFirstSeq():
@@ -83,10 +67,6 @@ func (d *driver) reconcile(ctx context.Context, effects machine.Effects, own *jo
 			delete(d.flights, key)
 			d.working.Go(func() { d.Dispatcher.Release(d.ctx, f.call) })
 		}
-	}
-	if effects.CloseSandbox != nil && d.sandbox == open {
-		d.sandbox = closing
-		d.working.Go(func() { d.inbox.put(sandboxClosed{d.Dispatcher.CloseSandbox(ctx, effects.CloseSandbox)}) })
 	}
 }
 

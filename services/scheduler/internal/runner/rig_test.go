@@ -21,6 +21,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
 	"github.com/runmesh/runmesh/services/scheduler/internal/dispatch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/runner"
@@ -62,7 +63,7 @@ func newRig(t *testing.T) *rig {
 	var err error
 	r.journal, err = journal.Open(t.Context(), r.JetStream)
 	require.NoError(t, err)
-	r.definition, err = workflow.Parse(source, r.Config.Limits)
+	r.definition, err = workflow.Parse(source, r.Config.Limits, nil)
 	require.NoError(t, err)
 
 	n := r.Node()
@@ -81,7 +82,10 @@ func newRig(t *testing.T) *rig {
 func (r *rig) config(wakes *wake.Source) runner.Config {
 	return runner.Config{
 		Journal: r.journal, Dispatcher: r.dispatcher, Arm: wakes.Arm, Limits: r.Config.Limits, Log: r.Log,
-		Definition: func(context.Context, string, string, string) (*workflow.Workflow, error) { return r.definition, nil },
+		Definition: func(context.Context, string, string, string, map[string]string) (*workflow.Workflow, error) {
+			return r.definition, nil
+		},
+		Chore: (&chore.Doer{Dispatcher: r.dispatcher}).Do,
 	}
 }
 

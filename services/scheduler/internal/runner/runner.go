@@ -10,10 +10,10 @@ import (
 	"time"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -29,7 +29,6 @@ type Journal interface {
 type Dispatcher interface {
 	Perform(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error)
 	Release(ctx context.Context, call machine.Call)
-	CloseSandbox(ctx context.Context, request *brokerv1.CloseSandboxRequest) error
 }
 
 // Receipt settles a wake, as a *wake.Wake does.
@@ -37,6 +36,7 @@ type Receipt interface {
 	Ack()
 	Retry()
 	Yield()
+	Postpone()
 }
 
 // Config is what a runner works with.
@@ -44,7 +44,11 @@ type Config struct {
 	Journal    Journal
 	Dispatcher Dispatcher
 	// Definition returns the definition that a run is pinned to.
-	Definition func(ctx context.Context, tenant, name, digest string) (*workflow.Workflow, error)
+	Definition func(ctx context.Context, tenant, name, digest string, pins map[string]string) (*workflow.Workflow, error)
+	// Chore does one, and returns a result for the run if that gave one.
+	Chore func(ctx context.Context, chore machine.Chore) (*machine.Result, error)
+	// Advances, when set, says which runs this runner may advance. It still records others' inputs.
+	Advances func(*runv1.Run) bool
 	// Arm has a run woken shortly before a time, even if this process is gone by then.
 	Arm    func(ctx context.Context, tenant, run string, at time.Time) error
 	Limits config.Limits
@@ -61,6 +65,7 @@ type Runner struct {
 
 	mu      sync.Mutex
 	drivers map[runKey]*driver
+	parked  *parking
 }
 
 type runKey struct {
@@ -69,7 +74,7 @@ type runKey struct {
 
 // New returns a runner that drops all its work when ctx ends.
 func New(ctx context.Context, config Config) *Runner {
-	return &Runner{Config: config, ctx: ctx, draining: make(chan struct{}), drivers: map[runKey]*driver{}}
+	return &Runner{Config: config, ctx: ctx, draining: make(chan struct{}), drivers: map[runKey]*driver{}, parked: newParking()}
 }
 
 // Wake has a run looked at because of the commit with this stream sequence or, given 0, because of
@@ -77,20 +82,49 @@ func New(ctx context.Context, config Config) *Runner {
 func (r *Runner) Wake(tenant, run string, commit uint64, receipt Receipt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := runKey{tenant, run}
+	r.driverOf(runKey{tenant, run}).inbox.put(heldWake{commit, receipt})
+}
+
+// Input is something from outside a run, such as a signal, as a call of one of the state's methods.
+// It may be called more than once, and the last call counts.
+type Input func(state *machine.State, now time.Time) ([]*eventv1.Event, error)
+
+// Apply commits the events of an input, and returns the run's latest commit. Any scheduler may
+// apply one: the commit wakes the run's owner.
+func (r *Runner) Apply(ctx context.Context, tenant, run string, input Input) (*journal.Commit, error) {
+	request := &request{input: input, done: make(chan struct{})}
+	r.mu.Lock()
+	if r.isDraining() {
+		r.mu.Unlock()
+		return nil, rpc.ErrStopping
+	}
+	r.driverOf(runKey{tenant, run}).inbox.put(request)
+	r.mu.Unlock()
+	select {
+	case <-request.done:
+		return request.tail, request.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// driverOf needs the lock.
+func (r *Runner) driverOf(key runKey) *driver {
 	d := r.drivers[key]
 	if d == nil {
-		d = newDriver(r, key)
+		d = &driver{Runner: r, key: key, inbox: newInbox(), folded: r.parked.take(key), flights: map[attemptKey]*flight{}}
 		r.drivers[key] = d
 		r.working.Go(d.run)
 	}
-	d.inbox.put(heldWake{commit, receipt})
+	return d
 }
 
 // Drain commits the results of the calls in flight, starts no more, and returns when none is left
 // or the runner's context ends. The next scheduler goes on from there.
 func (r *Runner) Drain() {
+	r.mu.Lock()
 	close(r.draining)
+	r.mu.Unlock()
 	r.working.Wait()
 }
 
@@ -103,7 +137,8 @@ func (r *Runner) isDraining() bool {
 	}
 }
 
-// retire removes a driver, unless a wake has just come for it and force is not set.
+// retire removes a driver and keeps its state, unless something has just come for it. With force it
+// is removed regardless, and its state, which may not be the journal's, is dropped.
 func (r *Runner) retire(d *driver, force bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -111,5 +146,8 @@ func (r *Runner) retire(d *driver, force bool) bool {
 		return false
 	}
 	delete(r.drivers, d.key)
+	if !force {
+		r.parked.put(d.key, d.folded)
+	}
 	return true
 }

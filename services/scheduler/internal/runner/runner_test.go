@@ -55,9 +55,10 @@ func count(events []*eventv1.Event, eventType string) int {
 // signals is a receipt that says how it was settled.
 type signals chan string
 
-func (s signals) Ack()   { s <- "ack" }
-func (s signals) Retry() { s <- "retry" }
-func (s signals) Yield() { s <- "yield" }
+func (s signals) Ack()      { s <- "ack" }
+func (s signals) Retry()    { s <- "retry" }
+func (s signals) Yield()    { s <- "yield" }
+func (s signals) Postpone() { s <- "postpone" }
 
 func TestANewOwnerAttachesToTheCallInFlight(t *testing.T) {
 	r := newRig(t)
@@ -224,7 +225,7 @@ func TestTheBytesOfAStepDoNotGrowWithItsRun(t *testing.T) {
 		for i := range steps {
 			source += fmt.Sprintf("  - {id: s%03d, run: ls}\n", i)
 		}
-		r.definition, err = workflow.Parse(source, r.Config.Limits)
+		r.definition, err = workflow.Parse(source, r.Config.Limits, nil)
 		require.NoError(t, err)
 		before := stream.CachedInfo().State
 		_, stop := r.schedule(asIs)

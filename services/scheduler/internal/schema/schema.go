@@ -3,6 +3,7 @@ package schema
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,23 +30,37 @@ func Compile(text string) (*Schema, error) {
 		return nil, err
 	}
 	compiled, err := compiler.Compile(location)
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		err = flatten(invalid.Err)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &Schema{text, compiled}, nil
 }
 
-// Check returns an error that names each part of a value that breaks the schema.
+// Check returns an error that names each part of a value that breaks the schema. A nil schema
+// allows every value.
 func (s *Schema) Check(value string) error {
+	if s == nil {
+		return nil
+	}
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(value))
 	if err != nil {
 		return err
 	}
-	err = s.compiled.Validate(document)
-	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		return errors.New(strings.Join(slices.Sorted(slices.Values(causes(invalid))), "; "))
+	return flatten(s.compiled.Validate(document))
+}
+
+// flatten puts the first causes of a validation error on one line.
+func flatten(err error) error {
+	const mostCauses = 10
+	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok {
+		return err
 	}
-	return err
+	all := slices.Compact(slices.Sorted(slices.Values(causes(invalid))))
+	return fmt.Errorf("%.2000s", strings.Join(all[:min(len(all), mostCauses)], "; "))
 }
 
 func causes(err *jsonschema.ValidationError) []string {

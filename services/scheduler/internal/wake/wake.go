@@ -151,7 +151,7 @@ func (s *Source) Arm(ctx context.Context, tenant, run string, at time.Time) erro
 	return nil
 }
 
-// Wake is a reason to look at a run. Its holder settles it with one call to Ack, Retry or Yield.
+// Wake is a reason to look at a run. Its holder settles it with one call to a method below.
 // None of them reports an error, because a wake whose answer is lost simply comes again.
 type Wake struct {
 	Tenant string
@@ -169,6 +169,9 @@ func (w *Wake) Ack() { _ = w.letGo().Ack() }
 
 // Yield gives the wake to another scheduler at once.
 func (w *Wake) Yield() { _ = w.letGo().Nak() }
+
+// Postpone has the wake come again in a second.
+func (w *Wake) Postpone() { _ = w.letGo().NakWithDelay(time.Second) }
 
 // Retry has the wake come again after a pause that grows with each failure, up to half a minute.
 func (w *Wake) Retry() {

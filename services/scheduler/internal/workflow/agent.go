@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +21,9 @@ type Agent struct {
 	Options     Options
 	MaxTurns    int32
 	ToolTimeout time.Duration
+
+	// system is compiled for each step that uses the agent, so that it can read what that step can.
+	system *yamldoc.Node
 }
 
 // Options are an agent's settings for its model. Nil leaves one to the provider.
@@ -38,15 +40,14 @@ func (o *Options) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	}
 }
 
-// Ask is the action of an `agent` step.
-type Ask struct {
+// Delegate is the action of an `agent` step.
+type Delegate struct {
+	isAction
 	Agent *Agent
-	// System is the agent's, which can read what this step can. It is nil when there is none.
+	// System is nil when the agent has none.
 	System *expr.Template
 	Prompt *expr.Template
 }
-
-func (*Ask) action() {}
 
 type agentSpec struct {
 	Model       string        `yaml:"model"`
@@ -55,73 +56,57 @@ type agentSpec struct {
 	Options     Options       `yaml:"options"`
 	MaxTurns    *int32        `yaml:"max_turns"`
 	ToolTimeout *timeout      `yaml:"tool_timeout"`
-
-	agent *Agent
-	used  bool
-}
-
-// CheckYAML implements yamldoc.Checker.
-func (s *agentSpec) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
-	if s.Model == "" {
-		problems.Add(node.At("model"), "the agent has no model; give it PROVIDER/MODEL or an alias from the server's config")
-	}
-	refuseExpression(node.At("model"), "model", problems)
-	checkPositive(node, "max_turns", s.MaxTurns, problems)
-}
-
-func checkPositive(node *yamldoc.Node, key string, value *int32, problems *yamldoc.Problems) {
-	if value != nil && *value < 1 {
-		problems.Add(node.At(key), "%s must be at least 1, not %s", key, node.At(key))
-	}
 }
 
 func (p *parser) readAgents(specs map[string]*agentSpec, node *yamldoc.Node) {
-	p.agents = specs
 	for name, spec := range specs {
 		field := node.Field(name)
 		p.checkID(field.Key)
 		if spec == nil {
 			spec = new(agentSpec)
-			spec.CheckYAML(field.Key, p.problems)
-			specs[name] = spec
 		}
-		spec.agent = &Agent{
-			Name: name, Model: spec.Model, Options: spec.Options, MaxTurns: defaultMaxTurns,
-			ToolTimeout: spec.ToolTimeout.or(defaultToolTimeout), Tools: p.tools(field.Value.At("tools").Items),
+		if spec.Model == "" {
+			p.problems.Add(field.Value.At("model"), "the agent has no model; give it PROVIDER/MODEL or an alias from the server's config")
 		}
-		if spec.MaxTurns != nil {
-			spec.agent.MaxTurns = *spec.MaxTurns
+		refuseExpression(field.Value.At("model"), "model", p.problems)
+		agent := &Agent{
+			Name: name, Model: spec.Model, Options: spec.Options, system: spec.System,
+			MaxTurns: p.positive(field.Value, "max_turns", spec.MaxTurns, defaultMaxTurns), ToolTimeout: spec.ToolTimeout.or(defaultToolTimeout),
+		}
+		for _, name := range field.Value.At("tools").Items {
+			if tool := p.tool(name); tool != nil && !slices.Contains(agent.Tools, tool) {
+				agent.Tools = append(agent.Tools, tool)
+			}
+		}
+		p.definition.agents[name] = agent
+	}
+}
+
+// checkUnusedAgents checks the syntax of the expressions that no step has had compiled. Which
+// names they may read depends on the file that will use them.
+func (p *parser) checkUnusedAgents(specs map[string]*agentSpec) {
+	anywhere := expr.Scope{Variables: []string{"input", "steps", "run", "item", "index", "pass", "error"}}
+	for name := range specs {
+		if agent := p.definition.agents[name]; !p.usedAgents[agent] {
+			expr.Compile(agent.system, anywhere, p.problems)
 		}
 	}
 }
 
-// checkUnusedAgents checks the expressions that no step has had compiled.
-func (p *parser) checkUnusedAgents(end place) {
-	for _, spec := range p.agents {
-		if !spec.used {
-			p.text(spec.System, end)
-		}
-	}
-}
-
-type askSpec struct {
+type delegateSpec struct {
 	sharedKeys
 	Agent  string        `yaml:"agent"`
 	Prompt *yamldoc.Node `yaml:"prompt"`
 }
 
-func (s *askSpec) action(p *parser, node *yamldoc.Node, at place) Action {
-	ask := &Ask{Prompt: p.text(s.Prompt, at)}
-	if ask.Prompt == nil {
+func (s *delegateSpec) action(p *parser, node *yamldoc.Node, at place) Action {
+	delegate := &Delegate{Prompt: p.text(s.Prompt, at), Agent: lookUp(p, "agent", node.At("agent"), p.definition.agents)}
+	if delegate.Prompt == nil {
 		p.problems.Add(node.Field("agent").Key, "the step has no prompt; add `prompt:` with the agent's task")
 	}
-	if spec := p.agents[s.Agent]; spec != nil {
-		spec.used = true
-		ask.Agent, ask.System = spec.agent, p.text(spec.System, at)
-	} else if name := node.At("agent"); len(p.agents) == 0 {
-		p.problems.Add(name, "unknown agent %s; define it under `agents:`", name)
-	} else {
-		p.problems.Add(name, "unknown agent %s; %s", name, yamldoc.Hint(s.Agent, slices.Sorted(maps.Keys(p.agents))))
+	if agent := delegate.Agent; agent != nil {
+		p.usedAgents[agent] = true
+		delegate.System = p.text(agent.system, at)
 	}
-	return ask
+	return delegate
 }

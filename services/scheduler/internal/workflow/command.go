@@ -13,6 +13,7 @@ const defaultShell = "sh -e"
 
 // Command is the action of a `run` step.
 type Command struct {
+	isAction
 	Script string
 	// Shell is the program and its first arguments.
 	Shell []string
@@ -22,8 +23,6 @@ type Command struct {
 	// Stdin is nil when the command reads nothing.
 	Stdin *expr.Template
 }
-
-func (*Command) action() {}
 
 // Variable is one entry of a command's environment.
 type Variable struct {
@@ -41,13 +40,7 @@ type commandSpec struct {
 }
 
 func (s *commandSpec) action(p *parser, node *yamldoc.Node, at place) Action {
-	switch script := node.At("run"); {
-	case expr.Has(s.Run):
-		p.problems.Add(script.Within(strings.Index(s.Run, "${{")), `the script holds the expression %.80q, whose value a shell would run as code; `+
-			`pass it through env, like env: {VALUE: "${{ … }}"}, and write "$VALUE"`, expr.First(s.Run))
-	case script.Kind == yamldoc.Null || script.IsScalar() && strings.TrimSpace(s.Run) == "":
-		p.problems.Add(node.Field("run").Key, "the script is empty")
-	}
+	p.checkScript(node, s.Run)
 	refuseExpression(node.At("shell"), "shell", p.problems)
 
 	command := &Command{Script: s.Run, Shell: strings.Fields(cmp.Or(strings.TrimSpace(s.Shell), defaultShell)), Cwd: p.text(s.Cwd, at)}
@@ -59,6 +52,17 @@ func (s *commandSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 		}
 	}
 	return command
+}
+
+// checkScript checks the `run` of a step or a tool.
+func (p *parser) checkScript(node *yamldoc.Node, text string) {
+	switch script := node.At("run"); {
+	case expr.Has(text):
+		p.problems.Add(script.Within(strings.Index(text, "${{")), `the script holds the expression %.80q, whose value a shell would run as code; `+
+			`pass it through env, like env: {VALUE: "${{ … }}"}, and write "$VALUE"`, expr.First(text))
+	case script.Kind == yamldoc.Null || script.IsScalar() && strings.TrimSpace(text) == "":
+		p.problems.Add(node.Field("run").Key, "the script is empty")
+	}
 }
 
 var variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)

@@ -7,28 +7,62 @@ import (
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
-var variables = []string{"input", "steps", "run"}
+// members has the keys of the variables whose keys are fixed.
+var members = map[string][]string{
+	"run":   {"id", "tenant", "attachments"},
+	"pass":  {"index", "previous"},
+	"error": {"kind", "code", "message", "step", "subsystem"},
+}
 
-// runMembers are the keys of the variable `run`.
-var runMembers = []string{"id", "tenant", "attachments"}
-
-// place is a point in a list of steps, which decides what an expression there can read.
+// place is a point in a workflow, which decides what an expression there can read.
 type place struct {
-	// ids are those of every step in the list.
-	ids []string
-	// finished is how many of them come before this point.
-	finished int
+	variables []string
+	// order is that of the list which the point is in, and is nil outside any.
+	order *order
+	// index is the step of that list which the point belongs to, or afterAll.
+	index int
+	outer *place
+}
+
+const afterAll = -1
+
+// with returns the same point with more variables.
+func (p place) with(variables ...string) place {
+	p.variables = slices.Clone(p.variables)
+	for _, variable := range variables {
+		if !slices.Contains(p.variables, variable) {
+			p.variables = append(p.variables, variable)
+		}
+	}
+	return p
+}
+
+// inside returns a point in a list that is at p.
+func (p place) inside(o *order, index int) place {
+	return place{p.variables, o, index, &p}
 }
 
 func (p place) checkMember(variable, member string) error {
-	switch {
-	case variable == "run" && !slices.Contains(runMembers, member):
-		return fmt.Errorf("run has no %q; %s", member, yamldoc.Hint(member, runMembers))
-	case variable != "steps" || slices.Contains(p.ids[:p.finished], member):
-		return nil
-	case slices.Contains(p.ids, member):
-		return fmt.Errorf("the step %q cannot have finished here; only earlier steps can be read", member)
-	default:
-		return fmt.Errorf("unknown step %q among the earlier ones; %s", member, yamldoc.Hint(member, p.ids[:p.finished]))
+	if known := members[variable]; known != nil && !slices.Contains(known, member) {
+		return fmt.Errorf("%s has no %q; %s", variable, member, yamldoc.Hint(member, known))
 	}
+	if variable != "steps" {
+		return nil
+	}
+	exists := false
+	for at := &p; at.order != nil; at = at.outer {
+		index, ok := at.order.indexes[member]
+		if ok && at.order.precedes(index, at.index) {
+			return nil
+		}
+		exists = exists || ok
+	}
+	if exists {
+		return fmt.Errorf("the step %q cannot have finished here; only steps that this one follows or needs can be read", member)
+	}
+	var near []string
+	for at := &p; at.order != nil; at = at.outer {
+		near = append(near, at.order.ids...)
+	}
+	return fmt.Errorf("unknown step %q in this list or around it; %s", member, yamldoc.Hint(member, near))
 }

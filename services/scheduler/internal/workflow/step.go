@@ -1,13 +1,13 @@
 package workflow
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
+	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )
 
 // Step is one step of a definition.
@@ -16,21 +16,43 @@ type Step struct {
 	// Kind is the key that gives the step its action, such as "run".
 	Kind   string
 	Action Action
+	// Needs are the places, in the step's own list, of the steps that it follows. Next is the inverse.
+	Needs, Next []int
+	// If is nil for a step that always runs.
+	If    *expr.Template
+	Retry Retry
 	// Timeout is 0 when the file sets none.
-	Timeout time.Duration
+	Timeout         time.Duration
+	ContinueOnError bool
+	OnInterrupt     Interrupt
+	// Label, Group and OutputSchema describe the step in its workflow's graph.
+	Label, Group string
+	OutputSchema *schema.Schema
 }
 
-// Action is what a step does: *Set, *Command or *Ask.
+// Action is what a step does. It is one of this package's types that embed isAction.
 type Action interface {
 	action()
 }
 
-// Set is the action of a `set` step.
-type Set struct {
-	Value *expr.Template
-}
+type isAction struct{}
 
-func (*Set) action() {}
+func (isAction) action() {}
+
+// Interrupt says what becomes of a call that a crash cut off. Empty leaves it to the default.
+type Interrupt string
+
+// The choices of `on_interrupt`.
+const (
+	Repeat Interrupt = "retry"
+	Fail   Interrupt = "fail"
+	Ask    Interrupt = "ask"
+)
+
+// CheckYAML implements yamldoc.Checker.
+func (i *Interrupt) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
+	checkChoice(node, "on_interrupt", string(*i), []string{string(Repeat), string(Fail), string(Ask)}, problems)
+}
 
 // stepSpec is a step of one kind as it is written.
 type stepSpec interface {
@@ -38,32 +60,50 @@ type stepSpec interface {
 	action(p *parser, node *yamldoc.Node, at place) Action
 }
 
-// kinds gives the spec of each kind of step, by the key that selects it.
-var kinds = []struct {
+// kind is a kind of step.
+type kind struct {
+	// key is the one that selects it.
 	key  string
 	spec func() stepSpec
-}{
-	{"set", func() stepSpec { return new(setSpec) }},
-	{"run", func() stepSpec { return new(commandSpec) }},
-	{"agent", func() stepSpec { return new(askSpec) }},
+	// calls is set for the kinds that make calls, which the file's `retry` is for.
+	calls bool
+}
+
+var kinds = []kind{
+	{"set", func() stepSpec { return new(setSpec) }, false},
+	{"run", func() stepSpec { return new(commandSpec) }, true},
+	{"tool", func() stepSpec { return new(invokeSpec) }, true},
+	{"agent", func() stepSpec { return new(delegateSpec) }, true},
+	{"sequence", func() stepSpec { return new(sequenceSpec) }, false},
+	{"parallel", func() stepSpec { return new(parallelSpec) }, false},
+	{"branch", func() stepSpec { return new(branchSpec) }, false},
+	{"loop", func() stepSpec { return new(loopSpec) }, false},
+	{"map", func() stepSpec { return new(mapSpec) }, false},
+	{"workflow", func() stepSpec { return new(childSpec) }, true},
+	{"approval", func() stepSpec { return new(approvalSpec) }, false},
+	{"wait", func() stepSpec { return new(waitSpec) }, false},
+	{"sleep", func() stepSpec { return new(sleepSpec) }, false},
+	{"emit", func() stepSpec { return new(emitSpec) }, false},
+	{"log", func() stepSpec { return new(logSpec) }, false},
+	{"metadata", func() stepSpec { return new(metadataSpec) }, false},
+	{"fail", func() stepSpec { return new(failSpec) }, false},
 }
 
 // sharedKeys are those that any step takes.
 type sharedKeys struct {
-	ID      string   `yaml:"id"`
-	Timeout *timeout `yaml:"timeout"`
+	ID              string        `yaml:"id"`
+	Needs           *yamldoc.Node `yaml:"needs"`
+	If              *yamldoc.Node `yaml:"if"`
+	Retry           *retrySpec    `yaml:"retry"`
+	Timeout         *timeout      `yaml:"timeout"`
+	ContinueOnError bool          `yaml:"continue_on_error"`
+	OnInterrupt     Interrupt     `yaml:"on_interrupt"`
+	Label           string        `yaml:"label"`
+	Group           string        `yaml:"group"`
+	OutputSchema    *yamldoc.Node `yaml:"output_schema"`
 }
 
 func (s *sharedKeys) shared() *sharedKeys { return s }
-
-type setSpec struct {
-	sharedKeys
-	Set *yamldoc.Node `yaml:"set"`
-}
-
-func (s *setSpec) action(p *parser, _ *yamldoc.Node, at place) Action {
-	return &Set{p.template(s.Set, at)}
-}
 
 // timeout is a duration that is not zero.
 type timeout struct {
@@ -84,49 +124,10 @@ func (t *timeout) or(fallback time.Duration) time.Duration {
 	return time.Duration(t.Duration)
 }
 
-// list reads steps that follow one another, and returns the place after the last.
-func (p *parser) list(nodes []*yamldoc.Node) ([]*Step, place) {
-	ids := p.ids(nodes)
-	steps := make([]*Step, len(nodes))
-	for i, node := range nodes {
-		steps[i] = p.step(node, place{ids, i})
-	}
-	return steps, place{ids, len(ids)}
-}
-
-// idPattern keeps out what a step's path or a call's id uses as a separator.
-var idPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_-]{0,127}$`)
-
-func (p *parser) ids(nodes []*yamldoc.Node) []string {
-	ids := make([]string, len(nodes))
-	seen := map[string]*yamldoc.Node{}
-	for i, node := range nodes {
-		id := node.Field("id").Value
-		switch {
-		case node.Kind != yamldoc.Map:
-		case id == nil || id.Kind == yamldoc.Null:
-			p.problems.Add(node, "the step has no id; add one, like `id: step%d`", i+1)
-		case !id.IsScalar():
-		case seen[id.Text] != nil:
-			p.problems.Add(id, "duplicate id %s; it is also on line %d", id, seen[id.Text].Line)
-		default:
-			p.checkID(id)
-			ids[i], seen[id.Text] = id.Text, id
-		}
-	}
-	return ids
-}
-
-func (p *parser) checkID(id *yamldoc.Node) {
-	if !idPattern.MatchString(id.Text) {
-		p.problems.Add(id, "%s must be 1 to 128 letters, digits, _ and -", id)
-	}
-}
-
 func (p *parser) step(node *yamldoc.Node, at place) *Step {
 	if node.Kind != yamldoc.Map {
 		p.problems.Add(node, "expected a step, like `{id: hello, run: echo hello}`, found %s", node)
-		return nil
+		return &Step{}
 	}
 	var step *Step
 	for _, kind := range kinds {
@@ -136,15 +137,28 @@ func (p *parser) step(node *yamldoc.Node, at place) *Step {
 		case step != nil:
 			p.problems.Add(key, "the step has both %q and %q; a step has one kind, so make it two", step.Kind, kind.key)
 		default:
-			spec := kind.spec()
-			yamldoc.Decode(withoutOtherKinds(node, kind.key), spec, p.problems)
-			step = &Step{ID: spec.shared().ID, Kind: kind.key, Timeout: spec.shared().Timeout.or(0), Action: spec.action(p, node, at)}
+			step = p.stepOf(kind, node, at)
 		}
 	}
 	if step == nil {
 		p.reportNoKind(node)
+		return &Step{}
 	}
 	return step
+}
+
+func (p *parser) stepOf(kind kind, node *yamldoc.Node, at place) *Step {
+	spec := kind.spec()
+	yamldoc.Decode(withoutOtherKinds(node, kind.key), spec, p.problems)
+	shared := spec.shared()
+	if shared.Retry == nil && kind.calls {
+		shared.Retry = p.leafRetry
+	}
+	return &Step{
+		ID: shared.ID, Kind: kind.key, Action: spec.action(p, node, at), If: p.condition(shared.If, at),
+		Retry: p.retry(shared.Retry, at), Timeout: shared.Timeout.or(0), ContinueOnError: shared.ContinueOnError,
+		OnInterrupt: shared.OnInterrupt, Label: shared.Label, Group: shared.Group, OutputSchema: p.schema(shared.OutputSchema),
+	}
 }
 
 func kindKeys() []string {

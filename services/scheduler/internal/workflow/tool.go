@@ -1,10 +1,14 @@
 package workflow
 
 import (
+	"cmp"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )
@@ -12,11 +16,97 @@ import (
 // RunCode is the name of the built-in tool that runs a program in the sandbox.
 const RunCode = "run_code"
 
-// Tool is something that an agent may call.
+// Tool is something that a step or an agent may call. One of HTTP, Script, Queue and Workflow is
+// set, except in a built-in tool.
 type Tool struct {
 	Name        string
 	Description string
-	Input       *schema.Schema
+	// Input and Output are nil when the file gives no schema.
+	Input, Output *schema.Schema
+	OnInterrupt   Interrupt
+
+	HTTP     *HTTP
+	Script   string
+	Queue    string
+	Workflow string
+}
+
+// HTTP is where an HTTP tool is.
+type HTTP struct {
+	URL     string            `yaml:"url"`
+	Method  string            `yaml:"method"`
+	Headers map[string]string `yaml:"headers"`
+}
+
+var (
+	methods           = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
+	urlPattern        = regexp.MustCompile(`^(?i:https?)://[^\s/?#@]+([/?]\S*)?$`)
+	headerNamePattern = regexp.MustCompile(`^[A-Za-z0-9!#$%&'*+.^_|~-]+$`)
+)
+
+// CheckYAML implements yamldoc.Checker.
+func (h *HTTP) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
+	h.Method = strings.ToUpper(cmp.Or(h.Method, "POST"))
+	checkChoice(node, "method", h.Method, methods, problems)
+	if url := node.At("url"); expr.Has(h.URL) {
+		refuseExpression(url, "a URL; the tool's arguments become its query or its body", problems)
+	} else if !urlPattern.MatchString(h.URL) {
+		problems.Add(url, "expected a url like https://example.com/path, with no password in it, found %q", h.URL)
+	}
+	for _, header := range node.At("headers").Fields {
+		if _, ok := h.Headers[header.Key.Text]; !ok {
+			continue
+		}
+		if !headerNamePattern.MatchString(header.Key.Text) || strings.ContainsAny(header.Value.Text, "\r\n") {
+			problems.Add(header.Key, "the header %s must have a plain name, and a value on one line", header.Key)
+		}
+		refuseExpression(header.Value, "a header; write $NAME for a secret", problems)
+	}
+}
+
+type toolSpec struct {
+	Description  string        `yaml:"description"`
+	InputSchema  *yamldoc.Node `yaml:"input_schema"`
+	OutputSchema *yamldoc.Node `yaml:"output_schema"`
+	OnInterrupt  Interrupt     `yaml:"on_interrupt"`
+	HTTP         *HTTP         `yaml:"http"`
+	Run          string        `yaml:"run"`
+	Worker       string        `yaml:"worker"`
+	Workflow     string        `yaml:"workflow"`
+}
+
+var toolKinds = []string{"http", "run", "worker", "workflow"}
+
+func (p *parser) readTools(specs map[string]*toolSpec, node *yamldoc.Node) {
+	for name, spec := range specs {
+		field := node.Field(name)
+		p.checkID(field.Key)
+		if builtins()[name] != nil {
+			p.problems.Add(field.Key, "%s is the name of a built-in tool; choose another", field.Key)
+		}
+		if spec == nil {
+			spec = new(toolSpec)
+		}
+		p.checkToolKind(field, spec)
+		p.definition.tools[name] = &Tool{
+			Name: name, Description: spec.Description, Input: p.schema(spec.InputSchema), Output: p.schema(spec.OutputSchema),
+			OnInterrupt: spec.OnInterrupt, HTTP: spec.HTTP, Script: spec.Run, Queue: spec.Worker, Workflow: spec.Workflow,
+		}
+	}
+}
+
+func (p *parser) checkToolKind(field yamldoc.Field, spec *toolSpec) {
+	given := slices.DeleteFunc(slices.Clone(toolKinds), func(key string) bool { return isEmpty(field.Value.Field(key).Value) })
+	switch {
+	case len(given) != 1:
+		p.problems.Add(field.Key, "the tool %s needs exactly one of %s", field.Key, strings.Join(toolKinds, ", "))
+	case given[0] == "run":
+		p.checkScript(field.Value, spec.Run)
+	case given[0] == "worker" && !namePattern.MatchString(spec.Worker):
+		p.problems.Add(field.Value.At("worker"), "the queue %s must be 1 to 128 of a-z, 0-9, _ and -", field.Value.At("worker"))
+	case given[0] == "workflow":
+		p.noteChild(field.Value.At("workflow"))
+	}
 }
 
 var builtins = sync.OnceValue(func() map[string]*Tool {
@@ -36,19 +126,46 @@ func builtin(name, description, input string) *Tool {
 	if err != nil {
 		panic(err)
 	}
-	return &Tool{name, description, compiled}
+	return &Tool{Name: name, Description: description, Input: compiled}
 }
 
-// tools resolves the names in an agent's `tools`.
-func (p *parser) tools(names []*yamldoc.Node) []*Tool {
-	var tools []*Tool
-	for _, name := range names {
-		switch tool := builtins()[name.Text]; {
-		case tool == nil:
-			p.problems.Add(name, "unknown tool %s; %s", name, yamldoc.Hint(name.Text, slices.Sorted(maps.Keys(builtins()))))
-		case !slices.Contains(tools, tool):
-			tools = append(tools, tool)
-		}
+// tool resolves a tool's name.
+func (p *parser) tool(name *yamldoc.Node) *Tool {
+	if tool := cmp.Or(p.definition.tools[name.Text], builtins()[name.Text]); tool != nil {
+		return tool
 	}
-	return tools
+	known := maps.Clone(builtins())
+	maps.Copy(known, p.definition.tools)
+	return lookUp(p, "tool", name, known)
+}
+
+// Invoke is the action of a `tool` step, and of a `workflow` step, whose tool has no name of its own.
+type Invoke struct {
+	isAction
+	Tool *Tool
+	// With is nil when the step gives no arguments.
+	With *expr.Template
+	// PassesInput is set when the run's input stands in for missing arguments.
+	PassesInput bool
+}
+
+type invokeSpec struct {
+	sharedKeys
+	Tool string        `yaml:"tool"`
+	With *yamldoc.Node `yaml:"with"`
+}
+
+func (s *invokeSpec) action(p *parser, node *yamldoc.Node, at place) Action {
+	return &Invoke{Tool: p.tool(node.At("tool")), With: p.template(s.With, at)}
+}
+
+type childSpec struct {
+	sharedKeys
+	Workflow string        `yaml:"workflow"`
+	With     *yamldoc.Node `yaml:"with"`
+}
+
+func (s *childSpec) action(p *parser, node *yamldoc.Node, at place) Action {
+	p.noteChild(node.At("workflow"))
+	return &Invoke{Tool: &Tool{Name: s.Workflow, Workflow: s.Workflow}, With: p.template(s.With, at), PassesInput: true}
 }

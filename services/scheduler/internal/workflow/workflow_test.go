@@ -24,13 +24,13 @@ steps:
   - {id: 前, run: "true", shell: bash -eu, timeout: 1h30m}
   - {id: human-review, agent: reader, prompt: "${{ steps['前'].stdout }}"}
 output: ${{ steps["human-review"].text }}
-`, limits)
+`, limits, nil)
 	require.NoError(t, err)
 
 	assert.Equal(t, "1.10", definition.Version)
 	assert.Equal(t, 90*time.Minute, definition.Steps[0].Timeout)
 	assert.Equal(t, []string{"bash", "-eu"}, definition.Steps[0].Action.(*workflow.Command).Shell)
-	agent := definition.Steps[1].Action.(*workflow.Ask).Agent
+	agent := definition.Steps[1].Action.(*workflow.Delegate).Agent
 	assert.Equal(t, int32(3), agent.MaxTurns)
 	assert.Equal(t, 30*time.Second, agent.ToolTimeout)
 	assert.Equal(t, new(0.0), agent.Options.Temperature)
@@ -41,7 +41,7 @@ func TestEachMistakeIsNamedOnceWithItsPlace(t *testing.T) {
 	for source, want := range map[string]string{
 		"steps: [{id: a, set: 1, timout: 5s}]":                       `2:25: unknown key "timout"; did you mean "timeout"?`,
 		"steps: [{id: a, rnu: ls}]":                                  `2:17: unknown kind of step "rnu"; did you mean "run"?`,
-		"steps: [{id: a}]":                                           `2:9: the step does nothing; give it one of set, run, agent`,
+		"steps: [{id: a}]":                                           `2:9: the step does nothing; give it one of set, run, tool, agent`,
 		"steps: [{id: a, set: 1, run: ls}]":                          `2:25: the step has both "set" and "run"; a step has one kind, so make it two`,
 		"steps: [{set: 1}]":                                          "2:9: the step has no id; add one, like `id: step1`",
 		"steps: [{id: a.b, set: 1}]":                                 `2:14: "a.b" must be 1 to 128 letters, digits, _ and -`,
@@ -56,8 +56,8 @@ func TestEachMistakeIsNamedOnceWithItsPlace(t *testing.T) {
 		"steps: [{id: a, run: ls, env: {A-B: 1}}]":                   `2:32: a shell cannot read the variable "A-B"; use letters, digits and _, with no digit first`,
 		"steps: [{id: a, set: '${{ inptu.x }}'}]":                    `2:22: bad expression "inptu.x": unknown name "inptu"; did you mean "input"?`,
 		"steps: [{id: a, set: '${{ run.di }}'}]":                     `2:22: bad expression "run.di": run has no "di"; did you mean "id"?`,
-		"steps: [{id: a, set: '${{ steps.a }}'}]":                    `2:22: bad expression "steps.a": the step "a" cannot have finished here; only earlier steps can be read`,
-		"steps: [{id: total, set: 1}]\noutput: ${{ steps.totl }}":    `3:9: bad expression "steps.totl": unknown step "totl" among the earlier ones; did you mean "total"?`,
+		"steps: [{id: a, set: '${{ steps.a }}'}]":                    `2:22: bad expression "steps.a": the step "a" cannot have finished here; only steps that`,
+		"steps: [{id: total, set: 1}]\noutput: ${{ steps.totl }}":    `3:9: bad expression "steps.totl": unknown step "totl" in this list or around it; did you mean "total"?`,
 		"steps: [{id: a-b, set: 1}]\noutput: ${{ steps.a-b }}":       `3:9: bad expression "steps.a-b": a name with a hyphen is read as steps["a-b"]`,
 		agent + "steps: [{id: s, agent: b, prompt: hi}]":             `3:24: unknown agent "b"; did you mean "a"?`,
 		agent + "steps: [{id: s, agent: a}]":                         "3:17: the step has no prompt; add `prompt:` with the agent's task",
@@ -68,7 +68,7 @@ func TestEachMistakeIsNamedOnceWithItsPlace(t *testing.T) {
 		"agents: {a: {model: m, system: '${{ x( }}'}}\n" + oneStep:   `2:32: bad expression "x(": it ends too soon`,
 		"steps: [{id: a, run: 'echo ${{ input.x }}'}]":               `2:22: the script holds the expression "${{ input.x }}", whose value a shell would run as code; pass it through env`,
 	} {
-		_, err := workflow.Parse("name: test\n"+source, limits)
+		_, err := workflow.Parse("name: test\n"+source, limits, nil)
 		require.Error(t, err, source)
 		assert.True(t, strings.HasPrefix(err.Error(), want), "%s\n got: %v\nwant: %s", source, err, want)
 		assert.NotContains(t, err.Error(), "\n", source)
@@ -87,7 +87,7 @@ steps:
     agent: nobody
     prompt: hi
 outptu: 1
-`, limits)
+`, limits, nil)
 	require.Error(t, err)
 	var places []string
 	for line := range strings.Lines(err.Error()) {
@@ -98,7 +98,7 @@ outptu: 1
 }
 
 func TestASourceOverTheLimitIsRefusedByName(t *testing.T) {
-	_, err := workflow.Parse("name: big\n#"+strings.Repeat("x", int(limits.WorkflowSource)), limits)
+	_, err := workflow.Parse("name: big\n#"+strings.Repeat("x", int(limits.WorkflowSource)), limits, nil)
 	assert.EqualError(t, err, "1:1: the workflow is over the limit of 1 MiB (limits.workflow_source)")
 }
 
@@ -106,9 +106,9 @@ func FuzzParse(f *testing.F) {
 	f.Add("name: a\nagents: {a: {model: m, tools: [run_code]}}\nsteps:\n  - {id: a, agent: a, prompt: \"${{ input.x }}\"}\n  - id: b\n    run: |\n      ls\n    env: &e {A: 1}\noutput: {<<: *e}\n")
 	f.Add(`{"name": "a", "steps": [{"id": "a", "set": [1e3, null, "${{ {'a': 1} }}"]}]}`)
 	f.Fuzz(func(t *testing.T, source string) {
-		definition, err := workflow.Parse(source, limits)
+		definition, err := workflow.Parse(source, limits, nil)
 		if err == nil {
-			assert.NotEmpty(t, definition.Steps)
+			assert.NotEmpty(t, definition.Name)
 		} else {
 			assert.Regexp(t, `^\d+:\d+: `, err.Error())
 		}

@@ -43,6 +43,8 @@ const (
 	Outcome_OUTCOME_DENIED Outcome = 4
 	// It could not be run, or did not end.
 	Outcome_OUTCOME_FAILED Outcome = 5
+	// Its step no longer needed it.
+	Outcome_OUTCOME_CANCELLED Outcome = 6
 )
 
 // Enum value maps for Outcome.
@@ -54,6 +56,7 @@ var (
 		3: "OUTCOME_NOT_FOUND",
 		4: "OUTCOME_DENIED",
 		5: "OUTCOME_FAILED",
+		6: "OUTCOME_CANCELLED",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED": 0,
@@ -62,6 +65,7 @@ var (
 		"OUTCOME_NOT_FOUND":   3,
 		"OUTCOME_DENIED":      4,
 		"OUTCOME_FAILED":      5,
+		"OUTCOME_CANCELLED":   6,
 	}
 )
 
@@ -90,6 +94,63 @@ func (x Outcome) Number() protoreflect.EnumNumber {
 // Deprecated: Use Outcome.Descriptor instead.
 func (Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{0}
+}
+
+// How an approval ended.
+type Decision int32
+
+const (
+	// Not set.
+	Decision_DECISION_UNSPECIFIED Decision = 0
+	// A person approved.
+	Decision_DECISION_APPROVED Decision = 1
+	// A person rejected.
+	Decision_DECISION_REJECTED Decision = 2
+	// Its step timed out or was cancelled.
+	Decision_DECISION_WITHDRAWN Decision = 3
+)
+
+// Enum value maps for Decision.
+var (
+	Decision_name = map[int32]string{
+		0: "DECISION_UNSPECIFIED",
+		1: "DECISION_APPROVED",
+		2: "DECISION_REJECTED",
+		3: "DECISION_WITHDRAWN",
+	}
+	Decision_value = map[string]int32{
+		"DECISION_UNSPECIFIED": 0,
+		"DECISION_APPROVED":    1,
+		"DECISION_REJECTED":    2,
+		"DECISION_WITHDRAWN":   3,
+	}
+)
+
+func (x Decision) Enum() *Decision {
+	p := new(Decision)
+	*p = x
+	return p
+}
+
+func (x Decision) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Decision) Descriptor() protoreflect.EnumDescriptor {
+	return file_runmesh_event_v1_event_proto_enumTypes[1].Descriptor()
+}
+
+func (Decision) Type() protoreflect.EnumType {
+	return &file_runmesh_event_v1_event_proto_enumTypes[1]
+}
+
+func (x Decision) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Decision.Descriptor instead.
+func (Decision) EnumDescriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{1}
 }
 
 // One thing that happened in a run. Skip the types that you do not know: more may appear.
@@ -121,9 +182,17 @@ type Event struct {
 	//	*Event_RunStarted
 	//	*Event_RunCompleted
 	//	*Event_RunFailed
+	//	*Event_RunCancelled
+	//	*Event_RunEnding
+	//	*Event_RunPaused
+	//	*Event_RunResumed
+	//	*Event_RunMetadata
 	//	*Event_StepStarted
 	//	*Event_StepCompleted
 	//	*Event_StepFailed
+	//	*Event_StepSkipped
+	//	*Event_StepRetrying
+	//	*Event_StepCancelled
 	//	*Event_AgentSpawned
 	//	*Event_AgentSettled
 	//	*Event_AgentTurnStarted
@@ -135,9 +204,19 @@ type Event struct {
 	//	*Event_ToolStarted
 	//	*Event_ToolCompleted
 	//	*Event_ToolFailed
+	//	*Event_ToolQueued
 	//	*Event_SandboxCommandStarted
 	//	*Event_SandboxCommandCompleted
 	//	*Event_SandboxCommandFailed
+	//	*Event_ApprovalRequested
+	//	*Event_ApprovalResolved
+	//	*Event_SignalReceived
+	//	*Event_SignalConsumed
+	//	*Event_SlotRequested
+	//	*Event_SlotGranted
+	//	*Event_SlotReleased
+	//	*Event_LogWritten
+	//	*Event_Custom
 	//	*Event_DeltaText
 	//	*Event_DeltaThinking
 	//	*Event_DeltaToolInput
@@ -285,6 +364,51 @@ func (x *Event) GetRunFailed() *RunFailed {
 	return nil
 }
 
+func (x *Event) GetRunCancelled() *RunCancelled {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_RunCancelled); ok {
+			return x.RunCancelled
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRunEnding() *RunEnding {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_RunEnding); ok {
+			return x.RunEnding
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRunPaused() *RunHold {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_RunPaused); ok {
+			return x.RunPaused
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRunResumed() *RunHold {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_RunResumed); ok {
+			return x.RunResumed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRunMetadata() *RunMetadata {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_RunMetadata); ok {
+			return x.RunMetadata
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetStepStarted() *StepStarted {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_StepStarted); ok {
@@ -307,6 +431,33 @@ func (x *Event) GetStepFailed() *StepFailed {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_StepFailed); ok {
 			return x.StepFailed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetStepSkipped() *StepSkipped {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_StepSkipped); ok {
+			return x.StepSkipped
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetStepRetrying() *StepRetrying {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_StepRetrying); ok {
+			return x.StepRetrying
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetStepCancelled() *StepCancelled {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_StepCancelled); ok {
+			return x.StepCancelled
 		}
 	}
 	return nil
@@ -411,6 +562,15 @@ func (x *Event) GetToolFailed() *CallFailed {
 	return nil
 }
 
+func (x *Event) GetToolQueued() *ToolStarted {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_ToolQueued); ok {
+			return x.ToolQueued
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetSandboxCommandStarted() *CommandStarted {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_SandboxCommandStarted); ok {
@@ -433,6 +593,87 @@ func (x *Event) GetSandboxCommandFailed() *CallFailed {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_SandboxCommandFailed); ok {
 			return x.SandboxCommandFailed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetApprovalRequested() *ApprovalRequested {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_ApprovalRequested); ok {
+			return x.ApprovalRequested
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetApprovalResolved() *ApprovalResolved {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_ApprovalResolved); ok {
+			return x.ApprovalResolved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSignalReceived() *SignalReceived {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SignalReceived); ok {
+			return x.SignalReceived
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSignalConsumed() *SignalConsumed {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SignalConsumed); ok {
+			return x.SignalConsumed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSlotRequested() *Slot {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SlotRequested); ok {
+			return x.SlotRequested
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSlotGranted() *Slot {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SlotGranted); ok {
+			return x.SlotGranted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSlotReleased() *Slot {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SlotReleased); ok {
+			return x.SlotReleased
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetLogWritten() *LogWritten {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_LogWritten); ok {
+			return x.LogWritten
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetCustom() *Custom {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_Custom); ok {
+			return x.Custom
 		}
 	}
 	return nil
@@ -516,6 +757,32 @@ type Event_RunFailed struct {
 	RunFailed *RunFailed `protobuf:"bytes,22,opt,name=run_failed,json=runFailed,proto3,oneof"`
 }
 
+type Event_RunCancelled struct {
+	// The last event of a run that was cancelled.
+	RunCancelled *RunCancelled `protobuf:"bytes,23,opt,name=run_cancelled,json=runCancelled,proto3,oneof"`
+}
+
+type Event_RunEnding struct {
+	// The run's outcome is decided. Its open steps are cancelled and its handlers run. A run with
+	// neither ends without this event.
+	RunEnding *RunEnding `protobuf:"bytes,24,opt,name=run_ending,json=runEnding,proto3,oneof"`
+}
+
+type Event_RunPaused struct {
+	// An operator holds the run.
+	RunPaused *RunHold `protobuf:"bytes,25,opt,name=run_paused,json=runPaused,proto3,oneof"`
+}
+
+type Event_RunResumed struct {
+	// An operator lets it go on.
+	RunResumed *RunHold `protobuf:"bytes,26,opt,name=run_resumed,json=runResumed,proto3,oneof"`
+}
+
+type Event_RunMetadata struct {
+	// A step changed the run's metadata.
+	RunMetadata *RunMetadata `protobuf:"bytes,27,opt,name=run_metadata,json=runMetadata,proto3,oneof"`
+}
+
 type Event_StepStarted struct {
 	// A step began.
 	StepStarted *StepStarted `protobuf:"bytes,30,opt,name=step_started,json=stepStarted,proto3,oneof"`
@@ -529,6 +796,21 @@ type Event_StepCompleted struct {
 type Event_StepFailed struct {
 	// A step failed.
 	StepFailed *StepFailed `protobuf:"bytes,32,opt,name=step_failed,json=stepFailed,proto3,oneof"`
+}
+
+type Event_StepSkipped struct {
+	// A step's `if` was false.
+	StepSkipped *StepSkipped `protobuf:"bytes,33,opt,name=step_skipped,json=stepSkipped,proto3,oneof"`
+}
+
+type Event_StepRetrying struct {
+	// An attempt at a step failed, and another step.started will follow.
+	StepRetrying *StepRetrying `protobuf:"bytes,34,opt,name=step_retrying,json=stepRetrying,proto3,oneof"`
+}
+
+type Event_StepCancelled struct {
+	// A step was ended because something around it was.
+	StepCancelled *StepCancelled `protobuf:"bytes,35,opt,name=step_cancelled,json=stepCancelled,proto3,oneof"`
 }
 
 type Event_AgentSpawned struct {
@@ -586,6 +868,11 @@ type Event_ToolFailed struct {
 	ToolFailed *CallFailed `protobuf:"bytes,72,opt,name=tool_failed,json=toolFailed,proto3,oneof"`
 }
 
+type Event_ToolQueued struct {
+	// An attempt at a tool call waits for a worker. tool.started follows when one takes it.
+	ToolQueued *ToolStarted `protobuf:"bytes,73,opt,name=tool_queued,json=toolQueued,proto3,oneof"`
+}
+
 type Event_SandboxCommandStarted struct {
 	// An attempt at a `run` step's command began.
 	SandboxCommandStarted *CommandStarted `protobuf:"bytes,80,opt,name=sandbox_command_started,json=sandboxCommandStarted,proto3,oneof"`
@@ -599,6 +886,51 @@ type Event_SandboxCommandCompleted struct {
 type Event_SandboxCommandFailed struct {
 	// An attempt at a command gave no exit code.
 	SandboxCommandFailed *CallFailed `protobuf:"bytes,82,opt,name=sandbox_command_failed,json=sandboxCommandFailed,proto3,oneof"`
+}
+
+type Event_ApprovalRequested struct {
+	// The run needs a person's decision.
+	ApprovalRequested *ApprovalRequested `protobuf:"bytes,100,opt,name=approval_requested,json=approvalRequested,proto3,oneof"`
+}
+
+type Event_ApprovalResolved struct {
+	// The decision was made, or is no longer needed.
+	ApprovalResolved *ApprovalResolved `protobuf:"bytes,101,opt,name=approval_resolved,json=approvalResolved,proto3,oneof"`
+}
+
+type Event_SignalReceived struct {
+	// An event was sent to the run.
+	SignalReceived *SignalReceived `protobuf:"bytes,110,opt,name=signal_received,json=signalReceived,proto3,oneof"`
+}
+
+type Event_SignalConsumed struct {
+	// A `wait` step took one.
+	SignalConsumed *SignalConsumed `protobuf:"bytes,111,opt,name=signal_consumed,json=signalConsumed,proto3,oneof"`
+}
+
+type Event_SlotRequested struct {
+	// The run asked for a slot of its concurrency key.
+	SlotRequested *Slot `protobuf:"bytes,120,opt,name=slot_requested,json=slotRequested,proto3,oneof"`
+}
+
+type Event_SlotGranted struct {
+	// It got one.
+	SlotGranted *Slot `protobuf:"bytes,121,opt,name=slot_granted,json=slotGranted,proto3,oneof"`
+}
+
+type Event_SlotReleased struct {
+	// It gave the slot, or its place in the queue, back.
+	SlotReleased *Slot `protobuf:"bytes,122,opt,name=slot_released,json=slotReleased,proto3,oneof"`
+}
+
+type Event_LogWritten struct {
+	// A `log` step wrote.
+	LogWritten *LogWritten `protobuf:"bytes,130,opt,name=log_written,json=logWritten,proto3,oneof"`
+}
+
+type Event_Custom struct {
+	// An `emit` step's event, whose type is "custom." and its name.
+	Custom *Custom `protobuf:"bytes,131,opt,name=custom,proto3,oneof"`
 }
 
 type Event_DeltaText struct {
@@ -639,11 +971,27 @@ func (*Event_RunCompleted) isEvent_Payload() {}
 
 func (*Event_RunFailed) isEvent_Payload() {}
 
+func (*Event_RunCancelled) isEvent_Payload() {}
+
+func (*Event_RunEnding) isEvent_Payload() {}
+
+func (*Event_RunPaused) isEvent_Payload() {}
+
+func (*Event_RunResumed) isEvent_Payload() {}
+
+func (*Event_RunMetadata) isEvent_Payload() {}
+
 func (*Event_StepStarted) isEvent_Payload() {}
 
 func (*Event_StepCompleted) isEvent_Payload() {}
 
 func (*Event_StepFailed) isEvent_Payload() {}
+
+func (*Event_StepSkipped) isEvent_Payload() {}
+
+func (*Event_StepRetrying) isEvent_Payload() {}
+
+func (*Event_StepCancelled) isEvent_Payload() {}
 
 func (*Event_AgentSpawned) isEvent_Payload() {}
 
@@ -667,11 +1015,31 @@ func (*Event_ToolCompleted) isEvent_Payload() {}
 
 func (*Event_ToolFailed) isEvent_Payload() {}
 
+func (*Event_ToolQueued) isEvent_Payload() {}
+
 func (*Event_SandboxCommandStarted) isEvent_Payload() {}
 
 func (*Event_SandboxCommandCompleted) isEvent_Payload() {}
 
 func (*Event_SandboxCommandFailed) isEvent_Payload() {}
+
+func (*Event_ApprovalRequested) isEvent_Payload() {}
+
+func (*Event_ApprovalResolved) isEvent_Payload() {}
+
+func (*Event_SignalReceived) isEvent_Payload() {}
+
+func (*Event_SignalConsumed) isEvent_Payload() {}
+
+func (*Event_SlotRequested) isEvent_Payload() {}
+
+func (*Event_SlotGranted) isEvent_Payload() {}
+
+func (*Event_SlotReleased) isEvent_Payload() {}
+
+func (*Event_LogWritten) isEvent_Payload() {}
+
+func (*Event_Custom) isEvent_Payload() {}
 
 func (*Event_DeltaText) isEvent_Payload() {}
 
@@ -802,7 +1170,11 @@ type RunStarted struct {
 	// The request's idempotency key, if it had one.
 	IdempotencyKey string `protobuf:"bytes,6,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// The name of the key that started the run.
-	Principal     string `protobuf:"bytes,7,opt,name=principal,proto3" json:"principal,omitempty"`
+	Principal string `protobuf:"bytes,7,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The digest of each definition that the run, or a child of it, refers to, by reference.
+	Pins map[string]string `protobuf:"bytes,8,rep,name=pins,proto3" json:"pins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For a child run, where it was started.
+	Parent        *Parent `protobuf:"bytes,9,opt,name=parent,proto3" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -886,6 +1258,102 @@ func (x *RunStarted) GetPrincipal() string {
 	return ""
 }
 
+func (x *RunStarted) GetPins() map[string]string {
+	if x != nil {
+		return x.Pins
+	}
+	return nil
+}
+
+func (x *RunStarted) GetParent() *Parent {
+	if x != nil {
+		return x.Parent
+	}
+	return nil
+}
+
+// The call that started a child run.
+type Parent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The parent's id.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The path of its step.
+	Step string `protobuf:"bytes,2,opt,name=step,proto3" json:"step,omitempty"`
+	// The call.
+	Call *Call `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitempty"`
+	// The id of the run at the top.
+	RootRunId string `protobuf:"bytes,4,opt,name=root_run_id,json=rootRunId,proto3" json:"root_run_id,omitempty"`
+	// How many runs are above the child.
+	Depth         int32 `protobuf:"varint,5,opt,name=depth,proto3" json:"depth,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parent) Reset() {
+	*x = Parent{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parent) ProtoMessage() {}
+
+func (x *Parent) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parent.ProtoReflect.Descriptor instead.
+func (*Parent) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Parent) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Parent) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *Parent) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *Parent) GetRootRunId() string {
+	if x != nil {
+		return x.RootRunId
+	}
+	return ""
+}
+
+func (x *Parent) GetDepth() int32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
 // The payload of run.completed.
 type RunCompleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -901,7 +1369,7 @@ type RunCompleted struct {
 
 func (x *RunCompleted) Reset() {
 	*x = RunCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[4]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -913,7 +1381,7 @@ func (x *RunCompleted) String() string {
 func (*RunCompleted) ProtoMessage() {}
 
 func (x *RunCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[4]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -926,7 +1394,7 @@ func (x *RunCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCompleted.ProtoReflect.Descriptor instead.
 func (*RunCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunCompleted) GetOutput() *v1.Json {
@@ -965,7 +1433,7 @@ type RunFailed struct {
 
 func (x *RunFailed) Reset() {
 	*x = RunFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1445,7 @@ func (x *RunFailed) String() string {
 func (*RunFailed) ProtoMessage() {}
 
 func (x *RunFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1458,7 @@ func (x *RunFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunFailed.ProtoReflect.Descriptor instead.
 func (*RunFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunFailed) GetError() *v1.Error {
@@ -1014,18 +1482,298 @@ func (x *RunFailed) GetDuration() *durationpb.Duration {
 	return nil
 }
 
+// The payload of run.cancelled.
+type RunCancelled struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reason that was given.
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What the whole run consumed.
+	Usage *v1.Usage `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	// How long it took.
+	Duration      *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunCancelled) Reset() {
+	*x = RunCancelled{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunCancelled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunCancelled) ProtoMessage() {}
+
+func (x *RunCancelled) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunCancelled.ProtoReflect.Descriptor instead.
+func (*RunCancelled) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RunCancelled) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RunCancelled) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *RunCancelled) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+// The payload of run.ending. With neither field set, the steps have succeeded.
+type RunEnding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why the run fails.
+	Error *v1.Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The request to cancel it.
+	Cancellation  *Cancellation `protobuf:"bytes,2,opt,name=cancellation,proto3" json:"cancellation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunEnding) Reset() {
+	*x = RunEnding{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunEnding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunEnding) ProtoMessage() {}
+
+func (x *RunEnding) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunEnding.ProtoReflect.Descriptor instead.
+func (*RunEnding) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RunEnding) GetError() *v1.Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *RunEnding) GetCancellation() *Cancellation {
+	if x != nil {
+		return x.Cancellation
+	}
+	return nil
+}
+
+// A request to cancel a run.
+type Cancellation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the key that asked. Empty when the parent run did.
+	Principal string `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The reason that was given.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Whether `finally` is cancelled too.
+	Force         bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cancellation) Reset() {
+	*x = Cancellation{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cancellation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cancellation) ProtoMessage() {}
+
+func (x *Cancellation) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
+func (*Cancellation) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Cancellation) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Cancellation) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Cancellation) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+// The payload of run.paused and run.resumed.
+type RunHold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the key that asked.
+	Principal     string `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunHold) Reset() {
+	*x = RunHold{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunHold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunHold) ProtoMessage() {}
+
+func (x *RunHold) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunHold.ProtoReflect.Descriptor instead.
+func (*RunHold) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RunHold) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+// The payload of run.metadata.
+type RunMetadata struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An object of the keys that changed. Null removes a key.
+	Changes       *v1.Json `protobuf:"bytes,1,opt,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunMetadata) Reset() {
+	*x = RunMetadata{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunMetadata) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunMetadata) ProtoMessage() {}
+
+func (x *RunMetadata) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
+func (*RunMetadata) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RunMetadata) GetChanges() *v1.Json {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
 // The payload of step.started.
 type StepStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The step's kind, such as "agent".
-	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The attempt, from 1.
+	Attempt int32 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// What the step's expressions gave: a map's items, the index of a branch's case, a loop's
+	// `times`, a sleep's duration, or a wait's {event, match}.
+	Input         *v1.Json `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepStarted) Reset() {
 	*x = StepStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1785,7 @@ func (x *StepStarted) String() string {
 func (*StepStarted) ProtoMessage() {}
 
 func (x *StepStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1798,7 @@ func (x *StepStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStarted.ProtoReflect.Descriptor instead.
 func (*StepStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StepStarted) GetKind() string {
@@ -1058,6 +1806,20 @@ func (x *StepStarted) GetKind() string {
 		return x.Kind
 	}
 	return ""
+}
+
+func (x *StepStarted) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *StepStarted) GetInput() *v1.Json {
+	if x != nil {
+		return x.Input
+	}
+	return nil
 }
 
 // The payload of step.completed.
@@ -1073,7 +1835,7 @@ type StepCompleted struct {
 
 func (x *StepCompleted) Reset() {
 	*x = StepCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1847,7 @@ func (x *StepCompleted) String() string {
 func (*StepCompleted) ProtoMessage() {}
 
 func (x *StepCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1860,7 @@ func (x *StepCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepCompleted.ProtoReflect.Descriptor instead.
 func (*StepCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StepCompleted) GetOutput() *v1.Json {
@@ -1121,14 +1883,16 @@ type StepFailed struct {
 	// Why it failed.
 	Error *v1.Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// How long it took.
-	Duration      *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	// Whether the run goes on because the step has continue_on_error.
+	Continued     bool `protobuf:"varint,3,opt,name=continued,proto3" json:"continued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepFailed) Reset() {
 	*x = StepFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1904,7 @@ func (x *StepFailed) String() string {
 func (*StepFailed) ProtoMessage() {}
 
 func (x *StepFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1917,7 @@ func (x *StepFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepFailed.ProtoReflect.Descriptor instead.
 func (*StepFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StepFailed) GetError() *v1.Error {
@@ -1164,6 +1928,169 @@ func (x *StepFailed) GetError() *v1.Error {
 }
 
 func (x *StepFailed) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *StepFailed) GetContinued() bool {
+	if x != nil {
+		return x.Continued
+	}
+	return false
+}
+
+// The payload of step.skipped.
+type StepSkipped struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The step's kind.
+	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepSkipped) Reset() {
+	*x = StepSkipped{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepSkipped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepSkipped) ProtoMessage() {}
+
+func (x *StepSkipped) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepSkipped.ProtoReflect.Descriptor instead.
+func (*StepSkipped) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *StepSkipped) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+// The payload of step.retrying.
+type StepRetrying struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why the attempt failed.
+	Error *v1.Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The attempt that failed, from 1.
+	Attempt int32 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// When the next is due.
+	RetryTime     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=retry_time,json=retryTime,proto3" json:"retry_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepRetrying) Reset() {
+	*x = StepRetrying{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepRetrying) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepRetrying) ProtoMessage() {}
+
+func (x *StepRetrying) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepRetrying.ProtoReflect.Descriptor instead.
+func (*StepRetrying) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *StepRetrying) GetError() *v1.Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *StepRetrying) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *StepRetrying) GetRetryTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RetryTime
+	}
+	return nil
+}
+
+// The payload of step.cancelled.
+type StepCancelled struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long it had taken.
+	Duration      *durationpb.Duration `protobuf:"bytes,1,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepCancelled) Reset() {
+	*x = StepCancelled{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepCancelled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepCancelled) ProtoMessage() {}
+
+func (x *StepCancelled) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepCancelled.ProtoReflect.Descriptor instead.
+func (*StepCancelled) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *StepCancelled) GetDuration() *durationpb.Duration {
 	if x != nil {
 		return x.Duration
 	}
@@ -1189,7 +2116,7 @@ type AgentSpawned struct {
 
 func (x *AgentSpawned) Reset() {
 	*x = AgentSpawned{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +2128,7 @@ func (x *AgentSpawned) String() string {
 func (*AgentSpawned) ProtoMessage() {}
 
 func (x *AgentSpawned) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +2141,7 @@ func (x *AgentSpawned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentSpawned.ProtoReflect.Descriptor instead.
 func (*AgentSpawned) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AgentSpawned) GetName() string {
@@ -1259,7 +2186,8 @@ type AgentSettled struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The id of the agent that started it. Empty when a step did.
 	Parent string `protobuf:"bytes,2,opt,name=parent,proto3" json:"parent,omitempty"`
-	// Why it stopped: "text", "max_turns", "max_tokens", "refusal" or "error". More may appear.
+	// Why it stopped: "text", "max_turns", "max_tokens", "refusal", "cancelled" or "error".
+	// More may appear.
 	StopReason string `protobuf:"bytes,3,opt,name=stop_reason,json=stopReason,proto3" json:"stop_reason,omitempty"`
 	// How many turns it took.
 	Turns int32 `protobuf:"varint,4,opt,name=turns,proto3" json:"turns,omitempty"`
@@ -1273,7 +2201,7 @@ type AgentSettled struct {
 
 func (x *AgentSettled) Reset() {
 	*x = AgentSettled{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +2213,7 @@ func (x *AgentSettled) String() string {
 func (*AgentSettled) ProtoMessage() {}
 
 func (x *AgentSettled) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +2226,7 @@ func (x *AgentSettled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentSettled.ProtoReflect.Descriptor instead.
 func (*AgentSettled) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AgentSettled) GetName() string {
@@ -1354,7 +2282,7 @@ type AgentTurn struct {
 
 func (x *AgentTurn) Reset() {
 	*x = AgentTurn{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +2294,7 @@ func (x *AgentTurn) String() string {
 func (*AgentTurn) ProtoMessage() {}
 
 func (x *AgentTurn) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +2307,7 @@ func (x *AgentTurn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentTurn.ProtoReflect.Descriptor instead.
 func (*AgentTurn) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AgentTurn) GetIndex() int32 {
@@ -1400,7 +2328,7 @@ type AgentMessage struct {
 
 func (x *AgentMessage) Reset() {
 	*x = AgentMessage{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +2340,7 @@ func (x *AgentMessage) String() string {
 func (*AgentMessage) ProtoMessage() {}
 
 func (x *AgentMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +2353,7 @@ func (x *AgentMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentMessage.ProtoReflect.Descriptor instead.
 func (*AgentMessage) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AgentMessage) GetMessage() *v11.Message {
@@ -1446,7 +2374,7 @@ type ModelStarted struct {
 
 func (x *ModelStarted) Reset() {
 	*x = ModelStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +2386,7 @@ func (x *ModelStarted) String() string {
 func (*ModelStarted) ProtoMessage() {}
 
 func (x *ModelStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +2399,7 @@ func (x *ModelStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelStarted.ProtoReflect.Descriptor instead.
 func (*ModelStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ModelStarted) GetModel() string {
@@ -1498,7 +2426,7 @@ type ModelCompleted struct {
 
 func (x *ModelCompleted) Reset() {
 	*x = ModelCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +2438,7 @@ func (x *ModelCompleted) String() string {
 func (*ModelCompleted) ProtoMessage() {}
 
 func (x *ModelCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +2451,7 @@ func (x *ModelCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelCompleted.ProtoReflect.Descriptor instead.
 func (*ModelCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ModelCompleted) GetModel() string {
@@ -1560,14 +2488,18 @@ type ToolStarted struct {
 	// The tool's name.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Its arguments.
-	Arguments     *v1.Json `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	Arguments *v1.Json `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// For a call that is a child run, that run's id.
+	ChildRunId string `protobuf:"bytes,3,opt,name=child_run_id,json=childRunId,proto3" json:"child_run_id,omitempty"`
+	// For a worker's tool, the queue.
+	Queue         string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ToolStarted) Reset() {
 	*x = ToolStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +2511,7 @@ func (x *ToolStarted) String() string {
 func (*ToolStarted) ProtoMessage() {}
 
 func (x *ToolStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +2524,7 @@ func (x *ToolStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolStarted.ProtoReflect.Descriptor instead.
 func (*ToolStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ToolStarted) GetName() string {
@@ -1607,6 +2539,20 @@ func (x *ToolStarted) GetArguments() *v1.Json {
 		return x.Arguments
 	}
 	return nil
+}
+
+func (x *ToolStarted) GetChildRunId() string {
+	if x != nil {
+		return x.ChildRunId
+	}
+	return ""
+}
+
+func (x *ToolStarted) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
 }
 
 // The payload of tool.completed.
@@ -1630,7 +2576,7 @@ type ToolCompleted struct {
 
 func (x *ToolCompleted) Reset() {
 	*x = ToolCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +2588,7 @@ func (x *ToolCompleted) String() string {
 func (*ToolCompleted) ProtoMessage() {}
 
 func (x *ToolCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +2601,7 @@ func (x *ToolCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCompleted.ProtoReflect.Descriptor instead.
 func (*ToolCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ToolCompleted) GetName() string {
@@ -1715,7 +2661,7 @@ type CommandStarted struct {
 
 func (x *CommandStarted) Reset() {
 	*x = CommandStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +2673,7 @@ func (x *CommandStarted) String() string {
 func (*CommandStarted) ProtoMessage() {}
 
 func (x *CommandStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +2686,7 @@ func (x *CommandStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandStarted.ProtoReflect.Descriptor instead.
 func (*CommandStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CommandStarted) GetEnv() map[string]string {
@@ -1779,7 +2725,7 @@ type CommandCompleted struct {
 
 func (x *CommandCompleted) Reset() {
 	*x = CommandCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1791,7 +2737,7 @@ func (x *CommandCompleted) String() string {
 func (*CommandCompleted) ProtoMessage() {}
 
 func (x *CommandCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1804,7 +2750,7 @@ func (x *CommandCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandCompleted.ProtoReflect.Descriptor instead.
 func (*CommandCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CommandCompleted) GetExitCode() int32 {
@@ -1833,21 +2779,23 @@ type CallFailed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of the model or the tool. Empty for a command.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Not found, denied or failed.
+	// Any outcome but succeeded.
 	Outcome Outcome `protobuf:"varint,2,opt,name=outcome,proto3,enum=runmesh.event.v1.Outcome" json:"outcome,omitempty"`
 	// What went wrong. The code is "interrupted" when a crash cut the attempt off.
 	Error *v1.Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	// How long the attempt took.
 	Duration *durationpb.Duration `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
-	// When the next attempt is due. Not set when this was the last.
-	RetryTime     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=retry_time,json=retryTime,proto3" json:"retry_time,omitempty"`
+	// When the next attempt is due. Not set when this was the last, or when asking is.
+	RetryTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=retry_time,json=retryTime,proto3" json:"retry_time,omitempty"`
+	// Whether a person decides on another attempt. An approval.requested follows.
+	Asking        bool `protobuf:"varint,6,opt,name=asking,proto3" json:"asking,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallFailed) Reset() {
 	*x = CallFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +2807,7 @@ func (x *CallFailed) String() string {
 func (*CallFailed) ProtoMessage() {}
 
 func (x *CallFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +2820,7 @@ func (x *CallFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFailed.ProtoReflect.Descriptor instead.
 func (*CallFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CallFailed) GetName() string {
@@ -1910,6 +2858,461 @@ func (x *CallFailed) GetRetryTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *CallFailed) GetAsking() bool {
+	if x != nil {
+		return x.Asking
+	}
+	return false
+}
+
+// The payload of approval.requested.
+type ApprovalRequested struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval's id, which is unique in its run.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// "step" for an `approval` step, and "interrupted" for a call whose outcome is not known.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The question.
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// What the person needs in order to decide.
+	Payload *v1.Json `protobuf:"bytes,4,opt,name=payload,proto3" json:"payload,omitempty"`
+	// The names of the keys that may decide. Empty means any.
+	Approvers []string `protobuf:"bytes,5,rep,name=approvers,proto3" json:"approvers,omitempty"`
+	// When its step's time-out ends it.
+	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalRequested) Reset() {
+	*x = ApprovalRequested{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalRequested) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovalRequested) ProtoMessage() {}
+
+func (x *ApprovalRequested) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalRequested.ProtoReflect.Descriptor instead.
+func (*ApprovalRequested) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ApprovalRequested) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ApprovalRequested) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ApprovalRequested) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ApprovalRequested) GetPayload() *v1.Json {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
+func (x *ApprovalRequested) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
+func (x *ApprovalRequested) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+// The payload of approval.resolved.
+type ApprovalResolved struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// How it ended.
+	Decision Decision `protobuf:"varint,2,opt,name=decision,proto3,enum=runmesh.event.v1.Decision" json:"decision,omitempty"`
+	// The name of the key that decided.
+	Approver string `protobuf:"bytes,3,opt,name=approver,proto3" json:"approver,omitempty"`
+	// What the person wrote.
+	Comment string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
+	// What the person sent along.
+	Data          *v1.Json `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalResolved) Reset() {
+	*x = ApprovalResolved{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalResolved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovalResolved) ProtoMessage() {}
+
+func (x *ApprovalResolved) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalResolved.ProtoReflect.Descriptor instead.
+func (*ApprovalResolved) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ApprovalResolved) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ApprovalResolved) GetDecision() Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return Decision_DECISION_UNSPECIFIED
+}
+
+func (x *ApprovalResolved) GetApprover() string {
+	if x != nil {
+		return x.Approver
+	}
+	return ""
+}
+
+func (x *ApprovalResolved) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+func (x *ApprovalResolved) GetData() *v1.Json {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// The payload of signal.received.
+type SignalReceived struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name for which a `wait` step waits.
+	Event string `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// What was sent.
+	Payload *v1.Json `protobuf:"bytes,2,opt,name=payload,proto3" json:"payload,omitempty"`
+	// The name of the key that sent it.
+	Principal string `protobuf:"bytes,3,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The request's idempotency key, if it had one.
+	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *SignalReceived) Reset() {
+	*x = SignalReceived{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalReceived) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalReceived) ProtoMessage() {}
+
+func (x *SignalReceived) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalReceived.ProtoReflect.Descriptor instead.
+func (*SignalReceived) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *SignalReceived) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *SignalReceived) GetPayload() *v1.Json {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
+func (x *SignalReceived) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *SignalReceived) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+// The payload of signal.consumed.
+type SignalConsumed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The seq of the signal.received.
+	SignalSeq     int64 `protobuf:"varint,1,opt,name=signal_seq,json=signalSeq,proto3" json:"signal_seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalConsumed) Reset() {
+	*x = SignalConsumed{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalConsumed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalConsumed) ProtoMessage() {}
+
+func (x *SignalConsumed) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalConsumed.ProtoReflect.Descriptor instead.
+func (*SignalConsumed) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *SignalConsumed) GetSignalSeq() int64 {
+	if x != nil {
+		return x.SignalSeq
+	}
+	return 0
+}
+
+// The payload of the slot events.
+type Slot struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The concurrency key.
+	Key           string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Slot) Reset() {
+	*x = Slot{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Slot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Slot) ProtoMessage() {}
+
+func (x *Slot) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Slot.ProtoReflect.Descriptor instead.
+func (*Slot) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Slot) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+// The payload of log.written.
+type LogWritten struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "debug", "info", "warn" or "error".
+	Level string `protobuf:"bytes,1,opt,name=level,proto3" json:"level,omitempty"`
+	// The text.
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogWritten) Reset() {
+	*x = LogWritten{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogWritten) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogWritten) ProtoMessage() {}
+
+func (x *LogWritten) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogWritten.ProtoReflect.Descriptor instead.
+func (*LogWritten) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *LogWritten) GetLevel() string {
+	if x != nil {
+		return x.Level
+	}
+	return ""
+}
+
+func (x *LogWritten) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// The payload of a custom event.
+type Custom struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The event's type without "custom.".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What the step gave.
+	Payload       *v1.Json `protobuf:"bytes,2,opt,name=payload,proto3" json:"payload,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Custom) Reset() {
+	*x = Custom{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Custom) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Custom) ProtoMessage() {}
+
+func (x *Custom) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Custom.ProtoReflect.Descriptor instead.
+func (*Custom) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *Custom) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Custom) GetPayload() *v1.Json {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
 // A piece of text that a model is streaming.
 type TextDelta struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1925,7 +3328,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +3340,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +3353,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TextDelta) GetOffset() int64 {
@@ -1987,7 +3390,7 @@ type OutputDelta struct {
 
 func (x *OutputDelta) Reset() {
 	*x = OutputDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +3402,7 @@ func (x *OutputDelta) String() string {
 func (*OutputDelta) ProtoMessage() {}
 
 func (x *OutputDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +3415,7 @@ func (x *OutputDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputDelta.ProtoReflect.Descriptor instead.
 func (*OutputDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *OutputDelta) GetOffset() int64 {
@@ -2038,7 +3441,7 @@ type ResetDelta struct {
 
 func (x *ResetDelta) Reset() {
 	*x = ResetDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2050,7 +3453,7 @@ func (x *ResetDelta) String() string {
 func (*ResetDelta) ProtoMessage() {}
 
 func (x *ResetDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2063,14 +3466,14 @@ func (x *ResetDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetDelta.ProtoReflect.Descriptor instead.
 func (*ResetDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{38}
 }
 
 var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\"\xa9\x11\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\"\xfa\x1a\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -2086,11 +3489,22 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"runStarted\x12E\n" +
 	"\rrun_completed\x18\x15 \x01(\v2\x1e.runmesh.event.v1.RunCompletedH\x00R\frunCompleted\x12<\n" +
 	"\n" +
-	"run_failed\x18\x16 \x01(\v2\x1b.runmesh.event.v1.RunFailedH\x00R\trunFailed\x12B\n" +
+	"run_failed\x18\x16 \x01(\v2\x1b.runmesh.event.v1.RunFailedH\x00R\trunFailed\x12E\n" +
+	"\rrun_cancelled\x18\x17 \x01(\v2\x1e.runmesh.event.v1.RunCancelledH\x00R\frunCancelled\x12<\n" +
+	"\n" +
+	"run_ending\x18\x18 \x01(\v2\x1b.runmesh.event.v1.RunEndingH\x00R\trunEnding\x12:\n" +
+	"\n" +
+	"run_paused\x18\x19 \x01(\v2\x19.runmesh.event.v1.RunHoldH\x00R\trunPaused\x12<\n" +
+	"\vrun_resumed\x18\x1a \x01(\v2\x19.runmesh.event.v1.RunHoldH\x00R\n" +
+	"runResumed\x12B\n" +
+	"\frun_metadata\x18\x1b \x01(\v2\x1d.runmesh.event.v1.RunMetadataH\x00R\vrunMetadata\x12B\n" +
 	"\fstep_started\x18\x1e \x01(\v2\x1d.runmesh.event.v1.StepStartedH\x00R\vstepStarted\x12H\n" +
 	"\x0estep_completed\x18\x1f \x01(\v2\x1f.runmesh.event.v1.StepCompletedH\x00R\rstepCompleted\x12?\n" +
 	"\vstep_failed\x18  \x01(\v2\x1c.runmesh.event.v1.StepFailedH\x00R\n" +
-	"stepFailed\x12E\n" +
+	"stepFailed\x12B\n" +
+	"\fstep_skipped\x18! \x01(\v2\x1d.runmesh.event.v1.StepSkippedH\x00R\vstepSkipped\x12E\n" +
+	"\rstep_retrying\x18\" \x01(\v2\x1e.runmesh.event.v1.StepRetryingH\x00R\fstepRetrying\x12H\n" +
+	"\x0estep_cancelled\x18# \x01(\v2\x1f.runmesh.event.v1.StepCancelledH\x00R\rstepCancelled\x12E\n" +
 	"\ragent_spawned\x18( \x01(\v2\x1e.runmesh.event.v1.AgentSpawnedH\x00R\fagentSpawned\x12E\n" +
 	"\ragent_settled\x18) \x01(\v2\x1e.runmesh.event.v1.AgentSettledH\x00R\fagentSettled\x12K\n" +
 	"\x12agent_turn_started\x18* \x01(\v2\x1b.runmesh.event.v1.AgentTurnH\x00R\x10agentTurnStarted\x12G\n" +
@@ -2102,10 +3516,22 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\ftool_started\x18F \x01(\v2\x1d.runmesh.event.v1.ToolStartedH\x00R\vtoolStarted\x12H\n" +
 	"\x0etool_completed\x18G \x01(\v2\x1f.runmesh.event.v1.ToolCompletedH\x00R\rtoolCompleted\x12?\n" +
 	"\vtool_failed\x18H \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\n" +
-	"toolFailed\x12Z\n" +
+	"toolFailed\x12@\n" +
+	"\vtool_queued\x18I \x01(\v2\x1d.runmesh.event.v1.ToolStartedH\x00R\n" +
+	"toolQueued\x12Z\n" +
 	"\x17sandbox_command_started\x18P \x01(\v2 .runmesh.event.v1.CommandStartedH\x00R\x15sandboxCommandStarted\x12`\n" +
 	"\x19sandbox_command_completed\x18Q \x01(\v2\".runmesh.event.v1.CommandCompletedH\x00R\x17sandboxCommandCompleted\x12T\n" +
-	"\x16sandbox_command_failed\x18R \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\x14sandboxCommandFailed\x12=\n" +
+	"\x16sandbox_command_failed\x18R \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\x14sandboxCommandFailed\x12T\n" +
+	"\x12approval_requested\x18d \x01(\v2#.runmesh.event.v1.ApprovalRequestedH\x00R\x11approvalRequested\x12Q\n" +
+	"\x11approval_resolved\x18e \x01(\v2\".runmesh.event.v1.ApprovalResolvedH\x00R\x10approvalResolved\x12K\n" +
+	"\x0fsignal_received\x18n \x01(\v2 .runmesh.event.v1.SignalReceivedH\x00R\x0esignalReceived\x12K\n" +
+	"\x0fsignal_consumed\x18o \x01(\v2 .runmesh.event.v1.SignalConsumedH\x00R\x0esignalConsumed\x12?\n" +
+	"\x0eslot_requested\x18x \x01(\v2\x16.runmesh.event.v1.SlotH\x00R\rslotRequested\x12;\n" +
+	"\fslot_granted\x18y \x01(\v2\x16.runmesh.event.v1.SlotH\x00R\vslotGranted\x12=\n" +
+	"\rslot_released\x18z \x01(\v2\x16.runmesh.event.v1.SlotH\x00R\fslotReleased\x12@\n" +
+	"\vlog_written\x18\x82\x01 \x01(\v2\x1c.runmesh.event.v1.LogWrittenH\x00R\n" +
+	"logWritten\x123\n" +
+	"\x06custom\x18\x83\x01 \x01(\v2\x18.runmesh.event.v1.CustomH\x00R\x06custom\x12=\n" +
 	"\n" +
 	"delta_text\x18\xc8\x01 \x01(\v2\x1b.runmesh.event.v1.TextDeltaH\x00R\tdeltaText\x12E\n" +
 	"\x0edelta_thinking\x18\xc9\x01 \x01(\v2\x1b.runmesh.event.v1.TextDeltaH\x00R\rdeltaThinking\x12H\n" +
@@ -2120,7 +3546,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x1f\n" +
 	"\tReference\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size\"\x81\x02\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\"\xa8\x03\n" +
 	"\n" +
 	"RunStarted\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
@@ -2129,7 +3555,18 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\vattachments\x18\x04 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12\x14\n" +
 	"\x05model\x18\x05 \x01(\tR\x05model\x12'\n" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12\x1c\n" +
-	"\tprincipal\x18\a \x01(\tR\tprincipal\"\xa2\x01\n" +
+	"\tprincipal\x18\a \x01(\tR\tprincipal\x12:\n" +
+	"\x04pins\x18\b \x03(\v2&.runmesh.event.v1.RunStarted.PinsEntryR\x04pins\x120\n" +
+	"\x06parent\x18\t \x01(\v2\x18.runmesh.event.v1.ParentR\x06parent\x1a7\n" +
+	"\tPinsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x01\n" +
+	"\x06Parent\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
+	"\x04step\x18\x02 \x01(\tR\x04step\x12*\n" +
+	"\x04call\x18\x03 \x01(\v2\x16.runmesh.event.v1.CallR\x04call\x12\x1e\n" +
+	"\vroot_run_id\x18\x04 \x01(\tR\trootRunId\x12\x14\n" +
+	"\x05depth\x18\x05 \x01(\x05R\x05depth\"\xa2\x01\n" +
 	"\fRunCompleted\x12-\n" +
 	"\x06output\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\x06output\x12,\n" +
 	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x125\n" +
@@ -2137,16 +3574,43 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\tRunFailed\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x12,\n" +
 	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x125\n" +
-	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"!\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x8b\x01\n" +
+	"\fRunCancelled\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12,\n" +
+	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x125\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"}\n" +
+	"\tRunEnding\x12,\n" +
+	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x12B\n" +
+	"\fcancellation\x18\x02 \x01(\v2\x1e.runmesh.event.v1.CancellationR\fcancellation\"Z\n" +
+	"\fCancellation\x12\x1c\n" +
+	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\"'\n" +
+	"\aRunHold\x12\x1c\n" +
+	"\tprincipal\x18\x01 \x01(\tR\tprincipal\">\n" +
+	"\vRunMetadata\x12/\n" +
+	"\achanges\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\achanges\"h\n" +
 	"\vStepStarted\x12\x12\n" +
-	"\x04kind\x18\x01 \x01(\tR\x04kind\"u\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12+\n" +
+	"\x05input\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\x05input\"u\n" +
 	"\rStepCompleted\x12-\n" +
 	"\x06output\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\x06output\x125\n" +
-	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"q\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x8f\x01\n" +
 	"\n" +
 	"StepFailed\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x125\n" +
-	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x83\x01\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1c\n" +
+	"\tcontinued\x18\x03 \x01(\bR\tcontinued\"!\n" +
+	"\vStepSkipped\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\"\x91\x01\n" +
+	"\fStepRetrying\x12,\n" +
+	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\x129\n" +
+	"\n" +
+	"retry_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\"F\n" +
+	"\rStepCancelled\x125\n" +
+	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x83\x01\n" +
 	"\fAgentSpawned\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x16\n" +
@@ -2171,10 +3635,13 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12C\n" +
 	"\rfinish_reason\x18\x02 \x01(\x0e2\x1e.runmesh.model.v1.FinishReasonR\ffinishReason\x12,\n" +
 	"\x05usage\x18\x03 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x125\n" +
-	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"V\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x8e\x01\n" +
 	"\vToolStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
-	"\targuments\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\"\x98\x02\n" +
+	"\targuments\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\x12 \n" +
+	"\fchild_run_id\x18\x03 \x01(\tR\n" +
+	"childRunId\x12\x14\n" +
+	"\x05queue\x18\x04 \x01(\tR\x05queue\"\x98\x02\n" +
 	"\rToolCompleted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x19.runmesh.event.v1.OutcomeR\aoutcome\x12-\n" +
@@ -2193,7 +3660,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x10CommandCompleted\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x125\n" +
 	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x127\n" +
-	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\"\xf5\x01\n" +
+	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\"\x8d\x02\n" +
 	"\n" +
 	"CallFailed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
@@ -2201,7 +3668,39 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05error\x18\x03 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x125\n" +
 	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x129\n" +
 	"\n" +
-	"retry_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\"M\n" +
+	"retry_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\x12\x16\n" +
+	"\x06asking\x18\x06 \x01(\bR\x06asking\"\xdd\x01\n" +
+	"\x11ApprovalRequested\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12/\n" +
+	"\apayload\x18\x04 \x01(\v2\x15.runmesh.core.v1.JsonR\apayload\x12\x1c\n" +
+	"\tapprovers\x18\x05 \x03(\tR\tapprovers\x12;\n" +
+	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\"\xbb\x01\n" +
+	"\x10ApprovalResolved\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x126\n" +
+	"\bdecision\x18\x02 \x01(\x0e2\x1a.runmesh.event.v1.DecisionR\bdecision\x12\x1a\n" +
+	"\bapprover\x18\x03 \x01(\tR\bapprover\x12\x18\n" +
+	"\acomment\x18\x04 \x01(\tR\acomment\x12)\n" +
+	"\x04data\x18\x05 \x01(\v2\x15.runmesh.core.v1.JsonR\x04data\"\x9e\x01\n" +
+	"\x0eSignalReceived\x12\x14\n" +
+	"\x05event\x18\x01 \x01(\tR\x05event\x12/\n" +
+	"\apayload\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\apayload\x12\x1c\n" +
+	"\tprincipal\x18\x03 \x01(\tR\tprincipal\x12'\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"/\n" +
+	"\x0eSignalConsumed\x12\x1d\n" +
+	"\n" +
+	"signal_seq\x18\x01 \x01(\x03R\tsignalSeq\"\x18\n" +
+	"\x04Slot\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\"6\n" +
+	"\n" +
+	"LogWritten\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\tR\x05level\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"M\n" +
+	"\x06Custom\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
+	"\apayload\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\apayload\"M\n" +
 	"\tTextDelta\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +
@@ -2210,14 +3709,20 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"\f\n" +
 	"\n" +
-	"ResetDelta*\x90\x01\n" +
+	"ResetDelta*\xa7\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x16\n" +
 	"\x12OUTCOME_TOOL_ERROR\x10\x02\x12\x15\n" +
 	"\x11OUTCOME_NOT_FOUND\x10\x03\x12\x12\n" +
 	"\x0eOUTCOME_DENIED\x10\x04\x12\x12\n" +
-	"\x0eOUTCOME_FAILED\x10\x05B\xc0\x01\n" +
+	"\x0eOUTCOME_FAILED\x10\x05\x12\x15\n" +
+	"\x11OUTCOME_CANCELLED\x10\x06*j\n" +
+	"\bDecision\x12\x18\n" +
+	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11DECISION_APPROVED\x10\x01\x12\x15\n" +
+	"\x11DECISION_REJECTED\x10\x02\x12\x16\n" +
+	"\x12DECISION_WITHDRAWN\x10\x03B\xc0\x01\n" +
 	"\x14com.runmesh.event.v1B\n" +
 	"EventProtoP\x01Z:github.com/runmesh/runmesh/gen/go/runmesh/event/v1;eventv1\xa2\x02\x03REX\xaa\x02\x10Runmesh.Event.V1\xca\x02\x10Runmesh\\Event\\V1\xe2\x02\x1cRunmesh\\Event\\V1\\GPBMetadata\xea\x02\x12Runmesh::Event::V1b\x06proto3"
 
@@ -2233,108 +3738,162 @@ func file_runmesh_event_v1_event_proto_rawDescGZIP() []byte {
 	return file_runmesh_event_v1_event_proto_rawDescData
 }
 
-var file_runmesh_event_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_runmesh_event_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: runmesh.event.v1.Outcome
-	(*Event)(nil),                 // 1: runmesh.event.v1.Event
-	(*Call)(nil),                  // 2: runmesh.event.v1.Call
-	(*Reference)(nil),             // 3: runmesh.event.v1.Reference
-	(*RunStarted)(nil),            // 4: runmesh.event.v1.RunStarted
-	(*RunCompleted)(nil),          // 5: runmesh.event.v1.RunCompleted
-	(*RunFailed)(nil),             // 6: runmesh.event.v1.RunFailed
-	(*StepStarted)(nil),           // 7: runmesh.event.v1.StepStarted
-	(*StepCompleted)(nil),         // 8: runmesh.event.v1.StepCompleted
-	(*StepFailed)(nil),            // 9: runmesh.event.v1.StepFailed
-	(*AgentSpawned)(nil),          // 10: runmesh.event.v1.AgentSpawned
-	(*AgentSettled)(nil),          // 11: runmesh.event.v1.AgentSettled
-	(*AgentTurn)(nil),             // 12: runmesh.event.v1.AgentTurn
-	(*AgentMessage)(nil),          // 13: runmesh.event.v1.AgentMessage
-	(*ModelStarted)(nil),          // 14: runmesh.event.v1.ModelStarted
-	(*ModelCompleted)(nil),        // 15: runmesh.event.v1.ModelCompleted
-	(*ToolStarted)(nil),           // 16: runmesh.event.v1.ToolStarted
-	(*ToolCompleted)(nil),         // 17: runmesh.event.v1.ToolCompleted
-	(*CommandStarted)(nil),        // 18: runmesh.event.v1.CommandStarted
-	(*CommandCompleted)(nil),      // 19: runmesh.event.v1.CommandCompleted
-	(*CallFailed)(nil),            // 20: runmesh.event.v1.CallFailed
-	(*TextDelta)(nil),             // 21: runmesh.event.v1.TextDelta
-	(*OutputDelta)(nil),           // 22: runmesh.event.v1.OutputDelta
-	(*ResetDelta)(nil),            // 23: runmesh.event.v1.ResetDelta
-	nil,                           // 24: runmesh.event.v1.CommandStarted.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*v1.Json)(nil),               // 26: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 27: runmesh.core.v1.File
-	(*v1.Usage)(nil),              // 28: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(*v1.Error)(nil),              // 30: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 31: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 32: runmesh.model.v1.FinishReason
+	(Decision)(0),                 // 1: runmesh.event.v1.Decision
+	(*Event)(nil),                 // 2: runmesh.event.v1.Event
+	(*Call)(nil),                  // 3: runmesh.event.v1.Call
+	(*Reference)(nil),             // 4: runmesh.event.v1.Reference
+	(*RunStarted)(nil),            // 5: runmesh.event.v1.RunStarted
+	(*Parent)(nil),                // 6: runmesh.event.v1.Parent
+	(*RunCompleted)(nil),          // 7: runmesh.event.v1.RunCompleted
+	(*RunFailed)(nil),             // 8: runmesh.event.v1.RunFailed
+	(*RunCancelled)(nil),          // 9: runmesh.event.v1.RunCancelled
+	(*RunEnding)(nil),             // 10: runmesh.event.v1.RunEnding
+	(*Cancellation)(nil),          // 11: runmesh.event.v1.Cancellation
+	(*RunHold)(nil),               // 12: runmesh.event.v1.RunHold
+	(*RunMetadata)(nil),           // 13: runmesh.event.v1.RunMetadata
+	(*StepStarted)(nil),           // 14: runmesh.event.v1.StepStarted
+	(*StepCompleted)(nil),         // 15: runmesh.event.v1.StepCompleted
+	(*StepFailed)(nil),            // 16: runmesh.event.v1.StepFailed
+	(*StepSkipped)(nil),           // 17: runmesh.event.v1.StepSkipped
+	(*StepRetrying)(nil),          // 18: runmesh.event.v1.StepRetrying
+	(*StepCancelled)(nil),         // 19: runmesh.event.v1.StepCancelled
+	(*AgentSpawned)(nil),          // 20: runmesh.event.v1.AgentSpawned
+	(*AgentSettled)(nil),          // 21: runmesh.event.v1.AgentSettled
+	(*AgentTurn)(nil),             // 22: runmesh.event.v1.AgentTurn
+	(*AgentMessage)(nil),          // 23: runmesh.event.v1.AgentMessage
+	(*ModelStarted)(nil),          // 24: runmesh.event.v1.ModelStarted
+	(*ModelCompleted)(nil),        // 25: runmesh.event.v1.ModelCompleted
+	(*ToolStarted)(nil),           // 26: runmesh.event.v1.ToolStarted
+	(*ToolCompleted)(nil),         // 27: runmesh.event.v1.ToolCompleted
+	(*CommandStarted)(nil),        // 28: runmesh.event.v1.CommandStarted
+	(*CommandCompleted)(nil),      // 29: runmesh.event.v1.CommandCompleted
+	(*CallFailed)(nil),            // 30: runmesh.event.v1.CallFailed
+	(*ApprovalRequested)(nil),     // 31: runmesh.event.v1.ApprovalRequested
+	(*ApprovalResolved)(nil),      // 32: runmesh.event.v1.ApprovalResolved
+	(*SignalReceived)(nil),        // 33: runmesh.event.v1.SignalReceived
+	(*SignalConsumed)(nil),        // 34: runmesh.event.v1.SignalConsumed
+	(*Slot)(nil),                  // 35: runmesh.event.v1.Slot
+	(*LogWritten)(nil),            // 36: runmesh.event.v1.LogWritten
+	(*Custom)(nil),                // 37: runmesh.event.v1.Custom
+	(*TextDelta)(nil),             // 38: runmesh.event.v1.TextDelta
+	(*OutputDelta)(nil),           // 39: runmesh.event.v1.OutputDelta
+	(*ResetDelta)(nil),            // 40: runmesh.event.v1.ResetDelta
+	nil,                           // 41: runmesh.event.v1.RunStarted.PinsEntry
+	nil,                           // 42: runmesh.event.v1.CommandStarted.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
+	(*v1.Json)(nil),               // 44: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 45: runmesh.core.v1.File
+	(*v1.Usage)(nil),              // 46: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 47: google.protobuf.Duration
+	(*v1.Error)(nil),              // 48: runmesh.core.v1.Error
+	(*v11.Message)(nil),           // 49: runmesh.model.v1.Message
+	(v11.FinishReason)(0),         // 50: runmesh.model.v1.FinishReason
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
-	25, // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
-	2,  // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
-	3,  // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
-	4,  // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
-	5,  // 4: runmesh.event.v1.Event.run_completed:type_name -> runmesh.event.v1.RunCompleted
-	6,  // 5: runmesh.event.v1.Event.run_failed:type_name -> runmesh.event.v1.RunFailed
-	7,  // 6: runmesh.event.v1.Event.step_started:type_name -> runmesh.event.v1.StepStarted
-	8,  // 7: runmesh.event.v1.Event.step_completed:type_name -> runmesh.event.v1.StepCompleted
-	9,  // 8: runmesh.event.v1.Event.step_failed:type_name -> runmesh.event.v1.StepFailed
-	10, // 9: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
-	11, // 10: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
-	12, // 11: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
-	12, // 12: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
-	13, // 13: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
-	14, // 14: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
-	15, // 15: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
-	20, // 16: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
-	16, // 17: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
-	17, // 18: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
-	20, // 19: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
-	18, // 20: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
-	19, // 21: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
-	20, // 22: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
-	21, // 23: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
-	21, // 24: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
-	21, // 25: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
-	22, // 26: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
-	22, // 27: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
-	23, // 28: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
-	26, // 29: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
-	27, // 30: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
-	26, // 31: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	28, // 32: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	29, // 33: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	30, // 34: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	28, // 35: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	29, // 36: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	26, // 37: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	29, // 38: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	30, // 39: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	29, // 40: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	28, // 41: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	30, // 42: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	31, // 43: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	32, // 44: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	28, // 45: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	29, // 46: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	26, // 47: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	0,  // 48: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	26, // 49: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	27, // 50: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	29, // 51: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	24, // 52: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	29, // 53: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	27, // 54: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	0,  // 55: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	30, // 56: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	29, // 57: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	25, // 58: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	43, // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,  // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
+	4,  // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
+	5,  // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
+	7,  // 4: runmesh.event.v1.Event.run_completed:type_name -> runmesh.event.v1.RunCompleted
+	8,  // 5: runmesh.event.v1.Event.run_failed:type_name -> runmesh.event.v1.RunFailed
+	9,  // 6: runmesh.event.v1.Event.run_cancelled:type_name -> runmesh.event.v1.RunCancelled
+	10, // 7: runmesh.event.v1.Event.run_ending:type_name -> runmesh.event.v1.RunEnding
+	12, // 8: runmesh.event.v1.Event.run_paused:type_name -> runmesh.event.v1.RunHold
+	12, // 9: runmesh.event.v1.Event.run_resumed:type_name -> runmesh.event.v1.RunHold
+	13, // 10: runmesh.event.v1.Event.run_metadata:type_name -> runmesh.event.v1.RunMetadata
+	14, // 11: runmesh.event.v1.Event.step_started:type_name -> runmesh.event.v1.StepStarted
+	15, // 12: runmesh.event.v1.Event.step_completed:type_name -> runmesh.event.v1.StepCompleted
+	16, // 13: runmesh.event.v1.Event.step_failed:type_name -> runmesh.event.v1.StepFailed
+	17, // 14: runmesh.event.v1.Event.step_skipped:type_name -> runmesh.event.v1.StepSkipped
+	18, // 15: runmesh.event.v1.Event.step_retrying:type_name -> runmesh.event.v1.StepRetrying
+	19, // 16: runmesh.event.v1.Event.step_cancelled:type_name -> runmesh.event.v1.StepCancelled
+	20, // 17: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
+	21, // 18: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
+	22, // 19: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
+	22, // 20: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
+	23, // 21: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
+	24, // 22: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
+	25, // 23: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
+	30, // 24: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
+	26, // 25: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
+	27, // 26: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
+	30, // 27: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
+	26, // 28: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
+	28, // 29: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
+	29, // 30: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
+	30, // 31: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
+	31, // 32: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
+	32, // 33: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
+	33, // 34: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
+	34, // 35: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
+	35, // 36: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
+	35, // 37: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
+	35, // 38: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
+	36, // 39: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
+	37, // 40: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
+	38, // 41: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
+	38, // 42: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
+	38, // 43: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
+	39, // 44: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
+	39, // 45: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
+	40, // 46: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
+	44, // 47: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
+	45, // 48: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
+	41, // 49: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
+	6,  // 50: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
+	3,  // 51: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	44, // 52: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	46, // 53: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	47, // 54: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	48, // 55: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	46, // 56: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	47, // 57: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	46, // 58: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	47, // 59: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	48, // 60: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	11, // 61: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	44, // 62: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	44, // 63: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	44, // 64: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	47, // 65: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	48, // 66: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	47, // 67: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	48, // 68: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	43, // 69: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	47, // 70: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	46, // 71: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	48, // 72: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	49, // 73: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	50, // 74: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	46, // 75: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	47, // 76: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	44, // 77: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	0,  // 78: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	44, // 79: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	45, // 80: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	47, // 81: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	42, // 82: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	47, // 83: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	45, // 84: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	0,  // 85: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	48, // 86: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	47, // 87: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	43, // 88: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	44, // 89: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	43, // 90: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,  // 91: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	44, // 92: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	44, // 93: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	44, // 94: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	95, // [95:95] is the sub-list for method output_type
+	95, // [95:95] is the sub-list for method input_type
+	95, // [95:95] is the sub-list for extension type_name
+	95, // [95:95] is the sub-list for extension extendee
+	0,  // [0:95] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
@@ -2347,9 +3906,17 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_RunStarted)(nil),
 		(*Event_RunCompleted)(nil),
 		(*Event_RunFailed)(nil),
+		(*Event_RunCancelled)(nil),
+		(*Event_RunEnding)(nil),
+		(*Event_RunPaused)(nil),
+		(*Event_RunResumed)(nil),
+		(*Event_RunMetadata)(nil),
 		(*Event_StepStarted)(nil),
 		(*Event_StepCompleted)(nil),
 		(*Event_StepFailed)(nil),
+		(*Event_StepSkipped)(nil),
+		(*Event_StepRetrying)(nil),
+		(*Event_StepCancelled)(nil),
 		(*Event_AgentSpawned)(nil),
 		(*Event_AgentSettled)(nil),
 		(*Event_AgentTurnStarted)(nil),
@@ -2361,9 +3928,19 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_ToolStarted)(nil),
 		(*Event_ToolCompleted)(nil),
 		(*Event_ToolFailed)(nil),
+		(*Event_ToolQueued)(nil),
 		(*Event_SandboxCommandStarted)(nil),
 		(*Event_SandboxCommandCompleted)(nil),
 		(*Event_SandboxCommandFailed)(nil),
+		(*Event_ApprovalRequested)(nil),
+		(*Event_ApprovalResolved)(nil),
+		(*Event_SignalReceived)(nil),
+		(*Event_SignalConsumed)(nil),
+		(*Event_SlotRequested)(nil),
+		(*Event_SlotGranted)(nil),
+		(*Event_SlotReleased)(nil),
+		(*Event_LogWritten)(nil),
+		(*Event_Custom)(nil),
 		(*Event_DeltaText)(nil),
 		(*Event_DeltaThinking)(nil),
 		(*Event_DeltaToolInput)(nil),
@@ -2376,8 +3953,8 @@ func file_runmesh_event_v1_event_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_event_proto_rawDesc), len(file_runmesh_event_v1_event_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   24,
+			NumEnums:      2,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

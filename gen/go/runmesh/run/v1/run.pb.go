@@ -123,7 +123,7 @@ type Run struct {
 	Error *v1.Error `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
 	// What its model calls have consumed so far.
 	Usage *v1.Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
-	// Why it is not moving.
+	// What it waits for: the first 20 such things.
 	WaitingOn []*Wait `protobuf:"bytes,11,rep,name=waiting_on,json=waitingOn,proto3" json:"waiting_on,omitempty"`
 	// When it was started.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
@@ -132,7 +132,13 @@ type Run struct {
 	// When it ended.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// The number of its last event, from which a watch can go on.
-	LastSeq       int64 `protobuf:"varint,15,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"`
+	LastSeq int64 `protobuf:"varint,15,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"`
+	// The object that its `metadata` steps have built.
+	Metadata *v1.Json `protobuf:"bytes,16,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	// For a child run, its parent's id.
+	ParentRunId string `protobuf:"bytes,17,opt,name=parent_run_id,json=parentRunId,proto3" json:"parent_run_id,omitempty"`
+	// For a child run, the id of the run at the top.
+	RootRunId     string `protobuf:"bytes,18,opt,name=root_run_id,json=rootRunId,proto3" json:"root_run_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,15 +278,38 @@ func (x *Run) GetLastSeq() int64 {
 	return 0
 }
 
+func (x *Run) GetMetadata() *v1.Json {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *Run) GetParentRunId() string {
+	if x != nil {
+		return x.ParentRunId
+	}
+	return ""
+}
+
+func (x *Run) GetRootRunId() string {
+	if x != nil {
+		return x.RootRunId
+	}
+	return ""
+}
+
 // Something that a run waits for.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// What it is: "timer". New kinds may appear.
+	// What it is: "approval", "event", "timer", "worker", "child" or "limit". More may appear.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The path of the step that waits.
 	Step string `protobuf:"bytes,2,opt,name=step,proto3" json:"step,omitempty"`
 	// When the wait ends by itself.
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// The approval's id, the event's name, the queue, the child run's id or the concurrency key.
+	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +363,13 @@ func (x *Wait) GetEndTime() *timestamppb.Timestamp {
 		return x.EndTime
 	}
 	return nil
+}
+
+func (x *Wait) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 // The request of StartRun.
@@ -567,7 +603,16 @@ type ListRunsRequest struct {
 	// The most to return: 100 when 0, and never more than 1,000.
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The previous reply's next_page_token.
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only runs started at or after this time.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Only runs started before this time.
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Only the children of this run.
+	ParentRunId string `protobuf:"bytes,7,opt,name=parent_run_id,json=parentRunId,proto3" json:"parent_run_id,omitempty"`
+	// Only runs whose metadata has each of these, written KEY=VALUE. A value that is no string is
+	// compared as JSON text.
+	Metadata      []string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -628,6 +673,34 @@ func (x *ListRunsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListRunsRequest) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetParentRunId() string {
+	if x != nil {
+		return x.ParentRunId
+	}
+	return ""
+}
+
+func (x *ListRunsRequest) GetMetadata() []string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
 }
 
 // The reply of ListRuns.
@@ -777,11 +850,507 @@ func (x *WaitRunResponse) GetRun() *Run {
 	return nil
 }
 
+// The request of CancelRun.
+type CancelRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Why, for the record.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Cancels `finally` too.
+	Force         bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRunRequest) Reset() {
+	*x = CancelRunRequest{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRunRequest) ProtoMessage() {}
+
+func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
+func (*CancelRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CancelRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *CancelRunRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *CancelRunRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+// The reply of CancelRun.
+type CancelRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	Run           *Run `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRunResponse) Reset() {
+	*x = CancelRunResponse{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRunResponse) ProtoMessage() {}
+
+func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
+func (*CancelRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CancelRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// The request of PauseRun.
+type PauseRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseRunRequest) Reset() {
+	*x = PauseRunRequest{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseRunRequest) ProtoMessage() {}
+
+func (x *PauseRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseRunRequest.ProtoReflect.Descriptor instead.
+func (*PauseRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *PauseRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The reply of PauseRun.
+type PauseRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	Run           *Run `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseRunResponse) Reset() {
+	*x = PauseRunResponse{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseRunResponse) ProtoMessage() {}
+
+func (x *PauseRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseRunResponse.ProtoReflect.Descriptor instead.
+func (*PauseRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *PauseRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// The request of ResumeRun.
+type ResumeRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRunRequest) Reset() {
+	*x = ResumeRunRequest{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRunRequest) ProtoMessage() {}
+
+func (x *ResumeRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRunRequest.ProtoReflect.Descriptor instead.
+func (*ResumeRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ResumeRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The reply of ResumeRun.
+type ResumeRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	Run           *Run `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRunResponse) Reset() {
+	*x = ResumeRunResponse{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRunResponse) ProtoMessage() {}
+
+func (x *ResumeRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRunResponse.ProtoReflect.Descriptor instead.
+func (*ResumeRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ResumeRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// The request of SignalRun.
+type SignalRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The event's name.
+	Event string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	// What the `wait` step gets as its output. The default is null.
+	Payload *v1.Json `protobuf:"bytes,3,opt,name=payload,proto3" json:"payload,omitempty"`
+	// Makes the request safe to repeat: a run takes one event for each key.
+	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *SignalRunRequest) Reset() {
+	*x = SignalRunRequest{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalRunRequest) ProtoMessage() {}
+
+func (x *SignalRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalRunRequest.ProtoReflect.Descriptor instead.
+func (*SignalRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SignalRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SignalRunRequest) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *SignalRunRequest) GetPayload() *v1.Json {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
+func (x *SignalRunRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+// The reply of SignalRun.
+type SignalRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	Run           *Run `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalRunResponse) Reset() {
+	*x = SignalRunResponse{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalRunResponse) ProtoMessage() {}
+
+func (x *SignalRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalRunResponse.ProtoReflect.Descriptor instead.
+func (*SignalRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SignalRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// The request of DeleteRun.
+type DeleteRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRunRequest) Reset() {
+	*x = DeleteRunRequest{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRunRequest) ProtoMessage() {}
+
+func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
+func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *DeleteRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The reply of DeleteRun.
+type DeleteRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRunResponse) Reset() {
+	*x = DeleteRunResponse{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRunResponse) ProtoMessage() {}
+
+func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
+func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{19}
+}
+
 var File_runmesh_run_v1_run_proto protoreflect.FileDescriptor
 
 const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x18runmesh/run/v1/run.proto\x12\x0erunmesh.run.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\x88\x05\n" +
+	"\x18runmesh/run/v1/run.proto\x12\x0erunmesh.run.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\xff\x05\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x18\n" +
@@ -801,11 +1370,15 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\vupdate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"updateTime\x125\n" +
 	"\bend_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x19\n" +
-	"\blast_seq\x18\x0f \x01(\x03R\alastSeq\"e\n" +
+	"\blast_seq\x18\x0f \x01(\x03R\alastSeq\x121\n" +
+	"\bmetadata\x18\x10 \x01(\v2\x15.runmesh.core.v1.JsonR\bmetadata\x12\"\n" +
+	"\rparent_run_id\x18\x11 \x01(\tR\vparentRunId\x12\x1e\n" +
+	"\vroot_run_id\x18\x12 \x01(\tR\trootRunId\"y\n" +
 	"\x04Wait\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x125\n" +
-	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xe6\x01\n" +
+	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\xe6\x01\n" +
 	"\x0fStartRunRequest\x12&\n" +
 	"\bworkflow\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\bworkflow\x12+\n" +
@@ -818,20 +1391,50 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\rGetRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"7\n" +
 	"\x0eGetRunResponse\x12%\n" +
-	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"\xb9\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"\xf5\x02\n" +
 	"\x0fListRunsRequest\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\tR\bworkflow\x12;\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.runmesh.run.v1.RunStatusB\b\xbaH\x05\x82\x01\x02\x10\x01R\x06status\x12$\n" +
 	"\tpage_size\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\"c\n" +
+	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\x129\n" +
+	"\n" +
+	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\"\n" +
+	"\rparent_run_id\x18\a \x01(\tR\vparentRunId\x12$\n" +
+	"\bmetadata\x18\b \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x10R\bmetadata\"c\n" +
 	"\x10ListRunsResponse\x12'\n" +
 	"\x04runs\x18\x01 \x03(\v2\x13.runmesh.run.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"(\n" +
 	"\x0eWaitRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"8\n" +
 	"\x0fWaitRunResponse\x12%\n" +
-	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run*\xd1\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"b\n" +
+	"\x10CancelRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12 \n" +
+	"\x06reason\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x06reason\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\":\n" +
+	"\x11CancelRunResponse\x12%\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\")\n" +
+	"\x0fPauseRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"9\n" +
+	"\x10PauseRunResponse\x12%\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"*\n" +
+	"\x10ResumeRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\":\n" +
+	"\x11ResumeRunResponse\x12%\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"\xb0\x01\n" +
+	"\x10SignalRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12 \n" +
+	"\x05event\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\x05event\x12/\n" +
+	"\apayload\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\apayload\x121\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x0eidempotencyKey\":\n" +
+	"\x11SignalRunResponse\x12%\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"*\n" +
+	"\x10DeleteRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x13\n" +
+	"\x11DeleteRunResponse*\xd1\x01\n" +
 	"\tRunStatus\x12\x1a\n" +
 	"\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12RUN_STATUS_PENDING\x10\x01\x12\x16\n" +
@@ -840,14 +1443,19 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\x11RUN_STATUS_PAUSED\x10\x04\x12\x18\n" +
 	"\x14RUN_STATUS_COMPLETED\x10\x05\x12\x15\n" +
 	"\x11RUN_STATUS_FAILED\x10\x06\x12\x18\n" +
-	"\x14RUN_STATUS_CANCELLED\x10\a2\xab\x03\n" +
+	"\x14RUN_STATUS_CANCELLED\x10\a2\xf0\a\n" +
 	"\n" +
 	"RunService\x12g\n" +
 	"\bStartRun\x12\x1f.runmesh.run.v1.StartRunRequest\x1a .runmesh.run.v1.StartRunResponse\"\x18\x82\xd3\xe4\x93\x02\x12:\x01*b\x03run\"\b/v1/runs\x12c\n" +
 	"\x06GetRun\x12\x1d.runmesh.run.v1.GetRunRequest\x1a\x1e.runmesh.run.v1.GetRunResponse\"\x1a\x82\xd3\xe4\x93\x02\x14b\x03run\x12\r/v1/runs/{id}\x12_\n" +
 	"\bListRuns\x12\x1f.runmesh.run.v1.ListRunsRequest\x1a .runmesh.run.v1.ListRunsResponse\"\x10\x82\xd3\xe4\x93\x02\n" +
 	"\x12\b/v1/runs\x12n\n" +
-	"\aWaitRun\x12\x1e.runmesh.run.v1.WaitRunRequest\x1a\x1f.runmesh.run.v1.WaitRunResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*b\x03run\"\x12/v1/runs/{id}:waitB\xb0\x01\n" +
+	"\aWaitRun\x12\x1e.runmesh.run.v1.WaitRunRequest\x1a\x1f.runmesh.run.v1.WaitRunResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*b\x03run\"\x12/v1/runs/{id}:wait\x12v\n" +
+	"\tCancelRun\x12 .runmesh.run.v1.CancelRunRequest\x1a!.runmesh.run.v1.CancelRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:cancel\x12r\n" +
+	"\bPauseRun\x12\x1f.runmesh.run.v1.PauseRunRequest\x1a .runmesh.run.v1.PauseRunResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*b\x03run\"\x13/v1/runs/{id}:pause\x12v\n" +
+	"\tResumeRun\x12 .runmesh.run.v1.ResumeRunRequest\x1a!.runmesh.run.v1.ResumeRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:resume\x12v\n" +
+	"\tSignalRun\x12 .runmesh.run.v1.SignalRunRequest\x1a!.runmesh.run.v1.SignalRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:signal\x12g\n" +
+	"\tDeleteRun\x12 .runmesh.run.v1.DeleteRunRequest\x1a!.runmesh.run.v1.DeleteRunResponse\"\x15\x82\xd3\xe4\x93\x02\x0f*\r/v1/runs/{id}B\xb0\x01\n" +
 	"\x12com.runmesh.run.v1B\bRunProtoP\x01Z6github.com/runmesh/runmesh/gen/go/runmesh/run/v1;runv1\xa2\x02\x03RRX\xaa\x02\x0eRunmesh.Run.V1\xca\x02\x0eRunmesh\\Run\\V1\xe2\x02\x1aRunmesh\\Run\\V1\\GPBMetadata\xea\x02\x10Runmesh::Run::V1b\x06proto3"
 
 var (
@@ -863,7 +1471,7 @@ func file_runmesh_run_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_run_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_runmesh_run_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_runmesh_run_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_runmesh_run_v1_run_proto_goTypes = []any{
 	(RunStatus)(0),                // 0: runmesh.run.v1.RunStatus
 	(*Run)(nil),                   // 1: runmesh.run.v1.Run
@@ -876,43 +1484,71 @@ var file_runmesh_run_v1_run_proto_goTypes = []any{
 	(*ListRunsResponse)(nil),      // 8: runmesh.run.v1.ListRunsResponse
 	(*WaitRunRequest)(nil),        // 9: runmesh.run.v1.WaitRunRequest
 	(*WaitRunResponse)(nil),       // 10: runmesh.run.v1.WaitRunResponse
-	(*v1.Json)(nil),               // 11: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 12: runmesh.core.v1.File
-	(*v1.Error)(nil),              // 13: runmesh.core.v1.Error
-	(*v1.Usage)(nil),              // 14: runmesh.core.v1.Usage
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*CancelRunRequest)(nil),      // 11: runmesh.run.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),     // 12: runmesh.run.v1.CancelRunResponse
+	(*PauseRunRequest)(nil),       // 13: runmesh.run.v1.PauseRunRequest
+	(*PauseRunResponse)(nil),      // 14: runmesh.run.v1.PauseRunResponse
+	(*ResumeRunRequest)(nil),      // 15: runmesh.run.v1.ResumeRunRequest
+	(*ResumeRunResponse)(nil),     // 16: runmesh.run.v1.ResumeRunResponse
+	(*SignalRunRequest)(nil),      // 17: runmesh.run.v1.SignalRunRequest
+	(*SignalRunResponse)(nil),     // 18: runmesh.run.v1.SignalRunResponse
+	(*DeleteRunRequest)(nil),      // 19: runmesh.run.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),     // 20: runmesh.run.v1.DeleteRunResponse
+	(*v1.Json)(nil),               // 21: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 22: runmesh.core.v1.File
+	(*v1.Error)(nil),              // 23: runmesh.core.v1.Error
+	(*v1.Usage)(nil),              // 24: runmesh.core.v1.Usage
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
 }
 var file_runmesh_run_v1_run_proto_depIdxs = []int32{
 	0,  // 0: runmesh.run.v1.Run.status:type_name -> runmesh.run.v1.RunStatus
-	11, // 1: runmesh.run.v1.Run.input:type_name -> runmesh.core.v1.Json
-	12, // 2: runmesh.run.v1.Run.attachments:type_name -> runmesh.core.v1.File
-	11, // 3: runmesh.run.v1.Run.output:type_name -> runmesh.core.v1.Json
-	13, // 4: runmesh.run.v1.Run.error:type_name -> runmesh.core.v1.Error
-	14, // 5: runmesh.run.v1.Run.usage:type_name -> runmesh.core.v1.Usage
+	21, // 1: runmesh.run.v1.Run.input:type_name -> runmesh.core.v1.Json
+	22, // 2: runmesh.run.v1.Run.attachments:type_name -> runmesh.core.v1.File
+	21, // 3: runmesh.run.v1.Run.output:type_name -> runmesh.core.v1.Json
+	23, // 4: runmesh.run.v1.Run.error:type_name -> runmesh.core.v1.Error
+	24, // 5: runmesh.run.v1.Run.usage:type_name -> runmesh.core.v1.Usage
 	2,  // 6: runmesh.run.v1.Run.waiting_on:type_name -> runmesh.run.v1.Wait
-	15, // 7: runmesh.run.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	15, // 8: runmesh.run.v1.Run.update_time:type_name -> google.protobuf.Timestamp
-	15, // 9: runmesh.run.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	15, // 10: runmesh.run.v1.Wait.end_time:type_name -> google.protobuf.Timestamp
-	11, // 11: runmesh.run.v1.StartRunRequest.input:type_name -> runmesh.core.v1.Json
-	1,  // 12: runmesh.run.v1.StartRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 13: runmesh.run.v1.GetRunResponse.run:type_name -> runmesh.run.v1.Run
-	0,  // 14: runmesh.run.v1.ListRunsRequest.status:type_name -> runmesh.run.v1.RunStatus
-	1,  // 15: runmesh.run.v1.ListRunsResponse.runs:type_name -> runmesh.run.v1.Run
-	1,  // 16: runmesh.run.v1.WaitRunResponse.run:type_name -> runmesh.run.v1.Run
-	3,  // 17: runmesh.run.v1.RunService.StartRun:input_type -> runmesh.run.v1.StartRunRequest
-	5,  // 18: runmesh.run.v1.RunService.GetRun:input_type -> runmesh.run.v1.GetRunRequest
-	7,  // 19: runmesh.run.v1.RunService.ListRuns:input_type -> runmesh.run.v1.ListRunsRequest
-	9,  // 20: runmesh.run.v1.RunService.WaitRun:input_type -> runmesh.run.v1.WaitRunRequest
-	4,  // 21: runmesh.run.v1.RunService.StartRun:output_type -> runmesh.run.v1.StartRunResponse
-	6,  // 22: runmesh.run.v1.RunService.GetRun:output_type -> runmesh.run.v1.GetRunResponse
-	8,  // 23: runmesh.run.v1.RunService.ListRuns:output_type -> runmesh.run.v1.ListRunsResponse
-	10, // 24: runmesh.run.v1.RunService.WaitRun:output_type -> runmesh.run.v1.WaitRunResponse
-	21, // [21:25] is the sub-list for method output_type
-	17, // [17:21] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	25, // 7: runmesh.run.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	25, // 8: runmesh.run.v1.Run.update_time:type_name -> google.protobuf.Timestamp
+	25, // 9: runmesh.run.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	21, // 10: runmesh.run.v1.Run.metadata:type_name -> runmesh.core.v1.Json
+	25, // 11: runmesh.run.v1.Wait.end_time:type_name -> google.protobuf.Timestamp
+	21, // 12: runmesh.run.v1.StartRunRequest.input:type_name -> runmesh.core.v1.Json
+	1,  // 13: runmesh.run.v1.StartRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 14: runmesh.run.v1.GetRunResponse.run:type_name -> runmesh.run.v1.Run
+	0,  // 15: runmesh.run.v1.ListRunsRequest.status:type_name -> runmesh.run.v1.RunStatus
+	25, // 16: runmesh.run.v1.ListRunsRequest.start_time:type_name -> google.protobuf.Timestamp
+	25, // 17: runmesh.run.v1.ListRunsRequest.end_time:type_name -> google.protobuf.Timestamp
+	1,  // 18: runmesh.run.v1.ListRunsResponse.runs:type_name -> runmesh.run.v1.Run
+	1,  // 19: runmesh.run.v1.WaitRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 20: runmesh.run.v1.CancelRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 21: runmesh.run.v1.PauseRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 22: runmesh.run.v1.ResumeRunResponse.run:type_name -> runmesh.run.v1.Run
+	21, // 23: runmesh.run.v1.SignalRunRequest.payload:type_name -> runmesh.core.v1.Json
+	1,  // 24: runmesh.run.v1.SignalRunResponse.run:type_name -> runmesh.run.v1.Run
+	3,  // 25: runmesh.run.v1.RunService.StartRun:input_type -> runmesh.run.v1.StartRunRequest
+	5,  // 26: runmesh.run.v1.RunService.GetRun:input_type -> runmesh.run.v1.GetRunRequest
+	7,  // 27: runmesh.run.v1.RunService.ListRuns:input_type -> runmesh.run.v1.ListRunsRequest
+	9,  // 28: runmesh.run.v1.RunService.WaitRun:input_type -> runmesh.run.v1.WaitRunRequest
+	11, // 29: runmesh.run.v1.RunService.CancelRun:input_type -> runmesh.run.v1.CancelRunRequest
+	13, // 30: runmesh.run.v1.RunService.PauseRun:input_type -> runmesh.run.v1.PauseRunRequest
+	15, // 31: runmesh.run.v1.RunService.ResumeRun:input_type -> runmesh.run.v1.ResumeRunRequest
+	17, // 32: runmesh.run.v1.RunService.SignalRun:input_type -> runmesh.run.v1.SignalRunRequest
+	19, // 33: runmesh.run.v1.RunService.DeleteRun:input_type -> runmesh.run.v1.DeleteRunRequest
+	4,  // 34: runmesh.run.v1.RunService.StartRun:output_type -> runmesh.run.v1.StartRunResponse
+	6,  // 35: runmesh.run.v1.RunService.GetRun:output_type -> runmesh.run.v1.GetRunResponse
+	8,  // 36: runmesh.run.v1.RunService.ListRuns:output_type -> runmesh.run.v1.ListRunsResponse
+	10, // 37: runmesh.run.v1.RunService.WaitRun:output_type -> runmesh.run.v1.WaitRunResponse
+	12, // 38: runmesh.run.v1.RunService.CancelRun:output_type -> runmesh.run.v1.CancelRunResponse
+	14, // 39: runmesh.run.v1.RunService.PauseRun:output_type -> runmesh.run.v1.PauseRunResponse
+	16, // 40: runmesh.run.v1.RunService.ResumeRun:output_type -> runmesh.run.v1.ResumeRunResponse
+	18, // 41: runmesh.run.v1.RunService.SignalRun:output_type -> runmesh.run.v1.SignalRunResponse
+	20, // 42: runmesh.run.v1.RunService.DeleteRun:output_type -> runmesh.run.v1.DeleteRunResponse
+	34, // [34:43] is the sub-list for method output_type
+	25, // [25:34] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_run_v1_run_proto_init() }
@@ -926,7 +1562,7 @@ func file_runmesh_run_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_run_v1_run_proto_rawDesc), len(file_runmesh_run_v1_run_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -148,7 +148,9 @@ type Failure struct {
 	// Whether the cause may pass, so that another attempt is worth making.
 	Transient bool `protobuf:"varint,2,opt,name=transient,proto3" json:"transient,omitempty"`
 	// How long the other side asked us to wait.
-	RetryAfter    *durationpb.Duration `protobuf:"bytes,3,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	RetryAfter *durationpb.Duration `protobuf:"bytes,3,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	// Whether the tool itself ran and reported this error.
+	ToolError     bool `protobuf:"varint,4,opt,name=tool_error,json=toolError,proto3" json:"tool_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +204,13 @@ func (x *Failure) GetRetryAfter() *durationpb.Duration {
 		return x.RetryAfter
 	}
 	return nil
+}
+
+func (x *Failure) GetToolError() bool {
+	if x != nil {
+		return x.ToolError
+	}
+	return false
 }
 
 // A delta on its way from the service that makes it to the event-fanout, over core NATS.
@@ -357,12 +366,14 @@ const file_runmesh_private_effect_v1_effect_proto_rawDesc = "" +
 	"\vstarted_seq\x18\a \x01(\x03R\n" +
 	"startedSeq\x129\n" +
 	"\n" +
-	"issue_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tissueTime\"\x91\x01\n" +
+	"issue_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tissueTime\"\xb0\x01\n" +
 	"\aFailure\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x12\x1c\n" +
 	"\ttransient\x18\x02 \x01(\bR\ttransient\x12:\n" +
 	"\vretry_after\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"retryAfter\"[\n" +
+	"retryAfter\x12\x1d\n" +
+	"\n" +
+	"tool_error\x18\x04 \x01(\bR\ttoolError\"[\n" +
 	"\tLiveDelta\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.runmesh.event.v1.EventR\x05event\x12\x1f\n" +
 	"\vstarted_seq\x18\x02 \x01(\x03R\n" +

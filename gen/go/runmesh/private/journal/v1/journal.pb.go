@@ -57,7 +57,12 @@ type Commit struct {
 	//	*Commit_Blob
 	Body isCommit_Body `protobuf_oneof:"body"`
 	// SHA-256 over the salted digest of each event.
-	EventsHash    []byte `protobuf:"bytes,13,opt,name=events_hash,json=eventsHash,proto3" json:"events_hash,omitempty"`
+	EventsHash []byte `protobuf:"bytes,13,opt,name=events_hash,json=eventsHash,proto3" json:"events_hash,omitempty"`
+	// The stream sequence of the last earlier commit that changed the run's metadata. Only such a
+	// commit has the metadata in its summary, and then this is 0.
+	MetadataAt uint64 `protobuf:"varint,14,opt,name=metadata_at,json=metadataAt,proto3" json:"metadata_at,omitempty"`
+	// Whether any of the events is an approval's, so that the index need read no others.
+	Approvals     bool `protobuf:"varint,15,opt,name=approvals,proto3" json:"approvals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +199,20 @@ func (x *Commit) GetEventsHash() []byte {
 	return nil
 }
 
+func (x *Commit) GetMetadataAt() uint64 {
+	if x != nil {
+		return x.MetadataAt
+	}
+	return 0
+}
+
+func (x *Commit) GetApprovals() bool {
+	if x != nil {
+		return x.Approvals
+	}
+	return false
+}
+
 type isCommit_Body interface {
 	isCommit_Body()
 }
@@ -262,7 +281,7 @@ var File_runmesh_private_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\xfd\x02\n" +
+	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\xbc\x03\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x16\n" +
@@ -278,7 +297,10 @@ const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\x06events\x18\v \x01(\v2\".runmesh.private.journal.v1.EventsH\x00R\x06events\x12\x14\n" +
 	"\x04blob\x18\f \x01(\tH\x00R\x04blob\x12\x1f\n" +
 	"\vevents_hash\x18\r \x01(\fR\n" +
-	"eventsHashB\x06\n" +
+	"eventsHash\x12\x1f\n" +
+	"\vmetadata_at\x18\x0e \x01(\x04R\n" +
+	"metadataAt\x12\x1c\n" +
+	"\tapprovals\x18\x0f \x01(\bR\tapprovalsB\x06\n" +
 	"\x04body\" \n" +
 	"\x06Events\x12\x16\n" +
 	"\x06events\x18\x01 \x03(\fR\x06eventsB\x83\x02\n" +

@@ -1,0 +1,104 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
+)
+
+// Pin returns the digest that each reference now stands for, in a definition and in all that those
+// lead to. One that stands for nothing is left out, and fails only what comes to need it.
+func (c *Catalog) Pin(ctx context.Context, tenant string, entry *workflowv1.Workflow) (map[string]string, error) {
+	pins, seen := map[string]string{}, map[string]bool{}
+	for todo := []*workflowv1.Workflow{entry}; len(todo) > 0; todo = todo[1:] {
+		outline, err := c.parse(ctx, tenant, todo[0].GetName(), todo[0].GetDigest(), "", nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, ref := range slices.Concat(outline.Uses, outline.Children) {
+			if seen[ref] {
+				continue
+			}
+			seen[ref] = true
+			if found, err := c.Resolve(ctx, tenant, ref); err == nil {
+				pins[ref], todo = found.GetDigest(), append(todo, found)
+			} else if status.Code(err) != codes.NotFound {
+				return nil, err
+			}
+		}
+	}
+	return pins, nil
+}
+
+// Definition returns a registered definition, parsed, with the agents and tools of the pinned files
+// that it uses.
+func (c *Catalog) Definition(ctx context.Context, tenant, name, digest string, pins map[string]string) (*workflow.Workflow, error) {
+	return c.link(ctx, tenant, name, digest, pins, nil)
+}
+
+// latest returns what a reference now stands for, to a file that is being registered.
+func (c *Catalog) latest(ctx context.Context, tenant, ref string) (*workflow.Workflow, error) {
+	entry, err := c.Resolve(ctx, tenant, ref)
+	if err != nil {
+		return nil, errors.New(status.Convert(err).Message())
+	}
+	pins, err := c.Pin(ctx, tenant, entry)
+	if err != nil {
+		return nil, err
+	}
+	return c.Definition(ctx, tenant, entry.GetName(), entry.GetDigest(), pins)
+}
+
+// link is Definition, given the digests of the files that are waiting for this one.
+func (c *Catalog) link(ctx context.Context, tenant, name, digest string, pins map[string]string, users []string) (*workflow.Workflow, error) {
+	outline, err := c.parse(ctx, tenant, name, digest, "", nil)
+	if err != nil || len(outline.Uses) == 0 {
+		return outline, err
+	}
+	if slices.Contains(users, digest) {
+		return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s uses itself, through the files that it uses", name)
+	}
+	lenders := map[string]*workflow.Workflow{}
+	for _, ref := range outline.Uses {
+		lender, _, _ := strings.Cut(ref, "@")
+		if pins[ref] == "" {
+			return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s uses %q, which is not registered", name, ref)
+		}
+		if lenders[ref], err = c.link(ctx, tenant, lender, pins[ref], pins, append(users, digest)); err != nil {
+			return nil, err
+		}
+	}
+	return c.parse(ctx, tenant, name, digest, jsontext.Of(pins), func(ref string) (*workflow.Workflow, error) { return lenders[ref], nil })
+}
+
+// parse reads a stored source. The variant tells one library from another in the cache.
+func (c *Catalog) parse(ctx context.Context, tenant, name, digest, variant string, library workflow.Library) (*workflow.Workflow, error) {
+	if definition, ok := c.parsed.Get(digest + variant); ok {
+		return definition, nil
+	}
+	source, err := c.Source(ctx, tenant, name, digest)
+	if err != nil {
+		return nil, err
+	}
+	// It may have been registered before an operator lowered a limit.
+	limits := c.limits
+	limits.WorkflowSource, limits.WorkflowNesting, limits.WorkflowExpanded, limits.Items = math.MaxInt64, math.MaxInt, math.MaxInt64, math.MaxInt
+	definition, err := workflow.Parse(source, limits, library)
+	switch {
+	case err != nil && library != nil:
+		return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s no longer fits the files that it uses:\n%v", name, err)
+	case err != nil:
+		return nil, status.Errorf(codes.FailedPrecondition, "this build cannot read the workflow %s@%s; upgrade runmesh:\n%v", name, digest, err)
+	}
+	c.parsed.Add(digest+variant, definition)
+	return definition, nil
+}

@@ -1,0 +1,124 @@
+// Package chore does the effects of a run that are safe to repeat, most of which reach other runs.
+package chore
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/scheduler/internal/dispatch"
+	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
+	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
+	"github.com/runmesh/runmesh/services/scheduler/internal/runner"
+	"github.com/runmesh/runmesh/services/scheduler/internal/slots"
+)
+
+// Doer does chores. Its fields are set before the first.
+type Doer struct {
+	Runner     *runner.Runner
+	Launcher   *launch.Launcher
+	Dispatcher *dispatch.Dispatcher
+	Slots      *slots.Queues
+	// Enqueue durably offers a call to the workers of its queue.
+	Enqueue func(context.Context, machine.Call) error
+}
+
+// Do does a chore, and returns a result for its run if that gave one.
+func (d *Doer) Do(ctx context.Context, chore machine.Chore) (*machine.Result, error) {
+	switch {
+	case chore.Child != nil:
+		return d.child(ctx, chore.Child)
+	case chore.Report != nil:
+		return nil, d.apply(ctx, chore.Report.Ticket.GetTenant(), chore.Report.Ticket.GetRunId(), func(s *machine.State, now time.Time) []*eventv1.Event {
+			return s.Record(*chore.Report, now)
+		})
+	case chore.Slot != nil:
+		return nil, d.Slots.Do(ctx, chore.Slot)
+	case chore.Enqueue != nil:
+		return nil, d.Enqueue(ctx, *chore.Enqueue)
+	case chore.Abort != nil:
+		d.Dispatcher.Release(ctx, *chore.Abort)
+		return nil, nil
+	default:
+		return nil, d.Dispatcher.CloseSandbox(ctx, chore.CloseSandbox)
+	}
+}
+
+// Grant is a slots.Grant.
+func (d *Doer) Grant(ctx context.Context, tenant, run string, ticket int64) (bool, error) {
+	return d.offer(ctx, tenant, run, func(s *machine.State, now time.Time) ([]*eventv1.Event, bool) { return s.Grant(ticket, now) })
+}
+
+// Assign starts an attempt that waits for a worker, and reports whether it was still waiting. If
+// so, this scheduler's dispatcher is about to be asked to perform it.
+func (d *Doer) Assign(ctx context.Context, ticket *effectv1.Ticket) (bool, error) {
+	return d.offer(ctx, ticket.GetTenant(), ticket.GetRunId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, bool) {
+		events := s.Assign(ticket, now)
+		return events, len(events) > 0
+	})
+}
+
+// offer applies an input that a run may have no use for.
+func (d *Doer) offer(ctx context.Context, tenant, run string, input func(*machine.State, time.Time) ([]*eventv1.Event, bool)) (bool, error) {
+	taken := new(bool)
+	_, err := d.Runner.Apply(ctx, tenant, run, func(s *machine.State, now time.Time) (events []*eventv1.Event, _ error) {
+		events, *taken = input(s, now)
+		return events, nil
+	})
+	if status.Code(err) == codes.NotFound {
+		return false, nil
+	}
+	return err == nil && *taken, err
+}
+
+func (d *Doer) apply(ctx context.Context, tenant, run string, input func(*machine.State, time.Time) []*eventv1.Event) error {
+	_, err := d.offer(ctx, tenant, run, func(s *machine.State, now time.Time) ([]*eventv1.Event, bool) { return input(s, now), true })
+	return err
+}
+
+func (d *Doer) child(ctx context.Context, child *machine.Child) (*machine.Result, error) {
+	tenant := child.Ticket.GetTenant()
+	tail, err := d.Launcher.Journal.Tail(ctx, tenant, child.ID)
+	if status.Code(err) == codes.NotFound {
+		var failure *effectv1.Failure
+		if failure, err = d.start(ctx, child); failure != nil {
+			return &machine.Result{Ticket: child.Ticket, Failure: failure}, nil
+		}
+	}
+	if err != nil || !child.Cancel || tail != nil && event.Final(tail.GetRun().GetStatus()) {
+		return nil, err
+	}
+	return nil, d.apply(ctx, tenant, child.ID, func(s *machine.State, now time.Time) []*eventv1.Event {
+		return s.Cancel(&eventv1.Cancellation{Reason: "its parent no longer needs it"}, now)
+	})
+}
+
+// start returns a failure when the child can never start, and an error when it may yet.
+func (d *Doer) start(ctx context.Context, child *machine.Child) (*effectv1.Failure, error) {
+	failure := func(code fault.Code, format string, args ...any) (*effectv1.Failure, error) {
+		return &effectv1.Failure{Error: fault.Workflow(code, format, args...)}, nil
+	}
+	if limit := d.Launcher.Limits.Depth; int(child.Started.GetParent().GetDepth()) > limit {
+		return failure(fault.TooLarge, "a child run here would be deeper than the limit of %d (limits.depth)", limit)
+	}
+	_, err := d.Launcher.Start(ctx, child.Ticket.GetTenant(), child.ID, child.Ref, proto.CloneOf(child.Started))
+	switch code := status.Code(err); {
+	case errors.Is(err, journal.ErrConflict):
+		return nil, nil
+	case code == codes.InvalidArgument:
+		return failure(fault.InvalidInput, "%s", status.Convert(err).Message())
+	case code == codes.NotFound, code == codes.FailedPrecondition:
+		return failure(fault.Failed, "%s", status.Convert(err).Message())
+	default:
+		return nil, err
+	}
+}

@@ -1,0 +1,92 @@
+// Package launch stores the first commit of a run, whether a client, a trigger or a parent asks.
+package launch
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
+	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
+)
+
+// Launcher starts runs.
+type Launcher struct {
+	Journal *journal.Journal
+	Catalog *catalog.Catalog
+	Limits  config.Limits
+}
+
+// Start checks a run's input, completes its first event, and stores that and no more: the run's
+// owner, which the commit wakes, does the rest. A run with that id gives journal.ErrConflict.
+func (l *Launcher) Start(ctx context.Context, tenant, id, ref string, started *eventv1.RunStarted) (*runv1.Run, error) {
+	input, err := Value("the input", started.GetInput(), "{}", l.Limits)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := l.resolve(ctx, tenant, ref, started)
+	if err != nil {
+		return nil, err
+	}
+	definition, err := l.Catalog.Definition(ctx, tenant, entry.GetName(), entry.GetDigest(), started.GetPins())
+	if err != nil {
+		return nil, err
+	}
+	if len(definition.Steps) == 0 {
+		return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s has no steps; it only lends agents and tools through `uses`", ref)
+	}
+	if err := definition.InputSchema.Check(input.GetText()); err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "the input does not fit the input_schema of %s: %v", entry.GetName(), err)
+	}
+
+	started.Input, started.Version, started.Digest = input, entry.GetVersion(), entry.GetDigest()
+	state := machine.New(definition, l.Limits)
+	events := state.Start(tenant, id, started, time.Now())
+	commit, err := l.Journal.Append(ctx, nil, state.Summary(), events)
+	if err != nil {
+		return nil, err
+	}
+	return commit.GetRun(), nil
+}
+
+// resolve finds a child's definition by the pins that it inherits, and pins those of any other run.
+func (l *Launcher) resolve(ctx context.Context, tenant, ref string, started *eventv1.RunStarted) (*workflowv1.Workflow, error) {
+	if started.GetParent() == nil {
+		entry, err := l.Catalog.Resolve(ctx, tenant, ref)
+		if err != nil {
+			return nil, err
+		}
+		started.Pins, err = l.Catalog.Pin(ctx, tenant, entry)
+		return entry, err
+	}
+	name, _, _ := strings.Cut(ref, "@")
+	digest := started.GetPins()[ref]
+	if digest == "" {
+		return nil, status.Errorf(codes.NotFound, "there was no workflow %q when the run started; register it first", ref)
+	}
+	return l.Catalog.Resolve(ctx, tenant, name+"@"+digest)
+}
+
+// Value checks JSON that is sent to a run, and returns it compact, or fallback when it is empty.
+func Value(what string, value *corev1.Json, fallback string, limits config.Limits) (*corev1.Json, error) {
+	if units.Size(len(value.GetText())) > limits.RunInput {
+		return nil, status.Error(codes.InvalidArgument, config.TooLarge(what, "run_input", limits.RunInput).Error())
+	}
+	text, err := jsontext.Compact(cmp.Or(value.GetText(), fallback))
+	if err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "%s cannot be read as JSON: %v", what, err)
+	}
+	return &corev1.Json{Text: text}, nil
+}

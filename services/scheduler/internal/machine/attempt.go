@@ -1,0 +1,94 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
+)
+
+var (
+	// passingFailures is for a call that fails for a reason that may pass.
+	passingFailures = workflow.Retry{Attempts: 4, Backoff: "exponential", Delay: 500 * time.Millisecond, MaxDelay: time.Minute}
+	// crashes is for a call that is cut off. Its end stops one that itself takes its service down.
+	crashes = workflow.Retry{Attempts: 20, Backoff: "exponential", Delay: 100 * time.Millisecond, MaxDelay: 5 * time.Second}
+)
+
+// record emits what follows from the end of an attempt.
+func (t *transition) record(c *call, result Result) {
+	switch failure := result.Failure; {
+	case failure.GetTransient() && c.failures+1 < passingFailures.Attempts:
+		pause := passingFailures.Pause(c.failures+1, jitter(t.id, c.id(), c.failures))
+		t.failCall(c, &eventv1.CallFailed{Error: failure.GetError(), RetryTime: timestamppb.New(t.now.Add(max(pause, failure.GetRetryAfter().AsDuration())))})
+	case failure.GetToolError():
+		t.failCall(c, &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_TOOL_ERROR, Error: failure.GetError()})
+	case failure != nil:
+		t.failCall(c, &eventv1.CallFailed{Error: failure.GetError()})
+	case result.Completion == nil && result.Exit == nil && result.Value == nil:
+		t.interrupted(c)
+	case c.tool != nil:
+		t.toolAnswered(c, result)
+	default:
+		c.step.kind.(caller).succeed(t, c, result)
+	}
+}
+
+// interrupted deals with an attempt whose outcome is not known.
+func (t *transition) interrupted(c *call) {
+	failure := &eventv1.CallFailed{Error: fault.Engine(c.executor(), fault.Interrupted, "a crash cut the call off")}
+	switch policy := c.onInterrupt(); {
+	case policy == workflow.Fail:
+	case policy == workflow.Ask:
+		failure.Asking = true
+	case c.interruptions+1 >= crashes.Attempts:
+		failure.Error.Message = fmt.Sprintf("the call was cut off %d times, so it may itself use up the memory or the disk", crashes.Attempts)
+	case c.interruptions == 0:
+		failure.RetryTime = timestamppb.New(t.now)
+	default:
+		failure.RetryTime = timestamppb.New(t.now.Add(crashes.Pause(c.interruptions, 0)))
+	}
+	if t.failCall(c, failure); failure.GetAsking() {
+		t.ask(c.step, c.event(), &eventv1.ApprovalRequested{
+			Kind: "interrupted", Payload: toolOf(c.start).GetArguments(),
+			Message: fmt.Sprintf("A crash cut off the call to %s, and it is not known whether it took effect. Approve to make it again, or reject to fail it.",
+				cmp.Or(failure.GetName(), "the shell")),
+		})
+	}
+}
+
+// onInterrupt takes the nearer setting: a `tool` step's before its tool's, and a tool's before its
+// agent's step's. With neither, it repeats only what changes nothing outside a sandbox.
+func (c *call) onInterrupt() workflow.Interrupt {
+	step := c.step.definition.OnInterrupt
+	if c.tool == nil {
+		return cmp.Or(step, workflow.Repeat)
+	}
+	safe := workflow.Ask
+	if http := c.tool.HTTP; runsInSandbox(c.tool) || http != nil && (http.Method == "GET" || http.Method == "HEAD") {
+		safe = workflow.Repeat
+	}
+	if c.start.GetAgent() != "" {
+		return cmp.Or(c.tool.OnInterrupt, step, safe)
+	}
+	return cmp.Or(step, c.tool.OnInterrupt, safe)
+}
+
+func (t *transition) retryDueCalls(s *step) {
+	for _, c := range s.calls {
+		if c.state != pausing || !t.due(c.retryTime) || !t.hasSlot() {
+			continue
+		}
+		again := c.event()
+		again.Call, again.Payload = &eventv1.Call{Id: c.id(), Attempt: c.start.GetCall().GetAttempt() + 1}, c.start.GetPayload()
+		if c.tool == nil {
+			t.emit(again)
+		} else {
+			t.startTool(again, c.tool, toolOf(c.start).GetArguments().GetText())
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
+	"github.com/runmesh/runmesh/services/internal/fault"
+)
+
+// Chore is an effect that is safe to repeat, and that leaves no event of its own. So it stays
+// pending, and each new driver of the run does it again. One field besides ID is set.
+type Chore struct {
+	// ID tells it from the run's other chores.
+	ID string
+	// Enqueue offers a call to the workers of its queue. Assign starts it when one is free.
+	Enqueue *Call
+	// Abort stops an attempt that the run no longer needs.
+	Abort *Call
+	// Child starts a child run, and perhaps cancels it.
+	Child *Child
+	// Report gives an ended child's result to its parent.
+	Report *Result
+	// Slot asks for a slot, or gives one back.
+	Slot *Slot
+	// CloseSandbox deletes an ended run's sandbox.
+	CloseSandbox *brokerv1.CloseSandboxRequest
+}
+
+// Child is a child run. If it cannot start, that is the result of the call with its ticket.
+type Child struct {
+	Ticket  *effectv1.Ticket
+	ID, Ref string
+	// Started lacks the version and the digest, which its pins give for Ref.
+	Started *eventv1.RunStarted
+	// Cancel has it cancelled. It is started first, so that no late start can come after.
+	Cancel bool
+}
+
+// Slot is a run's wish for a slot of a concurrency key, which its workflow's name qualifies.
+type Slot struct {
+	Tenant, Workflow, Key, Run string
+	Limit                      int
+	// Ticket tells this wish from the run's others, which have lower ones. Grant takes it.
+	Ticket int64
+	// Want is false once the run is done with the slot, or with waiting for it.
+	Want bool
+}
+
+func choreID(verb string, e *eventv1.Event) string {
+	return verb + " " + strconv.FormatInt(e.GetSeq(), 10)
+}
+
+// abandonedCall is an attempt that was in flight when its step ended.
+type abandonedCall struct {
+	chore Chore
+	time  time.Time
+}
+
+// abandon is part of the fold. It keeps a long run's list short by forgetting the attempts that a
+// live scheduler has had an hour to stop.
+func (s *State) abandon(c *call) {
+	const kept = 256
+	for len(s.abandoned) > kept && s.abandoned[kept].time.Sub(s.abandoned[0].time) > time.Hour {
+		s.abandoned = s.abandoned[1:]
+	}
+	chore := Chore{ID: choreID("stop", c.start)}
+	if c.child() == "" {
+		chore.Abort = new(s.request(c))
+	} else {
+		chore.Child = s.childOf(c)
+		chore.Child.Cancel = true
+	}
+	s.abandoned = append(s.abandoned, abandonedCall{chore, s.time})
+}
+
+func (s *State) childOf(c *call) *Child {
+	above := s.started.GetParent()
+	return &Child{Ticket: ticketOf(c.start), ID: c.child(), Ref: c.tool.Workflow, Started: &eventv1.RunStarted{
+		Input: toolOf(c.start).GetArguments(), Attachments: s.started.GetAttachments(),
+		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(),
+		Parent: &eventv1.Parent{
+			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: cmp.Or(above.GetRootRunId(), s.id), Depth: above.GetDepth() + 1,
+		},
+	}}
+}
+
+// runChores returns the chores that belong to no open call.
+func (s *State) runChores() []Chore {
+	var chores []Chore
+	for _, call := range s.abandoned {
+		chores = append(chores, call.chore)
+	}
+	ended := event.Final(s.final)
+	if want := s.slot.state == slotRequested && !ended; want || s.slot.state == slotReleased || s.slot.state != slotNone && ended {
+		chores = append(chores, Chore{ID: fmt.Sprint("slot ", s.slot.ticket, want), Slot: &Slot{
+			Tenant: s.tenant, Workflow: s.definition.Name, Key: s.slot.key, Run: s.id,
+			Limit: s.definition.Concurrency.Limit, Ticket: s.slot.ticket, Want: want,
+		}})
+	}
+	if ended && s.sandbox != sandboxUntouched {
+		chores = append(chores, Chore{ID: "close", CloseSandbox: &brokerv1.CloseSandboxRequest{Tenant: s.tenant, RunId: s.id}})
+	}
+	if ended && s.started.GetParent() != nil {
+		chores = append(chores, Chore{ID: "report", Report: s.report()})
+	}
+	return chores
+}
+
+func (s *State) report() *Result {
+	parent := s.started.GetParent()
+	result := &Result{Ticket: &effectv1.Ticket{Tenant: s.tenant, RunId: parent.GetRunId(), Step: parent.GetStep(), Call: parent.GetCall()}}
+	if s.final == runv1.RunStatus_RUN_STATUS_COMPLETED {
+		result.Value = &corev1.Json{Text: s.output}
+		return result
+	}
+	// The child's own path would mean nothing in the parent.
+	err := proto.CloneOf(cmp.Or(s.err, fault.Workflow(fault.Cancelled, "the child run %s was cancelled", s.id)))
+	err.Step = ""
+	result.Failure = &effectv1.Failure{Error: err, ToolError: true}
+	return result
+}

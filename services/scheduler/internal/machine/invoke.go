@@ -1,0 +1,83 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
+)
+
+// invokeStep is a `tool` or `workflow` step: one call of a tool.
+type invokeStep struct {
+	plainStep
+	invoke *workflow.Invoke
+
+	// taken is set once a service or a worker has had the call.
+	taken   bool
+	answer  *eventv1.ToolCompleted
+	failure *corev1.Error
+}
+
+func (i *invokeStep) tool(string) (*workflow.Tool, time.Duration) {
+	return i.invoke.Tool, cmp.Or(i.definition.Timeout, defaultCallTimeout)
+}
+
+// timedByCall leaves to the machine only the waits for a child run and for a first worker.
+func (i *invokeStep) timedByCall() bool {
+	tool := i.invoke.Tool
+	return i.answer != nil || i.failure != nil || tool.Workflow == "" && (tool.Queue == "" || i.taken)
+}
+
+func (i *invokeStep) fold(_ *State, e *eventv1.Event) bool {
+	switch e.GetPayload().(type) {
+	case *eventv1.Event_ToolQueued:
+	case *eventv1.Event_ToolStarted:
+		i.taken = true
+	case *eventv1.Event_ToolCompleted:
+		i.answer = e.GetToolCompleted()
+	case *eventv1.Event_ToolFailed:
+		i.failure = lastFailureOf(e).GetError()
+	default:
+		return false
+	}
+	return true
+}
+
+func (i *invokeStep) advance(t *transition) {
+	switch {
+	case i.failure != nil:
+		t.failStep(i.step, i.failure)
+	case i.answer.GetOutcome() == eventv1.Outcome_OUTCOME_SUCCEEDED:
+		t.completeStep(i.step, i.answer.GetResult().GetText())
+	case i.answer != nil:
+		t.failStep(i.step, fault.Workflow(fault.ToolFailed, "the tool %s failed: %s", i.answer.GetName(), shorten(i.answer.GetResult().GetText(), 2*units.KiB)))
+	case len(i.calls) == 0 && (i.invoke.Tool.Workflow != "" || t.hasSlot()):
+		if arguments, err := i.arguments(t); err != nil {
+			t.failStep(i.step, err)
+		} else {
+			t.startTool(&eventv1.Event{Step: i.path, Call: t.nextAttempt(i.path + "/tool")}, i.invoke.Tool, arguments)
+		}
+	}
+}
+
+func (i *invokeStep) arguments(t *transition) (string, *corev1.Error) {
+	arguments, err := i.invoke.With.JSON(i.list.variables())
+	switch {
+	case err != nil:
+		return "", t.expressionError(fmt.Errorf("with: %w", err))
+	case i.invoke.With == nil && i.invoke.PassesInput:
+		arguments = t.started.GetInput().GetText()
+	case i.invoke.With == nil:
+		arguments = jsontext.Object()
+	}
+	if err := checkArguments(i.invoke.Tool, arguments); err != nil {
+		return "", fault.Workflow(fault.InvalidInput, "%v", err)
+	}
+	return arguments, nil
+}

@@ -1,0 +1,40 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
+)
+
+// choresAtOnce bounds one run's, so that a wide map starts its children at a steady pace.
+const choresAtOnce = 32
+
+type choreEnd struct {
+	result *machine.Result
+	err    error
+}
+
+// beginChores begins those that this driver has not. The end of each brings the driver back here.
+func (d *driver) beginChores(ctx context.Context, pending []machine.Chore) {
+	begun := make(map[string]bool, len(pending))
+	for _, chore := range pending {
+		if d.chores[chore.ID] {
+			begun[chore.ID] = true
+		} else if d.doing < choresAtOnce {
+			begun[chore.ID] = true
+			d.doing++
+			d.working.Go(func() {
+				result, err := d.Chore(ctx, chore)
+				d.inbox.put(choreEnd{result, err})
+			})
+		}
+	}
+	d.chores = begun
+}
+
+func (d *driver) endChore(end choreEnd) error {
+	if d.doing--; end.result != nil {
+		d.results = append(d.results, *end.result)
+	}
+	return end.err
+}

@@ -1,0 +1,70 @@
+package workflow
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/runmesh/runmesh/services/internal/yamldoc"
+)
+
+var refPattern = regexp.MustCompile(`^[a-z0-9_-]{1,128}(@[^\s@/]{1,64})?$`)
+
+func (p *parser) checkRef(ref *yamldoc.Node) bool {
+	valid := refPattern.MatchString(ref.Text)
+	if !valid {
+		p.problems.Add(ref, "expected a workflow as NAME, NAME@VERSION or NAME@DIGEST, found %s", ref)
+	}
+	return valid
+}
+
+func (p *parser) noteChild(ref *yamldoc.Node) {
+	if p.checkRef(ref) && !slices.Contains(p.definition.Children, ref.Text) {
+		p.definition.Children = append(p.definition.Children, ref.Text)
+	}
+}
+
+// readUses brings in the agents and tools of other files. The file's own, read later, replace them.
+func (p *parser) readUses(refs []*yamldoc.Node) {
+	for _, ref := range refs {
+		if !p.checkRef(ref) {
+			p.trusting = true
+			continue
+		}
+		p.definition.Uses = append(p.definition.Uses, ref.Text)
+		if p.library == nil {
+			p.trusting = true
+			continue
+		}
+		lender, err := p.library(ref.Text)
+		if err != nil {
+			p.problems.Add(ref, "cannot use %s: %v", ref, err)
+			p.trusting = true
+			continue
+		}
+		borrow(p, ref, "agent", lender.agents, p.definition.agents)
+		borrow(p, ref, "tool", lender.tools, p.definition.tools)
+	}
+}
+
+func borrow[T any](p *parser, ref *yamldoc.Node, what string, from, into map[string]*T) {
+	for _, name := range slices.Sorted(maps.Keys(from)) {
+		if earlier := into[name]; earlier != nil && earlier != from[name] {
+			p.problems.Add(ref, "%s has the %s %q, and so has an earlier entry of uses; rename one of them", ref, what, name)
+		}
+		into[name] = from[name]
+	}
+}
+
+// lookUp resolves the name of an agent or a tool.
+func lookUp[T any](p *parser, what string, name *yamldoc.Node, known map[string]*T) *T {
+	found := known[name.Text]
+	switch {
+	case found != nil || p.trusting:
+	case len(known) == 0:
+		p.problems.Add(name, "unknown %s %s; define it under `%[1]ss:`", what, name)
+	default:
+		p.problems.Add(name, "unknown %s %s; %s", what, name, yamldoc.Hint(name.Text, slices.Sorted(maps.Keys(known))))
+	}
+	return found
+}

@@ -1,0 +1,7 @@
+package scheduler
+
+import "context"
+
+func (s *service) addRetention(context.Context) error {
+	return nil
+}

@@ -1,0 +1,7 @@
+package scheduler
+
+import "context"
+
+func (s *service) addTriggers(context.Context) error {
+	return nil
+}
