@@ -2,7 +2,12 @@ package api
 
 import (
 	"context"
-	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
@@ -11,20 +16,27 @@ import (
 
 // ListRuns implements the RunService.
 func (r *Runs) ListRuns(ctx context.Context, request *runv1.ListRunsRequest) (*runv1.ListRunsResponse, error) {
-	query := index.Query{Tenant: auth.Caller(ctx).Tenant, Workflow: request.GetWorkflow(), Status: request.GetStatus(), Size: pageSize(request.GetPageSize())}
-	if token := request.GetPageToken(); token != "" {
-		var err error
-		if query.Before, err = strconv.ParseInt(token, 10, 64); err != nil || query.Before < 1 {
-			return nil, errPageToken
+	after, ok := index.ParseKey(request.GetPageToken())
+	if !ok {
+		return nil, errPageToken
+	}
+	for _, pair := range request.GetMetadata() {
+		if !strings.Contains(pair, "=") {
+			return nil, status.Errorf(codes.InvalidArgument, "the metadata filter %.80q has no value; write it as KEY=VALUE", pair)
 		}
 	}
-	page, err := r.Index.List(ctx, query)
-	if err != nil {
-		return nil, err
+	runs, next, err := r.Index.List(ctx, index.Query{
+		Tenant: auth.Caller(ctx).Tenant, Workflow: request.GetWorkflow(), Parent: request.GetParentRunId(), Status: request.GetStatus(),
+		From: timeBound(request.GetStartTime()), Until: timeBound(request.GetEndTime()), Metadata: request.GetMetadata(),
+		Size: pageSize(request.GetPageSize()), After: after,
+	})
+	return &runv1.ListRunsResponse{Runs: runs, NextPageToken: next.String()}, err
+}
+
+func timeBound(stamp *timestamppb.Timestamp) *time.Time {
+	if stamp == nil {
+		return nil
 	}
-	reply := &runv1.ListRunsResponse{Runs: page.Runs}
-	if page.Next > 0 {
-		reply.NextPageToken = strconv.FormatInt(page.Next, 10)
-	}
-	return reply, nil
+	at := stamp.AsTime()
+	return &at
 }

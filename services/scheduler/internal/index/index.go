@@ -1,20 +1,26 @@
-// Package index follows the journal, to list runs and to tell when one ends. Its file can be
-// deleted at any time: it is rebuilt from the journal.
+// Package index follows the journal, to list runs and approvals and to tell when a run ends. Its
+// file can be deleted at any time: it is rebuilt from the journal.
 package index
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
-	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
 )
 
-// batch is how many commits are gathered for one write to the file, unless a listing comes first.
-const batch = 2000
+// The table is written after this many commits, or bytes of summaries, unless a listing comes first.
+const (
+	batchCommits = 2000
+	batchBytes   = 4 << 20
+)
 
 // Index is one scheduler's view of all runs.
 type Index struct {
@@ -24,29 +30,14 @@ type Index struct {
 	mu sync.Mutex
 	// position is the last commit that was followed, and written the last that the table has.
 	position, written uint64
-	// unwritten has the latest commit of each run since then, by origin.
-	unwritten map[uint64]*journal.Commit
+	// runs, by origin, and changes are what the commits since then do to the table.
+	runs    map[uint64]*latest
+	changes []statement
+	size    int
 	// moved, when not nil, is closed at the next commit.
 	moved chan struct{}
 	// waiters has a channel for each caller of Await, by run id.
 	waiters map[string]map[chan struct{}]bool
-}
-
-// Query selects one page of a tenant's runs. Its zero fields select all.
-type Query struct {
-	Tenant   string
-	Workflow string
-	Status   runv1.RunStatus
-	Size     int
-	// Before is the previous page's Next.
-	Before int64
-}
-
-// Page is some runs, newest first.
-type Page struct {
-	Runs []*runv1.Run
-	// Next is 0 on the last page.
-	Next int64
 }
 
 // Open opens or creates the file at path. The index answers only while Follow runs.
@@ -61,7 +52,7 @@ func Open(ctx context.Context, path string, j *journal.Journal) (*Index, error) 
 	}
 	return &Index{
 		journal: j, table: table, position: position, written: position,
-		unwritten: map[uint64]*journal.Commit{}, waiters: map[string]map[chan struct{}]bool{},
+		runs: map[uint64]*latest{}, waiters: map[string]map[chan struct{}]bool{},
 	}, nil
 }
 
@@ -78,57 +69,94 @@ func (x *Index) Follow(ctx context.Context) error {
 	position := x.position
 	x.mu.Unlock()
 	return x.journal.Follow(ctx, position, func(commit *journal.Commit, _ bool) error {
+		changes, err := x.changesOf(ctx, commit)
+		if err != nil {
+			return err
+		}
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		commit.Body = nil
-		x.position, x.unwritten[commit.OriginSequence()] = commit.Sequence, commit
-		if x.moved != nil {
-			close(x.moved)
-			x.moved = nil
-		}
-		if event.Final(commit.GetRun().GetStatus()) {
-			for waiter := range x.waiters[commit.RunID()] {
-				close(waiter)
-			}
-			delete(x.waiters, commit.RunID())
-		}
-		if x.position-x.written < batch {
+		x.take(commit, changes)
+		if x.position-x.written < batchCommits && x.size < batchBytes {
 			return nil
 		}
 		return x.flush(ctx)
 	})
 }
 
+// changesOf returns what a commit does to the table, apart from its run's row.
+func (x *Index) changesOf(ctx context.Context, commit *journal.Commit) ([]statement, error) {
+	if !commit.GetApprovals() {
+		return nil, nil
+	}
+	events, err := x.journal.Events(ctx, commit)
+	return approvalChanges(commit, events), unlessUnreadable(err)
+}
+
+// unlessUnreadable drops the error of a commit that is damaged, deleted or from a later build, so
+// that it holds up no other run.
+func unlessUnreadable(err error) error {
+	if code := status.Code(err); code == codes.DataLoss || code == codes.FailedPrecondition {
+		return nil
+	}
+	return err
+}
+
+func (x *Index) take(commit *journal.Commit, changes []statement) {
+	x.position, x.changes, x.size = commit.Sequence, append(x.changes, changes...), x.size+len(commit.GetSummary())
+	if commit.RunID() != "" {
+		origin := commit.OriginSequence()
+		if x.runs[origin] == nil {
+			x.runs[origin] = &latest{}
+		}
+		x.runs[origin].take(commit)
+	}
+	if x.moved != nil {
+		close(x.moved)
+		x.moved = nil
+	}
+	if event.Final(commit.GetRun().GetStatus()) {
+		for waiter := range x.waiters[commit.RunID()] {
+			close(waiter)
+		}
+		delete(x.waiters, commit.RunID())
+	}
+}
+
 func (x *Index) flush(ctx context.Context) error {
 	if x.written == x.position {
 		return nil
 	}
-	if err := x.table.write(ctx, x.unwritten, x.position); err != nil {
+	var rows []statement
+	for origin, run := range x.runs {
+		changes, err := run.changes(origin)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, changes...)
+	}
+	if err := x.table.write(ctx, slices.Concat(rows, x.changes), x.position); err != nil {
 		return fmt.Errorf("writing the index of runs: %w", err)
 	}
-	x.written = x.position
-	clear(x.unwritten)
+	x.written, x.changes, x.size = x.position, nil, 0
+	clear(x.runs)
 	return nil
 }
 
-// List returns a page that reflects every commit made before the call.
-func (x *Index) List(ctx context.Context, query Query) (Page, error) {
+// catchUp returns once the table reflects every commit made before the call.
+func (x *Index) catchUp(ctx context.Context) error {
 	end, err := x.journal.End(ctx)
 	if err != nil {
-		return Page{}, err
+		return err
 	}
 	for {
 		moved, err := x.flushIfAt(ctx, end)
-		if err != nil {
-			return Page{}, err
-		}
 		if moved == nil {
-			return x.table.page(ctx, query)
+			return err
 		}
 		select {
 		case <-moved:
 		case <-ctx.Done():
-			return Page{}, ctx.Err()
+			return ctx.Err()
 		}
 	}
 }

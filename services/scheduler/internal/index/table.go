@@ -5,37 +5,74 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"math"
 	"net/url"
 	"os"
 
-	"google.golang.org/protobuf/proto"
 	_ "modernc.org/sqlite" // The driver of database/sql.
-
-	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	"github.com/runmesh/runmesh/services/internal/journal"
 )
 
 // layout is part of a table's identity, so changing the schema only takes changing this.
-const layout = "1"
+const layout = "2"
 
+// A run's origin is the stream sequence of its first commit, and times are in nanoseconds. Every
+// index ends in the rowid, so each gives its runs in the order of a listing.
 const schema = `
 CREATE TABLE IF NOT EXISTS checkpoint (identity TEXT PRIMARY KEY, position INTEGER NOT NULL);
+
 CREATE TABLE IF NOT EXISTS runs (
-	origin   INTEGER PRIMARY KEY, -- the stream sequence of the run's first commit
+	origin   INTEGER PRIMARY KEY,
 	tenant   TEXT NOT NULL,
 	workflow TEXT NOT NULL,
 	status   INTEGER NOT NULL,
+	created  INTEGER NOT NULL,
+	ended    INTEGER,
+	parent   TEXT,
 	run      BLOB NOT NULL
 );
-CREATE INDEX IF NOT EXISTS by_tenant ON runs (tenant, origin);
-CREATE INDEX IF NOT EXISTS by_workflow ON runs (tenant, workflow, origin);
-CREATE INDEX IF NOT EXISTS by_status ON runs (tenant, status, origin);`
+CREATE INDEX IF NOT EXISTS by_tenant ON runs (tenant, created);
+CREATE INDEX IF NOT EXISTS by_workflow ON runs (tenant, workflow, created);
+CREATE INDEX IF NOT EXISTS by_status ON runs (tenant, status, created);
+CREATE INDEX IF NOT EXISTS by_workflow_status ON runs (tenant, workflow, status, created);
+CREATE INDEX IF NOT EXISTS by_parent ON runs (tenant, parent, created) WHERE parent IS NOT NULL;
+CREATE INDEX IF NOT EXISTS by_end ON runs (ended) WHERE ended IS NOT NULL AND parent IS NULL;
+
+CREATE TABLE IF NOT EXISTS metadata (origin INTEGER PRIMARY KEY, object TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS pairs (
+	origin  INTEGER NOT NULL,
+	digest  BLOB NOT NULL, -- of the tenant, a key of the metadata and its value
+	created INTEGER NOT NULL,
+	PRIMARY KEY (origin, digest)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS by_pair ON pairs (digest, created, origin);
+
+-- Only where each pending approval is in the journal, because its payload can be large.
+CREATE TABLE IF NOT EXISTS approvals (
+	origin   INTEGER NOT NULL,
+	id       TEXT NOT NULL,
+	tenant   TEXT NOT NULL,
+	run      TEXT NOT NULL,
+	root     TEXT NOT NULL, -- the run itself, when it is at the top
+	sequence INTEGER NOT NULL,
+	seq      INTEGER NOT NULL,
+	PRIMARY KEY (origin, id)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS approvals_by_tenant ON approvals (tenant, sequence, seq);
+CREATE INDEX IF NOT EXISTS approvals_by_root ON approvals (tenant, root, sequence, seq);`
 
 // table is the SQLite file.
 type table struct {
 	db       *sql.DB
 	identity string
+}
+
+// statement is one change to the table.
+type statement struct {
+	sql  string
+	args []any
+}
+
+func change(sql string, args ...any) statement {
+	return statement{sql, args}
 }
 
 // openTable returns the table and the journal position up to which it is filled. A file that is
@@ -72,59 +109,41 @@ func (t *table) open(ctx context.Context, path string) (position uint64, err err
 	return position, err
 }
 
-// write stores the runs of these commits together with the position that they bring the table to.
-func (t *table) write(ctx context.Context, commits map[uint64]*journal.Commit, position uint64) error {
+// write makes the changes together with the position that they bring the table to.
+func (t *table) write(ctx context.Context, changes []statement, position uint64) error {
 	tx, err := t.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	for origin, commit := range commits {
-		run, err := proto.Marshal(commit.GetRun())
-		if err != nil {
+	prepared := map[string]*sql.Stmt{}
+	for _, s := range append(changes, change(`REPLACE INTO checkpoint VALUES (?, ?)`, t.identity, position)) {
+		if prepared[s.sql] == nil {
+			if prepared[s.sql], err = tx.PrepareContext(ctx, s.sql); err != nil {
+				return err
+			}
+		}
+		if _, err := prepared[s.sql].ExecContext(ctx, s.args...); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `REPLACE INTO runs VALUES (?, ?, ?, ?, ?)`,
-			origin, commit.GetTenant(), commit.GetRun().GetWorkflow(), int32(commit.GetRun().GetStatus()), run); err != nil {
-			return err
-		}
-	}
-	if _, err := tx.ExecContext(ctx, `REPLACE INTO checkpoint VALUES (?, ?)`, t.identity, position); err != nil {
-		return err
 	}
 	return tx.Commit()
 }
 
-func (t *table) page(ctx context.Context, query Query) (Page, error) {
-	where, args := `tenant = ? AND origin < ?`, []any{query.Tenant, int64(math.MaxInt64)}
-	if query.Before > 0 {
-		args[1] = query.Before
-	}
-	if query.Workflow != "" {
-		where, args = where+` AND workflow = ?`, append(args, query.Workflow)
-	}
-	if query.Status != runv1.RunStatus_RUN_STATUS_UNSPECIFIED {
-		where, args = where+` AND status = ?`, append(args, int32(query.Status))
-	}
-	rows, err := t.db.QueryContext(ctx, `SELECT origin, run FROM runs WHERE `+where+` ORDER BY origin DESC LIMIT ?`, append(args, query.Size+1)...)
+// collect returns what scan makes of each row of a query.
+func collect[T any](ctx context.Context, t *table, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := t.db.QueryContext(ctx, query, args...)
 	if err != nil {
-		return Page{}, err
+		return nil, fmt.Errorf("reading the index of runs: %w", err)
 	}
 	defer rows.Close()
-
-	var page Page
-	var origin int64
+	var values []T
 	for rows.Next() {
-		if len(page.Runs) == query.Size {
-			page.Next = origin
-			break
+		value, err := scan(rows)
+		if err != nil {
+			return nil, err
 		}
-		var data []byte
-		run := &runv1.Run{}
-		if err := errors.Join(rows.Scan(&origin, &data), proto.Unmarshal(data, run)); err != nil {
-			return Page{}, err
-		}
-		page.Runs = append(page.Runs, run)
+		values = append(values, value)
 	}
-	return page, rows.Err()
+	return values, rows.Err()
 }
