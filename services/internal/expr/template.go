@@ -44,11 +44,15 @@ func Compile(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) *Templ
 	if node == nil {
 		return nil
 	}
-	template := &Template{limit: cmp.Or(scope.Limit, defaultLimit), render: compile(node, scope, problems)}
-	if !Has(node.Text) {
-		template.written = node.Text
+	return &Template{written: node.Text, limit: cmp.Or(scope.Limit, defaultLimit), render: compile(node, scope, problems)}
+}
+
+// Written returns a scalar as its file has it. A list, a map and a nil template give the empty string.
+func (t *Template) Written() string {
+	if t == nil {
+		return ""
 	}
-	return template
+	return t.written
 }
 
 // JSON evaluates the template. A string that is one expression takes that expression's type. A
@@ -80,7 +84,7 @@ func (t *Template) Text(variables Variables) (string, error) {
 	if t == nil {
 		return "", nil
 	}
-	if t.written != "" {
+	if t.written != "" && !Has(t.written) {
 		return t.written, nil
 	}
 	value, err := t.JSON(variables)

@@ -14,6 +14,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
+	"github.com/runmesh/runmesh/services/scheduler/internal/graph"
 )
 
 // Workflows is the WorkflowService.
@@ -58,6 +59,24 @@ func (w *Workflows) GetWorkflow(ctx context.Context, request *workflowv1.GetWork
 	}
 	entry.Source, err = w.Catalog.Source(ctx, tenant, entry.GetName(), entry.GetDigest())
 	return &workflowv1.GetWorkflowResponse{Workflow: entry}, err
+}
+
+// GetWorkflowGraph implements the WorkflowService. It shows the tools that a run started now would use.
+func (w *Workflows) GetWorkflowGraph(ctx context.Context, request *workflowv1.GetWorkflowGraphRequest) (*workflowv1.GetWorkflowGraphResponse, error) {
+	tenant := auth.Caller(ctx).Tenant
+	entry, err := w.Catalog.Resolve(ctx, tenant, request.GetRef())
+	if err != nil {
+		return nil, err
+	}
+	pins, err := w.Catalog.Pin(ctx, tenant, entry)
+	if err != nil {
+		return nil, err
+	}
+	definition, err := w.Catalog.Definition(ctx, tenant, entry.GetName(), entry.GetDigest(), pins)
+	if err != nil {
+		return nil, err
+	}
+	return &workflowv1.GetWorkflowGraphResponse{Graph: graph.Of(definition)}, nil
 }
 
 // ListWorkflows implements the WorkflowService. A page's token is its last name.

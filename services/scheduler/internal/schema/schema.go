@@ -39,6 +39,14 @@ func Compile(text string) (*Schema, error) {
 	return &Schema{text, compiled}, nil
 }
 
+// Text returns the schema's own text, which is empty for a nil schema.
+func (s *Schema) Text() string {
+	if s == nil {
+		return ""
+	}
+	return s.JSON
+}
+
 // Check returns an error that names each part of a value that breaks the schema. A nil schema
 // allows every value.
 func (s *Schema) Check(value string) error {

@@ -74,7 +74,7 @@ func (p *parser) readAgents(specs map[string]*agentSpec, node *yamldoc.Node) {
 			MaxTurns: p.positive(field.Value, "max_turns", spec.MaxTurns, defaultMaxTurns), ToolTimeout: spec.ToolTimeout.or(defaultToolTimeout),
 		}
 		for _, name := range field.Value.At("tools").Items {
-			if tool := p.tool(name); tool != nil && !slices.Contains(agent.Tools, tool) {
+			if tool := p.tool(name); !slices.Contains(agent.Tools, tool) {
 				agent.Tools = append(agent.Tools, tool)
 			}
 		}
@@ -93,6 +93,15 @@ func (p *parser) checkUnusedAgents(specs map[string]*agentSpec) {
 	}
 }
 
+// agent resolves an agent's name. An unknown one gives an agent that has only the name.
+func (p *parser) agent(name *yamldoc.Node) *Agent {
+	if agent := p.definition.agents[name.Text]; agent != nil {
+		return agent
+	}
+	reportUnknown(p, "agent", name, p.definition.agents)
+	return &Agent{Name: name.Text}
+}
+
 type delegateSpec struct {
 	sharedKeys
 	Agent  string        `yaml:"agent"`
@@ -100,13 +109,11 @@ type delegateSpec struct {
 }
 
 func (s *delegateSpec) action(p *parser, node *yamldoc.Node, at place) Action {
-	delegate := &Delegate{Prompt: p.text(s.Prompt, at), Agent: lookUp(p, "agent", node.At("agent"), p.definition.agents)}
+	delegate := &Delegate{Prompt: p.text(s.Prompt, at), Agent: p.agent(node.At("agent"))}
 	if delegate.Prompt == nil {
 		p.problems.Add(node.Field("agent").Key, "the step has no prompt; add `prompt:` with the agent's task")
 	}
-	if agent := delegate.Agent; agent != nil {
-		p.usedAgents[agent] = true
-		delegate.System = p.text(agent.system, at)
-	}
+	p.usedAgents[delegate.Agent] = true
+	delegate.System = p.text(delegate.Agent.system, at)
 	return delegate
 }

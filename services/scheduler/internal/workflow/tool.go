@@ -129,14 +129,15 @@ func builtin(name, description, input string) *Tool {
 	return &Tool{Name: name, Description: description, Input: compiled}
 }
 
-// tool resolves a tool's name.
+// tool resolves a tool's name. An unknown one gives a tool that has only the name.
 func (p *parser) tool(name *yamldoc.Node) *Tool {
 	if tool := cmp.Or(p.definition.tools[name.Text], builtins()[name.Text]); tool != nil {
 		return tool
 	}
 	known := maps.Clone(builtins())
 	maps.Copy(known, p.definition.tools)
-	return lookUp(p, "tool", name, known)
+	reportUnknown(p, "tool", name, known)
+	return &Tool{Name: name.Text}
 }
 
 // Invoke is the action of a `tool` step, and of a `workflow` step, whose tool has no name of its own.

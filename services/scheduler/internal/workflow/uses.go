@@ -56,15 +56,15 @@ func borrow[T any](p *parser, ref *yamldoc.Node, what string, from, into map[str
 	}
 }
 
-// lookUp resolves the name of an agent or a tool.
-func lookUp[T any](p *parser, what string, name *yamldoc.Node, known map[string]*T) *T {
-	found := known[name.Text]
+// reportUnknown reports the name of an agent or a tool that is not known, unless an unread file may have it.
+func reportUnknown[T any](p *parser, what string, name *yamldoc.Node, known map[string]*T) {
 	switch {
-	case found != nil || p.trusting:
+	case name.Kind == yamldoc.Null:
+		p.problems.Add(name, "this needs the name of the %s", what)
+	case !name.IsScalar(), p.trusting:
 	case len(known) == 0:
 		p.problems.Add(name, "unknown %s %s; define it under `%[1]ss:`", what, name)
 	default:
 		p.problems.Add(name, "unknown %s %s; %s", what, name, yamldoc.Hint(name.Text, slices.Sorted(maps.Keys(known))))
 	}
-	return found
 }

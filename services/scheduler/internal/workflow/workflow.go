@@ -170,10 +170,11 @@ func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 	yamldoc.Decode(root, &f, p.problems)
 	w := &Workflow{
 		Name: f.Name, Version: f.Version, Description: f.Description, Sandbox: f.Sandbox, Timeout: f.Timeout.or(0),
-		InputSchema: p.schema(f.InputSchema), OutputSchema: p.schema(f.OutputSchema), Triggers: p.triggers(f.Triggers),
+		InputSchema: p.schema(f.InputSchema), OutputSchema: p.schema(f.OutputSchema),
 		agents: map[string]*Agent{}, tools: map[string]*Tool{},
 	}
 	p.definition, p.leafRetry = w, f.Retry
+	w.Triggers = p.triggers(f.Triggers)
 	start := place{variables: []string{"input", "steps", "run"}}
 	if spec := f.Concurrency; spec != nil {
 		w.Concurrency = &Concurrency{p.text(spec.Key, start), int(p.positive(root.At("concurrency"), "limit", spec.Limit, 1))}

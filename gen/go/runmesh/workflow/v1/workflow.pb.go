@@ -10,6 +10,7 @@ package workflowv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	v1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -521,11 +522,186 @@ func (x *ListWorkflowsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// The request of GetWorkflowGraph.
+type GetWorkflowGraphRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// NAME for the latest, NAME@VERSION or NAME@DIGEST.
+	Ref           string `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetWorkflowGraphRequest) Reset() {
+	*x = GetWorkflowGraphRequest{}
+	mi := &file_runmesh_workflow_v1_workflow_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetWorkflowGraphRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetWorkflowGraphRequest) ProtoMessage() {}
+
+func (x *GetWorkflowGraphRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_workflow_v1_workflow_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetWorkflowGraphRequest.ProtoReflect.Descriptor instead.
+func (*GetWorkflowGraphRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_workflow_v1_workflow_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetWorkflowGraphRequest) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+// The reply of GetWorkflowGraph.
+type GetWorkflowGraphResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The graph.
+	Graph         *Graph `protobuf:"bytes,1,opt,name=graph,proto3" json:"graph,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetWorkflowGraphResponse) Reset() {
+	*x = GetWorkflowGraphResponse{}
+	mi := &file_runmesh_workflow_v1_workflow_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetWorkflowGraphResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetWorkflowGraphResponse) ProtoMessage() {}
+
+func (x *GetWorkflowGraphResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_workflow_v1_workflow_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetWorkflowGraphResponse.ProtoReflect.Descriptor instead.
+func (*GetWorkflowGraphResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_workflow_v1_workflow_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GetWorkflowGraphResponse) GetGraph() *Graph {
+	if x != nil {
+		return x.Graph
+	}
+	return nil
+}
+
+// The request of GetWorkflowSchema.
+type GetWorkflowSchemaRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetWorkflowSchemaRequest) Reset() {
+	*x = GetWorkflowSchemaRequest{}
+	mi := &file_runmesh_workflow_v1_workflow_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetWorkflowSchemaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetWorkflowSchemaRequest) ProtoMessage() {}
+
+func (x *GetWorkflowSchemaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_workflow_v1_workflow_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetWorkflowSchemaRequest.ProtoReflect.Descriptor instead.
+func (*GetWorkflowSchemaRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_workflow_v1_workflow_proto_rawDescGZIP(), []int{11}
+}
+
+// The reply of GetWorkflowSchema.
+type GetWorkflowSchemaResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The schema, in JSON Schema draft 7.
+	Schema        *v1.Json `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetWorkflowSchemaResponse) Reset() {
+	*x = GetWorkflowSchemaResponse{}
+	mi := &file_runmesh_workflow_v1_workflow_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetWorkflowSchemaResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetWorkflowSchemaResponse) ProtoMessage() {}
+
+func (x *GetWorkflowSchemaResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_workflow_v1_workflow_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetWorkflowSchemaResponse.ProtoReflect.Descriptor instead.
+func (*GetWorkflowSchemaResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_workflow_v1_workflow_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetWorkflowSchemaResponse) GetSchema() *v1.Json {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
 var File_runmesh_workflow_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_runmesh_workflow_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\"runmesh/workflow/v1/workflow.proto\x12\x13runmesh.workflow.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc7\x01\n" +
+	"\"runmesh/workflow/v1/workflow.proto\x12\x13runmesh.workflow.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1frunmesh/workflow/v1/graph.proto\"\xc7\x01\n" +
 	"\bWorkflow\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x16\n" +
@@ -555,11 +731,21 @@ const file_runmesh_workflow_v1_workflow_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\"|\n" +
 	"\x15ListWorkflowsResponse\x12;\n" +
 	"\tworkflows\x18\x01 \x03(\v2\x1d.runmesh.workflow.v1.WorkflowR\tworkflows\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xb0\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"7\n" +
+	"\x17GetWorkflowGraphRequest\x12\x1c\n" +
+	"\x03ref\x18\x01 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\x03ref\"L\n" +
+	"\x18GetWorkflowGraphResponse\x120\n" +
+	"\x05graph\x18\x01 \x01(\v2\x1a.runmesh.workflow.v1.GraphR\x05graph\"\x1a\n" +
+	"\x18GetWorkflowSchemaRequest\"J\n" +
+	"\x19GetWorkflowSchemaResponse\x12-\n" +
+	"\x06schema\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\x06schema2\xe7\x05\n" +
 	"\x0fWorkflowService\x12\x93\x01\n" +
 	"\x10RegisterWorkflow\x12,.runmesh.workflow.v1.RegisterWorkflowRequest\x1a-.runmesh.workflow.v1.RegisterWorkflowResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*b\bworkflow\"\r/v1/workflows\x12\x87\x01\n" +
 	"\vGetWorkflow\x12'.runmesh.workflow.v1.GetWorkflowRequest\x1a(.runmesh.workflow.v1.GetWorkflowResponse\"%\x82\xd3\xe4\x93\x02\x1fb\bworkflow\x12\x13/v1/workflows/{ref}\x12}\n" +
-	"\rListWorkflows\x12).runmesh.workflow.v1.ListWorkflowsRequest\x1a*.runmesh.workflow.v1.ListWorkflowsResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/workflowsB\xd8\x01\n" +
+	"\rListWorkflows\x12).runmesh.workflow.v1.ListWorkflowsRequest\x1a*.runmesh.workflow.v1.ListWorkflowsResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/workflows\x12\x99\x01\n" +
+	"\x10GetWorkflowGraph\x12,.runmesh.workflow.v1.GetWorkflowGraphRequest\x1a-.runmesh.workflow.v1.GetWorkflowGraphResponse\"(\x82\xd3\xe4\x93\x02\"b\x05graph\x12\x19/v1/workflows/{ref}/graph\x12\x98\x01\n" +
+	"\x11GetWorkflowSchema\x12-.runmesh.workflow.v1.GetWorkflowSchemaRequest\x1a..runmesh.workflow.v1.GetWorkflowSchemaResponse\"$\x82\xd3\xe4\x93\x02\x1eb\x06schema\x12\x14/v1/schemas/workflowB\xd8\x01\n" +
 	"\x17com.runmesh.workflow.v1B\rWorkflowProtoP\x01Z@github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1;workflowv1\xa2\x02\x03RWX\xaa\x02\x13Runmesh.Workflow.V1\xca\x02\x13Runmesh\\Workflow\\V1\xe2\x02\x1fRunmesh\\Workflow\\V1\\GPBMetadata\xea\x02\x15Runmesh::Workflow::V1b\x06proto3"
 
 var (
@@ -574,36 +760,48 @@ func file_runmesh_workflow_v1_workflow_proto_rawDescGZIP() []byte {
 	return file_runmesh_workflow_v1_workflow_proto_rawDescData
 }
 
-var file_runmesh_workflow_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_runmesh_workflow_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_runmesh_workflow_v1_workflow_proto_goTypes = []any{
-	(*Workflow)(nil),                 // 0: runmesh.workflow.v1.Workflow
-	(*Problems)(nil),                 // 1: runmesh.workflow.v1.Problems
-	(*Problem)(nil),                  // 2: runmesh.workflow.v1.Problem
-	(*RegisterWorkflowRequest)(nil),  // 3: runmesh.workflow.v1.RegisterWorkflowRequest
-	(*RegisterWorkflowResponse)(nil), // 4: runmesh.workflow.v1.RegisterWorkflowResponse
-	(*GetWorkflowRequest)(nil),       // 5: runmesh.workflow.v1.GetWorkflowRequest
-	(*GetWorkflowResponse)(nil),      // 6: runmesh.workflow.v1.GetWorkflowResponse
-	(*ListWorkflowsRequest)(nil),     // 7: runmesh.workflow.v1.ListWorkflowsRequest
-	(*ListWorkflowsResponse)(nil),    // 8: runmesh.workflow.v1.ListWorkflowsResponse
-	(*timestamppb.Timestamp)(nil),    // 9: google.protobuf.Timestamp
+	(*Workflow)(nil),                  // 0: runmesh.workflow.v1.Workflow
+	(*Problems)(nil),                  // 1: runmesh.workflow.v1.Problems
+	(*Problem)(nil),                   // 2: runmesh.workflow.v1.Problem
+	(*RegisterWorkflowRequest)(nil),   // 3: runmesh.workflow.v1.RegisterWorkflowRequest
+	(*RegisterWorkflowResponse)(nil),  // 4: runmesh.workflow.v1.RegisterWorkflowResponse
+	(*GetWorkflowRequest)(nil),        // 5: runmesh.workflow.v1.GetWorkflowRequest
+	(*GetWorkflowResponse)(nil),       // 6: runmesh.workflow.v1.GetWorkflowResponse
+	(*ListWorkflowsRequest)(nil),      // 7: runmesh.workflow.v1.ListWorkflowsRequest
+	(*ListWorkflowsResponse)(nil),     // 8: runmesh.workflow.v1.ListWorkflowsResponse
+	(*GetWorkflowGraphRequest)(nil),   // 9: runmesh.workflow.v1.GetWorkflowGraphRequest
+	(*GetWorkflowGraphResponse)(nil),  // 10: runmesh.workflow.v1.GetWorkflowGraphResponse
+	(*GetWorkflowSchemaRequest)(nil),  // 11: runmesh.workflow.v1.GetWorkflowSchemaRequest
+	(*GetWorkflowSchemaResponse)(nil), // 12: runmesh.workflow.v1.GetWorkflowSchemaResponse
+	(*timestamppb.Timestamp)(nil),     // 13: google.protobuf.Timestamp
+	(*Graph)(nil),                     // 14: runmesh.workflow.v1.Graph
+	(*v1.Json)(nil),                   // 15: runmesh.core.v1.Json
 }
 var file_runmesh_workflow_v1_workflow_proto_depIdxs = []int32{
-	9, // 0: runmesh.workflow.v1.Workflow.create_time:type_name -> google.protobuf.Timestamp
-	2, // 1: runmesh.workflow.v1.Problems.problems:type_name -> runmesh.workflow.v1.Problem
-	0, // 2: runmesh.workflow.v1.RegisterWorkflowResponse.workflow:type_name -> runmesh.workflow.v1.Workflow
-	0, // 3: runmesh.workflow.v1.GetWorkflowResponse.workflow:type_name -> runmesh.workflow.v1.Workflow
-	0, // 4: runmesh.workflow.v1.ListWorkflowsResponse.workflows:type_name -> runmesh.workflow.v1.Workflow
-	3, // 5: runmesh.workflow.v1.WorkflowService.RegisterWorkflow:input_type -> runmesh.workflow.v1.RegisterWorkflowRequest
-	5, // 6: runmesh.workflow.v1.WorkflowService.GetWorkflow:input_type -> runmesh.workflow.v1.GetWorkflowRequest
-	7, // 7: runmesh.workflow.v1.WorkflowService.ListWorkflows:input_type -> runmesh.workflow.v1.ListWorkflowsRequest
-	4, // 8: runmesh.workflow.v1.WorkflowService.RegisterWorkflow:output_type -> runmesh.workflow.v1.RegisterWorkflowResponse
-	6, // 9: runmesh.workflow.v1.WorkflowService.GetWorkflow:output_type -> runmesh.workflow.v1.GetWorkflowResponse
-	8, // 10: runmesh.workflow.v1.WorkflowService.ListWorkflows:output_type -> runmesh.workflow.v1.ListWorkflowsResponse
-	8, // [8:11] is the sub-list for method output_type
-	5, // [5:8] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	13, // 0: runmesh.workflow.v1.Workflow.create_time:type_name -> google.protobuf.Timestamp
+	2,  // 1: runmesh.workflow.v1.Problems.problems:type_name -> runmesh.workflow.v1.Problem
+	0,  // 2: runmesh.workflow.v1.RegisterWorkflowResponse.workflow:type_name -> runmesh.workflow.v1.Workflow
+	0,  // 3: runmesh.workflow.v1.GetWorkflowResponse.workflow:type_name -> runmesh.workflow.v1.Workflow
+	0,  // 4: runmesh.workflow.v1.ListWorkflowsResponse.workflows:type_name -> runmesh.workflow.v1.Workflow
+	14, // 5: runmesh.workflow.v1.GetWorkflowGraphResponse.graph:type_name -> runmesh.workflow.v1.Graph
+	15, // 6: runmesh.workflow.v1.GetWorkflowSchemaResponse.schema:type_name -> runmesh.core.v1.Json
+	3,  // 7: runmesh.workflow.v1.WorkflowService.RegisterWorkflow:input_type -> runmesh.workflow.v1.RegisterWorkflowRequest
+	5,  // 8: runmesh.workflow.v1.WorkflowService.GetWorkflow:input_type -> runmesh.workflow.v1.GetWorkflowRequest
+	7,  // 9: runmesh.workflow.v1.WorkflowService.ListWorkflows:input_type -> runmesh.workflow.v1.ListWorkflowsRequest
+	9,  // 10: runmesh.workflow.v1.WorkflowService.GetWorkflowGraph:input_type -> runmesh.workflow.v1.GetWorkflowGraphRequest
+	11, // 11: runmesh.workflow.v1.WorkflowService.GetWorkflowSchema:input_type -> runmesh.workflow.v1.GetWorkflowSchemaRequest
+	4,  // 12: runmesh.workflow.v1.WorkflowService.RegisterWorkflow:output_type -> runmesh.workflow.v1.RegisterWorkflowResponse
+	6,  // 13: runmesh.workflow.v1.WorkflowService.GetWorkflow:output_type -> runmesh.workflow.v1.GetWorkflowResponse
+	8,  // 14: runmesh.workflow.v1.WorkflowService.ListWorkflows:output_type -> runmesh.workflow.v1.ListWorkflowsResponse
+	10, // 15: runmesh.workflow.v1.WorkflowService.GetWorkflowGraph:output_type -> runmesh.workflow.v1.GetWorkflowGraphResponse
+	12, // 16: runmesh.workflow.v1.WorkflowService.GetWorkflowSchema:output_type -> runmesh.workflow.v1.GetWorkflowSchemaResponse
+	12, // [12:17] is the sub-list for method output_type
+	7,  // [7:12] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_workflow_v1_workflow_proto_init() }
@@ -611,13 +809,14 @@ func file_runmesh_workflow_v1_workflow_proto_init() {
 	if File_runmesh_workflow_v1_workflow_proto != nil {
 		return
 	}
+	file_runmesh_workflow_v1_graph_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_workflow_v1_workflow_proto_rawDesc), len(file_runmesh_workflow_v1_workflow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

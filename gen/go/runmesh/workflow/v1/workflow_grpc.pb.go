@@ -21,9 +21,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	WorkflowService_RegisterWorkflow_FullMethodName = "/runmesh.workflow.v1.WorkflowService/RegisterWorkflow"
-	WorkflowService_GetWorkflow_FullMethodName      = "/runmesh.workflow.v1.WorkflowService/GetWorkflow"
-	WorkflowService_ListWorkflows_FullMethodName    = "/runmesh.workflow.v1.WorkflowService/ListWorkflows"
+	WorkflowService_RegisterWorkflow_FullMethodName  = "/runmesh.workflow.v1.WorkflowService/RegisterWorkflow"
+	WorkflowService_GetWorkflow_FullMethodName       = "/runmesh.workflow.v1.WorkflowService/GetWorkflow"
+	WorkflowService_ListWorkflows_FullMethodName     = "/runmesh.workflow.v1.WorkflowService/ListWorkflows"
+	WorkflowService_GetWorkflowGraph_FullMethodName  = "/runmesh.workflow.v1.WorkflowService/GetWorkflowGraph"
+	WorkflowService_GetWorkflowSchema_FullMethodName = "/runmesh.workflow.v1.WorkflowService/GetWorkflowSchema"
 )
 
 // WorkflowServiceClient is the client API for WorkflowService service.
@@ -40,6 +42,10 @@ type WorkflowServiceClient interface {
 	GetWorkflow(ctx context.Context, in *GetWorkflowRequest, opts ...grpc.CallOption) (*GetWorkflowResponse, error)
 	// Lists the latest definition of each workflow, by name and without sources.
 	ListWorkflows(ctx context.Context, in *ListWorkflowsRequest, opts ...grpc.CallOption) (*ListWorkflowsResponse, error)
+	// Returns a definition's steps and the order among them, with no run.
+	GetWorkflowGraph(ctx context.Context, in *GetWorkflowGraphRequest, opts ...grpc.CallOption) (*GetWorkflowGraphResponse, error)
+	// Returns the JSON Schema of the workflow file, for editors and forms.
+	GetWorkflowSchema(ctx context.Context, in *GetWorkflowSchemaRequest, opts ...grpc.CallOption) (*GetWorkflowSchemaResponse, error)
 }
 
 type workflowServiceClient struct {
@@ -80,6 +86,26 @@ func (c *workflowServiceClient) ListWorkflows(ctx context.Context, in *ListWorkf
 	return out, nil
 }
 
+func (c *workflowServiceClient) GetWorkflowGraph(ctx context.Context, in *GetWorkflowGraphRequest, opts ...grpc.CallOption) (*GetWorkflowGraphResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetWorkflowGraphResponse)
+	err := c.cc.Invoke(ctx, WorkflowService_GetWorkflowGraph_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *workflowServiceClient) GetWorkflowSchema(ctx context.Context, in *GetWorkflowSchemaRequest, opts ...grpc.CallOption) (*GetWorkflowSchemaResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetWorkflowSchemaResponse)
+	err := c.cc.Invoke(ctx, WorkflowService_GetWorkflowSchema_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // WorkflowServiceServer is the server API for WorkflowService service.
 // All implementations must embed UnimplementedWorkflowServiceServer
 // for forward compatibility.
@@ -94,6 +120,10 @@ type WorkflowServiceServer interface {
 	GetWorkflow(context.Context, *GetWorkflowRequest) (*GetWorkflowResponse, error)
 	// Lists the latest definition of each workflow, by name and without sources.
 	ListWorkflows(context.Context, *ListWorkflowsRequest) (*ListWorkflowsResponse, error)
+	// Returns a definition's steps and the order among them, with no run.
+	GetWorkflowGraph(context.Context, *GetWorkflowGraphRequest) (*GetWorkflowGraphResponse, error)
+	// Returns the JSON Schema of the workflow file, for editors and forms.
+	GetWorkflowSchema(context.Context, *GetWorkflowSchemaRequest) (*GetWorkflowSchemaResponse, error)
 	mustEmbedUnimplementedWorkflowServiceServer()
 }
 
@@ -112,6 +142,12 @@ func (UnimplementedWorkflowServiceServer) GetWorkflow(context.Context, *GetWorkf
 }
 func (UnimplementedWorkflowServiceServer) ListWorkflows(context.Context, *ListWorkflowsRequest) (*ListWorkflowsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListWorkflows not implemented")
+}
+func (UnimplementedWorkflowServiceServer) GetWorkflowGraph(context.Context, *GetWorkflowGraphRequest) (*GetWorkflowGraphResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetWorkflowGraph not implemented")
+}
+func (UnimplementedWorkflowServiceServer) GetWorkflowSchema(context.Context, *GetWorkflowSchemaRequest) (*GetWorkflowSchemaResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetWorkflowSchema not implemented")
 }
 func (UnimplementedWorkflowServiceServer) mustEmbedUnimplementedWorkflowServiceServer() {}
 func (UnimplementedWorkflowServiceServer) testEmbeddedByValue()                         {}
@@ -188,6 +224,42 @@ func _WorkflowService_ListWorkflows_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WorkflowService_GetWorkflowGraph_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetWorkflowGraphRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkflowServiceServer).GetWorkflowGraph(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkflowService_GetWorkflowGraph_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkflowServiceServer).GetWorkflowGraph(ctx, req.(*GetWorkflowGraphRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WorkflowService_GetWorkflowSchema_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetWorkflowSchemaRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkflowServiceServer).GetWorkflowSchema(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkflowService_GetWorkflowSchema_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkflowServiceServer).GetWorkflowSchema(ctx, req.(*GetWorkflowSchemaRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // WorkflowService_ServiceDesc is the grpc.ServiceDesc for WorkflowService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -206,6 +278,14 @@ var WorkflowService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListWorkflows",
 			Handler:    _WorkflowService_ListWorkflows_Handler,
+		},
+		{
+			MethodName: "GetWorkflowGraph",
+			Handler:    _WorkflowService_GetWorkflowGraph_Handler,
+		},
+		{
+			MethodName: "GetWorkflowSchema",
+			Handler:    _WorkflowService_GetWorkflowSchema_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
