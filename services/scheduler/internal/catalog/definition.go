@@ -20,7 +20,7 @@ import (
 func (c *Catalog) Pin(ctx context.Context, tenant string, entry *workflowv1.Workflow) (map[string]string, error) {
 	pins, seen := map[string]string{}, map[string]bool{}
 	for todo := []*workflowv1.Workflow{entry}; len(todo) > 0; todo = todo[1:] {
-		outline, err := c.parse(ctx, tenant, todo[0].GetName(), todo[0].GetDigest(), "", nil)
+		outline, err := c.Outline(ctx, tenant, todo[0])
 		if err != nil {
 			return nil, err
 		}
@@ -37,6 +37,11 @@ func (c *Catalog) Pin(ctx context.Context, tenant string, entry *workflowv1.Work
 		}
 	}
 	return pins, nil
+}
+
+// Outline returns a registered definition without what it uses, which can be read but not run.
+func (c *Catalog) Outline(ctx context.Context, tenant string, entry *workflowv1.Workflow) (*workflow.Workflow, error) {
+	return c.parse(ctx, tenant, entry.GetName(), entry.GetDigest(), "", nil)
 }
 
 // Definition returns a registered definition, parsed, with the agents and tools of the pinned files

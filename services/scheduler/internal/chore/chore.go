@@ -60,9 +60,9 @@ func (d *Doer) Grant(ctx context.Context, tenant, run string, ticket int64) (boo
 
 // Assign starts an attempt that waits for a worker, and reports whether it was still waiting. If
 // so, this scheduler's dispatcher is about to be asked to perform it.
-func (d *Doer) Assign(ctx context.Context, ticket *effectv1.Ticket) (bool, error) {
+func (d *Doer) Assign(ctx context.Context, ticket *effectv1.Ticket, worker string) (bool, error) {
 	return d.offer(ctx, ticket.GetTenant(), ticket.GetRunId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, bool) {
-		events := s.Assign(ticket, now)
+		events := s.Assign(ticket, worker, now)
 		return events, len(events) > 0
 	})
 }

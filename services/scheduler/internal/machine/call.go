@@ -153,7 +153,7 @@ func (s *State) foldCallEnd(c *call, e *eventv1.Event) {
 	if e.GetToolCompleted() != nil && runsInSandbox(c.tool) {
 		s.noteSandbox(sandboxUsed)
 	}
-	if c.state == inFlight && failureOf(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {
+	if (c.state == inFlight || c.state == queued) && failureOf(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {
 		s.abandon(c)
 	}
 }

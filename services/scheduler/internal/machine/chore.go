@@ -60,7 +60,7 @@ func choreID(verb string, e *eventv1.Event) string {
 	return verb + " " + strconv.FormatInt(e.GetSeq(), 10)
 }
 
-// abandonedCall is an attempt that was in flight when its step ended.
+// abandonedCall is an attempt that was queued or in flight when its step ended.
 type abandonedCall struct {
 	chore Chore
 	time  time.Time

@@ -36,6 +36,8 @@ type WorkerCall struct {
 	Queue, Tool    string
 	Arguments      *corev1.Json
 	IdempotencyKey string
+	// Worker is who took it, as Assign was told. It is empty while the call is queued.
+	Worker string
 	// Timeout counts from when a worker takes the call.
 	Timeout time.Duration
 }
@@ -52,20 +54,8 @@ type Result struct {
 
 // Pending returns the effects that the state waits for.
 func (s *State) Pending() Effects {
-	effects := Effects{Chores: s.runChores()}
-	wakeAt := func(at time.Time) {
-		if !at.IsZero() && !s.paused && (effects.Timer.IsZero() || at.Before(effects.Timer)) {
-			effects.Timer = at
-		}
-	}
-	if !event.Final(s.final) {
-		wakeAt(s.deadline())
-	}
+	effects := Effects{Chores: s.runChores(), Timer: s.timer()}
 	for _, st := range s.openSteps() {
-		wakeAt(st.deadline())
-		for _, w := range s.waitsOf(st) {
-			wakeAt(w.end)
-		}
 		for _, c := range st.calls {
 			switch {
 			case c.executing():
@@ -78,6 +68,26 @@ func (s *State) Pending() Effects {
 		}
 	}
 	return effects
+}
+
+// timer returns the earliest time at which something comes due, or zero.
+func (s *State) timer() time.Time {
+	if s.paused || event.Final(s.final) {
+		return time.Time{}
+	}
+	earliest := s.deadline()
+	consider := func(at time.Time) {
+		if !at.IsZero() && (earliest.IsZero() || at.Before(earliest)) {
+			earliest = at
+		}
+	}
+	for _, st := range s.open {
+		consider(st.deadline())
+		for _, w := range s.waitsOf(st) {
+			consider(w.end)
+		}
+	}
+	return earliest
 }
 
 func (s *State) request(c *call) Call {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
@@ -49,11 +51,11 @@ func (s *State) Record(result Result, now time.Time) []*eventv1.Event {
 }
 
 // Assign returns the event that starts an attempt which waits for a worker, or none if it does not.
-func (s *State) Assign(ticket *effectv1.Ticket, now time.Time) []*eventv1.Event {
+func (s *State) Assign(ticket *effectv1.Ticket, worker string, now time.Time) []*eventv1.Event {
 	t := s.transition(now)
 	if c := s.callOf(ticket, queued); c != nil {
-		started := c.event()
-		started.Payload = &eventv1.Event_ToolStarted{ToolStarted: c.start.GetToolQueued()}
+		started, taken := c.event(), proto.CloneOf(c.start.GetToolQueued())
+		taken.Worker, started.Payload = worker, &eventv1.Event_ToolStarted{ToolStarted: taken}
 		t.emit(started)
 	}
 	return t.events

@@ -72,8 +72,13 @@ func (l *loopStep) listEnded(s *State, pass *list) {
 	}
 }
 
+// pausing reports whether the loop is in its delay between two passes.
+func (l *loopStep) pausing() bool {
+	return l.loop.Delay > 0 && len(l.results) > 0 && len(l.lists) > 0 && !l.lists[0].begun
+}
+
 func (l *loopStep) wait() wait {
-	if l.loop.Delay == 0 || len(l.results) == 0 || len(l.lists) == 0 || l.lists[0].begun {
+	if !l.pausing() {
 		return wait{}
 	}
 	return wait{kind: "timer", end: l.resumeTime}
@@ -82,7 +87,7 @@ func (l *loopStep) wait() wait {
 func (l *loopStep) advance(t *transition) {
 	for l.failure == nil {
 		pass := l.lists[0]
-		if !pass.begun && (l.endIfOver(t, pass) || t.now.Before(l.resumeTime)) || !t.advanceList(pass) {
+		if !pass.begun && (l.endIfOver(t, pass) || l.pausing() && !t.due(l.resumeTime)) || !t.advanceList(pass) {
 			return
 		}
 	}

@@ -78,7 +78,11 @@ func (s *State) Start(tenant, id string, started *eventv1.RunStarted, now time.T
 // too far for one commit, it stops early and sets more.
 func (s *State) Advance(now time.Time) (events []*eventv1.Event, more bool) {
 	t := s.transition(now)
-	if !s.paused && !event.Final(s.final) {
+	// Timers that came due together, as after an outage, still take effect in their order.
+	for reached := (time.Time{}); !s.paused && !event.Final(s.final) && !t.more && !reached.Equal(t.now); reached = t.horizon {
+		if t.horizon = s.timer(); !t.horizon.After(reached) || t.horizon.After(t.now) {
+			t.horizon = t.now
+		}
 		t.advanceRun()
 	}
 	t.releaseIdleSlot()

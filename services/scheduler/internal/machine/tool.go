@@ -77,7 +77,9 @@ func (s *State) toolRequest(c *call) Call {
 			Arguments: arguments, IdempotencyKey: key, Timeout: durationpb.New(timeout),
 		}}
 	case tool.Queue != "":
-		return Call{Worker: &WorkerCall{Queue: tool.Queue, Tool: tool.Name, Arguments: arguments, IdempotencyKey: key, Timeout: timeout}}
+		return Call{Worker: &WorkerCall{
+			Queue: tool.Queue, Tool: tool.Name, Arguments: arguments, IdempotencyKey: key, Worker: toolOf(c.start).GetWorker(), Timeout: timeout,
+		}}
 	case tool.Script != "":
 		return s.inSandbox(&brokerv1.Command{Interpreter: []string{"sh", "-e"}, Script: tool.Script, Stdin: []byte(arguments.GetText()), Timeout: durationpb.New(timeout)})
 	}

@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -43,6 +44,12 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the transcripts in testdata w
 //	> exit CALL CODE "OUT" "ERR"    a command ends
 //	> fail CALL lasting|passing|engine|after=DURATION MESSAGE
 //	> crash CALL                    the attempt is gone
+//	> return CALL JSON              a tool or a child run answers
+//	> assign CALL                   a worker takes it
+//	> signal EVENT PAYLOAD [KEY]
+//	> approve|reject ID WHO [COMMENT]
+//	> cancel [force], pause, resume
+//	> grant TICKET                  a slot is free
 //	> wait DURATION
 //	> show CALL                     prints the request
 //
@@ -92,7 +99,7 @@ type player struct {
 
 func newPlayer(t *testing.T, source string) *player {
 	limits := config.Default().Limits
-	limits.StepOutput, limits.ToolResult = units.KiB, 150
+	limits.StepOutput, limits.ToolResult, limits.Items = units.KiB, 150, 5
 	definition, err := workflow.Parse(source, limits, nil)
 	require.NoError(t, err)
 	return &player{t: t, definition: definition, limits: limits, now: epoch}
@@ -109,6 +116,11 @@ func (p *player) play(command string) {
 	case "show":
 		p.showRequest(p.call(first))
 		return
+	case "assign", "signal", "approve", "reject", "cancel", "pause", "resume", "grant":
+		events, err := p.input(verb, first, rest)
+		if p.commit(events); err != nil {
+			p.print("refused:", err.Error())
+		}
 	default:
 		result := p.result(verb, rest)
 		result.Ticket = p.call(first).Ticket
@@ -119,6 +131,31 @@ func (p *player) play(command string) {
 	events, _ = p.state.Advance(p.now)
 	require.Empty(p.t, events, "one Advance must do all that can be done")
 	p.showPending()
+}
+
+func (p *player) input(verb, first, rest string) ([]*eventv1.Event, error) {
+	second, third, _ := strings.Cut(rest, " ")
+	switch verb {
+	case "assign":
+		return p.state.Assign(p.call(first).Ticket, "w/1", p.now), nil
+	case "signal":
+		return p.state.Signal(&eventv1.SignalReceived{Event: first, Payload: &corev1.Json{Text: second}, IdempotencyKey: third}, p.now)
+	case "approve", "reject":
+		decision := map[string]eventv1.Decision{"approve": eventv1.Decision_DECISION_APPROVED, "reject": eventv1.Decision_DECISION_REJECTED}[verb]
+		return p.state.Decide(&eventv1.ApprovalResolved{Id: first, Decision: decision, Approver: second, Comment: third}, p.now)
+	case "cancel":
+		return p.state.Cancel(&eventv1.Cancellation{Force: first == "force"}, p.now), nil
+	case "grant":
+		ticket, err := strconv.ParseInt(first, 10, 64)
+		require.NoError(p.t, err)
+		events, taken := p.state.Grant(ticket, p.now)
+		if !taken {
+			err = errors.New("the slot is not wanted")
+		}
+		return events, err
+	default:
+		return p.state.Hold(verb == "pause", "", p.now)
+	}
 }
 
 func (p *player) start(input string, attachments []string) {
@@ -156,6 +193,8 @@ func (p *player) result(verb, arguments string) machine.Result {
 			parts = append(parts, &modelv1.Part{Content: &modelv1.Part_ToolCall{ToolCall: asked}})
 		}
 		return answer(parts...)
+	case "return":
+		return machine.Result{Value: &corev1.Json{Text: arguments}}
 	case "exit":
 		var code int32
 		var stdout, stderr string
@@ -216,6 +255,9 @@ func nameOf(call *eventv1.Call) string {
 func (p *player) showPending() {
 	effects := p.state.Pending()
 	words := []string{"=", strings.ToLower(strings.TrimPrefix(p.state.Summary().GetStatus().String(), "RUN_STATUS_"))}
+	for _, wait := range p.state.Summary().GetWaitingOn() {
+		words = append(words, "on", wait.GetKind(), wait.GetName())
+	}
 	for _, call := range effects.Calls {
 		p.calls[nameOf(call.Ticket.GetCall())] = call
 		words = append(words, nameOf(call.Ticket.GetCall()))
@@ -225,6 +267,11 @@ func (p *player) showPending() {
 	}
 	for _, chore := range effects.Chores {
 		words = append(words, "["+chore.ID+"]")
+		if chore.Enqueue != nil {
+			p.calls[nameOf(chore.Enqueue.Ticket.GetCall())] = *chore.Enqueue
+		} else if chore.Child != nil {
+			p.calls[nameOf(chore.Child.Ticket.GetCall())] = machine.Call{Ticket: chore.Child.Ticket}
+		}
 	}
 	p.print(words...)
 }
@@ -232,6 +279,9 @@ func (p *player) showPending() {
 func (p *player) showRequest(call machine.Call) {
 	if call.Command != nil {
 		p.print(brief(call.Command.ProtoReflect()))
+	}
+	if call.HTTP != nil {
+		p.print(brief(call.HTTP.ProtoReflect()))
 	}
 	for _, message := range call.Model.GetPrompt().GetMessages() {
 		p.print(brief(message.ProtoReflect()))

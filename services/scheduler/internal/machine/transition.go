@@ -30,9 +30,11 @@ const (
 // only through emit.
 type transition struct {
 	*State
-	now    time.Time
-	events []*eventv1.Event
-	size   int
+	now time.Time
+	// horizon is the time up to which timers have come due.
+	horizon time.Time
+	events  []*eventv1.Event
+	size    int
 	// more is set when there was more to do than one commit should hold.
 	more bool
 	// wantsSlot is set when a call could not start for want of a slot.
@@ -68,7 +70,7 @@ func (t *transition) full() bool {
 
 // due reports whether a time has come. A zero time never does.
 func (t *transition) due(at time.Time) bool {
-	return !at.IsZero() && !t.now.Before(at)
+	return !at.IsZero() && !t.horizon.Before(at)
 }
 
 // expressionError is nil for a nil error.

@@ -2492,7 +2492,9 @@ type ToolStarted struct {
 	// For a call that is a child run, that run's id.
 	ChildRunId string `protobuf:"bytes,3,opt,name=child_run_id,json=childRunId,proto3" json:"child_run_id,omitempty"`
 	// For a worker's tool, the queue.
-	Queue         string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Once a worker has taken the call, that worker's id and the number of its stream, as ID/N.
+	Worker        string `protobuf:"bytes,5,opt,name=worker,proto3" json:"worker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2551,6 +2553,13 @@ func (x *ToolStarted) GetChildRunId() string {
 func (x *ToolStarted) GetQueue() string {
 	if x != nil {
 		return x.Queue
+	}
+	return ""
+}
+
+func (x *ToolStarted) GetWorker() string {
+	if x != nil {
+		return x.Worker
 	}
 	return ""
 }
@@ -3635,13 +3644,14 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12C\n" +
 	"\rfinish_reason\x18\x02 \x01(\x0e2\x1e.runmesh.model.v1.FinishReasonR\ffinishReason\x12,\n" +
 	"\x05usage\x18\x03 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x125\n" +
-	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x8e\x01\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xa6\x01\n" +
 	"\vToolStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\targuments\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\x12 \n" +
 	"\fchild_run_id\x18\x03 \x01(\tR\n" +
 	"childRunId\x12\x14\n" +
-	"\x05queue\x18\x04 \x01(\tR\x05queue\"\x98\x02\n" +
+	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x16\n" +
+	"\x06worker\x18\x05 \x01(\tR\x06worker\"\x98\x02\n" +
 	"\rToolCompleted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x19.runmesh.event.v1.OutcomeR\aoutcome\x12-\n" +
