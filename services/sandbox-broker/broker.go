@@ -1,11 +1,14 @@
-// Package sandboxbroker is the service that runs commands in sandboxes and keeps users' files.
+// Package sandboxbroker is the service that touches the world: it runs commands in sandboxes,
+// calls HTTP tools, and keeps users' files and secrets.
 package sandboxbroker
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
@@ -19,7 +22,10 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/local"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/httptool"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )
 
 // Config is what the service runs with.
@@ -34,19 +40,26 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	store, err := files.Open(ctx, n.JetStream, n.Config.Limits.File)
+	guard, err := egress.New(n.Config)
+	if err != nil {
+		return err
+	}
+	store, filesErr := files.Open(ctx, n.JetStream, n.Config.Limits.File)
+	secrets, secretsErr := secret.Open(ctx, n.JetStream, n.Keys)
 	if ctx.Err() != nil {
 		return nil
-	} else if err != nil {
+	} else if err := cmp.Or(filesErr, secretsErr); err != nil {
 		return err
 	}
 	runner := command.NewRunner(n, drivers, store)
 	defer runner.Stop()
-	ledger := effect.NewLedger[*brokerv1.RunCommandResponse]()
+	caller := &httptool.Caller{Egress: guard, Secrets: secrets, Limit: n.Config.Limits.StepOutput}
+	ledger := effect.NewLedger[proto.Message]()
 	defer ledger.Close()
 
 	return n.Serve(ctx, func(server *grpc.Server) {
 		brokerv1.RegisterCommandServiceServer(server, &api.Commands{Ledger: ledger, Runner: runner})
+		brokerv1.RegisterHttpServiceServer(server, &api.HTTP{Ledger: ledger, Caller: caller})
 		effectv1.RegisterEffectServiceServer(server, ledger)
 		filev1.RegisterFileServiceServer(server, &api.Files{Store: store, Room: n.Room})
 	}, grpc.MaxRecvMsgSize(rpc.Unlimited))

@@ -3,6 +3,7 @@ package auth
 
 import (
 	"context"
+	"crypto/hkdf"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -63,6 +64,11 @@ func (k *Keyring) ServiceToken() string {
 // NATSPassword returns the password of a NATS user.
 func (k *Keyring) NATSPassword(user string) string {
 	return k.derive("nats password of " + user)
+}
+
+// SecretsKey returns the AES-256 key under which users' secrets are stored.
+func (k *Keyring) SecretsKey() ([]byte, error) {
+	return hkdf.Key(sha256.New, k.secret, nil, "runmesh secrets at rest", 32)
 }
 
 func (k *Keyring) derive(purpose string) string {

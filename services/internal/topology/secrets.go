@@ -2,6 +2,9 @@ package topology
 
 import "github.com/nats-io/nats.go/jetstream"
 
+// SecretsBucket is the key-value store of users' encrypted secrets. The sandbox-broker writes it.
+const SecretsBucket = "runmesh-secrets"
+
 func secretStreams() []jetstream.StreamConfig {
-	return nil
+	return []jetstream.StreamConfig{keyValue(SecretsBucket)}
 }

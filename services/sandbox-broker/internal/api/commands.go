@@ -8,7 +8,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
-	"github.com/runmesh/runmesh/services/internal/effect"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
@@ -18,7 +17,7 @@ import (
 type Commands struct {
 	brokerv1.UnimplementedCommandServiceServer
 
-	Ledger *effect.Ledger[*brokerv1.RunCommandResponse]
+	Ledger *Ledger
 	Runner *command.Runner
 }
 
@@ -26,11 +25,7 @@ var errBadID = status.Error(codes.InvalidArgument, "a tenant and a run's id have
 
 // RunCommand implements the CommandService.
 func (c *Commands) RunCommand(ctx context.Context, request *brokerv1.RunCommandRequest) (*brokerv1.RunCommandResponse, error) {
-	ticket := request.GetTicket()
-	if !topology.ValidName(ticket.GetTenant()) || !topology.ValidName(ticket.GetRunId()) {
-		return nil, errBadID
-	}
-	return c.Ledger.Do(ctx, ticket, func(ctx context.Context) (*brokerv1.RunCommandResponse, error) {
+	return once(ctx, c.Ledger, request.GetTicket(), func(ctx context.Context) (*brokerv1.RunCommandResponse, error) {
 		return c.Runner.Run(ctx, request)
 	})
 }

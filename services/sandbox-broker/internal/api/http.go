@@ -1,0 +1,23 @@
+package api
+
+import (
+	"context"
+
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/httptool"
+)
+
+// HTTP is the HttpService.
+type HTTP struct {
+	brokerv1.UnimplementedHttpServiceServer
+
+	Ledger *Ledger
+	Caller *httptool.Caller
+}
+
+// CallHttp implements the HttpService.
+func (h *HTTP) CallHttp(ctx context.Context, request *brokerv1.CallHttpRequest) (*brokerv1.CallHttpResponse, error) {
+	return once(ctx, h.Ledger, request.GetTicket(), func(ctx context.Context) (*brokerv1.CallHttpResponse, error) {
+		return h.Caller.Call(ctx, request.GetTicket().GetTenant(), request.GetCall()), nil
+	})
+}

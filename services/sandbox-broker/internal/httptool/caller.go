@@ -1,0 +1,107 @@
+// Package httptool calls users' HTTP tools.
+package httptool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
+)
+
+const mostRedirects = 5
+
+// Caller makes each call once. Whether to repeat one is the workflow's choice.
+type Caller struct {
+	Egress  *egress.Guard
+	Secrets *secret.Store
+	// Limit bounds a reply's body, once it is decompressed.
+	Limit units.Size
+}
+
+// Call returns a tool's result, or why there is none.
+func (c *Caller) Call(ctx context.Context, tenant string, call *brokerv1.HttpCall) *brokerv1.CallHttpResponse {
+	if timeout := call.GetTimeout().AsDuration(); timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, callError{fault.Timeout, fmt.Errorf("timed out after %s", timeout)})
+		defer cancel()
+	}
+	header, secrets, err := c.Secrets.Expand(ctx, tenant, call.GetHeaders())
+	if err != nil {
+		return failed(call, secretError(err), secrets.Scrubber())
+	}
+	scrubber := secrets.Scrubber()
+	value, err := c.exchange(ctx, call, header, secrets, scrubber)
+	if err != nil {
+		return failed(call, err, scrubber)
+	}
+	return &brokerv1.CallHttpResponse{Result: &brokerv1.CallHttpResponse_Value{Value: &corev1.Json{Text: value}}}
+}
+
+func (c *Caller) exchange(ctx context.Context, call *brokerv1.HttpCall, header http.Header, secrets secret.Set, scrubber secret.Scrubber) (string, error) {
+	request, err := newRequest(ctx, call, header)
+	if err == nil {
+		err = checkHost(request, secrets)
+	}
+	if err != nil {
+		return "", callError{fault.Failed, err}
+	}
+	client := http.Client{
+		Transport:     c.Egress.Transport(len(secrets) > 0),
+		CheckRedirect: func(next *http.Request, before []*http.Request) error { return checkRedirect(next, before, secrets) },
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return "", withoutURL(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return "", readRefusal(response, scrubber)
+	}
+	return readResult(response, c.Limit, scrubber)
+}
+
+func checkHost(request *http.Request, secrets secret.Set) error {
+	host, err := egress.HostOf(request.URL)
+	if err != nil {
+		return err
+	}
+	return secrets.CheckHost(host)
+}
+
+// checkRedirect follows only what fetches. After any other request, a redirect would either send it
+// a second time, or turn it into a GET whose success says nothing of it.
+func checkRedirect(next *http.Request, before []*http.Request, secrets secret.Set) error {
+	last := before[len(before)-1]
+	var err error
+	switch {
+	case last.Method != http.MethodGet && last.Method != http.MethodHead && next.Response.StatusCode != http.StatusSeeOther:
+		return http.ErrUseLastResponse
+	case len(before) > mostRedirects:
+		err = fmt.Errorf("that is over the limit of %d redirects", mostRedirects)
+	case last.URL.Scheme == "https" && next.URL.Scheme != "https":
+		err = errors.New("that leaves TLS")
+	default:
+		err = checkHost(next, secrets)
+	}
+	if err != nil {
+		return fmt.Errorf("redirected to %s: %w", withoutQuery(next.Response.Header.Get("Location")), err)
+	}
+	// It would tell the next host the arguments.
+	if before[0].Header["Referer"] == nil {
+		next.Header.Del("Referer")
+	}
+	return nil
+}
+
+func withoutQuery(url string) string {
+	url, _, _ = strings.Cut(url, "?")
+	return url
+}

@@ -1,0 +1,74 @@
+package httptool
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
+)
+
+// callError is a failure with a code other than tool_failed.
+type callError struct {
+	code fault.Code
+	error
+}
+
+// statusError is the tool's own refusal, already scrubbed.
+type statusError string
+
+func (e statusError) Error() string { return string(e) }
+
+// engineError is a failure that the operator must fix.
+type engineError struct{ error }
+
+// secretError says whose fault it is that a secret could not be had.
+func secretError(err error) error {
+	_, missing := errors.AsType[secret.NotFoundError](err)
+	if _, unfit := errors.AsType[secret.InvalidError](err); missing || unfit {
+		return callError{fault.Failed, err}
+	}
+	return engineError{err}
+}
+
+func failed(call *brokerv1.HttpCall, err error, scrubber secret.Scrubber) *brokerv1.CallHttpResponse {
+	target := fmt.Sprintf("%s %.200s", call.GetMethod(), withoutQuery(call.GetUrl()))
+	failure := &effectv1.Failure{}
+	if status, ok := errors.AsType[statusError](err); ok {
+		failure.Error, failure.ToolError = fault.Workflow(fault.ToolFailed, "%s %s", target, status), true
+	} else if _, ok := errors.AsType[engineError](err); ok {
+		failure.Error = fault.Engine(fault.SandboxBroker, fault.Failed, "%s: %v", target, err)
+	} else {
+		code, message := explain(err)
+		failure.Error = fault.Workflow(code, "%s: %s", target, scrubber.Text(message))
+	}
+	return &brokerv1.CallHttpResponse{Result: &brokerv1.CallHttpResponse_Failure{Failure: failure}}
+}
+
+func explain(err error) (fault.Code, string) {
+	if known, ok := errors.AsType[callError](err); ok {
+		return known.code, known.Error()
+	}
+	if refused, ok := errors.AsType[egress.RefusedError](err); ok {
+		return fault.Failed, refused.Error()
+	}
+	if _, ok := errors.AsType[secret.InvalidError](err); ok {
+		return fault.Failed, err.Error()
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fault.ToolFailed, err.Error() + "; to trust a private authority, set egress.ca_file in the server's config"
+	}
+	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+		return fault.Timeout, err.Error()
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fault.ToolFailed, "the server closed the connection before the end of its reply"
+	}
+	return fault.ToolFailed, err.Error()
+}
