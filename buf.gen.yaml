@@ -28,6 +28,9 @@ plugins:
       - runmesh.event.v1
       - runmesh.file.v1
       - runmesh.run.v1
+      - runmesh.secret.v1
+      - runmesh.trigger.v1
+      - runmesh.worker.v1
       - runmesh.workflow.v1
     opt:
       - allow_merge=true

@@ -33,6 +33,16 @@ definitions:
     description: The reply of a health check that passed.
     properties:
       status: {type: string, enum: [ok]}
+  Delivery:
+    type: object
+    description: The reply to a webhook whose signature is good.
+    properties:
+      outcome:
+        type: string
+        enum: [DELIVERY_OUTCOME_STARTED, DELIVERY_OUTCOME_REPEATED, DELIVERY_OUTCOME_FILTERED]
+        description: What came of it.
+      runId: {type: string, description: "The run, unless the delivery was filtered out."}
+      reason: {type: string, description: Why it was filtered out.}
 
 paths:
   /healthz:
@@ -115,4 +125,26 @@ paths:
         "200":
           description: A stream in which each `data` is an event.
           schema: {$ref: "#/definitions/Event"}
+        default: *error
+
+  /v1/webhooks/{tenant}/{workflow}:
+    post:
+      summary: Delivers a signed webhook, whose body becomes a run's input.
+      description: >-
+        The signature takes the place of a token: X-Hub-Signature-256 for `github`, and webhook-id,
+        webhook-timestamp and webhook-signature for `standard`.
+      operationId: DeliverWebhook
+      tags: [TriggerService]
+      security: []
+      parameters:
+        - {name: tenant, in: path, required: true, type: string, description: The workflow's tenant.}
+        - {name: workflow, in: path, required: true, type: string, description: The workflow's name.}
+        - {name: body, in: body, required: true, schema: {$ref: "#/definitions/Json"}, description: The run's input.}
+      responses:
+        "200":
+          description: The signature is good.
+          schema: {$ref: "#/definitions/Delivery"}
+        "401":
+          description: The signature is not good, or there is no such webhook.
+          schema: {$ref: "#/definitions/Status"}
         default: *error

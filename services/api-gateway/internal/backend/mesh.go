@@ -14,6 +14,9 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
+	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
+	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 )
 
@@ -28,13 +31,18 @@ func (m *Mesh) APIs() []API {
 		expose(m.Scheduler, &workflowv1.WorkflowService_ServiceDesc, workflowv1.NewWorkflowServiceClient, workflowv1.RegisterWorkflowServiceHandlerClient),
 		expose(m.Scheduler, &runv1.RunService_ServiceDesc, runv1.NewRunServiceClient, runv1.RegisterRunServiceHandlerClient),
 		expose(m.Scheduler, &approvalv1.ApprovalService_ServiceDesc, approvalv1.NewApprovalServiceClient, approvalv1.RegisterApprovalServiceHandlerClient),
+		expose(m.Scheduler, &triggerv1.TriggerService_ServiceDesc, triggerv1.NewTriggerServiceClient, triggerv1.RegisterTriggerServiceHandlerClient),
+		expose(m.Scheduler, &workerv1.WorkerService_ServiceDesc, workerv1.NewWorkerServiceClient, workerv1.RegisterWorkerServiceHandlerClient),
+		expose(m.SandboxBroker, &secretv1.SecretService_ServiceDesc, secretv1.NewSecretServiceClient, secretv1.RegisterSecretServiceHandlerClient),
 		expose(m.SandboxBroker, &filev1.FileService_ServiceDesc, filev1.NewFileServiceClient, filev1.RegisterFileServiceHandlerClient),
 		expose(m.EventFanout, &eventv1.EventService_ServiceDesc, eventv1.NewEventServiceClient, eventv1.RegisterEventServiceHandlerClient),
 	}
 }
 
-// openEnded lists the calls that last as long as a run does. A shutdown does not wait for them.
-var openEnded = []string{runv1.RunService_WaitRun_FullMethodName, eventv1.EventService_WatchRun_FullMethodName}
+// openEnded lists the calls that last as long as a run or a worker does. A shutdown does not wait for them.
+var openEnded = []string{
+	runv1.RunService_WaitRun_FullMethodName, eventv1.EventService_WatchRun_FullMethodName, workerv1.WorkerService_Work_FullMethodName,
+}
 
 // API is one public gRPC service.
 type API struct {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -17,22 +16,22 @@ import (
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/internal/units"
 )
 
-// openPaths lists every path that needs no token.
-var openPaths = []string{"/healthz", "/readyz"}
-
-// requireToken turns a stranger away before anything is read or routed. It gives the request a
-// context whose calls carry the token, by which each service decides what the caller may do.
-func requireToken(keys *auth.Keyring, next http.Handler) http.Handler {
+// requireToken turns a stranger away from all but the open routes, before anything is read. It gives
+// the request a context whose calls carry the token, by which each service decides what the caller may do.
+func requireToken(keys *auth.Keyring, open *http.ServeMux, guarded http.Handler) http.Handler {
+	next, anyone := requireTextURL(guarded), requireTextURL(open)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		_, valid := keys.User(token)
+		_, openRoute := open.Handler(r)
 		switch {
-		case slices.Contains(openPaths, r.URL.Path) && (r.Method == http.MethodGet || r.Method == http.MethodHead):
-			next.ServeHTTP(w, r)
+		case openRoute != "":
+			anyone.ServeHTTP(w, r)
 		case !strings.EqualFold(scheme, "Bearer"):
 			refuse(w, r, status.Error(codes.Unauthenticated, "this call needs the header Authorization: Bearer TOKEN"))
 		case !valid:
@@ -58,26 +57,34 @@ func requireTextURL(next http.Handler) http.Handler {
 	})
 }
 
-// limitBody reads a body ahead of its handler, and no further than the limit.
+// limitBody reads a body ahead of its handler.
 func limitBody(limits *config.Limits, next http.Handler) http.Handler {
-	limit := int64(limits.Request())
-	overLimit := tooLarge(fmt.Errorf(
+	overLimit := fmt.Errorf(
 		"the request is over %s; a run's input may have %s (limits.run_input) and a workflow %s (limits.workflow_source), so send anything larger as a file",
-		limits.Request(), limits.RunInput, limits.WorkflowSource))
+		limits.Request(), limits.RunInput, limits.WorkflowSource)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.ContentLength > limit {
-			refuse(w, r, overLimit)
+		body, err := readBody(r, limits.Request(), overLimit)
+		if err != nil {
+			refuse(w, r, err)
 			return
 		}
-		body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
-		switch {
-		case err != nil:
-			refuse(w, r, brokenBody(err))
-		case int64(len(body)) > limit:
-			refuse(w, r, overLimit)
-		default:
-			r.Body = io.NopCloser(bytes.NewReader(body))
-			next.ServeHTTP(w, r)
-		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
 	})
+}
+
+// readBody reads no further than the limit.
+func readBody(r *http.Request, limit units.Size, overLimit error) ([]byte, error) {
+	if r.ContentLength > int64(limit) {
+		return nil, tooLarge(overLimit)
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
+	switch {
+	case err != nil:
+		return nil, brokenBody(err)
+	case units.Size(len(body)) > limit:
+		return nil, tooLarge(overLimit)
+	default:
+		return body, nil
+	}
 }

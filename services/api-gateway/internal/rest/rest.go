@@ -14,6 +14,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	"github.com/runmesh/runmesh/services/api-gateway/internal/backend"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -50,12 +51,17 @@ func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *co
 		return nil, err
 	}
 
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealthy(w) })
-	routes.HandleFunc("GET /readyz", ready(mesh))
-	routes.HandleFunc("POST /v1/files", files.upload)
-	routes.Handle("/", limitBody(limits, api))
-	return requireToken(keys, requireTextURL(routes)), nil
+	guarded := http.NewServeMux()
+	guarded.HandleFunc("POST /v1/files", files.upload)
+	guarded.Handle("/", limitBody(limits, api))
+
+	// These are all the routes that need no token.
+	open := http.NewServeMux()
+	open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealthy(w) })
+	open.HandleFunc("GET /readyz", ready(mesh))
+	webhooks := webhooks{triggerv1.NewWebhookServiceClient(mesh.Scheduler), keys.ServiceToken(), limits.RunInput}
+	open.HandleFunc("POST /v1/webhooks/{tenant}/{workflow}", webhooks.deliver)
+	return requireToken(keys, open, guarded), nil
 }
 
 func ready(mesh *backend.Mesh) http.HandlerFunc {
