@@ -13,6 +13,7 @@ import (
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/effect"
 	"github.com/runmesh/runmesh/services/internal/node"
@@ -53,13 +54,15 @@ func Run(ctx context.Context, config Config) error {
 	}
 	runner := command.NewRunner(n, drivers, store)
 	defer runner.Stop()
-	caller := &httptool.Caller{Egress: guard, Secrets: secrets, Limit: n.Config.Limits.StepOutput}
+	caller := &httptool.Caller{Egress: guard, Secrets: secrets, Limit: n.Config.Limits.StepOutput, Log: n.Log}
 	ledger := effect.NewLedger[proto.Message]()
 	defer ledger.Close()
 
 	return n.Serve(ctx, func(server *grpc.Server) {
 		brokerv1.RegisterCommandServiceServer(server, &api.Commands{Ledger: ledger, Runner: runner})
 		brokerv1.RegisterHttpServiceServer(server, &api.HTTP{Ledger: ledger, Caller: caller})
+		brokerv1.RegisterCustodyServiceServer(server, &api.Custody{Secrets: secrets, Files: store})
+		secretv1.RegisterSecretServiceServer(server, &api.Secrets{Store: secrets})
 		effectv1.RegisterEffectServiceServer(server, ledger)
 		filev1.RegisterFileServiceServer(server, &api.Files{Store: store, Room: n.Room})
 	}, grpc.MaxRecvMsgSize(rpc.Unlimited))

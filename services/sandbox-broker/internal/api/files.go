@@ -5,9 +5,6 @@ import (
 	"errors"
 	"io"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
@@ -90,15 +87,4 @@ func (f *Files) GetFile(ctx context.Context, request *filev1.GetFileRequest) (*f
 		return nil, toStatus(err)
 	}
 	return &filev1.GetFileResponse{File: file}, nil
-}
-
-func toStatus(err error) error {
-	switch {
-	case errors.Is(err, files.ErrNotFound):
-		return status.Error(codes.NotFound, err.Error())
-	case errors.As(err, new(files.InvalidError)), errors.As(err, new(files.TooLargeError)):
-		return status.Error(codes.InvalidArgument, err.Error())
-	default:
-		return err
-	}
 }

@@ -82,8 +82,9 @@ func (s *Store) publish(ctx context.Context, subject string, data []byte) error 
 	return nil
 }
 
+// purge takes the info last, so that a deletion which is cut short can be made again.
 func (s *Store) purge(ctx context.Context, tenant, id string) error {
-	for _, subject := range []string{infoSubject(key(tenant, id)), chunkSubject(id)} {
+	for _, subject := range []string{chunkSubject(id), infoSubject(key(tenant, id))} {
 		if err := s.stream.Purge(context.WithoutCancel(ctx), jetstream.WithPurgeSubject(subject)); err != nil {
 			return StorageError{fmt.Errorf("deleting a file: %w", err)}
 		}

@@ -105,6 +105,17 @@ func (s *Store) Get(ctx context.Context, tenant, id string) (*corev1.File, io.Re
 	return describe(id, info), s.read(ctx, info), nil
 }
 
+// Delete removes a file, and succeeds when the tenant has none with the id.
+func (s *Store) Delete(ctx context.Context, tenant, id string) error {
+	// Chunks are kept by id alone, so only the lookup keeps this from another tenant's.
+	if _, _, err := s.Get(ctx, tenant, id); errors.Is(err, ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.purge(ctx, tenant, id)
+}
+
 // Discard deletes files whose ids nobody has been told.
 func (s *Store) Discard(ctx context.Context, tenant string, files []*corev1.File) error {
 	for _, file := range files {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
@@ -16,7 +18,11 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )
 
-const mostRedirects = 5
+const (
+	mostRedirects = 5
+	// pause is the time between two tries to read a secret.
+	pause = 500 * time.Millisecond
+)
 
 // Caller makes each call once. Whether to repeat one is the workflow's choice.
 type Caller struct {
@@ -24,25 +30,43 @@ type Caller struct {
 	Secrets *secret.Store
 	// Limit bounds a reply's body, once it is decompressed.
 	Limit units.Size
+	Log   *slog.Logger
 }
 
 // Call returns a tool's result, or why there is none.
 func (c *Caller) Call(ctx context.Context, tenant string, call *brokerv1.HttpCall) *brokerv1.CallHttpResponse {
+	header, secrets, err := c.awaitHeaders(ctx, tenant, call)
+	scrubber := secrets.Scrubber()
+	if err != nil {
+		return failed(call, err, scrubber)
+	}
 	if timeout := call.GetTimeout().AsDuration(); timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, callError{fault.Timeout, fmt.Errorf("timed out after %s", timeout)})
 		defer cancel()
 	}
-	header, secrets, err := c.Secrets.Expand(ctx, tenant, call.GetHeaders())
-	if err != nil {
-		return failed(call, secretError(err), secrets.Scrubber())
-	}
-	scrubber := secrets.Scrubber()
 	value, err := c.exchange(ctx, call, header, secrets, scrubber)
 	if err != nil {
 		return failed(call, err, scrubber)
 	}
 	return &brokerv1.CallHttpResponse{Result: &brokerv1.CallHttpResponse_Value{Value: &corev1.Json{Text: value}}}
+}
+
+// awaitHeaders outlasts an outage of NATS, which is no reason to fail a call that has not been made.
+func (c *Caller) awaitHeaders(ctx context.Context, tenant string, call *brokerv1.HttpCall) (http.Header, secret.Set, error) {
+	for first := true; ; first = false {
+		header, secrets, err := c.Secrets.Expand(ctx, tenant, call.GetHeaders())
+		if !errors.As(err, new(secret.StorageError)) || ctx.Err() != nil {
+			return header, secrets, err
+		}
+		if first {
+			c.Log.WarnContext(ctx, "an HTTP tool waits for the secret store; check that NATS is running", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
 }
 
 func (c *Caller) exchange(ctx context.Context, call *brokerv1.HttpCall, header http.Header, secrets secret.Set, scrubber secret.Scrubber) (string, error) {

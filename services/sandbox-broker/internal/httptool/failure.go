@@ -25,24 +25,12 @@ type statusError string
 
 func (e statusError) Error() string { return string(e) }
 
-// engineError is a failure that the operator must fix.
-type engineError struct{ error }
-
-// secretError says whose fault it is that a secret could not be had.
-func secretError(err error) error {
-	_, missing := errors.AsType[secret.NotFoundError](err)
-	if _, unfit := errors.AsType[secret.InvalidError](err); missing || unfit {
-		return callError{fault.Failed, err}
-	}
-	return engineError{err}
-}
-
 func failed(call *brokerv1.HttpCall, err error, scrubber secret.Scrubber) *brokerv1.CallHttpResponse {
 	target := fmt.Sprintf("%s %.200s", call.GetMethod(), withoutQuery(call.GetUrl()))
 	failure := &effectv1.Failure{}
 	if status, ok := errors.AsType[statusError](err); ok {
 		failure.Error, failure.ToolError = fault.Workflow(fault.ToolFailed, "%s %s", target, status), true
-	} else if _, ok := errors.AsType[engineError](err); ok {
+	} else if errors.As(err, new(secret.UnreadableError)) {
 		failure.Error = fault.Engine(fault.SandboxBroker, fault.Failed, "%s: %v", target, err)
 	} else {
 		code, message := explain(err)
@@ -58,10 +46,10 @@ func explain(err error) (fault.Code, string) {
 	if refused, ok := errors.AsType[egress.RefusedError](err); ok {
 		return fault.Failed, refused.Error()
 	}
-	if _, ok := errors.AsType[secret.InvalidError](err); ok {
+	if errors.As(err, new(secret.InvalidError)) || errors.As(err, new(secret.NotFoundError)) {
 		return fault.Failed, err.Error()
 	}
-	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+	if errors.As(err, new(x509.UnknownAuthorityError)) {
 		return fault.ToolFailed, err.Error() + "; to trust a private authority, set egress.ca_file in the server's config"
 	}
 	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {

@@ -6,6 +6,7 @@ import (
 	"mime"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
 
@@ -37,12 +38,26 @@ func readResult(response *http.Response, limit units.Size, scrubber secret.Scrub
 	}
 	text, isJSON := scrub(decode(response, body.String()), scrubber)
 	if !isJSON {
+		if leastQuotedSize(text) > int(limit) {
+			return "", tooLarge
+		}
 		text = jsontext.Of(text)
 	}
 	if len(text) > int(limit) {
 		return "", tooLarge
 	}
 	return text, nil
+}
+
+// leastQuotedSize spares quoting a binary body that will not fit, which can take six times its size.
+func leastQuotedSize(text string) int {
+	size := 0
+	for _, r := range text {
+		if size += utf8.RuneLen(r); r < ' ' && !strings.ContainsRune("\b\f\n\r\t", r) {
+			size += len(`u0000`)
+		}
+	}
+	return size
 }
 
 // readRefusal words a reply whose status is not 2xx.

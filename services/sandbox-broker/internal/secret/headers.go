@@ -2,6 +2,7 @@ package secret
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -35,8 +36,10 @@ func (s *Store) Expand(ctx context.Context, tenant string, templates map[string]
 			at := slices.IndexFunc(used, func(secret Secret) bool { return secret.Name == name })
 			if at < 0 {
 				secret, err := s.forHeader(ctx, tenant, name)
-				if err != nil {
-					return nil, nil, fmt.Errorf(`the header %s, where a plain "$" is written "$$": %w`, key, err)
+				if errors.As(err, new(NotFoundError)) {
+					return nil, nil, fmt.Errorf(`the header %s: %w, or write "$$" for a plain "$"`, key, err)
+				} else if err != nil {
+					return nil, nil, fmt.Errorf("the header %s: %w", key, err)
 				}
 				at, used = len(used), append(used, secret)
 			}

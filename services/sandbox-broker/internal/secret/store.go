@@ -2,6 +2,7 @@
 package secret
 
 import (
+	"cmp"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -26,6 +27,7 @@ const (
 	// format is the version of a record: AES-256-GCM, with a random nonce before the ciphertext.
 	format       = 1
 	largestValue = 64 * units.KiB
+	listTimeout  = 30 * time.Second
 )
 
 var namePattern = regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`)
@@ -38,6 +40,11 @@ type InvalidError struct{ error }
 
 // UnreadableError is a stored secret that this server cannot decrypt.
 type UnreadableError struct{ error }
+
+// StorageError is a read that NATS refused or did not answer. The same read may succeed later.
+type StorageError struct{ error }
+
+func (e StorageError) Unwrap() error { return e.error }
 
 // Info is all of a secret but its value.
 type Info struct {
@@ -121,8 +128,8 @@ func (s *Store) Put(ctx context.Context, tenant string, secret Secret) (Info, er
 // Get decrypts a secret.
 func (s *Store) Get(ctx context.Context, tenant, name string) (Secret, error) {
 	entry, err := s.entry(ctx, tenant, name)
-	if missing, ok := errors.AsType[NotFoundError](err); ok {
-		return Secret{}, NotFoundError{fmt.Errorf("%w; store it with `runmesh secrets set`", missing)}
+	if errors.As(err, new(NotFoundError)) {
+		return Secret{}, fmt.Errorf("%w; store it with `runmesh secrets set`", err)
 	} else if err != nil {
 		return Secret{}, err
 	}
@@ -137,8 +144,13 @@ func (s *Store) Get(ctx context.Context, tenant, name string) (Secret, error) {
 	return Secret{stored.Info, string(value)}, nil
 }
 
-// List describes a tenant's secrets in the order of their names, those that are unreadable too.
-func (s *Store) List(ctx context.Context, tenant string) ([]Info, error) {
+// List describes, in order, a tenant's secrets whose names come after one, unreadable secrets too.
+func (s *Store) List(ctx context.Context, tenant, after string) ([]Info, error) {
+	if after != "" && !namePattern.MatchString(after) {
+		return nil, InvalidError{errors.New("the page token is not one that this list returned")}
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
 	watcher, err := s.records.Watch(ctx, keyOf(tenant, "*"), jetstream.IgnoreDeletes())
 	if err != nil {
 		return nil, fmt.Errorf("listing secrets: %w", err)
@@ -152,10 +164,11 @@ func (s *Store) List(ctx context.Context, tenant string) ([]Info, error) {
 		}
 		var stored record
 		_ = json.Unmarshal(entry.Value(), &stored)
-		_, stored.Name, _ = strings.Cut(entry.Key(), ".")
-		all = append(all, stored.Info)
+		if _, stored.Name, _ = strings.Cut(entry.Key(), "."); stored.Name > after {
+			all = append(all, stored.Info)
+		}
 	}
-	return nil, fmt.Errorf("listing secrets: %w", context.DeadlineExceeded)
+	return nil, fmt.Errorf("listing secrets: %w", cmp.Or(ctx.Err(), context.DeadlineExceeded))
 }
 
 // Delete removes a secret.
@@ -178,7 +191,7 @@ func (s *Store) entry(ctx context.Context, tenant, name string) (jetstream.KeyVa
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return nil, missing
 	} else if err != nil {
-		return nil, fmt.Errorf("reading the secret %s: %w", name, err)
+		return nil, StorageError{fmt.Errorf("reading the secret %s: %w", name, err)}
 	}
 	return entry, nil
 }
