@@ -8,8 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +22,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/pkg/subscriber"
 	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
@@ -145,24 +144,9 @@ func TestCredentialsLeaveOutTheMeshsOwnLogin(t *testing.T) {
 	assert.Equal(t, m.NATS.URL(), m.startFanout().credentials("audit").GetUrl())
 }
 
-// buildLikeThisTest builds a program with the flags of the test binary. With any others, nothing in
-// the build cache would fit, and every dependency would be compiled again.
-func buildLikeThisTest(t *testing.T, source, binary string) {
-	info, ok := debug.ReadBuildInfo()
-	require.True(t, ok)
-	args := []string{"build", "-buildvcs=false", "-o", binary}
-	for _, setting := range info.Settings {
-		if slices.Contains([]string{"-race", "-trimpath", "-tags", "-gcflags"}, setting.Key) {
-			args = append(args, setting.Key+"="+setting.Value)
-		}
-	}
-	output, err := exec.CommandContext(t.Context(), "go", append(args, source)...).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-}
-
 func TestTheExampleSubscriberGoesOnWhereItWasStopped(t *testing.T) {
 	binary, file := filepath.Join(t.TempDir(), "subscriber"), filepath.Join(t.TempDir(), "creds.json")
-	buildLikeThisTest(t, "../../examples/subscriber", binary)
+	meshtest.Build(t, "../../examples/subscriber", binary)
 	m := newMesh(t)
 	credentials, err := apijson.Marshal(m.startFanout().credentials("example"))
 	require.NoError(t, err)

@@ -183,7 +183,8 @@ func TestACallThatOutlastsTheDrainIsAskedAbout(t *testing.T) {
 	<-call.ctx.Done()
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		var kinds []string
-		for approval := range r.Approvals(r.ctx, run) {
+		for approval, err := range r.Approvals(r.ctx, run) {
+			require.NoError(t, err)
 			kinds = append(kinds, approval.GetKind())
 		}
 		assert.Equal(t, []string{"interrupted"}, kinds)

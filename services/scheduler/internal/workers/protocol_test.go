@@ -145,7 +145,7 @@ func TestAWorkerMovesToAnotherScheduler(t *testing.T) {
 func TestATimeOutNeedsNoHelpFromTheWorker(t *testing.T) {
 	r := newRig(t)
 	worker := r.connect()
-	run := r.call("timeout: 500ms")
+	run := r.call("timeout: 2s")
 	worker.released(worker.call().GetId())
 	assert.Equal(t, "timeout", r.wait(run).GetError().GetCode())
 }
