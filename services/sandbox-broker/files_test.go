@@ -17,11 +17,11 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
-	"github.com/runmesh/runmesh/services/internal/natsd"
 	"github.com/runmesh/runmesh/services/internal/node"
-	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
@@ -103,16 +103,8 @@ func TestACommandsFilesWaitForNATS(t *testing.T) {
 	for name, attached := range map[string]bool{"an output": false, "an attachment": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			var server *natsd.Server
-			dir := t.TempDir()
-			b := newBroker(t, func(n *node.Node) {
-				var err error
-				server, err = natsd.Start("127.0.0.1:0", dir, n.Keys, n.Log)
-				require.NoError(t, err)
-				t.Cleanup(func() { server.Close() })
-				n.JetStream, err = topology.Connect(t.Context(), server.URL(), n.Config.Events, n.Log, server.Credentials())
-				require.NoError(t, err)
-				t.Cleanup(n.JetStream.Conn().Close)
+			store := &outage{t: t}
+			b := newBroker(t, store.connect, func(n *node.Node) {
 				n.Config.Sandboxes = config.Sandboxes{Default: config.LocalDriver, AllowLocal: true}
 			})
 			script := "echo once"
@@ -122,12 +114,9 @@ func TestACommandsFilesWaitForNATS(t *testing.T) {
 				b.sandbox.Attachments, script = []*corev1.File{file}, `cat "$RUNMESH_FILES/in"`
 			}
 
-			address := strings.TrimPrefix(server.URL(), "nats://")
-			server.Close()
+			store.server.Close()
 			end := b.held(b.request(script+` >> marks; cp marks "$RUNMESH_OUTPUT"`), "waits for the file store")
-			restarted, err := natsd.Start(address, dir, b.Keys, b.Log)
-			require.NoError(t, err)
-			server = restarted
+			store.restart(b.node)
 
 			reply, err := end()
 			require.NoError(t, err)
@@ -137,4 +126,22 @@ func TestACommandsFilesWaitForNATS(t *testing.T) {
 			assert.Equal(t, "once\n", string(content))
 		})
 	}
+}
+
+func TestOnlyItsTenantDeletesAFile(t *testing.T) {
+	b := newBroker(t)
+	file, err := b.upload("a.txt", "", []byte("kept"))
+	require.NoError(t, err)
+	remove := func(tenant string, ids ...string) {
+		_, err := brokerv1.NewCustodyServiceClient(b.conn).DeleteFiles(b.AsService(t.Context()), &brokerv1.DeleteFilesRequest{Tenant: tenant, Ids: ids})
+		require.NoError(t, err)
+	}
+	remove("other", file.GetId())
+	remove(auth.DefaultTenant, "*", ">", "", "none")
+	_, content, err := b.download(file.GetId())
+	require.NoError(t, err)
+	assert.Equal(t, "kept", string(content))
+
+	remove(auth.DefaultTenant, file.GetId(), file.GetId())
+	assert.Zero(t, b.storedMessages())
 }

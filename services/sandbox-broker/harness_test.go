@@ -24,6 +24,7 @@ import (
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/natsd"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
@@ -133,6 +134,30 @@ func (b *broker) begin(request *brokerv1.RunCommandRequest) (string, <-chan erro
 	return string(live.GetEvent().GetDeltaStdout().GetData()), ended
 }
 
+// outage is a NATS server that a test stops and starts again.
+type outage struct {
+	t      *testing.T
+	server *natsd.Server
+	// address and dir are the same after a restart.
+	address, dir string
+}
+
+func (o *outage) connect(n *node.Node) {
+	o.address, o.dir = "127.0.0.1:0", o.t.TempDir()
+	o.restart(n)
+	o.t.Cleanup(func() { o.server.Close() })
+	var err error
+	n.JetStream, err = topology.Connect(o.t.Context(), o.server.URL(), n.Config.Events, n.Log, o.server.Credentials())
+	require.NoError(o.t, err)
+	o.t.Cleanup(n.JetStream.Conn().Close)
+}
+
+func (o *outage) restart(n *node.Node) {
+	server, err := natsd.Start(o.address, o.dir, n.Keys, n.Log)
+	require.NoError(o.t, err)
+	o.server, o.address = server, strings.TrimPrefix(server.URL(), "nats://")
+}
+
 // logLines keeps as many lines of a log as it has room for.
 type logLines chan string
 
@@ -167,7 +192,7 @@ func (b *broker) held(request *brokerv1.RunCommandRequest, why string) func() (*
 	}
 }
 
-func (b *broker) release(request *brokerv1.RunCommandRequest) {
+func (b *broker) release(request interface{ GetTicket() *effectv1.Ticket }) {
 	_, err := effectv1.NewEffectServiceClient(b.conn).Release(b.AsService(b.t.Context()), &effectv1.ReleaseRequest{Ticket: request.GetTicket()})
 	require.NoError(b.t, err)
 }
