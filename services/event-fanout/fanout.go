@@ -39,7 +39,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	exporter, err := export.New(draining, runs, n.JetStream.Conn(), n.Log)
+	exporter, err := export.New(runs, n.JetStream.Conn(), n.Log)
 	if err != nil {
 		return err
 	}

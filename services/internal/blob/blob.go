@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ const (
 // that it can be deleted with its owner.
 type Store struct {
 	objects jetstream.ObjectStore
+	stream  jetstream.Stream
 }
 
 // Open binds to the bucket.
@@ -35,7 +37,11 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the blob store: %w", err)
 	}
-	return &Store{objects}, nil
+	stream, err := js.Stream(ctx, "OBJ_"+topology.BlobsBucket)
+	if err != nil {
+		return nil, fmt.Errorf("opening the blob store: %w", err)
+	}
+	return &Store{objects, stream}, nil
 }
 
 // Digest returns the SHA-256 of data in hexadecimal.
@@ -69,6 +75,25 @@ func (s *Store) Get(ctx context.Context, tenant, owner, digest string) ([]byte, 
 	default:
 		return data, nil
 	}
+}
+
+// Delete removes a blob, if it is there. The object store's own Delete would keep a marker for ever.
+func (s *Store) Delete(ctx context.Context, tenant, owner, digest string) error {
+	const prefix = "$O." + topology.BlobsBucket
+	info, err := s.objects.GetInfo(ctx, name(tenant, owner, digest))
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		return nil
+	}
+	if err == nil {
+		err = s.stream.Purge(ctx, jetstream.WithPurgeSubject(prefix+".C."+info.NUID))
+	}
+	if err == nil {
+		err = s.stream.Purge(ctx, jetstream.WithPurgeSubject(prefix+".M."+base64.URLEncoding.EncodeToString([]byte(info.Name))))
+	}
+	if err != nil {
+		return fmt.Errorf("deleting the blob %s: %w", digest, err)
+	}
+	return nil
 }
 
 func name(tenant, owner, digest string) string {

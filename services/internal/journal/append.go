@@ -10,10 +10,9 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
@@ -37,6 +36,10 @@ func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, even
 	if err != nil {
 		return nil, err
 	}
+	return j.store(ctx, run, commit)
+}
+
+func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.Commit) (*Commit, error) {
 	data, err := proto.Marshal(commit)
 	if err != nil {
 		return nil, err
@@ -48,25 +51,30 @@ func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, even
 			return &Commit{commit, ack.Sequence, run}, nil
 		}
 		// No error proves that the commit is not there: an earlier try's answer may have been lost.
-		successor, lookErr := j.holderOf(ctx, run.GetId(), commit)
+		successor, lookErr := j.holderOf(ctx, subject, commit)
 		switch {
 		case lookErr != nil:
 		case successor != nil && bytes.Equal(successor.GetId(), commit.GetId()):
 			return successor, nil
 		case successor != nil:
+			if digest := commit.GetBlob(); digest != "" && digest != successor.GetBlob() {
+				// No commit names it, so it would outlive its run.
+				_ = j.blobs.Delete(ctx, commit.GetTenant(), run.GetId(), digest)
+			}
 			return nil, ErrConflict
 		}
 	}
 	return nil, fmt.Errorf("storing a commit of the run %s: %w", run.GetId(), err)
 }
 
-// holderOf returns the stored commit that has the place which commit wants, if any.
-func (j *Journal) holderOf(ctx context.Context, run string, commit *journalv1.Commit) (*Commit, error) {
-	stored, err := j.Tail(ctx, commit.GetTenant(), run)
-	for err == nil && stored.GetPrevious() > commit.GetPrevious() {
+// holderOf returns the stored commit that has the place which commit wants, if any. A tombstone
+// has every place before its own.
+func (j *Journal) holderOf(ctx context.Context, subject string, commit *journalv1.Commit) (*Commit, error) {
+	stored, err := j.last(ctx, subject)
+	for stored != nil && !stored.IsTombstone() && stored.GetPrevious() > commit.GetPrevious() {
 		stored, err = j.At(ctx, stored.GetPrevious())
 	}
-	if status.Code(err) == codes.NotFound || err == nil && stored.Sequence == commit.GetPrevious() {
+	if stored != nil && stored.Sequence == commit.GetPrevious() {
 		return nil, nil
 	}
 	return stored, err
@@ -94,6 +102,7 @@ func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events
 
 		MetadataAt: metadataAt,
 		Approvals:  has("approval."),
+		Files:      slices.ContainsFunc(events, func(e *eventv1.Event) bool { return len(FilesOf(e)) > 0 }),
 	}
 	if tail != nil {
 		commit.Previous, commit.PreviousHash, commit.Origin = tail.Sequence, tail.GetHash(), tail.OriginSequence()
@@ -118,6 +127,14 @@ func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events
 	digest, err := j.blobs.Put(ctx, commit.GetTenant(), run.GetId(), data)
 	commit.Body = &journalv1.Commit_Blob{Blob: digest}
 	return commit, err
+}
+
+// FilesOf returns the files that an event gives its run. A child's attachments are its parent's.
+func FilesOf(e *eventv1.Event) []*corev1.File {
+	if started := e.GetRunStarted(); started != nil && started.GetParent() == nil {
+		return started.GetAttachments()
+	}
+	return slices.Concat(e.GetToolCompleted().GetAttachments(), e.GetSandboxCommandCompleted().GetAttachments())
 }
 
 func randomBytes(count int) []byte {

@@ -19,9 +19,10 @@ import (
 
 // Journal reads and appends commits. It is safe for concurrent use.
 type Journal struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	blobs  *blob.Store
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+	blobs   *blob.Store
+	cursors jetstream.KeyValue
 }
 
 // Open binds to the JOURNAL stream.
@@ -34,7 +35,11 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Journal{js, stream, blobs}, nil
+	cursors, err := js.KeyValue(ctx, topology.CursorsBucket)
+	if err != nil {
+		return nil, fmt.Errorf("opening the cursors: %w", err)
+	}
+	return &Journal{js, stream, blobs, cursors}, nil
 }
 
 // ID tells this journal from any other.
@@ -55,15 +60,26 @@ func (j *Journal) End(ctx context.Context) (uint64, error) {
 // Tail returns a run's latest commit, or a NOT_FOUND status. The id may come from a request.
 func (j *Journal) Tail(ctx context.Context, tenant, run string) (*Commit, error) {
 	if topology.ValidName(run) {
-		message, err := j.stream.GetLastMsgForSubject(ctx, topology.JournalSubject(tenant, run))
-		if err == nil {
-			return Decode(message.Sequence, message.Data)
+		tail, err := j.last(ctx, topology.JournalSubject(tenant, run))
+		if tail != nil && tail.IsTombstone() {
+			return nil, status.Errorf(codes.NotFound, "the run %s has been deleted", run)
 		}
-		if !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil, fmt.Errorf("reading the run %s: %w", run, err)
+		if tail != nil || err != nil {
+			return tail, err
 		}
 	}
 	return nil, status.Errorf(codes.NotFound, "there is no run %.128q", run)
+}
+
+// last returns a subject's latest commit, or nil if it has none.
+func (j *Journal) last(ctx context.Context, subject string) (*Commit, error) {
+	message, err := j.stream.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", subject, err)
+	}
+	return Decode(message.Sequence, message.Data)
 }
 
 // At returns the commit with a stream sequence.
@@ -105,13 +121,13 @@ func (j *Journal) Read(ctx context.Context, tail *Commit, afterSeq int64) iter.S
 	return func(yield func(*eventv1.Event, error) bool) {
 		commits, err := j.Since(ctx, tail, afterSeq)
 		if err != nil {
-			yield(nil, err)
+			yield(nil, j.unlessDeleted(ctx, tail, err))
 			return
 		}
 		for _, commit := range commits {
 			events, err := j.Events(ctx, commit)
 			if err != nil {
-				yield(nil, err)
+				yield(nil, j.unlessDeleted(ctx, tail, err))
 				return
 			}
 			for _, event := range events {

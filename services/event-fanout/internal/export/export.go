@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/topology"
@@ -42,21 +43,16 @@ var errCaughtUp = errors.New("caught up")
 type Exporter struct {
 	journal *journal.Journal
 	js      jetstream.JetStream
-	cursors jetstream.KeyValue
 	log     *slog.Logger
 }
 
 // New returns an exporter, which the caller closes.
-func New(ctx context.Context, runs *journal.Journal, conn *nats.Conn, log *slog.Logger) (*Exporter, error) {
+func New(runs *journal.Journal, conn *nats.Conn, log *slog.Logger) (*Exporter, error) {
 	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(ackTimeout))
 	if err != nil {
 		return nil, err
 	}
-	cursors, err := js.KeyValue(ctx, topology.CursorsBucket)
-	if err != nil {
-		return nil, fmt.Errorf("opening the cursors: %w", err)
-	}
-	return &Exporter{runs, js, cursors, log}, nil
+	return &Exporter{runs, js, log}, nil
 }
 
 // Close stops waiting for acknowledgements.
@@ -94,7 +90,7 @@ type pass struct {
 	*Exporter
 	events jetstream.Stream
 	// at is the latest event that has been given its place.
-	at position
+	at journal.Position
 	// stored is the latest place that was taken when the pass began.
 	stored  uint64
 	pending []jetstream.PubAckFuture
@@ -121,17 +117,20 @@ func (p *pass) run(ctx context.Context, isGoal func(*journal.Commit) bool) error
 			return nil
 		}
 		p.savedAt = time.Now()
-		return p.saveCursor(ctx, p.at)
+		return p.saveCursor(ctx)
 	})
 	if errors.Is(err, errCaughtUp) {
-		return p.saveCursor(ctx, p.at)
+		return p.saveCursor(ctx)
 	}
 	return err
 }
 
 func (p *pass) publishCommit(ctx context.Context, commit *journal.Commit) error {
-	if p.at.covers(commit.Sequence, commit.LastSeq()) {
+	if p.at.Covers(commit.Sequence, commit.LastSeq()) {
 		return nil
+	}
+	if commit.GetMarker() == journalv1.Marker_MARKER_DELETING {
+		return p.passTombstone(ctx, commit)
 	}
 	events, err := p.journal.Events(ctx, commit)
 	if status.Code(err) == codes.DataLoss {
@@ -142,7 +141,7 @@ func (p *pass) publishCommit(ctx context.Context, commit *journal.Commit) error 
 		return err
 	}
 	for _, e := range events {
-		if p.at.covers(commit.Sequence, e.GetSeq()) {
+		if p.at.Covers(commit.Sequence, e.GetSeq()) {
 			continue
 		}
 		p.at.Commit, p.at.Event, p.at.Place = commit.Sequence, e.GetSeq(), p.at.Place+1

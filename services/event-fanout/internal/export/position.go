@@ -7,94 +7,91 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
-const (
-	// positionHeader is on every message of EVENTS.
-	positionHeader = "Runmesh-Position"
-	cursorKey      = "events"
-	positionFormat = "%s %d %d %d"
-)
-
-// position ties one event of a journal to its place in EVENTS.
-type position struct {
-	Journal string
-	// Commit is a sequence of JOURNAL, and Event the number of an event in that commit.
-	Commit uint64
-	Event  int64
-	// Place is a sequence of EVENTS.
-	Place uint64
-}
-
-func (p position) String() string {
-	return fmt.Sprintf(positionFormat, p.Journal, p.Commit, p.Event, p.Place)
-}
-
-func parsePosition(text string) (p position, ok bool) {
-	_, err := fmt.Sscanf(text, positionFormat, &p.Journal, &p.Commit, &p.Event, &p.Place)
-	return p, err == nil
-}
-
-// covers reports whether an event is this one or comes before it.
-func (p position) covers(commit uint64, event int64) bool {
-	return commit < p.Commit || commit == p.Commit && event <= p.Event
-}
+// positionHeader is on every message of EVENTS.
+const positionHeader = "Runmesh-Position"
 
 // resume begins a pass after the last event that EVENTS was given.
+//
+// The cursor serves when that event has aged out or was deleted. It may be older than the last
+// publish: the places taken since then tell how many events to pass over.
 func (x *Exporter) resume(ctx context.Context) (*pass, error) {
+	cursor, err := x.journal.Cursor(ctx)
+	if err != nil {
+		return nil, err
+	}
 	events, err := x.js.Stream(ctx, topology.EventsStream)
 	if err != nil {
 		return nil, fmt.Errorf("opening EVENTS: %w", err)
 	}
-	p := &pass{Exporter: x, events: events, stored: events.CachedInfo().State.LastSeq}
-	var found bool
-	if p.at, found, err = p.positionAt(ctx, p.stored); err == nil && !found {
-		p.at, err = x.loadCursor(ctx, p.stored)
+	p := &pass{Exporter: x, events: events, at: cursor.Position, stored: events.CachedInfo().State.LastSeq}
+	if cursor.Place > p.stored {
+		// The cursor belongs to a stream that was deleted, and the new one starts from the beginning.
+		p.at = journal.Position{Journal: x.journal.ID()}
+		if err := x.journal.MoveCursor(ctx, cursor, p.at); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
+	last, found, err := p.positionAt(ctx, p.stored)
+	switch {
+	case found && last.Journal == x.journal.ID():
+		p.at = last
+	case p.at.Commit == 0 && (found || cursor.Foreign):
+		p.at.Place = p.stored
 	}
-	if p.at.Journal != x.journal.ID() {
-		p.at = position{Journal: x.journal.ID(), Place: p.stored}
-	}
-	return p, nil
+	return p, err
 }
 
 // positionAt reads the header of a message of EVENTS, if the stream still has it.
-func (p *pass) positionAt(ctx context.Context, place uint64) (at position, found bool, err error) {
+func (p *pass) positionAt(ctx context.Context, place uint64) (at journal.Position, found bool, err error) {
 	if place == 0 {
-		return position{}, false, nil
+		return at, false, nil
 	}
 	message, err := p.events.GetMsg(ctx, place)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return position{}, false, nil
+		return at, false, nil
 	} else if err != nil {
-		return position{}, false, fmt.Errorf("reading EVENTS: %w", err)
+		return at, false, fmt.Errorf("reading EVENTS: %w", err)
 	}
-	at, found = parsePosition(message.Header.Get(positionHeader))
+	at, found = journal.ParsePosition(message.Header.Get(positionHeader))
 	return at, found, nil
 }
 
-// loadCursor serves when EVENTS has aged to empty. The cursor may be older than the last publish:
-// the places taken since then tell how many events to pass over. One that is ahead of EVENTS
-// belongs to a stream that was deleted, and the new one starts from the journal's beginning.
-func (x *Exporter) loadCursor(ctx context.Context, stored uint64) (position, error) {
-	entry, err := x.cursors.Get(ctx, cursorKey)
-	if err == nil {
-		if at, ok := parsePosition(string(entry.Value())); ok && at.Place <= stored {
-			return at, nil
+// saveCursor only ever moves it on, because the commits of deleted runs before it may be gone.
+func (p *pass) saveCursor(ctx context.Context) error {
+	for {
+		cursor, err := p.journal.Cursor(ctx)
+		if err != nil || cursor.Covers(p.at.Commit, p.at.Event) {
+			return err
 		}
-	} else if !errors.Is(err, jetstream.ErrKeyNotFound) {
-		return position{}, fmt.Errorf("reading the cursor of EVENTS: %w", err)
+		if err := p.journal.MoveCursor(ctx, cursor, p.at); !errors.Is(err, journal.ErrConflict) {
+			return err
+		}
 	}
-	return position{Journal: x.journal.ID()}, nil
 }
 
-// saveCursor needs no compare-and-set, because an older position is as true as a newer one.
-func (x *Exporter) saveCursor(ctx context.Context, at position) error {
-	if _, err := x.cursors.PutString(ctx, cursorKey, at.String()); err != nil {
-		return fmt.Errorf("saving the cursor of EVENTS: %w", err)
+// passTombstone takes a deleted run's events out of EVENTS, and then moves the cursor past its
+// tombstone, which lets the scheduler purge its commits.
+func (p *pass) passTombstone(ctx context.Context, tombstone *journal.Commit) error {
+	if err := p.settle(ctx); err != nil {
+		return err
 	}
-	return nil
+	cursor, err := p.journal.Cursor(ctx)
+	if err != nil {
+		return err
+	}
+	if cursor.Commit >= tombstone.Sequence {
+		// Another exporter was here first, so this one may have missed commits and miscounted.
+		p.at = cursor.Position
+		return nil
+	}
+	subjects := topology.RunEventSubjects(tombstone.GetTenant(), tombstone.GetRun().GetWorkflow(), tombstone.RunID())
+	if err := p.events.Purge(ctx, jetstream.WithPurgeSubject(subjects), jetstream.WithPurgeSequence(p.at.Place+1)); err != nil {
+		return fmt.Errorf("deleting a run's events: %w", err)
+	}
+	p.at.Commit, p.at.Event = tombstone.Sequence, 0
+	return p.saveCursor(ctx)
 }

@@ -137,6 +137,10 @@ func (w *watcher) empty(ctx context.Context, box *mailbox) error {
 }
 
 func (w *watcher) onCommit(ctx context.Context, commit *sharedCommit) error {
+	if commit.IsTombstone() {
+		// The run's last commit was purged before the feed got to it.
+		return w.catchUp(ctx, everything)
+	}
 	if commit.GetFirstSeq() != w.last+1 {
 		return w.read(ctx, commit.Commit, everything)
 	}

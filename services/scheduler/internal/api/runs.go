@@ -11,6 +11,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/scheduler/internal/deletion"
 	"github.com/runmesh/runmesh/services/scheduler/internal/index"
 	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/runner"
@@ -24,6 +25,7 @@ type Runs struct {
 	Launcher *launch.Launcher
 	Runner   *runner.Runner
 	Index    *index.Index
+	Deleter  *deletion.Deleter
 	Files    filev1.FileServiceClient
 	Limits   config.Limits
 	// Room refuses new work when the disk is full.

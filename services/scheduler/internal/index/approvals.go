@@ -3,7 +3,6 @@ package index
 import (
 	"cmp"
 	"context"
-	"database/sql"
 
 	"google.golang.org/protobuf/proto"
 
@@ -42,9 +41,6 @@ func rootOf(run *runv1.Run) string {
 // Approvals returns the approval.requested events of pending approvals, oldest first, and the key
 // of the next page. It reflects every commit made before the call.
 func (x *Index) Approvals(ctx context.Context, query ApprovalQuery) (page []*eventv1.Event, next Key, err error) {
-	if err := x.catchUp(ctx); err != nil {
-		return nil, Key{}, err
-	}
 	keys, err := x.approvalKeys(ctx, query)
 	if err != nil {
 		return nil, Key{}, err
@@ -81,10 +77,8 @@ func (x *Index) approvalKeys(ctx context.Context, query ApprovalQuery) ([]Key, e
 	if query.Run.GetRootRunId() != "" {
 		where.add(`run = ?`, query.Run.GetId())
 	}
-	return collect(ctx, x.table, func(rows *sql.Rows) (key Key, err error) {
-		err = rows.Scan(&key.major, &key.minor)
-		return key, err
-	}, `SELECT sequence, seq FROM approvals WHERE `+where.String()+` ORDER BY sequence, seq LIMIT ?`, append(where.args, query.Size+1)...)
+	return current(ctx, x, func(key *Key) []any { return []any{&key.major, &key.minor} },
+		`SELECT sequence, seq FROM approvals WHERE `+where.String()+` ORDER BY sequence, seq LIMIT ?`, append(where.args, query.Size+1)...)
 }
 
 func (x *Index) eventsAt(ctx context.Context, sequence uint64) ([]*eventv1.Event, error) {

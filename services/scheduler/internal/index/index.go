@@ -65,9 +65,10 @@ func (x *Index) Close() error {
 
 // Follow keeps the index up to date until ctx ends or something fails. It can be called again.
 func (x *Index) Follow(ctx context.Context) error {
-	x.mu.Lock()
-	position := x.position
-	x.mu.Unlock()
+	position, err := x.resume(ctx)
+	if err != nil {
+		return err
+	}
 	return x.journal.Follow(ctx, position, func(commit *journal.Commit, _ bool) error {
 		changes, err := x.changesOf(ctx, commit)
 		if err != nil {
@@ -83,13 +84,37 @@ func (x *Index) Follow(ctx context.Context) error {
 	})
 }
 
+// resume returns the position to follow from. An index that stopped before the journal's horizon
+// may have runs whose tombstones it will never see, so it starts afresh.
+func (x *Index) resume(ctx context.Context) (uint64, error) {
+	horizon, err := x.journal.Horizon(ctx)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err != nil || x.position == 0 || x.position >= horizon {
+		return x.position, err
+	}
+	var emptying []statement
+	for _, table := range tables {
+		emptying = append(emptying, change(`DELETE FROM `+table))
+	}
+	if err := x.table.write(ctx, emptying, 0); err != nil {
+		return 0, fmt.Errorf("emptying the index of runs: %w", err)
+	}
+	x.position, x.written, x.changes = 0, 0, nil
+	clear(x.runs)
+	return 0, nil
+}
+
 // changesOf returns what a commit does to the table, apart from its run's row.
 func (x *Index) changesOf(ctx context.Context, commit *journal.Commit) ([]statement, error) {
-	if !commit.GetApprovals() {
+	if commit.IsTombstone() {
+		return tombstoneChanges(commit), nil
+	}
+	if !commit.GetApprovals() && !commit.GetFiles() {
 		return nil, nil
 	}
 	events, err := x.journal.Events(ctx, commit)
-	return approvalChanges(commit, events), unlessUnreadable(err)
+	return slices.Concat(approvalChanges(commit, events), fileChanges(commit, events)), unlessUnreadable(err)
 }
 
 // unlessUnreadable drops the error of a commit that is damaged, deleted or from a later build, so
@@ -103,7 +128,7 @@ func unlessUnreadable(err error) error {
 
 func (x *Index) take(commit *journal.Commit, changes []statement) {
 	x.position, x.changes, x.size = commit.Sequence, append(x.changes, changes...), x.size+len(commit.GetSummary())
-	if commit.RunID() != "" {
+	if commit.RunID() != "" && !commit.IsTombstone() {
 		origin := commit.OriginSequence()
 		if x.runs[origin] == nil {
 			x.runs[origin] = &latest{}
@@ -114,7 +139,7 @@ func (x *Index) take(commit *journal.Commit, changes []statement) {
 		close(x.moved)
 		x.moved = nil
 	}
-	if event.Final(commit.GetRun().GetStatus()) {
+	if event.Final(commit.GetRun().GetStatus()) || commit.IsTombstone() {
 		for waiter := range x.waiters[commit.RunID()] {
 			close(waiter)
 		}
@@ -123,7 +148,7 @@ func (x *Index) take(commit *journal.Commit, changes []statement) {
 }
 
 func (x *Index) flush(ctx context.Context) error {
-	if x.written == x.position {
+	if x.written == x.position && len(x.changes) == 0 {
 		return nil
 	}
 	var rows []statement
@@ -159,6 +184,28 @@ func (x *Index) catchUp(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// current returns the rows of a query, which reflect every commit made before the call. The fields
+// of a row are where its columns go.
+func current[T any](ctx context.Context, x *Index, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	if err := x.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	rows, err := x.table.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, fmt.Errorf("reading the index of runs: %w", err)
+	}
+	defer rows.Close()
+	var values []T
+	for rows.Next() {
+		var value T
+		if err := rows.Scan(fields(&value)...); err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, rows.Err()
 }
 
 // flushIfAt writes the table if the index has reached a position, and else returns what to wait on.

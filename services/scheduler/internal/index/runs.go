@@ -54,9 +54,9 @@ func (l *latest) changes(origin uint64) ([]statement, error) {
 	}
 	created := l.run.GetCreateTime().AsTime().UnixNano()
 	ended := sql.Null[int64]{V: l.run.GetEndTime().AsTime().UnixNano(), Valid: l.run.GetEndTime() != nil}
-	changes := []statement{change(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, nullif(?, ''), ?)
+	changes := []statement{change(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?)
 		ON CONFLICT DO UPDATE SET status = excluded.status, ended = excluded.ended, run = excluded.run`,
-		origin, l.tenant, l.run.GetWorkflow(), int32(l.run.GetStatus()), created, ended, l.run.GetParentRunId(), summary)}
+		origin, l.tenant, l.run.GetId(), l.run.GetWorkflow(), int32(l.run.GetStatus()), created, ended, l.run.GetParentRunId(), summary)}
 	if l.metadata == nil {
 		return changes, nil
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // layout is part of a table's identity, so changing the schema only takes changing this.
-const layout = "2"
+const layout = "3"
 
 // A run's origin is the stream sequence of its first commit, and times are in nanoseconds. Every
 // index ends in the rowid, so each gives its runs in the order of a listing.
@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS checkpoint (identity TEXT PRIMARY KEY, position INTEG
 CREATE TABLE IF NOT EXISTS runs (
 	origin   INTEGER PRIMARY KEY,
 	tenant   TEXT NOT NULL,
+	id       TEXT NOT NULL,
 	workflow TEXT NOT NULL,
 	status   INTEGER NOT NULL,
 	created  INTEGER NOT NULL,
@@ -57,7 +58,22 @@ CREATE TABLE IF NOT EXISTS approvals (
 	PRIMARY KEY (origin, id)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS approvals_by_tenant ON approvals (tenant, sequence, seq);
-CREATE INDEX IF NOT EXISTS approvals_by_root ON approvals (tenant, root, sequence, seq);`
+CREATE INDEX IF NOT EXISTS approvals_by_root ON approvals (tenant, root, sequence, seq);
+
+CREATE TABLE IF NOT EXISTS files (origin INTEGER NOT NULL, id TEXT NOT NULL, PRIMARY KEY (origin, id)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS by_file ON files (id);
+
+CREATE TABLE IF NOT EXISTS tombstones (
+	origin   INTEGER PRIMARY KEY,
+	tenant   TEXT NOT NULL,
+	run      TEXT NOT NULL,
+	sequence INTEGER NOT NULL,
+	erased   INTEGER
+);
+CREATE INDEX IF NOT EXISTS by_erasure ON tombstones (erased);`
+
+// tables are those that hold anything of runs.
+var tables = []string{"runs", "metadata", "pairs", "approvals", "files", "tombstones"}
 
 // table is the SQLite file.
 type table struct {
@@ -128,22 +144,4 @@ func (t *table) write(ctx context.Context, changes []statement, position uint64)
 		}
 	}
 	return tx.Commit()
-}
-
-// collect returns what scan makes of each row of a query.
-func collect[T any](ctx context.Context, t *table, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := t.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, fmt.Errorf("reading the index of runs: %w", err)
-	}
-	defer rows.Close()
-	var values []T
-	for rows.Next() {
-		value, err := scan(rows)
-		if err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-	return values, rows.Err()
 }

@@ -23,6 +23,64 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What a commit without events says. The first two are tombstones, whose summary has only the run's
+// id and workflow, and the time as update_time.
+type Marker int32
+
+const (
+	// The commit has events.
+	Marker_MARKER_UNSPECIFIED Marker = 0
+	// The run is deleted. Its earlier commits, blobs, files and child runs may still be there.
+	Marker_MARKER_DELETING Marker = 1
+	// They are gone.
+	Marker_MARKER_DELETED Marker = 2
+	// Old tombstones are being purged. It belongs to no run.
+	Marker_MARKER_HORIZON Marker = 3
+)
+
+// Enum value maps for Marker.
+var (
+	Marker_name = map[int32]string{
+		0: "MARKER_UNSPECIFIED",
+		1: "MARKER_DELETING",
+		2: "MARKER_DELETED",
+		3: "MARKER_HORIZON",
+	}
+	Marker_value = map[string]int32{
+		"MARKER_UNSPECIFIED": 0,
+		"MARKER_DELETING":    1,
+		"MARKER_DELETED":     2,
+		"MARKER_HORIZON":     3,
+	}
+)
+
+func (x Marker) Enum() *Marker {
+	p := new(Marker)
+	*p = x
+	return p
+}
+
+func (x Marker) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Marker) Descriptor() protoreflect.EnumDescriptor {
+	return file_runmesh_private_journal_v1_journal_proto_enumTypes[0].Descriptor()
+}
+
+func (Marker) Type() protoreflect.EnumType {
+	return &file_runmesh_private_journal_v1_journal_proto_enumTypes[0]
+}
+
+func (x Marker) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Marker.Descriptor instead.
+func (Marker) EnumDescriptor() ([]byte, []int) {
+	return file_runmesh_private_journal_v1_journal_proto_rawDescGZIP(), []int{0}
+}
+
 // One message of a run's subject: all the events of one transition.
 type Commit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -62,7 +120,13 @@ type Commit struct {
 	// commit has the metadata in its summary, and then this is 0.
 	MetadataAt uint64 `protobuf:"varint,14,opt,name=metadata_at,json=metadataAt,proto3" json:"metadata_at,omitempty"`
 	// Whether any of the events is an approval's, so that the index need read no others.
-	Approvals     bool `protobuf:"varint,15,opt,name=approvals,proto3" json:"approvals,omitempty"`
+	Approvals bool `protobuf:"varint,15,opt,name=approvals,proto3" json:"approvals,omitempty"`
+	// Whether any of the events gives the run a file, for the same reason.
+	Files bool `protobuf:"varint,16,opt,name=files,proto3" json:"files,omitempty"`
+	// Set in a commit that has no events, and that stands for a deletion.
+	Marker Marker `protobuf:"varint,17,opt,name=marker,proto3,enum=runmesh.private.journal.v1.Marker" json:"marker,omitempty"`
+	// For MARKER_HORIZON, the stream sequence up to which tombstones may have been purged.
+	Horizon       uint64 `protobuf:"varint,18,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +277,27 @@ func (x *Commit) GetApprovals() bool {
 	return false
 }
 
+func (x *Commit) GetFiles() bool {
+	if x != nil {
+		return x.Files
+	}
+	return false
+}
+
+func (x *Commit) GetMarker() Marker {
+	if x != nil {
+		return x.Marker
+	}
+	return Marker_MARKER_UNSPECIFIED
+}
+
+func (x *Commit) GetHorizon() uint64 {
+	if x != nil {
+		return x.Horizon
+	}
+	return 0
+}
+
 type isCommit_Body interface {
 	isCommit_Body()
 }
@@ -281,7 +366,7 @@ var File_runmesh_private_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\xbc\x03\n" +
+	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\xa8\x04\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x16\n" +
@@ -300,10 +385,18 @@ const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"eventsHash\x12\x1f\n" +
 	"\vmetadata_at\x18\x0e \x01(\x04R\n" +
 	"metadataAt\x12\x1c\n" +
-	"\tapprovals\x18\x0f \x01(\bR\tapprovalsB\x06\n" +
+	"\tapprovals\x18\x0f \x01(\bR\tapprovals\x12\x14\n" +
+	"\x05files\x18\x10 \x01(\bR\x05files\x12:\n" +
+	"\x06marker\x18\x11 \x01(\x0e2\".runmesh.private.journal.v1.MarkerR\x06marker\x12\x18\n" +
+	"\ahorizon\x18\x12 \x01(\x04R\ahorizonB\x06\n" +
 	"\x04body\" \n" +
 	"\x06Events\x12\x16\n" +
-	"\x06events\x18\x01 \x03(\fR\x06eventsB\x83\x02\n" +
+	"\x06events\x18\x01 \x03(\fR\x06events*]\n" +
+	"\x06Marker\x12\x16\n" +
+	"\x12MARKER_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fMARKER_DELETING\x10\x01\x12\x12\n" +
+	"\x0eMARKER_DELETED\x10\x02\x12\x12\n" +
+	"\x0eMARKER_HORIZON\x10\x03B\x83\x02\n" +
 	"\x1ecom.runmesh.private.journal.v1B\fJournalProtoP\x01ZFgithub.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1;journalv1\xa2\x02\x03RPJ\xaa\x02\x1aRunmesh.Private.Journal.V1\xca\x02\x1bRunmesh\\Private_\\Journal\\V1\xe2\x02'Runmesh\\Private_\\Journal\\V1\\GPBMetadata\xea\x02\x1dRunmesh::Private::Journal::V1b\x06proto3"
 
 var (
@@ -318,18 +411,21 @@ func file_runmesh_private_journal_v1_journal_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_journal_v1_journal_proto_rawDescData
 }
 
+var file_runmesh_private_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_runmesh_private_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_runmesh_private_journal_v1_journal_proto_goTypes = []any{
-	(*Commit)(nil), // 0: runmesh.private.journal.v1.Commit
-	(*Events)(nil), // 1: runmesh.private.journal.v1.Events
+	(Marker)(0),    // 0: runmesh.private.journal.v1.Marker
+	(*Commit)(nil), // 1: runmesh.private.journal.v1.Commit
+	(*Events)(nil), // 2: runmesh.private.journal.v1.Events
 }
 var file_runmesh_private_journal_v1_journal_proto_depIdxs = []int32{
-	1, // 0: runmesh.private.journal.v1.Commit.events:type_name -> runmesh.private.journal.v1.Events
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: runmesh.private.journal.v1.Commit.events:type_name -> runmesh.private.journal.v1.Events
+	0, // 1: runmesh.private.journal.v1.Commit.marker:type_name -> runmesh.private.journal.v1.Marker
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_journal_v1_journal_proto_init() }
@@ -346,13 +442,14 @@ func file_runmesh_private_journal_v1_journal_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_journal_v1_journal_proto_rawDesc), len(file_runmesh_private_journal_v1_journal_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_runmesh_private_journal_v1_journal_proto_goTypes,
 		DependencyIndexes: file_runmesh_private_journal_v1_journal_proto_depIdxs,
+		EnumInfos:         file_runmesh_private_journal_v1_journal_proto_enumTypes,
 		MessageInfos:      file_runmesh_private_journal_v1_journal_proto_msgTypes,
 	}.Build()
 	File_runmesh_private_journal_v1_journal_proto = out.File
