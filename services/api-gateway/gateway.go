@@ -28,8 +28,8 @@ type Config struct {
 	Scheduler, SandboxBroker, ModelGateway, EventFanout string
 }
 
-// Run serves until ctx ends. Watches and waits then end at once, and other calls get the drain
-// timeout to finish.
+// Run serves until ctx ends. Watches, waits and workers' streams then end at once, and other calls
+// get the drain timeout to finish.
 func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	mesh, err := backend.Connect(ctx, config.Scheduler, config.SandboxBroker, config.ModelGateway, config.EventFanout)

@@ -17,6 +17,7 @@ import (
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 )
@@ -49,6 +50,7 @@ func TestOnlyPublicServicesAreExposed(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{
 		"runmesh.event.v1.EventService", "runmesh.file.v1.FileService", "runmesh.run.v1.RunService", "runmesh.workflow.v1.WorkflowService",
+		"runmesh.approval.v1.ApprovalService", "runmesh.secret.v1.SecretService", "runmesh.trigger.v1.TriggerService", "runmesh.worker.v1.WorkerService",
 		"grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection",
 	}, names)
 
@@ -83,6 +85,22 @@ func TestAWatchHasHeadersOnlyIfItIsAccepted(t *testing.T) {
 	assert.Equal(t, "run.started", message.GetEvent().GetType())
 	_, err = stream.Recv()
 	assert.ErrorIs(t, err, io.EOF)
+}
+
+func TestAWorkersStreamGoesBothWaysUntilAShutdown(t *testing.T) {
+	g := start(t, &services{})
+	stream, err := workerv1.NewWorkerServiceClient(g.grpc).Work(meshtest.AsOperator(g.ctx))
+	require.NoError(t, err)
+	for _, id := range []string{"one", "two"} {
+		result := &workerv1.Result{Id: id, Outcome: &workerv1.Result_TimedOut{TimedOut: true}}
+		require.NoError(t, stream.Send(&workerv1.WorkRequest{Message: &workerv1.WorkRequest_Result{Result: result}}))
+		answer, err := stream.Recv()
+		require.NoError(t, err)
+		assert.Equal(t, id, answer.GetRelease().GetId())
+	}
+	g.stop()
+	_, err = stream.Recv()
+	assert.ErrorIs(t, err, rpc.ErrStopping)
 }
 
 func TestAnUploadEndsAsItsCallerEndedIt(t *testing.T) {

@@ -16,7 +16,10 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	privatev1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
+	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
@@ -33,6 +36,8 @@ type services struct {
 	runv1.UnimplementedRunServiceServer
 	filev1.UnimplementedFileServiceServer
 	eventv1.UnimplementedEventServiceServer
+	privatev1.UnimplementedWebhookServiceServer
+	workerv1.UnimplementedWorkerServiceServer
 
 	startRun func(*runv1.StartRunRequest) (*runv1.Run, error)
 	listRuns func(*runv1.ListRunsRequest)
@@ -40,6 +45,7 @@ type services struct {
 	upload   func(filev1.FileService_UploadFileServer) error
 	download func(filev1.FileService_DownloadFileServer) error
 	watch    func(*eventv1.WatchRunRequest, eventv1.EventService_WatchRunServer) error
+	deliver  func(*privatev1.DeliverWebhookRequest)
 }
 
 func (s *services) StartRun(_ context.Context, request *runv1.StartRunRequest) (*runv1.StartRunResponse, error) {
@@ -70,6 +76,27 @@ func (s *services) DownloadFile(_ *filev1.DownloadFileRequest, stream filev1.Fil
 
 func (s *services) WatchRun(request *eventv1.WatchRunRequest, stream eventv1.EventService_WatchRunServer) error {
 	return s.watch(request, stream)
+}
+
+func (s *services) DeliverWebhook(_ context.Context, request *privatev1.DeliverWebhookRequest) (*privatev1.DeliverWebhookResponse, error) {
+	if s.deliver != nil {
+		s.deliver(request)
+	}
+	return &privatev1.DeliverWebhookResponse{Delivery: &triggerv1.Delivery{Outcome: triggerv1.DeliveryOutcome_DELIVERY_OUTCOME_STARTED, RunId: "r"}}, nil
+}
+
+// Work answers each result with its release.
+func (*services) Work(stream workerv1.WorkerService_WorkServer) error {
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		release := &workerv1.Release{Id: request.GetResult().GetId()}
+		if err := stream.Send(&workerv1.WorkResponse{Message: &workerv1.WorkResponse_Release{Release: release}}); err != nil {
+			return err
+		}
+	}
 }
 
 // door is a port that outlives the servers behind it, and hangs up on callers while there is none.
@@ -163,6 +190,8 @@ func (g *gateway) startService(name string) {
 			switch name {
 			case "scheduler":
 				runv1.RegisterRunServiceServer(server, g.services)
+				privatev1.RegisterWebhookServiceServer(server, g.services)
+				workerv1.RegisterWorkerServiceServer(server, g.services)
 			case "sandbox-broker":
 				filev1.RegisterFileServiceServer(server, g.services)
 			case "event-fanout":

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	privatev1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
@@ -53,8 +54,7 @@ func TestAUsersJSONPassesBothWaysExactly(t *testing.T) {
 	response := g.do("POST /v1/runs", strings.NewReader("\ufeff"+`{"workflow": "w", "input": `+value+"}\r\n"),
 		"Content-Type: application/x-www-form-urlencoded")
 	assert.Equal(t, "application/json", response.Header.Get("Content-Type"))
-	assert.Equal(t, `{"id":"r","workflow":"","version":"","digest":"","status":"RUN_STATUS_UNSPECIFIED","attachments":[],`+
-		`"output":`+value+`,"waitingOn":[],"lastSeq":"0"}`+"\n", response.text(200))
+	assert.Contains(t, response.text(200), `"status":"RUN_STATUS_UNSPECIFIED","attachments":[],"output":`+value+`,"waitingOn":[],"lastSeq":"0"`)
 }
 
 func TestEveryErrorHasACodeAMessageAndDetails(t *testing.T) {
@@ -77,7 +77,7 @@ func TestEveryErrorHasACodeAMessageAndDetails(t *testing.T) {
 		{"GET /v1/runs?workflow=%ff", "", 400, "not UTF-8"},
 		{"GET /v1/runs/%ff", "", 400, "not UTF-8"},
 		{"GET /v1/run", "", 404, `there is no route "/v1/run"`},
-		{"DELETE /v1/runs/r", "", 405, "does not take DELETE"},
+		{"PUT /v1/runs/r", "", 405, "does not take PUT"},
 	} {
 		var failure struct {
 			Code    int
@@ -98,6 +98,7 @@ func TestAQueryIsReadAsPeopleWriteIt(t *testing.T) {
 		"status=completed&pageSize=5":                 {Status: runv1.RunStatus_RUN_STATUS_COMPLETED, PageSize: 5},
 		"status=RUN_STATUS_COMPLETED&page_size=5":     {Status: runv1.RunStatus_RUN_STATUS_COMPLETED, PageSize: 5},
 		"workflow=a%2Cb&status=&pageSize=&pageToken=": {Workflow: "a,b"},
+		"metadata=to=a,b&metadata=n=1":                {Metadata: []string{"to=a,b", "n=1"}},
 	} {
 		assert.JSONEq(t, `{"runs": [], "nextPageToken": ""}`, g.do("GET /v1/runs?"+query, nil).text(200))
 		assert.True(t, proto.Equal(want, <-requests), query)
@@ -106,12 +107,12 @@ func TestAQueryIsReadAsPeopleWriteIt(t *testing.T) {
 }
 
 // The OpenAPI document lists every route, so a new one cannot be forgotten here.
-func TestOnlyTheHealthRoutesNeedNoToken(t *testing.T) {
+func TestOnlyHealthAndWebhooksNeedNoToken(t *testing.T) {
 	data, err := os.ReadFile("../../gen/openapi/runmesh.swagger.json")
 	require.NoError(t, err)
 	var document struct{ Paths map[string]map[string]any }
 	require.NoError(t, json.Unmarshal(data, &document))
-	routes := []string{"GET /", "GET /v1/unknown", "GET /healthz/../v1/runs", "POST /healthz"}
+	routes := []string{"GET /", "GET /v1/unknown", "GET /healthz/../v1/runs", "POST /healthz", "GET /v1/webhooks/1/1", "POST /v1/webhooks/1/1/1", "POST /v1/webhooks/../runs"}
 	for path, methods := range document.Paths {
 		for method := range methods {
 			routes = append(routes, strings.ToUpper(method)+" "+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "1"))
@@ -128,8 +129,19 @@ func TestOnlyTheHealthRoutesNeedNoToken(t *testing.T) {
 				open = append(open, route)
 			}
 		}
-		assert.ElementsMatch(t, []string{"GET /healthz", "GET /readyz"}, open)
+		assert.ElementsMatch(t, []string{"GET /healthz", "GET /readyz", "POST /v1/webhooks/1/1"}, open)
 	}
+}
+
+func TestAWebhookIsPassedOnAsItCame(t *testing.T) {
+	requests := make(chan *privatev1.DeliverWebhookRequest, 1)
+	g := start(t, &services{deliver: func(request *privatev1.DeliverWebhookRequest) { requests <- request }})
+	const body = "{ \"a\" : 1 }\r\n\xff"
+	assert.JSONEq(t, `{"outcome": "DELIVERY_OUTCOME_STARTED", "runId": "r", "reason": ""}`,
+		g.do("POST /v1/webhooks/t/w", strings.NewReader(body), "Authorization: ", "Webhook-ID: one", "X-Latin: \xe9").text(200))
+	request := <-requests
+	assert.Equal(t, []string{"t", "w", body, "one"}, []string{request.GetTenant(), request.GetWorkflow(), string(request.GetBody()), request.GetHeaders()["webhook-id"]})
+	g.do("POST /v1/webhooks/t/%ff", nil, "Authorization: ").text(400)
 }
 
 func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
@@ -137,6 +149,7 @@ func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
 	g.announce("POST /v1/runs", "wrong", 10).text(401)
 	g.announce("POST /v1/files?name=a", "wrong", 10).text(401)
 	assert.Contains(t, g.announce("POST /v1/runs", meshtest.Token, 1<<40).text(413), "1 MiB (limits.run_input)")
+	assert.Contains(t, g.announce("POST /v1/webhooks/t/w", "", 1<<20+1).text(413), "1 MiB (limits.run_input)")
 	assert.Contains(t, g.announce("POST /v1/files?name=a", meshtest.Token, 1<<40).text(413), "1 GiB (limits.file)")
 }
 

@@ -36,7 +36,7 @@ func (queryParser) Parse(request proto.Message, query url.Values, inPath *utilit
 			return fmt.Errorf("unknown parameter %.100q; the parameters are %s", key, apijson.FieldNames(message))
 		}
 		if field.IsList() {
-			values = strings.Split(strings.Join(values, ","), ",")
+			values = splitList(values)
 		}
 		for _, value := range values {
 			if value == "" {
@@ -52,6 +52,19 @@ func (queryParser) Parse(request proto.Message, query url.Values, inPath *utilit
 		}
 	}
 	return new(runtime.DefaultQueryParser).Parse(request, tidy, inPath)
+}
+
+// splitList leaves a KEY=VALUE whole, because its value may hold a comma.
+func splitList(values []string) []string {
+	var items []string
+	for _, value := range values {
+		if strings.Contains(value, "=") {
+			items = append(items, value)
+		} else {
+			items = append(items, strings.Split(value, ",")...)
+		}
+	}
+	return items
 }
 
 // enumName turns "completed" into "RUN_STATUS_COMPLETED".

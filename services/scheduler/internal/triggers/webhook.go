@@ -83,8 +83,8 @@ func (t *Triggers) webhooks(ctx context.Context, tenant, name string) (*workflow
 // verify returns the triggers that accept a request's signature.
 func (t *Triggers) verify(ctx context.Context, request *privatev1.DeliverWebhookRequest, webhooks []*workflow.Webhook) ([]match, error) {
 	if len(webhooks) == 0 {
-		// The broker is asked all the same, or its outage would tell which webhooks exist.
-		_, _, err := t.check(ctx, auth.DefaultTenant, request, &workflow.Webhook{Signature: "github"})
+		// The broker is asked all the same, and its answer ignored, or its outage would tell which webhooks exist.
+		_, _, err := t.check(ctx, auth.DefaultTenant, request, &workflow.Webhook{Signature: "github", Secret: "NONE"})
 		return nil, err
 	}
 	var matches []match

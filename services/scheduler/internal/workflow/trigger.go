@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"cmp"
 	"regexp"
 
 	"github.com/runmesh/runmesh/services/internal/expr"
@@ -16,7 +15,7 @@ type Trigger struct {
 
 // Webhook starts a run for a signed request.
 type Webhook struct {
-	// Signature is one of signatures, and Secret is the name of the secret that signs.
+	// Signature is "github" or "standard", and Secret is the name of the secret that signs.
 	Signature string
 	Secret    string
 	// If reads `input`, and is nil when every delivery starts a run.
@@ -29,12 +28,7 @@ const (
 	OverlapAllow = "allow"
 )
 
-var (
-	overlaps   = []string{OverlapSkip, OverlapAllow}
-	signatures = []string{"github", "standard"}
-
-	webhookSecretPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
-)
+var secretPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
 
 // mostTriggers bounds the signatures that one request from a stranger can have checked.
 const mostTriggers = 32
@@ -58,9 +52,8 @@ func (w *webhookSpec) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) 
 	if w.Signature == "" {
 		problems.Add(node, "the webhook has no signature; add `signature: github` or `signature: standard`")
 	}
-	checkChoice(node, "signature", w.Signature, signatures, problems)
 	// The value is not quoted, because it may be the secret itself.
-	if !webhookSecretPattern.MatchString(w.Secret) {
+	if !secretPattern.MatchString(w.Secret) {
 		problems.Add(node.At("secret"), "the webhook needs the name of a stored secret, in letters, digits and _, like `secret: HOOK_SECRET`")
 	}
 }
@@ -94,7 +87,7 @@ func (p *parser) triggers(nodes []*yamldoc.Node) []*Trigger {
 }
 
 func (p *parser) cron(node *yamldoc.Node, spec *triggerSpec) *Cron {
-	c := &Cron{Expression: spec.Cron, Timezone: cmp.Or(spec.Timezone, "UTC"), Overlap: cmp.Or(spec.Overlap, OverlapSkip), Input: "{}"}
+	c := &Cron{Expression: spec.Cron, Timezone: spec.Timezone, Overlap: spec.Overlap, Input: "{}"}
 	var err error
 	if c.schedule, err = parseSchedule(c.Expression); err != nil {
 		p.problems.Add(node.At("cron"), "the cron %s cannot be used: %v", node.At("cron"), err)
@@ -102,7 +95,6 @@ func (p *parser) cron(node *yamldoc.Node, spec *triggerSpec) *Cron {
 	if c.location = loadZone(c.Timezone); c.location == nil {
 		p.problems.Add(node.At("timezone"), "unknown timezone %s; use an IANA name, like Europe/Berlin or UTC", node.At("timezone"))
 	}
-	checkChoice(node, "overlap", spec.Overlap, overlaps, p.problems)
 	p.refuseKeys(node, "a webhook", "if")
 
 	if spec.Input != nil && spec.Input.Kind != yamldoc.Null {
