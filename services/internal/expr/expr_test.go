@@ -74,7 +74,7 @@ func TestErrors(t *testing.T) {
 		"${{ input.id * input.id }}": "integer overflow",
 		"${{ 1.0 / 0 }}":             "which JSON cannot hold",
 		"${{ fromJSON('{') }}":       "fromJSON: ",
-		"${{ [toJSON(lists.range(99999))].map(s, lists.range(9999).map(n, s + s)) }}": "cost limit exceeded",
+		"${{ [toJSON(lists.range(99999))].map(s, lists.range(9999).map(n, s + s)) }}": "over the cost limit",
 	} {
 		_, err := evaluate(text)
 		assert.ErrorContains(t, err, want, text)

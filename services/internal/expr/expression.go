@@ -25,6 +25,8 @@ type Scope struct {
 	CheckMember func(variable, member string) error
 	// Limit is the size past which a result is ErrTooLarge. The default is 64 MiB.
 	Limit units.Size
+	// Admit, when set, is asked before each expression is compiled, and reports its own refusal.
+	Admit func(source string) bool
 }
 
 // Variables gives each name of a Scope its value.
@@ -75,7 +77,7 @@ func compileExpression(source string, scope Scope) (*expression, error) {
 	if err := checkMembers(checked.NativeRep(), scope); err != nil {
 		return nil, err
 	}
-	program, err := environment.Program(checked, cel.CostLimit(costLimit), cel.CostTracking(ownCosts{}))
+	program, err := environment.Program(checked, cel.CostLimit(costLimit), cel.CostTracking(till{}), cel.CustomDecoratorV2(prepay))
 	if err != nil {
 		return nil, err
 	}
@@ -151,9 +153,16 @@ func (e *expression) render(out *output, variables Variables) {
 	for name, value := range variables {
 		bindings[name] = value
 	}
-	if value, _, err := e.program.Eval(bindings); err != nil {
+	value, details, err := e.program.Eval(bindings)
+	if cost := details.ActualCost(); cost != nil {
+		out.cost += *cost
+	}
+	switch {
+	case out.cost > costLimit:
+		out.fail(errTooCostly)
+	case err != nil:
 		out.fail(err)
-	} else {
+	default:
 		out.value(value)
 	}
 	if out.err != nil {

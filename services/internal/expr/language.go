@@ -13,9 +13,6 @@ import (
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
-// costLimit bounds one evaluation. A unit is about one operation, or ten bytes of text made.
-const costLimit = 10_000_000
-
 // arithmetic holds the operators that are declared anew, because CEL's own refuse `1.25 * 2`.
 var arithmetic = map[string]func(a, b Value) Value{
 	operators.Add:      operator("+", traits.Adder.Add),
@@ -87,27 +84,4 @@ func callFromJSON(value Value) Value {
 		return types.NewErr("fromJSON: %v", err)
 	}
 	return FromJSON(compact)
-}
-
-// ownCosts charges our functions for what they make, as CEL does for its own.
-type ownCosts struct{}
-
-func (ownCosts) CallCost(function, _ string, args []Value, result Value) *uint64 {
-	var size int
-	switch function {
-	case operators.Add, "toJSON":
-		text, _ := result.(types.String)
-		data, _ := result.(types.Bytes)
-		size = len(text) + len(data)
-		if list, ok := args[len(args)-1].(traits.Lister); ok && function == operators.Add {
-			count, _ := list.Size().(types.Int)
-			size = 10 * int(count)
-		}
-	case "fromJSON":
-		text, _ := args[0].(types.String)
-		size = len(text)
-	default:
-		return nil
-	}
-	return new(uint64(size/10 + 1))
 }

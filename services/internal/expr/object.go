@@ -61,11 +61,23 @@ func (o *object) Iterator() traits.Iterator {
 	return types.NewStringList(types.DefaultTypeAdapter, o.content().Keys()).Iterator()
 }
 
-func (o *object) Size() Value                     { return types.Int(len(o.content().Keys())) }
-func (o *object) Type() ref.Type                  { return types.MapType }
-func (o *object) Value() any                      { return o.plain().Value() }
-func (o *object) Equal(other Value) Value         { return o.plain().Equal(other) }
-func (o *object) ConvertToType(to ref.Type) Value { return o.plain().ConvertToType(to) }
+func (o *object) Size() Value    { return types.Int(len(o.content().Keys())) }
+func (o *object) Type() ref.Type { return types.MapType }
+func (o *object) Value() any     { return o.plain().Value() }
+
+func (o *object) Equal(other Value) Value {
+	if m, ok := other.(traits.Mapper); !ok || m.Size() != o.Size() {
+		return types.False
+	}
+	return o.plain().Equal(other)
+}
+
+func (o *object) ConvertToType(to ref.Type) Value {
+	if to == types.MapType {
+		return o
+	}
+	return types.NewRefValMap(types.DefaultTypeAdapter, nil).ConvertToType(to)
+}
 
 func (o *object) ConvertToNative(to reflect.Type) (any, error) { return o.plain().ConvertToNative(to) }
 

@@ -23,6 +23,8 @@ var ErrTooLarge = errors.New("the result is too large")
 type output struct {
 	text  strings.Builder
 	limit units.Size
+	// cost is that of the expressions that have been evaluated for it.
+	cost uint64
 	// err is the first error, after which nothing more is written.
 	err error
 }
@@ -94,8 +96,7 @@ func (o *output) value(value Value) {
 	case traits.Mapper:
 		o.mapping(v)
 	case traits.Lister:
-		items := elements(v)
-		o.array(len(items), func(i int) { o.value(items[i]) })
+		o.array(int(count(v)), func(i int) { o.value(v.Get(types.Int(i))) })
 	default:
 		o.fail(fmt.Errorf("the result is a %s, which JSON cannot hold", value.Type().TypeName()))
 	}

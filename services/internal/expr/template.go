@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/jsontext"
@@ -30,6 +31,12 @@ type renderer func(*output, Variables)
 // Has reports whether text holds an expression.
 func Has(text string) bool {
 	return strings.Contains(text, opening)
+}
+
+// IsOne reports whether text is one expression and nothing else.
+func IsOne(text string) bool {
+	rest, opens := strings.CutPrefix(text, opening)
+	return opens && strings.HasSuffix(rest, closing) && expressionEnd(rest) == len(rest)-len(closing)
 }
 
 // First returns the first expression in text, with its braces.
@@ -105,6 +112,8 @@ func constant(value string) renderer {
 func compile(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) renderer {
 	var parts []renderer
 	switch {
+	case !hasAny(node):
+		return constant(node.JSON())
 	case node.Kind == yamldoc.List:
 		for _, item := range node.Items {
 			parts = append(parts, compile(item, scope, problems))
@@ -123,17 +132,20 @@ func compile(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) render
 		return func(out *output, variables Variables) {
 			out.object(len(keys), func(i int) string { return keys[i] }, func(i int) { parts[i](out, variables) })
 		}
-	case Has(node.Text):
-		return interpolate(splitText(node, scope, problems))
 	default:
-		return constant(node.JSON())
+		return interpolate(splitText(node, scope, problems))
 	}
+}
+
+func hasAny(node *yamldoc.Node) bool {
+	return Has(node.Text) || slices.ContainsFunc(node.Items, hasAny) ||
+		slices.ContainsFunc(node.Fields, func(field yamldoc.Field) bool { return Has(field.Key.Text) || hasAny(field.Value) })
 }
 
 // splitText compiles a string into its expressions and the text between them.
 func splitText(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) []renderer {
 	var parts []renderer
-	for rest := node.Text; rest != ""; {
+	for rest := node.Text; rest != "" && !problems.Full(); {
 		before, after, found := strings.Cut(rest, opening)
 		if before != "" {
 			parts = append(parts, constant(jsontext.Of(before)))
@@ -148,6 +160,9 @@ func splitText(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) []re
 			break
 		}
 		source := strings.TrimSpace(after[:end])
+		if scope.Admit != nil && !scope.Admit(source) {
+			break
+		}
 		if compiled, err := compileExpression(source, scope); err != nil {
 			problems.Add(node.Within(offset), "bad expression %.200q: %v", source, err)
 		} else {
@@ -165,8 +180,9 @@ func interpolate(parts []renderer) renderer {
 	return func(out *output, variables Variables) {
 		out.write(`"`)
 		for i := 0; i < len(parts) && out.err == nil; i++ {
-			piece := output{limit: out.limit}
+			piece := output{limit: out.limit, cost: out.cost}
 			parts[i](&piece, variables)
+			out.cost = piece.cost
 			out.fail(piece.err)
 			quoted := jsontext.Of(asText(piece.text.String()))
 			out.write(quoted[1 : len(quoted)-1])

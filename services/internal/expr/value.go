@@ -22,12 +22,7 @@ func FromJSON(text string) Value {
 	case '{':
 		return &object{text: text}
 	case '[':
-		items, _ := jsontext.Items(text)
-		values := make([]Value, len(items))
-		for i, item := range items {
-			values[i] = FromJSON(item)
-		}
-		return types.NewRefValList(types.DefaultTypeAdapter, values)
+		return readList(json.NewDecoder(strings.NewReader(text)), text)
 	case '"':
 		var s string
 		_ = json.Unmarshal([]byte(text), &s)
@@ -39,6 +34,22 @@ func FromJSON(text string) Value {
 	default:
 		return number(text)
 	}
+}
+
+// readList reads a list, and the lists in it, in one pass over their text.
+func readList(decoder *json.Decoder, text string) Value {
+	var values []Value
+	for _, _ = decoder.Token(); decoder.More(); {
+		if strings.HasPrefix(strings.TrimPrefix(text[decoder.InputOffset():], ","), "[") {
+			values = append(values, readList(decoder, text))
+		} else if item, err := jsontext.Next(decoder, text); err == nil {
+			values = append(values, FromJSON(item))
+		} else {
+			return types.WrapErr(err)
+		}
+	}
+	_, _ = decoder.Token()
+	return types.NewRefValList(types.DefaultTypeAdapter, values)
 }
 
 // Holds reports whether a value has all that a pattern has: an object each of the pattern's keys,

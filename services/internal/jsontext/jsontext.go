@@ -105,15 +105,33 @@ func Members(object string) ([]Member, error) {
 		if err != nil {
 			return nil, err
 		}
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
+		value, err := Next(decoder, object)
+		if err != nil {
 			return nil, err
 		}
 		name, _ := key.(string)
-		members = append(members, Member{name, string(value)})
+		members = append(members, Member{name, value})
 	}
 	_, err := decoder.Token()
 	return members, err
+}
+
+// Next returns the next value of a decoder that reads text. It is a part of text and no copy, so
+// that going down through a value's levels does not multiply its size.
+func Next(decoder *json.Decoder, text string) (string, error) {
+	var size length
+	if err := decoder.Decode(&size); err != nil {
+		return "", err
+	}
+	end := int(decoder.InputOffset())
+	return text[end-int(size) : end], nil
+}
+
+type length int
+
+func (l *length) UnmarshalJSON(value []byte) error {
+	*l = length(len(value))
+	return nil
 }
 
 // Items splits an array into its values.

@@ -31,7 +31,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 	// humanize drops commas, which would read 1,5GiB as 15GiB.
 	count, err := humanize.ParseBytes(string(text))
 	if err != nil || count == 0 || count > math.MaxInt64/2 || strings.Contains(string(text), ",") {
-		return fmt.Errorf("%q is not a size; write it like 512KiB, 64MiB or 1GiB", text)
+		return fmt.Errorf("%.80q is not a size; write it like 512KiB, 64MiB or 1GiB", text)
 	}
 	*s = Size(count)
 	return nil
@@ -40,8 +40,11 @@ func (s *Size) UnmarshalText(text []byte) error {
 // Duration is a length of time, written like 500ms, 1.5s, 1h30m or 7d.
 type Duration time.Duration
 
+// DurationPattern is the regular expression of a duration. It captures the days and the rest.
+const DurationPattern = `^(?:(\d+(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:ms|s|m|h))*)$`
+
 var (
-	durationPattern = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:ms|s|m|h))*)$`)
+	durationPattern = regexp.MustCompile(DurationPattern)
 	numberPattern   = regexp.MustCompile(`^\d+(\.\d+)?$`)
 )
 
@@ -52,16 +55,16 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	parts := durationPattern.FindStringSubmatch(string(text))
 	switch {
 	case numberPattern.Match(text):
-		return fmt.Errorf("the duration %s has no unit; write it like %[1]sms, %[1]ss or %[1]sm", text)
+		return fmt.Errorf("the duration %.20s has no unit; write it like %.20[1]sms, %.20[1]ss or %.20[1]sm", text)
 	case strings.HasPrefix(string(text), "-"):
-		return fmt.Errorf("the duration %q is negative", text)
+		return fmt.Errorf("the duration %.80q is negative", text)
 	case parts == nil || len(text) == 0:
-		return fmt.Errorf("%q is not a duration; write it like 500ms, 1.5s, 1h30m or 7d", text)
+		return fmt.Errorf("%.80q is not a duration; write it like 500ms, 1.5s, 1h30m or 7d", text)
 	}
 	days, _ := strconv.ParseFloat("0"+parts[1], 64)
 	rest, err := time.ParseDuration("0s" + parts[2])
 	if err != nil || days+rest.Hours()/24 > longestDays {
-		return fmt.Errorf("the duration %s is over a hundred years", text)
+		return fmt.Errorf("the duration %.80s is over a hundred years", text)
 	}
 	*d = Duration(time.Duration(days*24*float64(time.Hour)) + rest)
 	return nil

@@ -4,6 +4,10 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
 )
 
 // Checker is a decoding target that has rules beyond the types of its fields.
@@ -17,6 +21,9 @@ type Checker interface {
 // A struct takes the keys that its `yaml` tags name, and no others. A string takes any scalar as
 // it was written, an encoding.TextUnmarshaler likewise, and a *Node takes the node itself. A key
 // with no value leaves any other target as it was, so targets can hold defaults.
+//
+// A field may have more tags: `default` is its value when its map lacks the key, `oneof` lists the
+// texts that it may be, and `min` is the least number.
 func Decode(node *Node, target any, problems *Problems) {
 	decode(node, reflect.ValueOf(target).Elem(), problems)
 }
@@ -30,9 +37,11 @@ func decode(node *Node, target reflect.Value, problems *Problems) bool {
 	case node.Kind == Null:
 	case target.Kind() == reflect.Pointer:
 		// A value that does not fit leaves the pointer nil, so that no check trips over its zero.
-		if value := reflect.New(target.Type().Elem()); decode(node, value.Elem(), problems) {
-			target.Set(value)
+		value := reflect.New(target.Type().Elem())
+		if !decode(node, value.Elem(), problems) {
+			return false
 		}
+		target.Set(value)
 	case !fill(node, target, problems):
 		problems.Add(node, "expected %s, found %s", expectation(target), node)
 		return false
@@ -82,28 +91,62 @@ func fill(node *Node, target reflect.Value, problems *Problems) bool {
 
 // Keys returns the keys that the struct which target points to takes.
 func Keys(target any) []string {
-	keys, _ := fieldsOf(reflect.TypeOf(target).Elem())
+	var keys []string
+	for _, field := range Fields(reflect.TypeOf(target).Elem()) {
+		keys = append(keys, field.Tag.Get("yaml"))
+	}
 	return keys
 }
 
-func fieldsOf(structType reflect.Type) (keys []string, indexes map[string][]int) {
-	indexes = map[string][]int{}
-	for _, field := range reflect.VisibleFields(structType) {
-		if key := field.Tag.Get("yaml"); key != "" {
-			keys = append(keys, key)
-			indexes[key] = field.Index
-		}
+// knownFields holds the result of Fields for each type, which a file may have thousands of.
+var knownFields sync.Map
+
+// Fields returns the fields of a struct that take a key. The caller must not change them.
+func Fields(structType reflect.Type) []reflect.StructField {
+	if fields, ok := knownFields.Load(structType); ok {
+		return fields.([]reflect.StructField)
 	}
-	return keys, indexes
+	fields := slices.DeleteFunc(reflect.VisibleFields(structType), func(field reflect.StructField) bool { return field.Tag.Get("yaml") == "" })
+	knownFields.Store(structType, fields)
+	return fields
+}
+
+// Default returns the value of a field's `default` tag, or nil.
+func Default(field reflect.StructField) *Node {
+	text, ok := field.Tag.Lookup("default")
+	if !ok {
+		return nil
+	}
+	return &Node{Kind: plainKind(text), Text: text}
 }
 
 func fillStruct(node *Node, target reflect.Value, problems *Problems) {
-	known, fields := fieldsOf(target.Type())
-	for _, field := range node.Fields {
-		if index, ok := fields[field.Key.Text]; ok {
-			decode(field.Value, target.FieldByIndex(index), problems)
-		} else {
-			problems.Add(field.Key, "unknown key %s; %s", field.Key, Hint(field.Key.Text, known))
+	fields := Fields(target.Type())
+	for _, field := range fields {
+		if value := Default(field); value != nil {
+			decode(value, target.FieldByIndex(field.Index), problems)
+		}
+	}
+	for _, entry := range node.Fields {
+		i := slices.IndexFunc(fields, func(field reflect.StructField) bool { return field.Tag.Get("yaml") == entry.Key.Text })
+		switch {
+		case problems.Full():
+		case i < 0:
+			problems.Add(entry.Key, "unknown key %s; %s", entry.Key, Hint(entry.Key.Text, Keys(target.Addr().Interface())))
+		case decode(entry.Value, target.FieldByIndex(fields[i].Index), problems) && entry.Value.IsScalar():
+			checkTags(entry, fields[i].Tag, problems)
+		}
+	}
+}
+
+func checkTags(entry Field, tag reflect.StructTag, problems *Problems) {
+	key, value := entry.Key.Text, entry.Value
+	if choices := strings.Fields(tag.Get("oneof")); len(choices) > 0 && !slices.Contains(choices, value.Text) {
+		problems.Add(value, "unknown %s %s; %s", key, value, Hint(value.Text, choices))
+	}
+	if least, err := strconv.ParseFloat(tag.Get("min"), 64); err == nil {
+		if number, err := strconv.ParseFloat(value.JSON(), 64); err == nil && number < least {
+			problems.Add(value, "%s must be at least %v, not %s", key, least, value)
 		}
 	}
 }

@@ -91,6 +91,14 @@ func (n *Node) At(path ...string) *Node {
 	return n
 }
 
+// Entries returns the fields of the map at a key, and none when there is no such map.
+func (n *Node) Entries(key string) []Field {
+	if value := n.Field(key).Value; value != nil {
+		return value.Fields
+	}
+	return nil
+}
+
 // Without returns a copy of a map that lacks a key.
 func (n *Node) Without(key string) *Node {
 	rest := *n

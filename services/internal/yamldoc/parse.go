@@ -16,6 +16,8 @@ type Limits struct {
 	Depth int
 	// Expanded is the document's size once its aliases are expanded.
 	Expanded units.Size
+	// DepthKey and ExpandedKey name the settings that change the two, if any do.
+	DepthKey, ExpandedKey string
 }
 
 // ReadFile reads an operator's file, such as the server's config, into target. See Decode.

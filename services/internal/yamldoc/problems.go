@@ -4,13 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 )
 
-// mostProblems keeps a report readable, and small enough for a gRPC status.
-const mostProblems = 100
+// These keep a report readable, and small enough for a gRPC status.
+const mostProblems, longestMessage = 100, 1000
+
+// mostReports counts repeats too, of which aliases can make millions.
+const mostReports = 10 * mostProblems
 
 // Problem is one mistake in a document.
 type Problem struct {
@@ -23,17 +28,41 @@ type Problems struct {
 	// File, when set, starts each line.
 	File string
 	List []Problem
+
+	reports int
 }
 
 // Add records a mistake at a node.
 func (p *Problems) Add(at *Node, format string, args ...any) {
-	if len(p.List) >= mostProblems {
+	if p.Full() {
 		return
 	}
+	p.reports++
 	// An anchored node is checked once for each alias to it.
-	if problem := (Problem{at.Position, fmt.Sprintf(format, args...)}); !slices.Contains(p.List, problem) {
+	if problem := (Problem{at.Position, oneLine(fmt.Sprintf(format, args...))}); !slices.Contains(p.List, problem) {
 		p.List = append(p.List, problem)
 	}
+}
+
+// Full reports whether no more mistakes will be recorded, so that there is no use in looking for any.
+func (p *Problems) Full() bool {
+	return len(p.List) >= mostProblems || p.reports >= mostReports
+}
+
+// oneLine shortens a message, and spells out what a terminal would act on.
+func oneLine(message string) string {
+	var line strings.Builder
+	for _, r := range message {
+		switch {
+		case line.Len() >= longestMessage:
+			return line.String() + "…"
+		case unicode.IsControl(r):
+			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		default:
+			line.WriteRune(r)
+		}
+	}
+	return line.String()
 }
 
 // Err returns p in the document's order, or nil when it is empty.
@@ -61,10 +90,13 @@ func (p *Problems) Error() string {
 
 // Hint says what could stand in place of an unknown name: the nearest known one, or else all.
 func Hint(name string, known []string) string {
-	const longestName, mostListed = 64, 20
+	const longestName, mostCompared, mostListed = 64, 1000, 20
 	nearest, distance := "", max(len(name)/3, 1)+1
 	if len(name) <= longestName {
-		for _, candidate := range known {
+		for _, candidate := range known[:min(len(known), mostCompared)] {
+			if len(candidate) > 2*longestName {
+				continue
+			}
 			if d := editDistance(strings.ToLower(name), strings.ToLower(candidate)); d < distance {
 				nearest, distance = candidate, d
 			}

@@ -9,12 +9,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
 	"github.com/runmesh/runmesh/services/scheduler/internal/graph"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // Workflows is the WorkflowService.
@@ -77,6 +79,11 @@ func (w *Workflows) GetWorkflowGraph(ctx context.Context, request *workflowv1.Ge
 		return nil, err
 	}
 	return &workflowv1.GetWorkflowGraphResponse{Graph: graph.Of(definition)}, nil
+}
+
+// GetWorkflowSchema implements the WorkflowService.
+func (*Workflows) GetWorkflowSchema(context.Context, *workflowv1.GetWorkflowSchemaRequest) (*workflowv1.GetWorkflowSchemaResponse, error) {
+	return &workflowv1.GetWorkflowSchemaResponse{Schema: &corev1.Json{Text: workflow.JSONSchema()}}, nil
 }
 
 // ListWorkflows implements the WorkflowService. A page's token is its last name.

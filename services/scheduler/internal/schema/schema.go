@@ -1,42 +1,130 @@
-// Package schema checks JSON values against JSON Schemas.
+// Package schema checks JSON values against users' JSON Schemas, with a bound on the work.
 package schema
 
 import (
 	"errors"
 	"fmt"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/runmesh/runmesh/services/internal/pattern"
 )
 
-// Schema is a compiled JSON Schema.
+const (
+	// mostValues bounds a schema, and mostParts its maps, true and false. Compiling takes the
+	// square of their count.
+	mostValues, mostParts = 100_000, 5000
+	// mostInstructions bounds all of a schema's patterns together.
+	mostInstructions = 100_000
+	// mostFailures is how many are kept of one check, and mostCauses how many are shown.
+	mostFailures, mostCauses = 1000, 10
+)
+
+const location = "runmesh:schema"
+
+// Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	// JSON is the schema's own text.
-	JSON     string
+	JSON string
+	// Weight is how many bytes of a workflow it counts for.
+	Weight int
+
+	// mutex guards the meter, which the compiled parts share.
+	mutex    sync.Mutex
+	meter    meter
 	compiled *jsonschema.Schema
 }
 
 // Compile reads a schema, which can refer to nothing outside itself.
 func Compile(text string) (*Schema, error) {
-	const location = "runmesh:schema"
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
 	if err != nil {
 		return nil, err
 	}
+	size := parts(document)
+	switch {
+	case size > mostParts || weight(document) > mostValues:
+		return nil, fmt.Errorf("it is over the limit of %d parts or %d values, or holds a number with thousands of digits", mostParts, mostValues)
+	case strings.Contains(text, `"$dynamicAnchor":"`):
+		// The meter cannot reach the parts that only such an anchor leads to.
+		return nil, errors.New("$dynamicAnchor is not supported; use $anchor and $ref")
+	}
+	patterns := &patterns{compiled: map[string]*regexp.Regexp{}}
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseLoader(noLoader{})
+	compiler.UseRegexpEngine(patterns.compile)
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, err
 	}
-	compiled, err := compiler.Compile(location)
-	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		err = flatten(invalid.Err)
+	s := &Schema{JSON: text}
+	if s.compiled, err = compiler.Compile(location); err != nil {
+		return nil, explain(err)
 	}
+	seen := map[*jsonschema.Schema]bool{}
+	s.meter.install(reflect.ValueOf(s.compiled), seen)
+	s.Weight = len(text) + 128*max(size, len(seen)) + 4*patterns.instructions
+	return s, nil
+}
+
+func parts(value any) int {
+	count := 0
+	switch value := value.(type) {
+	case bool:
+		count++
+	case []any:
+		for _, item := range value {
+			count += parts(item)
+		}
+	case map[string]any:
+		count++
+		for _, member := range value {
+			count += parts(member)
+		}
+	}
+	return count
+}
+
+type noLoader struct{}
+
+func (noLoader) Load(string) (any, error) { return nil, errors.ErrUnsupported }
+
+// patterns compiles each regular expression of a schema once.
+type patterns struct {
+	compiled     map[string]*regexp.Regexp
+	instructions int
+}
+
+func (p *patterns) compile(expression string) (jsonschema.Regexp, error) {
+	if known := p.compiled[expression]; known != nil {
+		return known, nil
+	}
+	if p.instructions <= mostInstructions {
+		p.instructions += pattern.Size(expression)
+	}
+	if p.instructions > mostInstructions {
+		return nil, fmt.Errorf("the patterns are over the limit of %d instructions", mostInstructions)
+	}
+	compiled, err := regexp.Compile(expression)
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{text, compiled}, nil
+	p.compiled[expression] = compiled
+	return compiled, nil
+}
+
+func explain(err error) error {
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		return flatten(invalid.Err)
+	}
+	if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return fmt.Errorf("it refers to %.200q, and can refer to nothing outside itself; copy that into $defs", strings.TrimPrefix(outside.URL, "runmesh:"))
+	}
+	return errors.New(strings.ReplaceAll(err.Error(), location, ""))
 }
 
 // Text returns the schema's own text, which is empty for a nil schema.
@@ -57,27 +145,35 @@ func (s *Schema) Check(value string) error {
 	if err != nil {
 		return err
 	}
-	return flatten(s.compiled.Validate(document))
+	allowed := min(1_000_000+2*len(value), 20_000_000)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.meter = meter{left: allowed}
+	if err = s.compiled.Validate(document); s.meter.left < 0 {
+		return fmt.Errorf("checking this value is over the limit of %d operations; simplify the schema, or shorten the value's numbers", allowed)
+	}
+	return flatten(err)
 }
 
 // flatten puts the first causes of a validation error on one line.
 func flatten(err error) error {
-	const mostCauses = 10
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return err
 	}
-	all := slices.Compact(slices.Sorted(slices.Values(causes(invalid))))
+	all := slices.Compact(slices.Sorted(slices.Values(causes(nil, invalid))))
 	return fmt.Errorf("%.2000s", strings.Join(all[:min(len(all), mostCauses)], "; "))
 }
 
-func causes(err *jsonschema.ValidationError) []string {
-	if len(err.Causes) == 0 {
-		return []string{strings.TrimPrefix(err.Error(), "at '': ")}
+// causes appends the innermost ones. Each may quote a whole value, so it stops at a few.
+func causes(found []string, err *jsonschema.ValidationError) []string {
+	if len(err.Causes) == 0 && err != elided {
+		return append(found, fmt.Sprintf("%.500s", strings.ReplaceAll(strings.TrimPrefix(err.Error(), "at '': "), location, "")))
 	}
-	var all []string
 	for _, cause := range err.Causes {
-		all = append(all, causes(cause)...)
+		if len(found) < 5*mostCauses {
+			found = causes(found, cause)
+		}
 	}
-	return all
+	return found
 }

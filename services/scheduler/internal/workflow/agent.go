@@ -1,16 +1,10 @@
 package workflow
 
 import (
-	"slices"
 	"time"
 
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
-)
-
-const (
-	defaultMaxTurns    = 10
-	defaultToolTimeout = 30 * time.Second
 )
 
 // Agent is a model with its instructions and tools.
@@ -24,20 +18,13 @@ type Agent struct {
 
 	// system is compiled for each step that uses the agent, so that it can read what that step can.
 	system *yamldoc.Node
+	owner  *Workflow
 }
 
 // Options are an agent's settings for its model. Nil leaves one to the provider.
 type Options struct {
-	MaxOutputTokens *int32   `yaml:"max_output_tokens"`
-	Temperature     *float64 `yaml:"temperature"`
-}
-
-// CheckYAML implements yamldoc.Checker.
-func (o *Options) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
-	checkPositive(node, "max_output_tokens", o.MaxOutputTokens, problems)
-	if o.Temperature != nil && *o.Temperature < 0 {
-		problems.Add(node.At("temperature"), "temperature must not be negative")
-	}
+	MaxOutputTokens *int32   `yaml:"max_output_tokens" min:"1" doc:"The most tokens that one answer may have."`
+	Temperature     *float64 `yaml:"temperature" min:"0" doc:"How much the model's answers vary."`
 }
 
 // Delegate is the action of an `agent` step.
@@ -50,18 +37,22 @@ type Delegate struct {
 }
 
 type agentSpec struct {
-	Model       string        `yaml:"model"`
-	System      *yamldoc.Node `yaml:"system"`
-	Tools       []string      `yaml:"tools"`
-	Options     Options       `yaml:"options"`
-	MaxTurns    *int32        `yaml:"max_turns"`
-	ToolTimeout *timeout      `yaml:"tool_timeout"`
+	Model       string        `yaml:"model" required:"true" doc:"PROVIDER/MODEL, or an alias from the server's config."`
+	System      *yamldoc.Node `yaml:"system" is:"text" doc:"The agent's instructions."`
+	Tools       []string      `yaml:"tools" doc:"The names of the tools that it may call."`
+	Options     Options       `yaml:"options" doc:"Settings for the model."`
+	MaxTurns    int32         `yaml:"max_turns" default:"10" min:"1" doc:"How many times the model may be called in one step."`
+	ToolTimeout timeout       `yaml:"tool_timeout" default:"30s" doc:"How long each call of a tool may take."`
 }
 
-func (p *parser) readAgents(specs map[string]*agentSpec, node *yamldoc.Node) {
-	for name, spec := range specs {
-		field := node.Field(name)
+func (p *parser) readAgents(specs map[string]*agentSpec, fields []yamldoc.Field) {
+	for _, field := range fields {
+		name, spec := field.Key.Text, specs[field.Key.Text]
 		p.checkID(field.Key)
+		if !isMap(field.Value) {
+			p.definition.agents[name] = &Agent{Name: name}
+			continue
+		}
 		if spec == nil {
 			spec = new(agentSpec)
 		}
@@ -70,12 +61,13 @@ func (p *parser) readAgents(specs map[string]*agentSpec, node *yamldoc.Node) {
 		}
 		refuseExpression(field.Value.At("model"), "model", p.problems)
 		agent := &Agent{
-			Name: name, Model: spec.Model, Options: spec.Options, system: spec.System,
-			MaxTurns: p.positive(field.Value, "max_turns", spec.MaxTurns, defaultMaxTurns), ToolTimeout: spec.ToolTimeout.or(defaultToolTimeout),
+			Name: name, Model: spec.Model, Options: spec.Options, system: spec.System, owner: p.definition,
+			MaxTurns: spec.MaxTurns, ToolTimeout: spec.ToolTimeout.value(),
 		}
-		for _, name := range field.Value.At("tools").Items {
-			if tool := p.tool(name); !slices.Contains(agent.Tools, tool) {
-				agent.Tools = append(agent.Tools, tool)
+		listed := map[string]bool{}
+		for _, tool := range field.Value.At("tools").Items {
+			if !listed[tool.Text] {
+				agent.Tools, listed[tool.Text] = append(agent.Tools, p.tool(tool)), true
 			}
 		}
 		p.definition.agents[name] = agent
@@ -84,11 +76,11 @@ func (p *parser) readAgents(specs map[string]*agentSpec, node *yamldoc.Node) {
 
 // checkUnusedAgents checks the syntax of the expressions that no step has had compiled. Which
 // names they may read depends on the file that will use them.
-func (p *parser) checkUnusedAgents(specs map[string]*agentSpec) {
+func (p *parser) checkUnusedAgents(fields []yamldoc.Field) {
 	anywhere := expr.Scope{Variables: []string{"input", "steps", "run", "item", "index", "pass", "error"}}
-	for name := range specs {
-		if agent := p.definition.agents[name]; !p.usedAgents[agent] {
-			expr.Compile(agent.system, anywhere, p.problems)
+	for _, field := range fields {
+		if agent := p.definition.agents[field.Key.Text]; agent != nil && !p.usedAgents[agent] {
+			p.compile(agent.system, anywhere)
 		}
 	}
 }
@@ -104,16 +96,32 @@ func (p *parser) agent(name *yamldoc.Node) *Agent {
 
 type delegateSpec struct {
 	sharedKeys
-	Agent  string        `yaml:"agent"`
-	Prompt *yamldoc.Node `yaml:"prompt"`
+	Agent  string        `yaml:"agent" doc:"Gives a task to the agent of this name."`
+	Prompt *yamldoc.Node `yaml:"prompt" is:"text" required:"true" doc:"The agent's task."`
 }
 
 func (s *delegateSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	delegate := &Delegate{Prompt: p.text(s.Prompt, at), Agent: p.agent(node.At("agent"))}
-	if delegate.Prompt == nil {
+	if isBlank(s.Prompt) {
 		p.problems.Add(node.Field("agent").Key, "the step has no prompt; add `prompt:` with the agent's task")
 	}
 	p.usedAgents[delegate.Agent] = true
-	delegate.System = p.text(delegate.Agent.system, at)
+	delegate.System = p.system(delegate.Agent, node.At("agent"), at)
 	return delegate
+}
+
+// system compiles an agent's instructions for one step. What is wrong with those of another file is
+// reported at the agent's name, since their own place is not in this one.
+func (p *parser) system(agent *Agent, name *yamldoc.Node, at place) *expr.Template {
+	if agent.owner == p.definition {
+		return p.text(agent.system, at)
+	}
+	own := p.problems
+	p.problems = &yamldoc.Problems{}
+	system := p.text(agent.system, at)
+	for _, problem := range p.problems.List {
+		own.Add(name, "the agent %s, from uses, does not fit here: %s", name, problem.Message)
+	}
+	p.problems = own
+	return system
 }

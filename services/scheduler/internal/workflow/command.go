@@ -1,15 +1,12 @@
 package workflow
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
-
-const defaultShell = "sh -e"
 
 // Command is the action of a `run` step.
 type Command struct {
@@ -32,24 +29,25 @@ type Variable struct {
 
 type commandSpec struct {
 	sharedKeys
-	Run   string                   `yaml:"run"`
-	Env   map[string]*yamldoc.Node `yaml:"env"`
-	Cwd   *yamldoc.Node            `yaml:"cwd"`
-	Shell string                   `yaml:"shell"`
-	Stdin *yamldoc.Node            `yaml:"stdin"`
+	Run   string                   `yaml:"run" is:"text" doc:"Runs a script in the sandbox. Values reach it through env or stdin, never as expressions in its text."`
+	Env   map[string]*yamldoc.Node `yaml:"env" doc:"Environment variables for the script."`
+	Cwd   *yamldoc.Node            `yaml:"cwd" is:"text" doc:"The folder that it starts in. The default is /workspace."`
+	Shell string                   `yaml:"shell" default:"sh -e" doc:"The program that runs the script, with its first arguments."`
+	Stdin *yamldoc.Node            `yaml:"stdin" is:"value" doc:"What the script reads: text as it is, and anything else as JSON."`
 }
 
 func (s *commandSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	p.checkScript(node, s.Run)
 	refuseExpression(node.At("shell"), "shell", p.problems)
 
-	command := &Command{Script: s.Run, Shell: strings.Fields(cmp.Or(strings.TrimSpace(s.Shell), defaultShell)), Cwd: p.text(s.Cwd, at)}
+	command := &Command{Script: s.Run, Shell: strings.Fields(s.Shell), Cwd: p.text(s.Cwd, at)}
+	if len(command.Shell) == 0 {
+		p.problems.Add(node.At("shell"), "the shell is empty; name a program, like bash -e, or leave it out")
+	}
 	command.Stdin = p.template(s.Stdin, at)
-	if s.Env != nil {
-		for _, variable := range node.At("env").Fields {
-			checkVariableName(variable.Key, p.problems)
-			command.Env = append(command.Env, Variable{variable.Key.Text, p.text(variable.Value, at)})
-		}
+	for _, variable := range node.Entries("env") {
+		checkVariableName(variable.Key, p.problems)
+		command.Env = append(command.Env, Variable{variable.Key.Text, p.text(variable.Value, at)})
 	}
 	return command
 }

@@ -1,20 +1,15 @@
 package workflow
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
-)
-
-const (
-	defaultPasses      = 10
-	defaultConcurrency = 10
 )
 
 // Sequence is the action of a `sequence` step.
@@ -25,7 +20,7 @@ type Sequence struct {
 
 type sequenceSpec struct {
 	sharedKeys
-	Sequence []*yamldoc.Node `yaml:"sequence"`
+	Sequence []*yamldoc.Node `yaml:"sequence" is:"steps" doc:"Runs steps in order, and gives the last one's output."`
 }
 
 func (s *sequenceSpec) action(p *parser, node *yamldoc.Node, at place) Action {
@@ -51,13 +46,12 @@ type Parallel struct {
 
 type parallelSpec struct {
 	sharedKeys
-	Parallel []*yamldoc.Node `yaml:"parallel"`
-	Strategy Strategy        `yaml:"strategy"`
+	Parallel []*yamldoc.Node `yaml:"parallel" is:"steps" doc:"Runs steps at the same time, and gives their outputs by id."`
+	Strategy Strategy        `yaml:"strategy" oneof:"all race all_settled" default:"all" doc:"What ends it: all steps or the first failure, the first step to end, or all steps however they end."`
 }
 
 func (s *parallelSpec) action(p *parser, node *yamldoc.Node, at place) Action {
-	checkChoice(node, "strategy", string(s.Strategy), []string{string(All), string(Race), string(AllSettled)}, p.problems)
-	return &Parallel{Steps: p.body(node, "parallel", s.Parallel, at, together), Strategy: cmp.Or(s.Strategy, All)}
+	return &Parallel{Steps: p.body(node, "parallel", s.Parallel, at, together), Strategy: s.Strategy}
 }
 
 // Branch is the action of a `branch` step.
@@ -76,9 +70,9 @@ type Case struct {
 type branchSpec struct {
 	sharedKeys
 	Branch []struct {
-		When *yamldoc.Node   `yaml:"when"`
-		Do   []*yamldoc.Node `yaml:"do"`
-	} `yaml:"branch"`
+		When *yamldoc.Node   `yaml:"when" is:"condition" doc:"Whether this case matches. Without it, it always does."`
+		Do   []*yamldoc.Node `yaml:"do" is:"steps" required:"true" doc:"The case's steps."`
+	} `yaml:"branch" doc:"Runs the first case that matches, and gives its output, or null."`
 }
 
 func (s *branchSpec) action(p *parser, node *yamldoc.Node, at place) Action {
@@ -88,7 +82,10 @@ func (s *branchSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	}
 	branch := &Branch{}
 	for i, c := range s.Branch {
-		if i > 0 && s.Branch[i-1].When == nil {
+		if !isMap(cases.Items[i]) {
+			continue
+		}
+		if i > 0 && s.Branch[i-1].When == nil && cases.Items[i-1].Kind == yamldoc.Map {
 			p.problems.Add(cases.Items[i], "this case can never match, because the one above it has no `when`")
 		}
 		branch.Cases = append(branch.Cases, Case{p.condition(c.When, at), p.body(cases.Items[i], "do", c.Do, at, inSequence)})
@@ -108,24 +105,28 @@ type Loop struct {
 
 type loopSpec struct {
 	sharedKeys
-	Loop struct {
-		While *yamldoc.Node  `yaml:"while"`
-		Until *yamldoc.Node  `yaml:"until"`
-		Times *yamldoc.Node  `yaml:"times"`
-		Max   *int32         `yaml:"max"`
-		Delay units.Duration `yaml:"delay"`
-	} `yaml:"loop"`
-	Do []*yamldoc.Node `yaml:"do"`
+	Loop passesSpec      `yaml:"loop" doc:"Repeats the steps in do."`
+	Do   []*yamldoc.Node `yaml:"do" is:"steps" required:"true" doc:"The steps of one pass, which can read pass.index and pass.previous."`
+}
+
+var loopKinds = []string{"while", "until", "times"}
+
+type passesSpec struct {
+	While *yamldoc.Node  `yaml:"while" is:"condition" doc:"Tested before each pass, which runs if it is true."`
+	Until *yamldoc.Node  `yaml:"until" is:"condition" doc:"Tested after each pass. The loop ends if it is true."`
+	Times *yamldoc.Node  `yaml:"times" is:"count" doc:"How many passes to run."`
+	Max   int32          `yaml:"max" default:"10" min:"1" doc:"The most passes of while and until. Reaching it is no failure."`
+	Delay units.Duration `yaml:"delay" doc:"The pause between passes."`
 }
 
 func (s *loopSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	spec, keys, inside := s.Loop, node.At("loop"), at.with("pass")
-	if len(keys.Fields)-len(keys.Without("while").Without("until").Without("times").Fields) != 1 {
-		p.problems.Add(keys, "a loop needs exactly one of while, until and times")
+	if isMap(keys) && len(given(keys, loopKinds)) != 1 {
+		p.problems.Add(keys, "a loop needs exactly one of %s", strings.Join(loopKinds, ", "))
 	}
 	loop := &Loop{
 		While: p.condition(spec.While, inside), Until: p.condition(spec.Until, inside), Times: p.template(spec.Times, at),
-		Max: int(p.positive(keys, "max", spec.Max, defaultPasses)), Delay: time.Duration(spec.Delay),
+		Max: int(spec.Max), Delay: time.Duration(spec.Delay),
 		Steps: p.body(node, "do", s.Do, inside, inSequence),
 	}
 	if spec.Times != nil && !expr.Has(spec.Times.Text) {
@@ -133,7 +134,7 @@ func (s *loopSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 			p.problems.Add(spec.Times, "%v", err)
 		}
 	}
-	if _, err := Passes(strconv.Itoa(loop.Max), p.limits); err != nil && spec.Max != nil && loop.Max > 0 {
+	if err := p.limits.CheckItems("the count of passes", loop.Max); err != nil && keys.Field("max").Key != nil {
 		p.problems.Add(keys.At("max"), "%v", err)
 	}
 	return loop
@@ -160,21 +161,18 @@ type Map struct {
 
 type mapSpec struct {
 	sharedKeys
-	Map         *yamldoc.Node   `yaml:"map"`
-	Do          []*yamldoc.Node `yaml:"do"`
-	Concurrency *int32          `yaml:"concurrency"`
-	Tolerate    int32           `yaml:"tolerate"`
+	Map         *yamldoc.Node   `yaml:"map" is:"items" doc:"Runs the steps in do for each item of a list, and gives their outputs in the items' order."`
+	Do          []*yamldoc.Node `yaml:"do" is:"steps" required:"true" doc:"The steps for one item, which can read item and index."`
+	Concurrency int32           `yaml:"concurrency" default:"10" min:"1" doc:"How many items may run at once."`
+	Tolerate    int32           `yaml:"tolerate" default:"0" min:"0" doc:"How many items may fail, each giving {error}."`
 }
 
 func (s *mapSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	if s.Map.Kind != yamldoc.List && !expr.Has(s.Map.Text) {
 		p.problems.Add(s.Map, "expected a list or an expression, like ${{ input.items }}, found %s", s.Map)
 	}
-	if s.Tolerate < 0 {
-		p.problems.Add(node.At("tolerate"), "tolerate must not be negative")
-	}
 	return &Map{
-		Items: p.template(s.Map, at), Concurrency: int(p.positive(node, "concurrency", s.Concurrency, defaultConcurrency)),
+		Items: p.template(s.Map, at), Concurrency: int(s.Concurrency),
 		Tolerate: int(s.Tolerate), Steps: p.body(node, "do", s.Do, at.with("item", "index"), inSequence),
 	}
 }

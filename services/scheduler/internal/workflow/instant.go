@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,7 +17,7 @@ type Set struct {
 
 type setSpec struct {
 	sharedKeys
-	Set *yamldoc.Node `yaml:"set"`
+	Set *yamldoc.Node `yaml:"set" is:"value" doc:"Gives a value."`
 }
 
 func (s *setSpec) action(p *parser, _ *yamldoc.Node, at place) Action {
@@ -37,9 +36,9 @@ type Emit struct {
 type emitSpec struct {
 	sharedKeys
 	Emit struct {
-		Name    string        `yaml:"name"`
-		Payload *yamldoc.Node `yaml:"payload"`
-	} `yaml:"emit"`
+		Name    string        `yaml:"name" required:"true" doc:"The event's name, like custom.order.paid."`
+		Payload *yamldoc.Node `yaml:"payload" is:"value" doc:"What the event carries."`
+	} `yaml:"emit" doc:"Adds an event of your own to the run's."`
 }
 
 var (
@@ -52,7 +51,7 @@ func (s *emitSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	name := strings.TrimPrefix(s.Emit.Name, "custom.")
 	if domain, _, dotted := strings.Cut(s.Emit.Name, "."); dotted && slices.Contains(ownDomains, domain) {
 		p.problems.Add(node.At("emit", "name"), "only runmesh emits %s.* events, and %q is one; start the name with custom.", domain, s.Emit.Name)
-	} else if !eventPattern.MatchString(name) {
+	} else if !eventPattern.MatchString(name) && isMap(node.At("emit")) {
 		p.problems.Add(node.At("emit", "name"), "expected a name of letters, digits, _ and - with dots between, like custom.order.paid, found %.80q", s.Emit.Name)
 	}
 	return &Emit{Name: name, Payload: p.template(s.Emit.Payload, at)}
@@ -67,13 +66,12 @@ type Log struct {
 
 type logSpec struct {
 	sharedKeys
-	Log   *yamldoc.Node `yaml:"log"`
-	Level string        `yaml:"level"`
+	Log   *yamldoc.Node `yaml:"log" is:"text" doc:"Writes a line to the run's events."`
+	Level string        `yaml:"level" oneof:"debug info warn error" default:"info" doc:"How much the line matters."`
 }
 
 func (s *logSpec) action(p *parser, node *yamldoc.Node, at place) Action {
-	checkChoice(node, "level", s.Level, []string{"debug", "info", "warn", "error"}, p.problems)
-	return &Log{Text: p.requiredText(node, "log", at), Level: cmp.Or(s.Level, "info")}
+	return &Log{Text: p.requiredText(node, "log", at), Level: s.Level}
 }
 
 // Metadata is the action of a `metadata` step.
@@ -84,7 +82,7 @@ type Metadata struct {
 
 type metadataSpec struct {
 	sharedKeys
-	Metadata *yamldoc.Node `yaml:"metadata"`
+	Metadata *yamldoc.Node `yaml:"metadata" is:"map" doc:"Sets keys of the run's metadata, by which runs can be listed. Null removes a key."`
 }
 
 func (s *metadataSpec) action(p *parser, _ *yamldoc.Node, at place) Action {
@@ -102,7 +100,7 @@ type Raise struct {
 
 type failSpec struct {
 	sharedKeys
-	Fail *yamldoc.Node `yaml:"fail"`
+	Fail *yamldoc.Node `yaml:"fail" is:"text" doc:"Fails with this message."`
 }
 
 func (s *failSpec) action(p *parser, node *yamldoc.Node, at place) Action {

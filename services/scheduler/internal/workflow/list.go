@@ -1,6 +1,8 @@
 package workflow
 
 import (
+	"cmp"
+	"math/big"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,6 +26,8 @@ type order struct {
 	needs   [][]int
 	// chain has, for each step, the first of the unbroken run of steps that follow one another up to it.
 	chain []int
+	// earlier has, for the steps that start a chain, a bit for each step that has ended by then.
+	earlier map[int]*big.Int
 }
 
 // list reads steps, and returns them with the place after them all.
@@ -72,13 +76,13 @@ func (p *parser) checkID(id *yamldoc.Node) {
 }
 
 func (p *parser) ids(nodes []*yamldoc.Node) *order {
-	o := &order{ids: make([]string, len(nodes)), indexes: map[string]int{}}
+	o := &order{ids: make([]string, len(nodes)), indexes: map[string]int{}, earlier: map[int]*big.Int{}}
 	for i, node := range nodes {
 		id := node.Field("id").Value
 		if node.Kind != yamldoc.Map {
 			continue
 		}
-		if id == nil || id.Kind == yamldoc.Null {
+		if isBlank(id) {
 			p.problems.Add(node, "the step has no id; add one, like `id: step%d`", i+1)
 		} else if first, seen := o.indexes[id.Text]; seen {
 			p.problems.Add(id, "duplicate id %s; it is also on line %d", id, nodes[first].At("id").Line)
@@ -97,7 +101,7 @@ func (p *parser) needs(o *order, index int, node *yamldoc.Node, how arrangement)
 	case node == nil:
 		return nil
 	case node.Kind != yamldoc.List:
-		p.problems.Add(node, "expected a list of ids, like [%s], found %s", o.ids[0], node)
+		p.problems.Add(node, "expected a list of ids, like [%s], found %s", cmp.Or(node.Text, "first"), node)
 	case how == together && len(node.Items) > 0:
 		p.problems.Add(node, "the steps of parallel all start at once; for needs, put them in a sequence")
 		return nil
@@ -106,7 +110,7 @@ func (p *parser) needs(o *order, index int, node *yamldoc.Node, how arrangement)
 	for _, id := range node.Items {
 		if needed, ok := o.indexes[id.Text]; ok {
 			needs = append(needs, needed)
-		} else {
+		} else if !p.problems.Full() {
 			p.problems.Add(id, "unknown step %s in this list; %s", id, yamldoc.Hint(id.Text, o.ids))
 		}
 	}
@@ -144,24 +148,23 @@ func (o *order) cycle() []string {
 
 // precedes reports whether one step has always ended by the time that another starts.
 func (o *order) precedes(earlier, later int) bool {
-	if later == afterAll {
+	if later == afterAll || o.chain[later] <= earlier && earlier < later {
 		return true
 	}
-	seen := map[int]bool{later: true}
-	for stack := []int{later}; len(stack) > 0; {
-		i := stack[len(stack)-1]
-		stack = stack[:len(stack)-1]
-		if o.chain[i] <= earlier && earlier < i {
-			return true
-		}
-		for _, needed := range o.needs[o.chain[i]] {
-			if needed == earlier {
-				return true
-			}
-			if !seen[needed] {
-				seen[needed], stack = true, append(stack, needed)
-			}
-		}
+	return o.before(o.chain[later]).Bit(earlier) == 1
+}
+
+func (o *order) before(first int) *big.Int {
+	if known := o.earlier[first]; known != nil {
+		return known
 	}
-	return false
+	// It is kept before it is filled, so that a cycle ends the search.
+	steps, one, span := new(big.Int), big.NewInt(1), new(big.Int)
+	o.earlier[first] = steps
+	for _, needed := range o.needs[first] {
+		start := o.chain[needed]
+		span.Lsh(one, uint(needed-start+1)).Sub(span, one).Lsh(span, uint(start))
+		steps.Or(steps, span).Or(steps, o.before(start))
+	}
+	return steps
 }

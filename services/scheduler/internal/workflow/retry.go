@@ -35,27 +35,20 @@ func (r Retry) Pause(failures int32, jitter float64) time.Duration {
 }
 
 type retrySpec struct {
-	Attempts *int32          `yaml:"attempts"`
-	Backoff  string          `yaml:"backoff"`
-	Delay    *units.Duration `yaml:"delay"`
-	MaxDelay *units.Duration `yaml:"max_delay"`
-	If       *yamldoc.Node   `yaml:"if"`
-}
-
-// CheckYAML implements yamldoc.Checker.
-func (s *retrySpec) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
-	checkPositive(node, "attempts", s.Attempts, problems)
-	checkChoice(node, "backoff", s.Backoff, []string{"exponential", "linear", "fixed"}, problems)
+	Attempts int32           `yaml:"attempts" default:"1" min:"1" doc:"How many attempts there may be, the first included."`
+	Backoff  string          `yaml:"backoff" oneof:"exponential linear fixed" default:"exponential" doc:"How the pause grows."`
+	Delay    units.Duration  `yaml:"delay" default:"1s" doc:"The first pause."`
+	MaxDelay *units.Duration `yaml:"max_delay" doc:"The longest pause. The default is 30s, or delay if that is longer."`
+	If       *yamldoc.Node   `yaml:"if" is:"condition" doc:"Whether to try again. It can read error."`
 }
 
 func (p *parser) retry(spec *retrySpec, at place) Retry {
 	if spec == nil {
 		return Retry{Attempts: 1}
 	}
-	delay := *cmp.Or(spec.Delay, new(units.Duration(time.Second)))
-	longest := *cmp.Or(spec.MaxDelay, new(max(delay, units.Duration(30*time.Second))))
+	longest := *cmp.Or(spec.MaxDelay, new(max(spec.Delay, units.Duration(30*time.Second))))
 	return Retry{
-		Attempts: *cmp.Or(spec.Attempts, new(int32(1))), Backoff: cmp.Or(spec.Backoff, "exponential"),
-		Delay: time.Duration(delay), MaxDelay: time.Duration(longest), If: p.condition(spec.If, at.with("error")),
+		Attempts: spec.Attempts, Backoff: spec.Backoff,
+		Delay: time.Duration(spec.Delay), MaxDelay: time.Duration(longest), If: p.condition(spec.If, at.with("error")),
 	}
 }

@@ -49,11 +49,6 @@ const (
 	Ask    Interrupt = "ask"
 )
 
-// CheckYAML implements yamldoc.Checker.
-func (i *Interrupt) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
-	checkChoice(node, "on_interrupt", string(*i), []string{string(Repeat), string(Fail), string(Ask)}, problems)
-}
-
 // stepSpec is a step of one kind as it is written.
 type stepSpec interface {
 	shared() *sharedKeys
@@ -91,16 +86,16 @@ var kinds = []kind{
 
 // sharedKeys are those that any step takes.
 type sharedKeys struct {
-	ID              string        `yaml:"id"`
-	Needs           *yamldoc.Node `yaml:"needs"`
-	If              *yamldoc.Node `yaml:"if"`
-	Retry           *retrySpec    `yaml:"retry"`
-	Timeout         *timeout      `yaml:"timeout"`
-	ContinueOnError bool          `yaml:"continue_on_error"`
-	OnInterrupt     Interrupt     `yaml:"on_interrupt"`
-	Label           string        `yaml:"label"`
-	Group           string        `yaml:"group"`
-	OutputSchema    *yamldoc.Node `yaml:"output_schema"`
+	ID              string        `yaml:"id" is:"id" required:"true" doc:"The step's name in its list. Its output is steps.ID."`
+	Needs           *yamldoc.Node `yaml:"needs" is:"ids" doc:"The steps of this list that it waits for. Without needs it follows the one above, and with [] it starts at once."`
+	If              *yamldoc.Node `yaml:"if" is:"condition" doc:"When false the step is skipped, and the steps after it still run."`
+	Retry           *retrySpec    `yaml:"retry" doc:"How often the step is tried, and with what pauses."`
+	Timeout         *timeout      `yaml:"timeout" doc:"How long each attempt may take. The default is 5m for run and tool, and otherwise none."`
+	ContinueOnError bool          `yaml:"continue_on_error" default:"false" doc:"When true, a failure becomes the output {error} and the list goes on."`
+	OnInterrupt     Interrupt     `yaml:"on_interrupt" oneof:"retry fail ask" doc:"What becomes of a call that a crash cut off: it is repeated, it fails, or a person is asked."`
+	Label           string        `yaml:"label" doc:"The step's caption in the graph."`
+	Group           string        `yaml:"group" doc:"Steps of one list with the same group are drawn together."`
+	OutputSchema    *yamldoc.Node `yaml:"output_schema" is:"schema" doc:"The JSON Schema that the step's output must fit."`
 }
 
 func (s *sharedKeys) shared() *sharedKeys { return s }
@@ -117,14 +112,18 @@ func (t *timeout) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	}
 }
 
-func (t *timeout) or(fallback time.Duration) time.Duration {
+// value is 0 for a nil timeout.
+func (t *timeout) value() time.Duration {
 	if t == nil {
-		return fallback
+		return 0
 	}
 	return time.Duration(t.Duration)
 }
 
 func (p *parser) step(node *yamldoc.Node, at place) *Step {
+	if !p.spend(node, stepWeight) {
+		return &Step{}
+	}
 	if node.Kind != yamldoc.Map {
 		p.problems.Add(node, "expected a step, like `{id: hello, run: echo hello}`, found %s", node)
 		return &Step{}
@@ -156,7 +155,7 @@ func (p *parser) stepOf(kind kind, node *yamldoc.Node, at place) *Step {
 	}
 	return &Step{
 		ID: shared.ID, Kind: kind.key, Action: spec.action(p, node, at), If: p.condition(shared.If, at),
-		Retry: p.retry(shared.Retry, at), Timeout: shared.Timeout.or(0), ContinueOnError: shared.ContinueOnError,
+		Retry: p.retry(shared.Retry, at), Timeout: shared.Timeout.value(), ContinueOnError: shared.ContinueOnError,
 		OnInterrupt: shared.OnInterrupt, Label: shared.Label, Group: shared.Group, OutputSchema: p.schema(shared.OutputSchema),
 	}
 }
@@ -171,9 +170,9 @@ func kindKeys() []string {
 
 // withoutOtherKinds keeps a second kind from being reported again as an unknown key.
 func withoutOtherKinds(node *yamldoc.Node, own string) *yamldoc.Node {
-	for _, key := range kindKeys() {
-		if key != own {
-			node = node.Without(key)
+	for _, kind := range kinds {
+		if kind.key != own && node.Field(kind.key).Key != nil {
+			node = node.Without(kind.key)
 		}
 	}
 	return node

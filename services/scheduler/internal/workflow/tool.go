@@ -2,7 +2,6 @@ package workflow
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,9 +32,9 @@ type Tool struct {
 
 // HTTP is where an HTTP tool is.
 type HTTP struct {
-	URL     string            `yaml:"url"`
-	Method  string            `yaml:"method"`
-	Headers map[string]string `yaml:"headers"`
+	URL     string            `yaml:"url" required:"true" doc:"Where the request goes."`
+	Method  string            `yaml:"method" is:"method" default:"POST" doc:"The arguments are the JSON body, or the query of a method that has none."`
+	Headers map[string]string `yaml:"headers" doc:"The request's headers. $NAME in a value is a secret."`
 }
 
 var (
@@ -46,17 +45,15 @@ var (
 
 // CheckYAML implements yamldoc.Checker.
 func (h *HTTP) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
-	h.Method = strings.ToUpper(cmp.Or(h.Method, "POST"))
-	checkChoice(node, "method", h.Method, methods, problems)
+	if h.Method = strings.ToUpper(h.Method); !slices.Contains(methods, h.Method) {
+		problems.Add(node.At("method"), "unknown method %s; %s", node.At("method"), yamldoc.Hint(h.Method, methods))
+	}
 	if url := node.At("url"); expr.Has(h.URL) {
 		refuseExpression(url, "a URL; the tool's arguments become its query or its body", problems)
 	} else if !urlPattern.MatchString(h.URL) {
-		problems.Add(url, "expected a url like https://example.com/path, with no password in it, found %q", h.URL)
+		problems.Add(url, "expected a url like https://example.com/path, with no password in it")
 	}
-	for _, header := range node.At("headers").Fields {
-		if _, ok := h.Headers[header.Key.Text]; !ok {
-			continue
-		}
+	for _, header := range node.Entries("headers") {
 		if !headerNamePattern.MatchString(header.Key.Text) || strings.ContainsAny(header.Value.Text, "\r\n") {
 			problems.Add(header.Key, "the header %s must have a plain name, and a value on one line", header.Key)
 		}
@@ -65,21 +62,21 @@ func (h *HTTP) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 }
 
 type toolSpec struct {
-	Description  string        `yaml:"description"`
-	InputSchema  *yamldoc.Node `yaml:"input_schema"`
-	OutputSchema *yamldoc.Node `yaml:"output_schema"`
-	OnInterrupt  Interrupt     `yaml:"on_interrupt"`
-	HTTP         *HTTP         `yaml:"http"`
-	Run          string        `yaml:"run"`
-	Worker       string        `yaml:"worker"`
-	Workflow     string        `yaml:"workflow"`
+	Description  string        `yaml:"description" doc:"What the tool does, as a model is told."`
+	InputSchema  *yamldoc.Node `yaml:"input_schema" is:"schema" doc:"The JSON Schema that its arguments must fit."`
+	OutputSchema *yamldoc.Node `yaml:"output_schema" is:"schema" doc:"The JSON Schema that its result must fit."`
+	OnInterrupt  Interrupt     `yaml:"on_interrupt" oneof:"retry fail ask" doc:"What becomes of a call that a crash cut off: it is repeated, it fails, or a person is asked."`
+	HTTP         *HTTP         `yaml:"http" doc:"Sends an HTTP request, and gives the reply."`
+	Run          string        `yaml:"run" is:"text" doc:"Runs a script in the sandbox, with the arguments as JSON on its standard input."`
+	Worker       string        `yaml:"worker" is:"name" doc:"Hands the call to a worker of this queue."`
+	Workflow     string        `yaml:"workflow" is:"ref" doc:"Starts a child run, with the arguments as its input."`
 }
 
 var toolKinds = []string{"http", "run", "worker", "workflow"}
 
-func (p *parser) readTools(specs map[string]*toolSpec, node *yamldoc.Node) {
-	for name, spec := range specs {
-		field := node.Field(name)
+func (p *parser) readTools(specs map[string]*toolSpec, fields []yamldoc.Field) {
+	for _, field := range fields {
+		name, spec := field.Key.Text, specs[field.Key.Text]
 		p.checkID(field.Key)
 		if builtins()[name] != nil {
 			p.problems.Add(field.Key, "%s is the name of a built-in tool; choose another", field.Key)
@@ -96,15 +93,15 @@ func (p *parser) readTools(specs map[string]*toolSpec, node *yamldoc.Node) {
 }
 
 func (p *parser) checkToolKind(field yamldoc.Field, spec *toolSpec) {
-	given := slices.DeleteFunc(slices.Clone(toolKinds), func(key string) bool { return isEmpty(field.Value.Field(key).Value) })
-	switch {
-	case len(given) != 1:
+	switch keys := given(field.Value, toolKinds); {
+	case !isMap(field.Value):
+	case len(keys) != 1:
 		p.problems.Add(field.Key, "the tool %s needs exactly one of %s", field.Key, strings.Join(toolKinds, ", "))
-	case given[0] == "run":
+	case keys[0] == "run":
 		p.checkScript(field.Value, spec.Run)
-	case given[0] == "worker" && !namePattern.MatchString(spec.Worker):
+	case keys[0] == "worker" && !namePattern.MatchString(spec.Worker):
 		p.problems.Add(field.Value.At("worker"), "the queue %s must be 1 to 128 of a-z, 0-9, _ and -", field.Value.At("worker"))
-	case given[0] == "workflow":
+	case keys[0] == "workflow":
 		p.noteChild(field.Value.At("workflow"))
 	}
 }
@@ -134,9 +131,7 @@ func (p *parser) tool(name *yamldoc.Node) *Tool {
 	if tool := cmp.Or(p.definition.tools[name.Text], builtins()[name.Text]); tool != nil {
 		return tool
 	}
-	known := maps.Clone(builtins())
-	maps.Copy(known, p.definition.tools)
-	reportUnknown(p, "tool", name, known)
+	reportUnknown(p, "tool", name, p.definition.tools, builtins())
 	return &Tool{Name: name.Text}
 }
 
@@ -152,8 +147,8 @@ type Invoke struct {
 
 type invokeSpec struct {
 	sharedKeys
-	Tool string        `yaml:"tool"`
-	With *yamldoc.Node `yaml:"with"`
+	Tool string        `yaml:"tool" doc:"Calls the tool of this name, and gives its result."`
+	With *yamldoc.Node `yaml:"with" is:"value" doc:"The tool's arguments. The default is {}."`
 }
 
 func (s *invokeSpec) action(p *parser, node *yamldoc.Node, at place) Action {
@@ -162,8 +157,8 @@ func (s *invokeSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 
 type childSpec struct {
 	sharedKeys
-	Workflow string        `yaml:"workflow"`
-	With     *yamldoc.Node `yaml:"with"`
+	Workflow string        `yaml:"workflow" is:"ref" doc:"Starts a child run, and gives its output."`
+	With     *yamldoc.Node `yaml:"with" is:"value" doc:"The child's input. The default is this run's."`
 }
 
 func (s *childSpec) action(p *parser, node *yamldoc.Node, at place) Action {

@@ -12,20 +12,27 @@ var refPattern = regexp.MustCompile(`^[a-z0-9_-]{1,128}(@[^\s@/]{1,64})?$`)
 
 func (p *parser) checkRef(ref *yamldoc.Node) bool {
 	valid := refPattern.MatchString(ref.Text)
-	if !valid {
+	if !valid && (ref.IsScalar() || ref.Kind == yamldoc.Null) {
 		p.problems.Add(ref, "expected a workflow as NAME, NAME@VERSION or NAME@DIGEST, found %s", ref)
 	}
 	return valid
 }
 
 func (p *parser) noteChild(ref *yamldoc.Node) {
-	if p.checkRef(ref) && !slices.Contains(p.definition.Children, ref.Text) {
+	if p.checkRef(ref) {
 		p.definition.Children = append(p.definition.Children, ref.Text)
 	}
 }
 
+// mostUses bounds the files that registering one has to fetch.
+const mostUses = 64
+
 // readUses brings in the agents and tools of other files. The file's own, read later, replace them.
 func (p *parser) readUses(refs []*yamldoc.Node) {
+	if len(refs) > mostUses {
+		p.problems.Add(refs[mostUses], "a workflow can use at most %d others", mostUses)
+		refs, p.trusting = nil, true
+	}
 	for _, ref := range refs {
 		if !p.checkRef(ref) {
 			p.trusting = true
@@ -57,14 +64,20 @@ func borrow[T any](p *parser, ref *yamldoc.Node, what string, from, into map[str
 }
 
 // reportUnknown reports the name of an agent or a tool that is not known, unless an unread file may have it.
-func reportUnknown[T any](p *parser, what string, name *yamldoc.Node, known map[string]*T) {
-	switch {
-	case name.Kind == yamldoc.Null:
+func reportUnknown[T any](p *parser, what string, name *yamldoc.Node, known ...map[string]*T) {
+	if name.Kind == yamldoc.Null {
 		p.problems.Add(name, "this needs the name of the %s", what)
-	case !name.IsScalar(), p.trusting:
-	case len(known) == 0:
+	}
+	if !name.IsScalar() || p.trusting || p.problems.Full() {
+		return
+	}
+	var names []string
+	for _, some := range known {
+		names = slices.AppendSeq(names, maps.Keys(some))
+	}
+	if slices.Sort(names); len(names) == 0 {
 		p.problems.Add(name, "unknown %s %s; define it under `%[1]ss:`", what, name)
-	default:
-		p.problems.Add(name, "unknown %s %s; %s", what, name, yamldoc.Hint(name.Text, slices.Sorted(maps.Keys(known))))
+	} else {
+		p.problems.Add(name, "unknown %s %s; %s", what, name, yamldoc.Hint(name.Text, names))
 	}
 }

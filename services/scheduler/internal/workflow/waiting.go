@@ -18,10 +18,10 @@ type Approval struct {
 type approvalSpec struct {
 	sharedKeys
 	Approval struct {
-		Message   *yamldoc.Node `yaml:"message"`
-		Payload   *yamldoc.Node `yaml:"payload"`
-		Approvers []string      `yaml:"approvers"`
-	} `yaml:"approval"`
+		Message   *yamldoc.Node `yaml:"message" is:"text" required:"true" doc:"What the person is asked."`
+		Payload   *yamldoc.Node `yaml:"payload" is:"value" doc:"What they need to see to decide."`
+		Approvers []string      `yaml:"approvers" doc:"The names of the API keys that may decide. Without it, any that has the right may."`
+	} `yaml:"approval" doc:"Waits for a person. A rejection fails the step."`
 }
 
 func (s *approvalSpec) action(p *parser, node *yamldoc.Node, at place) Action {
@@ -31,15 +31,6 @@ func (s *approvalSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	return &Approval{
 		Message: p.requiredText(node.At("approval"), "message", at), Payload: p.template(s.Approval.Payload, at), Approvers: s.Approval.Approvers,
 	}
-}
-
-// requiredText is text for a key of node that must be there.
-func (p *parser) requiredText(node *yamldoc.Node, key string, at place) *expr.Template {
-	template := p.text(node.Field(key).Value, at)
-	if template == nil && (node.Kind == yamldoc.Map || node.Kind == yamldoc.Null) {
-		p.problems.Add(node.At(key), "this needs text for `%s:`", key)
-	}
-	return template
 }
 
 // Wait is the action of a `wait` step.
@@ -53,9 +44,9 @@ type Wait struct {
 type waitSpec struct {
 	sharedKeys
 	Wait struct {
-		Event *yamldoc.Node `yaml:"event"`
-		Match *yamldoc.Node `yaml:"match"`
-	} `yaml:"wait"`
+		Event *yamldoc.Node `yaml:"event" is:"text" required:"true" doc:"The event's name."`
+		Match *yamldoc.Node `yaml:"match" is:"value" doc:"What the event's payload must hold."`
+	} `yaml:"wait" doc:"Waits for an event that is sent to the run, and gives its payload."`
 }
 
 func (s *waitSpec) action(p *parser, node *yamldoc.Node, at place) Action {
@@ -70,7 +61,7 @@ type Sleep struct {
 
 type sleepSpec struct {
 	sharedKeys
-	Sleep *yamldoc.Node `yaml:"sleep"`
+	Sleep *yamldoc.Node `yaml:"sleep" is:"delay" doc:"Waits for a length of time."`
 }
 
 func (s *sleepSpec) action(p *parser, node *yamldoc.Node, at place) Action {

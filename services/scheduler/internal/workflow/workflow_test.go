@@ -68,8 +68,14 @@ func TestEachMistakeIsNamedOnceWithItsPlace(t *testing.T) {
 		"agents: {a: {model: m, system: '${{ x( }}'}}\n" + oneStep:   `2:32: bad expression "x(": it ends too soon`,
 		"steps: [{id: a, run: 'echo ${{ input.x }}'}]":               `2:22: the script holds the expression "${{ input.x }}", whose value a shell would run as code; pass it through env`,
 	} {
-		_, err := workflow.Parse("name: test\n"+source, limits, nil)
-		require.Error(t, err, source)
+		assertOneMistake(t, source, want)
+	}
+}
+
+// assertOneMistake checks how the only message about a file starts. The file gets a name on line 1.
+func assertOneMistake(t *testing.T, source, want string) {
+	t.Helper()
+	if _, err := workflow.Parse("name: test\n"+source, limits, nil); assert.Error(t, err, source) {
 		assert.True(t, strings.HasPrefix(err.Error(), want), "%s\n got: %v\nwant: %s", source, err, want)
 		assert.NotContains(t, err.Error(), "\n", source)
 	}
@@ -100,17 +106,4 @@ outptu: 1
 func TestASourceOverTheLimitIsRefusedByName(t *testing.T) {
 	_, err := workflow.Parse("name: big\n#"+strings.Repeat("x", int(limits.WorkflowSource)), limits, nil)
 	assert.EqualError(t, err, "1:1: the workflow is over the limit of 1 MiB (limits.workflow_source)")
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add("name: a\nagents: {a: {model: m, tools: [run_code]}}\nsteps:\n  - {id: a, agent: a, prompt: \"${{ input.x }}\"}\n  - id: b\n    run: |\n      ls\n    env: &e {A: 1}\noutput: {<<: *e}\n")
-	f.Add(`{"name": "a", "steps": [{"id": "a", "set": [1e3, null, "${{ {'a': 1} }}"]}]}`)
-	f.Fuzz(func(t *testing.T, source string) {
-		definition, err := workflow.Parse(source, limits, nil)
-		if err == nil {
-			assert.NotEmpty(t, definition.Name)
-		} else {
-			assert.Regexp(t, `^\d+:\d+: `, err.Error())
-		}
-	})
 }

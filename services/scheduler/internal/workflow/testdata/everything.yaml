@@ -1,0 +1,55 @@
+name: everything
+version: 1.10
+description: Has every kind of step and of tool.
+input_schema: {type: object, properties: {items: {type: array}}}
+output_schema: {type: object}
+timeout: 7d
+retry: {attempts: 3, backoff: linear, delay: 500ms, max_delay: 1m, if: "${{ error.code != 'timeout' }}"}
+concurrency: {key: "${{ input.customer }}", limit: 2}
+triggers:
+  - {cron: "30 2 * * *", timezone: Europe/Berlin, overlap: allow, input: {}}
+  - {webhook: {signature: github, secret: HOOK_SECRET}, if: "${{ input.action == 'labeled' }}"}
+sandbox: {provider: native, env: {LANG: C.UTF-8, DEBUG: 1}}
+agents:
+  reader: {model: default, system: Be brief., tools: [fetch, run_code], max_turns: 3, tool_timeout: 1m, options: {temperature: 0.5}}
+tools:
+  fetch:
+    description: Fetches a page.
+    input_schema: {type: object}
+    output_schema: {type: string}
+    on_interrupt: retry
+    http: {url: "https://example.com/pages", method: GET, headers: {Authorization: Bearer $KEY}}
+  count: {run: wc -c}
+  resize: {worker: images}
+  nested: {workflow: other@1}
+steps:
+  - {id: 前, set: &shared {a: [1, "${{ input.items }}"]}, label: First, group: Start}
+  - {id: shell, run: "true", env: {A: 1}, cwd: /tmp, shell: bash -eu, stdin: *shared, timeout: 1h30m, on_interrupt: fail}
+  - {id: call, tool: fetch, with: {page: 1}, needs: [], continue_on_error: true}
+  - {id: read, agent: reader, prompt: "Read ${{ steps.call }}", needs: [call, shell], retry: {attempts: 2}}
+  - id: both
+    strategy: race
+    parallel:
+      - {id: ask, approval: {message: "Go on?", payload: *shared, approvers: [ops]}}
+      - id: listen
+        sequence:
+          - {id: paid, wait: {event: paid, match: {order: 1}}}
+          - {id: rest, sleep: "${{ steps.paid.delay }}"}
+  - id: choose
+    branch:
+      - when: ${{ has(steps.both.ask) }}
+        do: [{id: say, emit: {name: custom.order.paid, payload: 1}}]
+      - do: [{id: say, log: nobody asked, level: warn}]
+  - id: again
+    loop: {until: "${{ pass.previous == null }}", max: 5, delay: 1s}
+    do: [{id: note, metadata: {pass: "${{ pass.index }}"}}]
+  - id: each
+    map: ${{ input.items }}
+    concurrency: 2
+    tolerate: 1
+    do: [{id: child, workflow: other, with: {n: "${{ index }}"}, output_schema: {type: integer}}]
+  - {id: stop, if: false, fail: never}
+on_complete: [{id: done, sleep: 1s}]
+on_error: [{id: why, log: "${{ error.message }}"}]
+finally: [{id: last, loop: {times: 2}, do: [{id: a, set: null}]}]
+output: {first: "${{ steps['前'] }}"}
