@@ -26,7 +26,7 @@ func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	}
 	r := runner.New(s.draining, runner.Config{
 		Journal: s.journal, Dispatcher: s.chores.Dispatcher, Definition: s.catalog.Definition, Chore: s.chores.Do,
-		Advances: s.advances, Arm: wakes.Arm, Limits: n.Config.Limits, Log: n.Log,
+		Advances: s.advances, Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
 	})
 	s.chores.Runner = r
 	s.admit(s.Resume)

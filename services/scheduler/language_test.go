@@ -173,3 +173,20 @@ func TestMetadataIsStoredOnlyWhereItChanges(t *testing.T) {
 	assert.Equal(t, `{"b":2}`, f.wait(id).GetMetadata().GetText())
 	assert.Nil(t, f.awaitCommit(func(run *runv1.Run) bool { return run.GetEndTime() != nil }).GetMetadata())
 }
+
+func TestARunThatEndsEarlyLeavesNoTimer(t *testing.T) {
+	f := newFixture(t)
+	f.register("name: w\nsteps: [{id: a, wait: {event: go}, timeout: 30d}]")
+	timers, err := f.JetStream.Stream(f.ctx, "TIMERS")
+	require.NoError(t, err)
+	awaitTimers := func(count uint64) {
+		require.Eventually(t, func() bool {
+			info, err := timers.Info(f.ctx)
+			return err == nil && info.State.Msgs == count
+		}, time.Minute, time.Millisecond)
+	}
+	id := f.start("w", "")
+	awaitTimers(1)
+	f.send(id, "go", "")
+	awaitTimers(0)
+}

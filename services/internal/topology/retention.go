@@ -1,7 +1,5 @@
 package topology
 
-import "github.com/nats-io/nats.go/jetstream"
-
 // HorizonSubject holds the journal's one marker of how far tombstones have been forgotten. It is in
 // no partition, so it wakes nobody.
 const HorizonSubject = journalPrefix + "horizon"
@@ -9,8 +7,4 @@ const HorizonSubject = journalPrefix + "horizon"
 // RunEventSubjects matches every event of a run in EVENTS.
 func RunEventSubjects(tenant, workflow, run string) string {
 	return EventSubject(tenant, workflow, run, ">")
-}
-
-func retentionStreams() []jetstream.StreamConfig {
-	return nil
 }

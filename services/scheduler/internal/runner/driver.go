@@ -202,11 +202,16 @@ func (d *driver) park(ctx context.Context, timer time.Time) error {
 	case d.isDraining():
 		d.settleWakes(Receipt.Yield)
 	case timer.IsZero():
+		if d.armed.After(time.Now()) {
+			d.Timers.Disarm(ctx, d.key.tenant, d.key.id)
+		}
+		d.armed = timer
 		d.settleWakes(Receipt.Ack)
 	case time.Until(timer) > nearby:
-		if err := d.Arm(ctx, d.key.tenant, d.key.id, timer); err != nil {
+		if err := d.Timers.Arm(ctx, d.key.tenant, d.key.id, timer); err != nil {
 			return err
 		}
+		d.armed = timer
 		d.settleWakes(Receipt.Ack)
 	}
 	return nil

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"math"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -26,6 +27,8 @@ type folded struct {
 	weight int
 	// chores has those that have begun, by id.
 	chores map[string]bool
+	// armed is the time of the durable timer that was set last, if it is known.
+	armed time.Time
 }
 
 // parking keeps the states of the runs that waited last, so that a long run which often waits is

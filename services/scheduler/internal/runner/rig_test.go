@@ -81,7 +81,7 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) config(wakes *wake.Source) runner.Config {
 	return runner.Config{
-		Journal: r.journal, Dispatcher: r.dispatcher, Arm: wakes.Arm, Limits: r.Config.Limits, Log: r.Log,
+		Journal: r.journal, Dispatcher: r.dispatcher, Timers: wakes, Limits: r.Config.Limits, Log: r.Log,
 		Definition: func(context.Context, string, string, string, map[string]string) (*workflow.Workflow, error) {
 			return r.definition, nil
 		},

@@ -31,6 +31,13 @@ type Dispatcher interface {
 	Release(ctx context.Context, call machine.Call)
 }
 
+// Timers has a run woken shortly before a time, even if this process is gone by then. It is a
+// *wake.Source.
+type Timers interface {
+	Arm(ctx context.Context, tenant, run string, at time.Time) error
+	Disarm(ctx context.Context, tenant, run string)
+}
+
 // Receipt settles a wake, as a *wake.Wake does.
 type Receipt interface {
 	Ack()
@@ -49,10 +56,9 @@ type Config struct {
 	Chore func(ctx context.Context, chore machine.Chore) (*machine.Result, error)
 	// Advances, when set, says which runs this runner may advance. It still records others' inputs.
 	Advances func(*runv1.Run) bool
-	// Arm has a run woken shortly before a time, even if this process is gone by then.
-	Arm    func(ctx context.Context, tenant, run string, at time.Time) error
-	Limits config.Limits
-	Log    *slog.Logger
+	Timers   Timers
+	Limits   config.Limits
+	Log      *slog.Logger
 }
 
 // Runner has a goroutine for each run that has an effect in flight, and nothing for the others.

@@ -139,6 +139,17 @@ func TestACallThatWaitedForItsServiceIsNotInterrupted(t *testing.T) {
 	assert.Zero(t, count(r.events("run_1"), "sandbox.command_failed"))
 }
 
+// announcing tells of each timer that has been armed.
+type announcing struct {
+	runner.Timers
+	armed chan time.Time
+}
+
+func (a announcing) Arm(ctx context.Context, tenant, run string, at time.Time) error {
+	defer func() { a.armed <- at }()
+	return a.Timers.Arm(ctx, tenant, run, at)
+}
+
 func TestAWaitingRunHoldsNothingAndItsTimerOutlivesTheScheduler(t *testing.T) {
 	r := newRig(t)
 	r.world.intercept = func(_ context.Context, ticket *effectv1.Ticket) *effectv1.Failure {
@@ -148,13 +159,7 @@ func TestAWaitingRunHoldsNothingAndItsTimerOutlivesTheScheduler(t *testing.T) {
 		return &effectv1.Failure{Error: fault.Workflow(fault.ModelFailed, "slow down"), Transient: true, RetryAfter: durationpb.New(4 * time.Second)}
 	}
 	armed := make(chan time.Time, 1)
-	first, stop := r.schedule(func(config *runner.Config) {
-		arm := config.Arm
-		config.Arm = func(ctx context.Context, tenant, run string, at time.Time) error {
-			defer func() { armed <- at }()
-			return arm(ctx, tenant, run, at)
-		}
-	})
+	first, stop := r.schedule(func(config *runner.Config) { config.Timers = announcing{config.Timers, armed} })
 	r.start("run_1")
 	due := <-armed
 	require.Eventually(t, func() bool { return first.Drivers() == 0 }, time.Minute, time.Millisecond)

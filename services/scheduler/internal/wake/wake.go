@@ -151,6 +151,14 @@ func (s *Source) Arm(ctx context.Context, tenant, run string, at time.Time) erro
 	return nil
 }
 
+// Disarm drops a run's timer. One that stays only wakes the run for nothing, so this cannot fail.
+func (s *Source) Disarm(ctx context.Context, tenant, run string) {
+	armed, _ := topology.TimerSubjects(tenant, run)
+	if stream, err := s.js.Stream(ctx, topology.TimersStream); err == nil {
+		_ = stream.Purge(ctx, jetstream.WithPurgeSubject(armed))
+	}
+}
+
 // Wake is a reason to look at a run. Its holder settles it with one call to a method below.
 // None of them reports an error, because a wake whose answer is lost simply comes again.
 type Wake struct {
