@@ -1,5 +1,5 @@
-// Package client calls a runmesh server from Go: it registers workflows, starts runs, watches
-// them, and moves files.
+// Package client calls a runmesh server from Go: it registers workflows, starts, watches and
+// steers runs, decides approvals, and moves files.
 //
 // The server's refusals are gRPC status errors, so [google.golang.org/grpc/status.Code] tells them
 // apart. A call fails with Unavailable when the server cannot be reached, except where its comment
@@ -17,9 +17,13 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
+	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
+	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
+	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 )
 
@@ -31,8 +35,12 @@ type Client struct {
 	conn      *grpc.ClientConn
 	workflows workflowv1.WorkflowServiceClient
 	runs      runv1.RunServiceClient
+	approvals approvalv1.ApprovalServiceClient
 	events    eventv1.EventServiceClient
 	files     filev1.FileServiceClient
+	secrets   secretv1.SecretServiceClient
+	triggers  triggerv1.TriggerServiceClient
+	queues    workerv1.WorkerServiceClient
 }
 
 // Dial returns a client of the mesh whose gRPC port is at address, as HOST:PORT. It connects on
@@ -60,8 +68,12 @@ func Dial(address, token string, options ...grpc.DialOption) (*Client, error) {
 		conn:      conn,
 		workflows: workflowv1.NewWorkflowServiceClient(conn),
 		runs:      runv1.NewRunServiceClient(conn),
+		approvals: approvalv1.NewApprovalServiceClient(conn),
 		events:    eventv1.NewEventServiceClient(conn),
 		files:     filev1.NewFileServiceClient(conn),
+		secrets:   secretv1.NewSecretServiceClient(conn),
+		triggers:  triggerv1.NewTriggerServiceClient(conn),
+		queues:    workerv1.NewWorkerServiceClient(conn),
 	}, nil
 }
 

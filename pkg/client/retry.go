@@ -12,6 +12,9 @@ import (
 const (
 	shortestPause = 50 * time.Millisecond
 	longestPause  = time.Second
+	// restartTime is long enough for a server to restart, and short enough that a caller with no
+	// deadline hears of a wrong address.
+	restartTime = 10 * time.Second
 )
 
 // retry repeats call while the server is unavailable. When patience ends, it returns the last
@@ -28,6 +31,13 @@ func retry(patience context.Context, call func() error) error {
 		case <-time.After(pause/2 + rand.N(pause/2)):
 		}
 	}
+}
+
+// insist repeats call while the server is unavailable, for as long as a restart takes.
+func insist(ctx context.Context, call func() error) error {
+	patience, cancel := context.WithTimeout(ctx, restartTime)
+	defer cancel()
+	return retry(patience, call)
 }
 
 // persist repeats call while the server is unavailable, for as long as ctx lasts.

@@ -7,16 +7,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 )
-
-// startPatience is long enough for a server to restart, and short enough that a caller with no
-// deadline hears of a wrong address.
-const startPatience = 10 * time.Second
 
 // StartOptions are the optional parts of a new run.
 type StartOptions struct {
@@ -61,19 +61,18 @@ func (c *Client) Start(ctx context.Context, ref string, options StartOptions) (*
 		IdempotencyKey: cmp.Or(options.IdempotencyKey, rand.Text()),
 		Model:          options.Model,
 	}
-	patience, cancel := context.WithTimeout(ctx, startPatience)
-	defer cancel()
 	var reply *runv1.StartRunResponse
-	err = retry(patience, func() (err error) {
+	err = insist(ctx, func() (err error) {
 		reply, err = c.runs.StartRun(ctx, request)
 		return err
 	})
 	return reply.GetRun(), err
 }
 
+// encode leaves nil to the server, which knows the default of each field.
 func encode(value any) (*corev1.Json, error) {
 	if value == nil {
-		return &corev1.Json{Text: "{}"}, nil
+		return nil, nil
 	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
@@ -110,13 +109,44 @@ type ListOptions struct {
 	//
 	// Defaults to every status.
 	Status runv1.RunStatus
+
+	// Since keeps only the runs started at or after this time, and Before only those started
+	// before that one.
+	//
+	// Each defaults to the zero time, which sets no bound.
+	Since, Before time.Time
+
+	// Parent keeps only the children of the run with this id.
+	//
+	// Defaults to every run, child or not.
+	Parent string
+
+	// Metadata keeps only the runs whose metadata has each of these keys with that value. A value
+	// that is no string is compared as JSON text, such as "42" or "true".
+	//
+	// Defaults to any metadata.
+	Metadata map[string]string
 }
 
 // List yields runs, newest first, without their input, attachments and output. An error ends the
 // sequence.
 func (c *Client) List(ctx context.Context, options ListOptions) iter.Seq2[*runv1.Run, error] {
+	var metadata []string
+	for _, key := range slices.Sorted(maps.Keys(options.Metadata)) {
+		metadata = append(metadata, key+"="+options.Metadata[key])
+	}
 	return pages(func(token string) ([]*runv1.Run, string, error) {
-		reply, err := c.runs.ListRuns(ctx, &runv1.ListRunsRequest{Workflow: options.Workflow, Status: options.Status, PageToken: token})
+		reply, err := c.runs.ListRuns(ctx, &runv1.ListRunsRequest{
+			Workflow: options.Workflow, Status: options.Status, StartTime: bound(options.Since), EndTime: bound(options.Before),
+			ParentRunId: options.Parent, Metadata: metadata, PageToken: token,
+		})
 		return reply.GetRuns(), reply.GetNextPageToken(), err
 	})
+}
+
+func bound(at time.Time) *timestamppb.Timestamp {
+	if at.IsZero() {
+		return nil
+	}
+	return timestamppb.New(at)
 }

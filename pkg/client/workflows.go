@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc/status"
 
+	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 )
 
@@ -45,5 +46,20 @@ func (c *Client) Workflows(ctx context.Context) iter.Seq2[*workflowv1.Workflow, 
 	return pages(func(token string) ([]*workflowv1.Workflow, string, error) {
 		reply, err := c.workflows.ListWorkflows(ctx, &workflowv1.ListWorkflowsRequest{PageToken: token})
 		return reply.GetWorkflows(), reply.GetNextPageToken(), err
+	})
+}
+
+// Graph returns a definition's static graph. ref is as for [Client.Workflow].
+func (c *Client) Graph(ctx context.Context, ref string) (*workflowv1.Graph, error) {
+	reply, err := c.workflows.GetWorkflowGraph(ctx, &workflowv1.GetWorkflowGraphRequest{Ref: ref})
+	return reply.GetGraph(), err
+}
+
+// Triggers yields the triggers of a workflow's latest definition, or of every workflow's when the
+// name is empty. An error ends the sequence.
+func (c *Client) Triggers(ctx context.Context, workflow string) iter.Seq2[*triggerv1.Trigger, error] {
+	return pages(func(token string) ([]*triggerv1.Trigger, string, error) {
+		reply, err := c.triggers.ListTriggers(ctx, &triggerv1.ListTriggersRequest{Workflow: workflow, PageToken: token})
+		return reply.GetTriggers(), reply.GetNextPageToken(), err
 	})
 }

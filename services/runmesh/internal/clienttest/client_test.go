@@ -206,3 +206,57 @@ func TestFilesComeBackAsTheyWent(t *testing.T) {
 	_, err = c.Upload(t.Context(), "half.bin", io.MultiReader(bytes.NewReader(make([]byte, 300<<10)), iotest.ErrReader(unreadable)))
 	assert.ErrorIs(t, err, unreadable)
 }
+
+func TestStartAndWaitDecodesExactlyOrSaysHowTheRunEnded(t *testing.T) {
+	c := connect(t)
+	for _, source := range []string{echo, `{name: fails, steps: [{id: bad, fail: no luck}]}`} {
+		_, err := c.Register(t.Context(), source)
+		require.NoError(t, err)
+	}
+	var output map[string]any
+	options := client.StartOptions{Input: map[string]int64{"n": 9007199254740993}}
+	_, err := c.StartAndWait(t.Context(), "echo", options, &output)
+	require.NoError(t, err)
+	assert.Equal(t, json.Number("9007199254740993"), output["n"])
+
+	run, err := c.StartAndWait(t.Context(), "echo", options, new(string))
+	assert.ErrorContains(t, err, "decode the output of run "+run.GetId())
+
+	_, err = c.StartAndWait(t.Context(), "fails", client.StartOptions{}, nil)
+	var ended *client.RunError
+	require.ErrorAs(t, err, &ended)
+	assert.Equal(t, "bad", ended.Run.GetError().GetStep())
+	assert.ErrorContains(t, err, "failed in step bad (failed): no luck")
+
+	_, err = c.Register(t.Context(), `{name: naps, steps: [{id: nap, sleep: 1h}]}`)
+	require.NoError(t, err)
+	once := client.StartOptions{IdempotencyKey: "once"}
+	run, err = c.Start(t.Context(), "naps", once)
+	require.NoError(t, err)
+	_, err = c.Cancel(t.Context(), run.GetId(), client.CancelOptions{})
+	require.NoError(t, err)
+	_, err = c.StartAndWait(t.Context(), "naps", once, nil)
+	require.ErrorAs(t, err, &ended)
+	assert.EqualError(t, err, "run "+run.GetId()+" was cancelled")
+}
+
+func TestSignalSurvivesALostReplyWithOneEvent(t *testing.T) {
+	lost := false
+	c := connect(t, grpc.WithUnaryInterceptor(
+		func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			err := invoke(ctx, method, request, reply, conn, options...)
+			if method == runv1.RunService_SignalRun_FullMethodName && !lost {
+				lost = true
+				return errCut
+			}
+			return err
+		}))
+	run := start(t, c, `{name: waits, steps: [{id: a, wait: {event: go}}, {id: b, wait: {event: go}}]}`, nil)
+	for payload := range 2 {
+		_, err := c.Signal(t.Context(), run.GetId(), "go", client.SignalOptions{Payload: payload})
+		require.NoError(t, err)
+	}
+	run, err := c.Wait(t.Context(), run.GetId())
+	require.NoError(t, err)
+	assert.Equal(t, `{"a":0,"b":1}`, run.GetOutput().GetText())
+}
