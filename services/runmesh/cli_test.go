@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -137,6 +138,10 @@ func (b *background) interrupt() {
 	require.NoError(b.t, b.command.Process.Signal(os.Interrupt))
 }
 
+func (b *background) terminate() {
+	require.NoError(b.t, b.command.Process.Signal(syscall.SIGTERM))
+}
+
 const freePort = "127.0.0.1:0"
 
 const echoWorkflow = "name: echo\nsteps: [{id: same, set: \"${{ input }}\"}]\noutput: ${{ steps.same }}\n"
@@ -199,6 +204,13 @@ func TestMistakesGetTheirCodeAndCause(t *testing.T) {
 		{"run", 2, "name a workflow file"},
 		{"runs shw", 2, `unknown command "shw"`},
 		{"runs list --status faild", 2, `did you mean "failed"?`},
+		{"runs list --since yesterday", 2, "like 2h or 7d"},
+		{"runs list --metadata team", 2, "KEY=VALUE"},
+		{"runs signal absent", 2, "name a run's id and an event"},
+		{"runs signal absent go --payload {", 2, "--payload is not JSON"},
+		{"secrets set KEY", 2, "the value is empty"},
+		{"dev --watch echo.yaml", 2, "--watch takes a folder"},
+		{"graph typo.yaml", 2, "typo.yaml:3:21: "},
 		{"serve shceduler", 2, `did you mean "scheduler"?`},
 		{"dev --log-format xml", 2, "expected text or json"},
 		{"run echo.yaml --input {a:1}", 2, "--input is not JSON: 1:2"},
@@ -254,7 +266,7 @@ func (u *user) abandon(signal os.Signal, args ...string) (id string) {
 }
 
 func TestARunIsTakenUpWithItsOwnConfig(t *testing.T) {
-	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
+	for _, signal := range []os.Signal{syscall.SIGTERM, os.Kill} {
 		t.Run(signal.String(), func(t *testing.T) {
 			u := newUser(t)
 			id := u.abandon(signal, "--idempotency-key", "once")
@@ -277,7 +289,7 @@ func TestARunIsTakenUpWithItsOwnConfig(t *testing.T) {
 
 func TestTheConfigFlagGoesBeforeARunsOwn(t *testing.T) {
 	u := newUser(t)
-	id := u.abandon(os.Interrupt)
+	id := u.abandon(syscall.SIGTERM)
 	require.NoError(t, os.Rename(filepath.Join(u.dir, "project"), filepath.Join(u.dir, "moved")))
 	u.write("open", "")
 	assert.Contains(t, u.runmesh(0, "runs", "watch", id, "--config", "moved/runmesh.yaml").stdout, "through")
@@ -290,7 +302,7 @@ func TestARunWithNoConfigIsTakenUpWithNone(t *testing.T) {
 	u.write("ask.yaml", "name: ask\nagents: {a: {model: ollama/m}}\nsteps: [{id: ask, agent: a, prompt: Go.}]\n")
 	first := u.start("run", "ask.yaml")
 	id := first.await(`^run (\S+) of ask`)
-	first.interrupt()
+	first.terminate()
 	first.end(130)
 
 	u.write("runmesh.yaml", anyMachine)
@@ -302,7 +314,7 @@ func TestARunWithNoConfigIsTakenUpWithNone(t *testing.T) {
 
 func TestDevTakesUpRunsOnlyUnderTheirOwnConfig(t *testing.T) {
 	u := newUser(t)
-	id := u.abandon(os.Interrupt)
+	id := u.abandon(syscall.SIGTERM)
 	args := []string{"dev", "--http", freePort, "--grpc", freePort, "--nats", freePort}
 	refusal := u.runmesh(2, args...).stderr
 	assert.Contains(t, refusal, "runmesh runs watch "+id)
@@ -339,7 +351,7 @@ func TestARunOutlivesTheReaderOfItsProgress(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(u.runmesh(0, "runs", "list").stdout, "completed"))
 }
 
-func TestAnInterruptedRunCanBeTakenUp(t *testing.T) {
+func TestARunWhoseCommandWasTerminatedCanBeTakenUp(t *testing.T) {
 	u := newUser(t)
 	u.writeGate()
 	u.write("echo.yaml", echoWorkflow)
@@ -353,7 +365,7 @@ func TestAnInterruptedRunCanBeTakenUp(t *testing.T) {
 	second.interrupt()
 	second.end(130)
 
-	first.interrupt()
+	first.terminate()
 	assert.Contains(t, first.end(130), "runmesh runs watch "+id+"\n")
 	u.write("open", "")
 	u.runmesh(0, "run", "echo.yaml")

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -26,18 +27,23 @@ func (c console) note(text string) {
 	c.log.Linef("%s", terminal.Faint.Render(terminal.Line(text)))
 }
 
+// errInterrupted is the cause of a Ctrl-C, which is a person's wish. SIGTERM may be only a shutdown.
+var errInterrupted = fmt.Errorf("interrupted: %w", context.Canceled)
+
 // Main runs the process's command line, and returns its exit code. The first SIGINT or SIGTERM
 // lets the command stop in good order, and the second ends the process at once.
 func Main(version string) int {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	// A reader that goes away must not end a mesh. Commands would inherit signal.Ignore.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
-		<-signals
-		cancel()
+		if <-signals == os.Interrupt {
+			cancel(errInterrupted)
+		}
+		cancel(nil)
 		<-signals
 		os.Exit(exitCancelled)
 	}()
@@ -74,9 +80,9 @@ Commands use the server at RUNMESH_ADDR with the token in RUNMESH_TOKEN; else a 
 			root.AddCommand(command)
 		}
 	}
-	add("Write and run:", initCommand(c), validateCommand(c), runCommand(c), registerCommand(c))
-	add("Look up:", runsCommand(c), workflowsCommand(c))
-	add("Operate:", devCommand(c), serveCommand(), keysCommand(c), doctorCommand(c))
+	add("Write and run:", initCommand(c), validateCommand(c), graphCommand(c), runCommand(c), registerCommand(c))
+	add("Look up and steer:", runsCommand(c), approvalsCommand(c), workflowsCommand(c), triggersCommand(c), queuesCommand(c), workersCommand(c))
+	add("Operate:", devCommand(c), serveCommand(), secretsCommand(c), keysCommand(c), doctorCommand(c))
 	root.AddCommand(versionCommand(c, version))
 	return root
 }

@@ -24,7 +24,7 @@ func completeFromMesh(p *place, look lookup) cobra.CompletionFunc {
 		ctx, cancel := context.WithTimeout(command.Context(), 2*time.Second)
 		defer cancel()
 		if address, token, found := runningServer(p); found {
-			_ = call(ctx, address, token, "", func(ctx context.Context, s server) (err error) {
+			_ = call(ctx, server{address: address}, token, func(ctx context.Context, s server) (err error) {
 				words, err = look(ctx, s)
 				return err
 			})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,12 +35,32 @@ var answers = need{}
 // server is the mesh that a command uses.
 type server struct {
 	*client.Client
-	// dataDir is set when the mesh is in this process.
-	dataDir string
+	address string
+	// lifetime ends when a mesh in this process does.
+	lifetime context.Context
+	// dataDir is set for an embedded mesh, which is another command's if it is borrowed.
+	dataDir  string
+	borrowed bool
 }
 
 // own is whether the mesh ends with this command.
-func (s server) own() bool { return s.dataDir != "" }
+func (s server) own() bool { return s.dataDir != "" && !s.borrowed }
+
+// advances reports whether the mesh moves a run forward. An embedded one moves only its command's.
+func (s server) advances(runID string) bool {
+	if s.dataDir == "" {
+		return true
+	}
+	run, _ := findUnfinished(s.dataDir, func(u unfinished) bool { return u.Run == runID })
+	return s.borrowed && run != nil && run.Mesh == s.address
+}
+
+// forget drops the record of a run that has ended.
+func (s server) forget(runID string) {
+	if s.dataDir != "" {
+		unfinished{Run: runID}.forget(s.dataDir)
+	}
+}
 
 type work func(context.Context, server) error
 
@@ -52,7 +73,7 @@ func (c console) withMesh(ctx context.Context, p *place, need need, do work) err
 			return err
 		}
 		c.announce(p, need, "the server at "+address+" (RUNMESH_ADDR)")
-		return call(ctx, address, token, "", do)
+		return call(ctx, server{address: address}, token, do)
 	}
 	dataDir, err := p.dataDir()
 	if err != nil {
@@ -83,12 +104,12 @@ func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need n
 		return c.embed(ctx, p, dataDir, need, do)
 	case !running.Embedded:
 		c.announce(p, need, "`runmesh dev` at "+running.GRPC)
-		return call(ctx, running.GRPC, running.Token, "", do)
+		return call(ctx, server{address: running.GRPC}, running.Token, do)
 	case need.advance:
 		return mesh.ErrInUse
 	}
 	// Another command's mesh may end at any moment.
-	err := call(ctx, running.GRPC, running.Token, "", do)
+	err := call(ctx, server{address: running.GRPC, dataDir: dataDir, borrowed: true}, running.Token, do)
 	if status.Code(err) == codes.Unavailable {
 		return mesh.ErrInUse
 	}
@@ -133,13 +154,14 @@ func (c console) embed(ctx context.Context, p *place, dataDir string, need need,
 	go func() {
 		stopped <- dev.Run(meshCtx)
 		stopWork()
+		stopMesh()
 	}()
 	select {
 	case endpoints := <-ready:
 		if need.advance {
 			c.note(fmt.Sprintf("config: %s · data: %s", p.describeConfig(), dataDir))
 		}
-		err = call(workCtx, endpoints.GRPC, endpoints.Token, dataDir, do)
+		err = call(workCtx, server{address: endpoints.GRPC, lifetime: meshCtx, dataDir: dataDir}, endpoints.Token, do)
 	case <-workCtx.Done():
 		err = ctx.Err()
 	}
@@ -166,21 +188,21 @@ func tokenFor(address string, p *place) (string, error) {
 	return "", exitf(exitNoAccess, "RUNMESH_ADDR is set and RUNMESH_TOKEN is not; set it to the token of the server at %s", address)
 }
 
-func call(ctx context.Context, address, token, ownDataDir string, do work) error {
+func call(ctx context.Context, s server, token string, do work) error {
 	// A proxy from the environment is for the internet, and the token travels in the clear.
-	connection, err := client.Dial(address, token, grpc.WithNoProxy())
+	connection, err := client.Dial(s.address, token, grpc.WithNoProxy())
 	if err != nil {
 		return err
 	}
 	defer connection.Close()
 
-	s := server{connection, ownDataDir}
+	s.Client, s.lifetime = connection, cmp.Or(s.lifetime, context.WithoutCancel(ctx))
 	err = do(ctx, s)
 	switch refusal := status.Convert(err); {
 	case refusal.Code() == codes.Unauthenticated:
-		return status.Errorf(refusal.Code(), "the server at %s refused the token; check RUNMESH_TOKEN", address)
+		return status.Errorf(refusal.Code(), "the server at %s refused the token; check RUNMESH_TOKEN", s.address)
 	case refusal.Code() == codes.Unavailable && !s.own():
-		return status.Errorf(refusal.Code(), "the server at %s is not available: %s\nCheck that it is running, and that this is its gRPC port.", address, refusal.Message())
+		return status.Errorf(refusal.Code(), "the server at %s is not available: %s\nCheck that it is running, and that this is its gRPC port.", s.address, refusal.Message())
 	default:
 		return err
 	}

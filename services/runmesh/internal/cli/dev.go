@@ -11,9 +11,10 @@ import (
 
 func devCommand(c console) *cobra.Command {
 	var (
-		p    place
-		logs logging
-		dev  mesh.Dev
+		p       place
+		logs    logging
+		dev     mesh.Dev
+		watched string
 	)
 	command := &cobra.Command{
 		Use:   "dev",
@@ -41,9 +42,19 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 			if err := p.checkTakeover(runs); err != nil {
 				return err
 			}
+			var watch *folderWatch
+			if watched != "" {
+				if watch, err = c.watchFolder(watched, dev.Config.Limits); err != nil {
+					return err
+				}
+				defer watch.watcher.Close()
+			}
 			dev.Ready = func(endpoints mesh.Endpoints) {
 				go forgetWhenEnded(command.Context(), endpoints, dev.DataDir, runs)
 				c.showReady(endpoints, dev.DataDir, p.describeConfig())
+				if watch != nil {
+					go func() { c.report(call(command.Context(), server{address: endpoints.GRPC}, endpoints.Token, watch.run)) }()
+				}
 			}
 			return dev.Run(command.Context())
 		},
@@ -52,6 +63,8 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 	flags.StringVar(&dev.HTTP, "http", mesh.DefaultHTTP, "serve REST on `ADDR`")
 	flags.StringVar(&dev.GRPC, "grpc", mesh.DefaultGRPC, "serve gRPC on `ADDR`")
 	flags.StringVar(&dev.NATS, "nats", mesh.DefaultNATS, "serve NATS on `ADDR`")
+	flags.StringVar(&watched, "watch", "", "register the workflows in `DIR` at the start and whenever they change")
+	_ = command.MarkFlagDirname("watch")
 	p.addFlags(command)
 	logs.addFlags(command)
 	return command

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
+	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
 )
 
 var yamlExtensions = []string{"yaml", "yml", "json"}
@@ -43,7 +46,19 @@ func readWorkflow(path string, limits config.Limits) workflowFile {
 	return workflowFile{path, source, err}
 }
 
-// readWorkflows reads files, and the workflow files directly in folders.
+// blame puts the file's path on an error from parsing it, if there is one.
+func (f workflowFile) blame(err error) error {
+	if problems, ok := errors.AsType[*yamldoc.Problems](err); ok {
+		problems.File = f.path
+		return badFile(problems)
+	}
+	if err != nil {
+		return usagef("%s: %w", f.path, err)
+	}
+	return nil
+}
+
+// readWorkflows reads files, and the workflow files in folders and below them.
 func (c console) readWorkflows(paths []string, limits config.Limits) []workflowFile {
 	var files []workflowFile
 	for _, path := range paths {
@@ -57,28 +72,45 @@ func (c console) readWorkflows(paths []string, limits config.Limits) []workflowF
 }
 
 func (c console) readFolder(dir string, limits config.Limits) []workflowFile {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return []workflowFile{{path: dir, err: badFile(err)}}
-	}
-	var files []workflowFile
-	for _, entry := range entries {
-		name := entry.Name()
-		extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(name), "."))
-		if entry.IsDir() || strings.HasPrefix(name, ".") || name == config.DefaultFile || !slices.Contains(yamlExtensions, extension) {
-			continue
-		}
-		file := readWorkflow(filepath.Join(dir, name), limits)
-		if file.err == nil && isOtherDocument(file.source, limits) {
-			c.note("skipped " + file.path + ", which has neither steps nor agents")
-			continue
-		}
-		files = append(files, file)
+	files, others := scanFolder(dir, limits, func(string) {})
+	for _, path := range others {
+		c.note("skipped " + path + ", which has no steps, agents or tools")
 	}
 	if len(files) == 0 {
 		return []workflowFile{{path: dir, err: exitf(exitNotFound, "%s: the folder has no workflow file", dir)}}
 	}
 	return files
+}
+
+// scanFolder returns the workflow files in a folder and below it, and the paths of the other
+// documents. It tells enter of each folder before it reads that.
+func scanFolder(dir string, limits config.Limits, enter func(folder string)) (files []workflowFile, others []string) {
+	enter(dir)
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return []workflowFile{{path: dir, err: badFile(err)}}, nil
+	}
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		switch {
+		// A data folder holds what sandboxes wrote, which must not become a workflow.
+		case strings.HasPrefix(name, "."), name == config.DefaultFile, name == "node_modules", entry.IsDir() && mesh.IsDataDir(path):
+		case entry.IsDir():
+			below, othersBelow := scanFolder(path, limits, enter)
+			files, others = append(files, below...), append(others, othersBelow...)
+		case hasWorkflowExtension(name) && entry.Type()&^fs.ModeSymlink == 0:
+			if file := readWorkflow(path, limits); file.err == nil && isOtherDocument(file.source, limits) {
+				others = append(others, path)
+			} else {
+				files = append(files, file)
+			}
+		}
+	}
+	return files, others
+}
+
+func hasWorkflowExtension(path string) bool {
+	return slices.Contains(yamlExtensions, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
 }
 
 // isOtherDocument tells a config, a script or an input from a workflow. A file that does not parse
@@ -88,5 +120,5 @@ func isOtherDocument(source string, limits config.Limits) bool {
 		return false
 	}
 	root := yamldoc.Parse(source, yamldoc.Limits{Depth: limits.WorkflowNesting, Expanded: limits.WorkflowExpanded}, new(yamldoc.Problems))
-	return root != nil && root.Field("steps").Key == nil && root.Field("agents").Key == nil
+	return root != nil && root.Field("steps").Key == nil && root.Field("agents").Key == nil && root.Field("tools").Key == nil
 }

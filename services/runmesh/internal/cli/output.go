@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"iter"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -43,6 +45,16 @@ func (r *record) addStyled(label string, lines ...string) {
 		*r = append(*r, []string{terminal.Faint.Render(label), line})
 		label = ""
 	}
+}
+
+// cell is other people's text as one cell of a table, which is never blank.
+func cell(text string) string {
+	return cmp.Or(terminal.Line(text), "-")
+}
+
+func shortCell(text string) string {
+	const longest = 60
+	return ansi.Truncate(cell(text), longest, "…")
 }
 
 // collect gathers up to limit items, or all when limit is 0, and reports whether there are more.

@@ -17,7 +17,7 @@ import (
 )
 
 type runRequest struct {
-	place
+	following
 	input       string
 	attachments []string
 	options     client.StartOptions
@@ -31,7 +31,8 @@ func runCommand(c console) *cobra.Command {
 		Long: `Run a workflow: a file, or a registered NAME, NAME@VERSION or NAME@DIGEST.
 
 Progress goes to standard error, and the run's output to standard output as JSON.
-Ctrl-C stops watching; it does not cancel the run.`,
+On a terminal it asks for the run's approvals.
+Ctrl-C cancels the run and waits for its finally, and a second Ctrl-C leaves at once.`,
 		Example: `  runmesh run workflow.yaml --input '{"city": "Oslo"}'
   runmesh run report@1.2 --input @request.json --attach sales.csv > report.json`,
 		Args:              exactlyOne("a workflow file or a registered workflow"),
@@ -45,6 +46,7 @@ Ctrl-C stops watching; it does not cancel the run.`,
 	flags.StringArrayVar(&r.attachments, "attach", nil, "put `FILE` in the run's sandbox; may be repeated")
 	flags.StringVar(&r.options.Model, "model", "", "give every agent the model `REF`: PROVIDER/MODEL or an alias")
 	flags.StringVar(&r.options.IdempotencyKey, "idempotency-key", "", "start one run for this `KEY`, however often the command is repeated")
+	r.addUnfoldFlag(command)
 	r.addFlags(command)
 	return command
 }
@@ -52,9 +54,13 @@ Ctrl-C stops watching; it does not cancel the run.`,
 // refPattern is what a name or a reference looks like, as against the path of a file.
 var refPattern = regexp.MustCompile(`^[a-z0-9_-]+(@.+)?$`)
 
-func (c console) run(ctx context.Context, subject string, r *runRequest) error {
+func namesFile(subject string) bool {
 	info, err := os.Stat(subject)
-	isFile := err == nil && !info.IsDir() || !refPattern.MatchString(subject)
+	return err == nil && !info.IsDir() || !refPattern.MatchString(subject)
+}
+
+func (c console) run(ctx context.Context, subject string, r *runRequest) (err error) {
+	isFile := namesFile(subject)
 	if isFile {
 		r.workflowFile = subject
 	}
@@ -67,7 +73,7 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) error {
 		}
 		find = func(ctx context.Context, s server) (*workflowv1.Workflow, error) { return register(ctx, s, file) }
 	}
-	if r.options.Input, err = readInput(r.input, limits); err != nil {
+	if r.options.Input, err = readJSON("--input", r.input, limits); err != nil {
 		return err
 	}
 	if err := checkAttachments(r.attachments); err != nil {
@@ -90,22 +96,25 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) error {
 			}
 			r.options.Attachments = append(r.options.Attachments, id)
 		}
-		starting := ctx
-		if s.own() && ctx.Err() == nil {
-			// An interrupt now would leave a run whose id, and so whose config, nobody knows.
-			starting = context.WithoutCancel(ctx)
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
-		run, err := s.Start(starting, client.Ref(workflow), r.options)
+		// An interrupt now would leave a run whose id nobody knows.
+		run, err := s.Start(s.lifetime, client.Ref(workflow), r.options)
 		if err != nil {
 			return err
 		}
-		return c.follow(ctx, s, &r.place, unfinished{Run: run.GetId(), Workflow: name, Key: key})
+		c.remember(s, &r.place, unfinished{Run: run.GetId(), Workflow: name, Key: key})
+		ctx, release := cancelOnInterrupt(ctx, s, run.GetId())
+		defer release()
+		return c.follow(ctx, s, &r.following, run)
 	})
 }
 
-func readInput(flag string, limits config.Limits) (json.RawMessage, error) {
-	text, origin, hint := flag, "--input", `; quote it like '{"key": "value"}', or name a file with @FILE`
-	if path, isFile := strings.CutPrefix(flag, "@"); isFile {
+// readJSON reads the value of a flag that takes JSON or @FILE.
+func readJSON(flag, value string, limits config.Limits) (json.RawMessage, error) {
+	text, origin, hint := value, flag, `; quote it like '{"key": "value"}', or name a file with @FILE`
+	if path, isFile := strings.CutPrefix(value, "@"); isFile {
 		var err error
 		if text, err = readText(path, "run_input", limits.RunInput, limits); err != nil {
 			return nil, err

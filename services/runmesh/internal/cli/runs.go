@@ -11,68 +11,14 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 
 func runsCommand(c console) *cobra.Command {
-	return noun("runs", "List, show and watch runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c))
-}
-
-func runsListCommand(c console) *cobra.Command {
-	var (
-		p       place
-		options client.ListOptions
-		limit   uint16
-		asJSON  bool
-	)
-	command := &cobra.Command{
-		Use:               "list",
-		Short:             "List runs, newest first",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(command *cobra.Command, _ []string) error {
-			return c.withMesh(command.Context(), &p, answers, func(ctx context.Context, s server) error {
-				runs, more, err := collect(s.List(ctx, options), int(limit))
-				if err != nil {
-					return err
-				}
-				if more {
-					defer c.note(fmt.Sprintf("these are the newest %d; --limit 0 lists all", limit))
-				}
-				if asJSON {
-					return c.writeJSON(&runv1.ListRunsResponse{Runs: runs})
-				}
-				c.listRuns(runs)
-				return nil
-			})
-		},
-	}
-	flags := command.Flags()
-	flags.StringVar(&options.Workflow, "workflow", "", "list only the runs of the workflow `NAME`")
-	flags.Var((*statusFlag)(&options.Status), "status", "list only the runs that are "+strings.Join(statusNames(), ", "))
-	flags.Uint16Var(&limit, "limit", 20, "list at most `N` runs; 0 lists all")
-	_ = command.RegisterFlagCompletionFunc("workflow", completeFromMesh(&p, workflowNames))
-	_ = command.RegisterFlagCompletionFunc("status", completeFrom(statusNames()...))
-	addJSONFlag(command, &asJSON)
-	p.addFlags(command)
-	return command
-}
-
-func (c console) listRuns(runs []*runv1.Run) {
-	if len(runs) == 0 {
-		c.note("no runs")
-		return
-	}
-	rows := [][]string{terminal.Header("ID", "WORKFLOW", "STATUS", "STARTED", "TOOK")}
-	for _, run := range runs {
-		rows = append(rows, []string{
-			terminal.Line(run.GetId()), terminal.Line(run.GetWorkflow()), styledStatus(run), localTime(run.GetCreateTime()), elapsed(run),
-		})
-	}
-	c.out.Table(rows)
+	return noun("runs", "List, watch and steer runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c),
+		runsCancelCommand(c), runsPauseCommand(c), runsResumeCommand(c), runsSignalCommand(c), runsDeleteCommand(c))
 }
 
 func runsShowCommand(c console) *cobra.Command {
@@ -80,27 +26,20 @@ func runsShowCommand(c console) *cobra.Command {
 		p      place
 		asJSON bool
 	)
-	command := &cobra.Command{
-		Use:               "show ID",
-		Short:             "Show a run as it is now",
-		Args:              exactlyOne("a run's id"),
-		ValidArgsFunction: firstArgument(completeFromMesh(&p, runIDs)),
-		RunE: func(command *cobra.Command, args []string) error {
-			return c.withMesh(command.Context(), &p, answers, func(ctx context.Context, s server) error {
-				run, err := s.Get(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				if asJSON {
-					return c.writeJSON(run)
-				}
-				c.showRun(run)
-				return nil
-			})
-		},
-	}
+	command := onRun(&p, "show", "Show a run as it is now", func(ctx context.Context, id string) error {
+		return c.withMesh(ctx, &p, answers, func(ctx context.Context, s server) error {
+			run, err := s.Get(ctx, id)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return c.writeJSON(run)
+			}
+			c.showRun(run)
+			return nil
+		})
+	})
 	addJSONFlag(command, &asJSON)
-	p.addFlags(command)
 	return command
 }
 
@@ -110,9 +49,13 @@ func (c console) showRun(run *runv1.Run) {
 	r.add("workflow", run.GetWorkflow())
 	r.add("version", run.GetVersion())
 	r.add("digest", run.GetDigest())
+	r.add("parent", run.GetParentRunId())
+	if run.GetRootRunId() != run.GetParentRunId() {
+		r.add("root", run.GetRootRunId())
+	}
 	r.addStyled("status", styledStatus(run))
 	for _, wait := range run.GetWaitingOn() {
-		r.add("waiting on", fmt.Sprintf("%s in step %s", wait.GetKind(), wait.GetStep()))
+		r.add("waiting on", describeWait(wait))
 	}
 	r.add("started", localTime(run.GetCreateTime()))
 	r.add("took", elapsed(run))
@@ -120,12 +63,24 @@ func (c console) showRun(run *runv1.Run) {
 	for _, file := range run.GetAttachments() {
 		r.add("attachment", terminal.Facts(file.GetName(), units.Size(file.GetSize()).String(), file.GetId()))
 	}
+	r.add("metadata", preview(run.GetMetadata()))
 	r.add("input", preview(run.GetInput()))
 	r.add("output", preview(run.GetOutput()))
 	if run.GetError() != nil {
 		r.add("error", describeError(run.GetError()))
 	}
 	c.out.Table(r)
+}
+
+func describeWait(wait *runv1.Wait) string {
+	words := strings.TrimSpace(wait.GetKind() + " " + wait.GetName())
+	if wait.GetStep() != "" {
+		words += " in step " + wait.GetStep()
+	}
+	if wait.GetEndTime() != nil {
+		words += ", until " + localTime(wait.GetEndTime())
+	}
+	return terminal.Line(words)
 }
 
 // preview indents a value, and cuts one that would push the rest of the record off the screen.
@@ -144,25 +99,22 @@ func preview(value *corev1.Json) string {
 }
 
 func runsWatchCommand(c console) *cobra.Command {
-	var p place
-	command := &cobra.Command{
-		Use:               "watch ID",
-		Short:             "Follow a run to its end and print its output",
-		Long:              "Follow a run from its beginning to its end, and print its output, as \"runmesh run\" does.\nWith no server running, this also takes an unfinished run up where it stopped.",
-		Args:              exactlyOne("a run's id"),
-		ValidArgsFunction: firstArgument(completeFromMesh(&p, runIDs)),
-		RunE: func(command *cobra.Command, args []string) error {
-			return c.withMesh(command.Context(), &p, need{advance: true, resume: args[0]}, func(ctx context.Context, s server) error {
-				// A watch would wait for ever for a server that is not there.
-				run, err := s.Get(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				return c.follow(ctx, s, &p, *cmp.Or(p.resumed, &unfinished{Run: run.GetId()}))
-			})
-		},
-	}
-	p.addFlags(command)
+	var f following
+	command := onRun(&f.place, "watch", "Follow a run to its end and print its output", func(ctx context.Context, id string) error {
+		return c.withMesh(ctx, &f.place, need{advance: true, resume: id}, func(ctx context.Context, s server) error {
+			// A watch would wait for ever for a server that is not there.
+			run, err := s.Get(ctx, id)
+			if err != nil {
+				return err
+			}
+			c.remember(s, &f.place, *cmp.Or(f.resumed, &unfinished{Run: id}))
+			return c.follow(ctx, s, &f, run)
+		})
+	})
+	command.Long = `Follow a run from its beginning to its end, and print its output, as "runmesh run" does.
+With no server running, this also takes an unfinished run up where it stopped.
+Ctrl-C stops watching; it does not cancel the run.`
+	f.addUnfoldFlag(command)
 	return command
 }
 

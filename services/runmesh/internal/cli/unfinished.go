@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
 )
 
 // unfinishedFolder, in the data folder, has a file for each [unfinished]. Only the process whose
-// mesh has the data folder changes it.
+// mesh has the data folder writes to it.
 const unfinishedFolder = "unfinished"
 
 // unfinished ties a run that an embedded mesh advanced to that mesh's config. Under another config
@@ -23,6 +25,8 @@ type unfinished struct {
 	// Workflow and Key are the run's other name, when it has an idempotency key.
 	Workflow string `json:"workflow,omitempty"`
 	Key      string `json:"key,omitempty"`
+	// Mesh is the gRPC address of the embedded mesh that last advanced it.
+	Mesh string `json:"mesh,omitempty"`
 }
 
 func (u unfinished) String() string {
@@ -61,15 +65,7 @@ func (u unfinished) remember(dataDir, configFile string) (err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(text)
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return mesh.WriteFile(path, text)
 }
 
 // forget may fail in silence, since the next watch of the run tries again.

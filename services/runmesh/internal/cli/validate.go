@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 	"github.com/runmesh/runmesh/services/scheduler"
 )
@@ -16,7 +13,7 @@ func validateCommand(c console) *cobra.Command {
 	command := &cobra.Command{
 		Use:               "validate PATH...",
 		Short:             "Check workflow files, with no server",
-		Long:              "Check workflow files, with no server. A folder stands for the workflow files in it.",
+		Long:              "Check workflow files, with no server. A folder stands for the workflow files in it and below it.",
 		Args:              atLeastOne("a workflow file"),
 		ValidArgsFunction: completeWorkflowFiles,
 		RunE: func(_ *cobra.Command, paths []string) error {
@@ -44,13 +41,5 @@ func validate(file workflowFile, limits config.Limits) error {
 	if file.err != nil {
 		return file.err
 	}
-	err := scheduler.Validate(file.source, limits)
-	if problems, ok := errors.AsType[*yamldoc.Problems](err); ok {
-		problems.File = file.path
-		return badFile(problems)
-	}
-	if err != nil {
-		return usagef("%s: %w", file.path, err)
-	}
-	return nil
+	return file.blame(scheduler.Validate(file.source, limits))
 }

@@ -1,11 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"iter"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
@@ -16,50 +16,18 @@ func workflowsCommand(c console) *cobra.Command {
 }
 
 func workflowsListCommand(c console) *cobra.Command {
-	var (
-		p      place
-		asJSON bool
-	)
-	command := &cobra.Command{
-		Use:               "list",
-		Short:             "List the latest definition of each workflow",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(command *cobra.Command, _ []string) error {
-			return c.withMesh(command.Context(), &p, answers, func(ctx context.Context, s server) error {
-				workflows, _, err := collect(s.Workflows(ctx), 0)
-				if err != nil {
-					return err
-				}
-				if asJSON {
-					return c.writeJSON(&workflowv1.ListWorkflowsResponse{Workflows: workflows})
-				}
-				c.listWorkflows(workflows)
-				return nil
-			})
+	l := listing[*workflowv1.Workflow]{
+		empty: "no workflows",
+		fetch: func(ctx context.Context, s server) iter.Seq2[*workflowv1.Workflow, error] { return s.Workflows(ctx) },
+		reply: func(all []*workflowv1.Workflow) proto.Message {
+			return &workflowv1.ListWorkflowsResponse{Workflows: all}
+		},
+		header: []string{"NAME", "VERSION", "REGISTERED", "DESCRIPTION"},
+		rows: func(w *workflowv1.Workflow) [][]string {
+			return [][]string{{cell(w.GetName()), cell(w.GetVersion()), localTime(w.GetCreateTime()), shortCell(w.GetDescription())}}
 		},
 	}
-	addJSONFlag(command, &asJSON)
-	p.addFlags(command)
-	return command
-}
-
-func (c console) listWorkflows(workflows []*workflowv1.Workflow) {
-	if len(workflows) == 0 {
-		c.note("no workflows")
-		return
-	}
-	const longestDescription = 60
-	rows := [][]string{terminal.Header("NAME", "VERSION", "REGISTERED", "DESCRIPTION")}
-	for _, workflow := range workflows {
-		rows = append(rows, []string{
-			terminal.Line(workflow.GetName()),
-			cmp.Or(terminal.Line(workflow.GetVersion()), "-"),
-			localTime(workflow.GetCreateTime()),
-			ansi.Truncate(terminal.Line(workflow.GetDescription()), longestDescription, "…"),
-		})
-	}
-	c.out.Table(rows)
+	return l.command(c, "List the latest definition of each workflow")
 }
 
 func workflowsShowCommand(c console) *cobra.Command {

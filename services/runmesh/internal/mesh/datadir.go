@@ -20,6 +20,7 @@ const (
 	endpointsFile = "endpoints.json"
 	tokenFile     = "token"
 	secretFile    = "secret"
+	natsFolder    = "nats"
 )
 
 // ErrInUse means that another process has the data folder.
@@ -67,6 +68,13 @@ func Find(dataDir string) (Endpoints, bool) {
 	return endpoints, err == nil && !free
 }
 
+// IsDataDir reports whether a mesh keeps its data in a folder.
+func IsDataDir(path string) bool {
+	_, lockErr := os.Stat(filepath.Join(path, lockFile))
+	_, natsErr := os.Stat(filepath.Join(path, natsFolder))
+	return lockErr == nil && natsErr == nil
+}
+
 // dataDir is a data folder that this process has to itself.
 type dataDir struct {
 	path string
@@ -108,7 +116,7 @@ func (d *dataDir) announce(endpoints Endpoints) error {
 	if err != nil {
 		return err
 	}
-	return d.write(endpointsFile, data)
+	return WriteFile(d.file(endpointsFile), data)
 }
 
 // credential returns a variable's value, or else what a file holds, which is made on first use.
@@ -121,12 +129,12 @@ func (d *dataDir) credential(variable, name string) (string, error) {
 		return strings.TrimSpace(string(stored)), err
 	}
 	value := strings.ToLower(rand.Text() + rand.Text())
-	return value, d.write(name, []byte(value+"\n"))
+	return value, WriteFile(d.file(name), []byte(value+"\n"))
 }
 
-// write replaces a file whole and durably, for its owner alone to read.
-func (d *dataDir) write(name string, data []byte) error {
-	draft, err := os.OpenFile(d.file(name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
+// WriteFile replaces a file whole and durably, for its owner alone to read.
+func WriteFile(path string, data []byte) error {
+	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -134,10 +142,10 @@ func (d *dataDir) write(name string, data []byte) error {
 	if err := errors.Join(err, draft.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft.Name(), d.file(name)); err != nil {
+	if err := os.Rename(draft.Name(), path); err != nil {
 		return err
 	}
-	folder, err := os.Open(d.path)
+	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir) error {
 	if err != nil {
 		return err
 	}
-	server, err := natsd.Start(d.NATS, dir.file("nats"), keys, d.Log.With("service", "nats"))
+	server, err := natsd.Start(d.NATS, dir.file(natsFolder), keys, d.Log.With("service", "nats"))
 	if err != nil {
 		return explainListen(err, d.NATS, "nats")
 	}

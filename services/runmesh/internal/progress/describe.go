@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -49,6 +50,9 @@ func toolTrouble(tool *eventv1.ToolCompleted, result commandResult) string {
 
 // toolInput splits a call into a short label and, for run_code, the code.
 func toolInput(tool *eventv1.ToolStarted) (label, code string) {
+	if tool.GetChildRunId() != "" {
+		return "as " + terminal.Line(tool.GetChildRunId()), ""
+	}
 	var arguments struct{ Language, Code string }
 	if tool.GetName() == "run_code" && json.Unmarshal([]byte(tool.GetArguments().GetText()), &arguments) == nil && arguments.Code != "" {
 		return terminal.Line(arguments.Language), arguments.Code
@@ -75,21 +79,93 @@ func callFailure(event *eventv1.Event) *eventv1.CallFailed {
 // setback words a failed attempt, and says when the next one is due.
 func setback(event *eventv1.Event) string {
 	failed := callFailure(event)
-	message := terminal.Line(failed.GetError().GetMessage())
 	if failed.GetRetryTime() == nil {
-		return message
+		return terminal.Line(failed.GetError().GetMessage())
 	}
-	wait := failed.GetRetryTime().AsTime().Sub(event.GetTime().AsTime())
-	when := "now"
-	if wait > 0 {
-		when = "in " + terminal.Duration(wait)
-	}
-	return fmt.Sprintf("attempt %d failed, trying again %s: %s", event.GetCall().GetAttempt(), when, message)
+	return tryingAgain(event, event.GetCall().GetAttempt(), failed.GetRetryTime(), failed.GetError())
 }
 
-// earlyStop names the reason for which an agent stopped, unless it simply answered or failed.
+// retrying is setback for a whole step.
+func retrying(event *eventv1.Event) string {
+	retry := event.GetStepRetrying()
+	return tryingAgain(event, retry.GetAttempt(), retry.GetRetryTime(), retry.GetError())
+}
+
+func tryingAgain(event *eventv1.Event, attempt int32, due *timestamppb.Timestamp, cause *corev1.Error) string {
+	when := "now"
+	if wait := due.AsTime().Sub(event.GetTime().AsTime()); wait > 0 {
+		when = "in " + terminal.Duration(wait)
+	}
+	return fmt.Sprintf("attempt %d failed, trying again %s: %s", attempt, when, terminal.Line(cause.GetMessage()))
+}
+
+// stepDetail names a step's kind with what it was given, and what it waits for from its start.
+func stepDetail(started *eventv1.StepStarted) (detail, wait string) {
+	detail, input := terminal.Line(started.GetKind()), []byte(started.GetInput().GetText())
+	var (
+		duration string
+		awaited  struct{ Event string }
+	)
+	switch {
+	case detail == "sleep" && json.Unmarshal(input, &duration) == nil:
+		return detail + " " + terminal.Line(duration), "sleeping for " + terminal.Line(duration)
+	case detail == "wait" && json.Unmarshal(input, &awaited) == nil:
+		return detail + " for " + terminal.Line(awaited.Event), "waiting for the event " + terminal.Line(awaited.Event)
+	default:
+		return detail, ""
+	}
+}
+
+// stepTrouble is the message of a step's own error. The steps around it only pass that on.
+func stepTrouble(event *eventv1.Event) string {
+	failed, trouble := event.GetStepFailed(), ""
+	if failed.GetError().GetStep() == event.GetStep() {
+		trouble = terminal.Line(failed.GetError().GetMessage())
+	}
+	if failed.GetContinued() {
+		return terminal.Facts(trouble, "the run goes on")
+	}
+	return trouble
+}
+
+func queued(event *eventv1.Event) string {
+	if tool := event.GetToolQueued(); tool != nil {
+		return "waiting for a worker of the queue " + terminal.Line(tool.GetQueue())
+	}
+	return ""
+}
+
+func decision(resolved *eventv1.ApprovalResolved) string {
+	verb := strings.ToLower(strings.TrimPrefix(resolved.GetDecision().String(), "DECISION_"))
+	if resolved.GetApprover() != "" {
+		verb += " by " + resolved.GetApprover()
+	}
+	if resolved.GetComment() != "" {
+		verb += ": " + resolved.GetComment()
+	}
+	return terminal.Line(verb)
+}
+
+const waitingForSlot = "waiting for a slot of "
+
+// standing words an event that holds a whole run up, and is empty for any other.
+func standing(event *eventv1.Event) string {
+	switch {
+	case event.GetRunPaused() != nil:
+		return "paused"
+	case event.GetRunEnding().GetCancellation() != nil:
+		return "cancelling"
+	case event.GetSlotRequested() != nil:
+		return waitingForSlot + terminal.Line(event.GetSlotRequested().GetKey())
+	default:
+		return ""
+	}
+}
+
+// earlyStop names the reason for which an agent stopped, unless it simply answered, failed or was
+// cancelled.
 func earlyStop(agent *eventv1.AgentSettled) string {
-	if reason := agent.GetStopReason(); reason != "text" && reason != "error" {
+	if reason := agent.GetStopReason(); reason != "text" && reason != "error" && reason != "cancelled" {
 		return "stopped early: " + terminal.Line(reason)
 	}
 	return ""

@@ -21,6 +21,8 @@ const (
 	frameTime   = 80 * time.Millisecond
 )
 
+var levelStyles = map[string]lipgloss.Style{"debug": terminal.Faint, "warn": terminal.Warn, "error": terminal.Bad}
+
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
 // pen draws nodes as lines, each of which fits its width.
@@ -42,22 +44,58 @@ func (p pen) title(workflow, runID string) []string {
 }
 
 func (p pen) step(step *node) []string {
-	lines := []string{p.row(p.mark(step)+" "+terminal.Strong.Render(step.title), step)}
+	lines := []string{p.heading(step)}
 	lines = append(lines, prefixed("  ", p.indented(2).body(step))...)
-	turns := step.children
-	if p.rows > 0 {
-		turns = turns[max(len(turns)-p.rows, 0):]
+	step.prune()
+	children, unseen := step.children, 0
+	if step.fan.folded() {
+		children, unseen = sample(children)
+	} else if p.rows > 0 {
+		children = children[max(len(children)-p.rows, 0):]
 	}
-	for i, turn := range turns {
+	for i, child := range children {
 		branch, trunk := "  ├ ", "  │ "
-		if i == len(turns)-1 {
+		if i == len(children)-1 && unseen == 0 {
 			branch, trunk = "  └ ", "    "
 		}
-		drawn := p.indented(4).turn(turn)
+		drawn := p.indented(4).child(child, step.fan.folded())
 		lines = append(lines, terminal.Faint.Render(branch)+drawn[0])
 		lines = append(lines, prefixed(terminal.Faint.Render(trunk), drawn[1:])...)
 	}
+	if unseen > 0 {
+		lines = append(lines, terminal.Faint.Render("  └ … "+counted(unseen, "more step", "more steps")+" in flight"))
+	}
 	return append(lines, prefixed("  ", p.indented(2).trouble(step))...)
+}
+
+// sample keeps the steps that failed and the first few that are running, and counts the rest.
+func sample(steps []*node) (shown []*node, unseen int) {
+	room := fewItems
+	for _, step := range steps {
+		if step.state == running {
+			if room--; room < 0 {
+				continue
+			}
+		}
+		shown = append(shown, step)
+	}
+	return shown, max(-room, 0)
+}
+
+// child draws a turn or a nested step. In a folded map, one that is running gets a single line.
+func (p pen) child(n *node, folded bool) []string {
+	switch {
+	case !n.isStep:
+		return p.turn(n)
+	case folded && n.state == running:
+		return []string{p.heading(n)}
+	default:
+		return p.step(n)
+	}
+}
+
+func (p pen) heading(step *node) string {
+	return p.row(p.mark(step)+" "+terminal.Strong.Render(step.title), step)
 }
 
 func (p pen) turn(turn *node) []string {
@@ -72,8 +110,15 @@ func (p pen) turn(turn *node) []string {
 // row puts a node's name at the left and its figures at the right. Where both do not fit, the
 // tokens give way first, then the name's detail.
 func (p pen) row(name string, n *node) string {
-	if detail := cmp.Or(n.activity, n.detail); detail != "" {
+	detail := cmp.Or(n.wait, n.activity, n.detail)
+	if n.fan != nil {
+		detail = terminal.Facts(n.kind, n.fan.String())
+	}
+	if detail != "" {
 		name += "  " + terminal.Faint.Render(detail)
+	}
+	if n.state == skipped {
+		return p.fit(name)
 	}
 	figures := terminal.Facts(terminal.Usage(&n.usage), p.elapsed(n))
 	if ansi.StringWidth(name)+2+ansi.StringWidth(figures) > p.width {
@@ -88,6 +133,9 @@ func (p pen) body(n *node) []string {
 	lines := p.code(n.code)
 	for _, setback := range n.setbacks {
 		lines = append(lines, styled(terminal.Warn, p.wrap("↻ "+setback))...)
+	}
+	for _, note := range n.notes {
+		lines = append(lines, styled(levelStyles[note.level], p.wrap(note.text))...)
 	}
 	lines = append(lines, p.wrap(strings.TrimRight(strings.TrimLeft(n.text.String(), "\n"), " \n"))...)
 	return append(lines, p.output(&n.output)...)
@@ -128,7 +176,7 @@ func (p pen) output(output *tail) []string {
 
 // status is the last line: how the run stands, and its totals.
 func (p pen) status(run *node, notice string) string {
-	word := [...]string{running: "running", succeeded: "completed", failed: "failed"}[run.state]
+	word := [...]string{running: "running", succeeded: "completed", failed: "failed", cancelled: "cancelled"}[run.state]
 	if notice != "" && run.state == running {
 		word = terminal.Warn.Render(notice)
 	}
@@ -141,7 +189,11 @@ func (p pen) mark(n *node) string {
 		return terminal.Good.Render("✓")
 	case n.state == failed:
 		return terminal.Bad.Render("✗")
-	case p.rows == 0:
+	case n.state == cancelled:
+		return terminal.Warn.Render("⊘")
+	case n.state == skipped:
+		return terminal.Faint.Render("-")
+	case p.rows == 0, n.wait != "":
 		return terminal.Warn.Render("○")
 	default:
 		return terminal.Accent.Render(string(spinner[p.now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]))

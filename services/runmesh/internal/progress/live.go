@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ type screen interface {
 type live struct {
 	screen screen
 	stop   func()
+	// turn is held by whoever writes to the screen. Events are taken in meanwhile.
+	turn sync.Mutex
 
 	mu     sync.Mutex
 	tree   *tree
@@ -41,8 +44,10 @@ func startLive(screen screen) *live {
 	painter.Go(func() {
 		for frames := time.Tick(frameTime); ; {
 			select {
-			case now := <-frames:
-				l.paint(now, false)
+			case <-frames:
+				l.turn.Lock()
+				l.paint(time.Now(), passing)
+				l.turn.Unlock()
 			case <-done:
 				return
 			}
@@ -73,13 +78,30 @@ func (l *live) Connection(lost error) {
 	}
 }
 
+func (l *live) Aside(use func()) {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	l.paint(time.Now(), clearing)
+	use()
+}
+
 func (l *live) Close() {
 	l.stop()
 	l.notice = "not finished"
-	l.paint(time.Now(), true)
+	l.paint(time.Now(), closing)
 }
 
-func (l *live) paint(now time.Time, last bool) {
+// occasion says what becomes of the steps in flight in a frame.
+type occasion int
+
+const (
+	// passing draws them to be redrawn, clearing leaves them out, and closing writes them to stay.
+	passing occasion = iota
+	clearing
+	closing
+)
+
+func (l *live) paint(now time.Time, occasion occasion) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	run := &l.tree.run
@@ -94,19 +116,20 @@ func (l *live) paint(now time.Time, last bool) {
 	if l.first != nil {
 		staying, l.first = p.title(l.first.GetWorkflow(), l.first.GetRunId()), nil
 	}
-	for len(run.children) > 0 && (last || run.children[0].state != running) {
+	for len(run.children) > 0 && (occasion == closing || run.children[0].state != running) {
 		staying = append(staying, p.step(run.children[0])...)
 		run.children = run.children[1:]
 	}
-	if last {
+	switch occasion {
+	case closing:
 		staying = append(staying, "", p.status(run, l.notice))
-	} else {
+	case passing:
 		// The cursor rests on a line of its own.
 		p.rows = max(height-1, 1)
 		for _, step := range run.children {
 			moving = append(moving, p.step(step)...)
 		}
-		moving = fold(append(moving, "", p.status(run, l.notice)), p.rows)
+		moving = fold(append(moving, "", p.status(run, cmp.Or(l.notice, l.tree.standing))), p.rows)
 	}
 	l.write(staying, moving, p, width)
 }

@@ -3,6 +3,8 @@ package progress
 import (
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"google.golang.org/grpc/status"
 
@@ -13,24 +15,54 @@ import (
 // plain writes a line for each thing that happens, led by its step, and never takes one back. So
 // it leaves a model's deltas out, and writes the answer once it is final.
 type plain struct {
-	out *terminal.Writer
+	out      *terminal.Writer
+	unfolded bool
+
+	mu   sync.Mutex
+	fans fans
 	// commands holds the output in flight, by call. stepCalls holds the call of each `run` step.
 	commands  map[string]*commandLines
 	stepCalls map[string]string
 }
 
-func newPlain(out *terminal.Writer) *plain {
-	return &plain{out: out, commands: map[string]*commandLines{}, stepCalls: map[string]string{}}
+// countInterval is how often a folded map or loop says how far it has got.
+const countInterval = 5 * time.Second
+
+func newPlain(out *terminal.Writer, unfolded bool) *plain {
+	return &plain{out: out, unfolded: unfolded, fans: fans{}, commands: map[string]*commandLines{}, stepCalls: map[string]string{}}
 }
 
 func (p *plain) Show(event *eventv1.Event) {
-	p.showRun(event)
-	p.showAgent(event)
-	p.showCall(event)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if ending := p.fans[event.GetStep()]; ending != nil && endsStep(event) {
+		p.tellCount(event.GetStep(), ending)
+	}
+	p.fans.apply(event)
+	around, path := p.fans.foldedAround(event.GetStep())
+	if around == nil || p.unfolded {
+		p.showRun(event)
+		p.showStep(event)
+		p.showAgent(event)
+		p.showCall(event)
+		return
+	}
+	if event.GetStepFailed() != nil && stepTrouble(event) != "" || event.GetStepRetrying() != nil || event.GetLogWritten() != nil || event.GetApprovalResolved() != nil {
+		p.showStep(event)
+	}
+	if at := event.GetTime().AsTime(); event.GetStepStarted() != nil && at.Sub(around.toldTime) >= countInterval {
+		around.toldTime = at
+		p.say(path, "%s", around)
+	}
+}
+
+func (p *plain) tellCount(path string, f *fan) {
+	if around, _ := p.fans.foldedAround(path); around == nil || p.unfolded {
+		p.say(path, "%s", f)
+	}
 }
 
 func (p *plain) showRun(event *eventv1.Event) {
-	step := event.GetStep()
 	switch payload := event.GetPayload().(type) {
 	case *eventv1.Event_RunStarted:
 		p.out.Linef("run %s of %s started", terminal.Line(event.GetRunId()), terminal.Line(event.GetWorkflow()))
@@ -38,19 +70,55 @@ func (p *plain) showRun(event *eventv1.Event) {
 		p.out.Linef("run completed in %s", terminal.Facts(took(payload.RunCompleted.GetDuration()), terminal.Usage(payload.RunCompleted.GetUsage())))
 	case *eventv1.Event_RunFailed:
 		p.out.Linef("run failed after %s", terminal.Facts(took(payload.RunFailed.GetDuration()), terminal.Usage(payload.RunFailed.GetUsage())))
-	case *eventv1.Event_StepStarted:
-		p.say(step, "started (%s)", payload.StepStarted.GetKind())
-	case *eventv1.Event_StepCompleted:
-		if call, ran := p.stepCalls[step]; ran {
-			result, _ := asCommandResult(payload.StepCompleted.GetOutput())
-			p.finish(call, result)
-			delete(p.stepCalls, step)
+	case *eventv1.Event_RunCancelled:
+		p.out.Linef("run cancelled after %s", terminal.Facts(took(payload.RunCancelled.GetDuration()), terminal.Usage(payload.RunCancelled.GetUsage())))
+	case *eventv1.Event_RunResumed:
+		p.out.Linef("run resumed")
+	case *eventv1.Event_SignalReceived:
+		p.out.Linef("run got the event %s", terminal.Line(payload.SignalReceived.GetEvent()))
+	default:
+		if words := standing(event); words != "" {
+			p.out.Linef("run is %s", words)
 		}
+	}
+}
+
+func (p *plain) showStep(event *eventv1.Event) {
+	step := event.GetStep()
+	switch payload := event.GetPayload().(type) {
+	case *eventv1.Event_StepStarted:
+		detail, _ := stepDetail(payload.StepStarted)
+		p.say(step, "started (%s)", detail)
+	case *eventv1.Event_StepCompleted:
+		result := commandResult{}
+		if _, ran := p.stepCalls[step]; ran {
+			result, _ = asCommandResult(payload.StepCompleted.GetOutput())
+		}
+		p.finishStep(step, result)
 		p.say(step, "completed in %s", took(payload.StepCompleted.GetDuration()))
 	case *eventv1.Event_StepFailed:
-		p.finish(p.stepCalls[step], commandResult{})
-		p.say(step, "failed after %s", took(payload.StepFailed.GetDuration()))
+		p.finishStep(step, commandResult{})
+		p.say(step, "failed after %s", terminal.Facts(took(payload.StepFailed.GetDuration()), stepTrouble(event)))
+	case *eventv1.Event_StepRetrying:
+		p.finishStep(step, commandResult{})
+		p.say(step, "%s", retrying(event))
+	case *eventv1.Event_StepCancelled:
+		p.finishStep(step, commandResult{})
+		p.say(step, "cancelled after %s", took(payload.StepCancelled.GetDuration()))
+	case *eventv1.Event_StepSkipped:
+		p.say(step, "skipped")
+	case *eventv1.Event_ApprovalResolved:
+		p.say(step, "%s", decision(payload.ApprovalResolved))
+	case *eventv1.Event_LogWritten:
+		p.quote(step, terminal.Line(payload.LogWritten.GetLevel())+":", payload.LogWritten.GetText())
+	case *eventv1.Event_Custom:
+		p.say(step, "emitted %s", payload.Custom.GetName())
 	}
+}
+
+func (p *plain) finishStep(step string, result commandResult) {
+	p.finish(p.stepCalls[step], result)
+	delete(p.stepCalls, step)
 }
 
 func (p *plain) showAgent(event *eventv1.Event) {
@@ -74,6 +142,8 @@ func (p *plain) showAgent(event *eventv1.Event) {
 func (p *plain) showCall(event *eventv1.Event) {
 	step, call := event.GetStep(), event.GetCall().GetId()
 	switch payload := event.GetPayload().(type) {
+	case *eventv1.Event_ToolQueued:
+		p.say(step, "%s", queued(event))
 	case *eventv1.Event_ToolStarted:
 		label, code := toolInput(payload.ToolStarted)
 		p.say(step, "%s %s", payload.ToolStarted.GetName(), label)
@@ -95,8 +165,8 @@ func (p *plain) showCall(event *eventv1.Event) {
 		p.say(step, "%s ended in %s", tool.GetName(), terminal.Facts(took(tool.GetDuration()), toolTrouble(tool, result)))
 	case *eventv1.Event_ModelFailed, *eventv1.Event_ToolFailed, *eventv1.Event_SandboxCommandFailed:
 		p.finish(call, commandResult{})
-		// The last attempt at a model call or a command fails its step, which is the run's to tell.
-		if tool := event.GetToolFailed(); tool != nil {
+		// Only an agent goes on after a call's last attempt. Any other failure is its step's to tell.
+		if tool := event.GetToolFailed(); tool != nil && event.GetAgent() != "" {
 			p.say(step, "%s: %s", tool.GetName(), setback(event))
 		} else if callFailure(event).GetRetryTime() != nil {
 			p.say(step, "%s", setback(event))
@@ -104,7 +174,15 @@ func (p *plain) showCall(event *eventv1.Event) {
 	}
 }
 
+func (p *plain) Aside(use func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	use()
+}
+
 func (p *plain) Connection(lost error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if lost == nil {
 		p.out.Linef("reconnected")
 		return
@@ -151,40 +229,4 @@ func (p *plain) finish(call string, result commandResult) {
 type commandLines struct {
 	step           string
 	stdout, stderr lineBuffer
-}
-
-// lineBuffer cuts deltas into whole lines. It counts lines, not bytes, because a final result
-// has U+FFFD in place of the bytes that were not UTF-8.
-type lineBuffer struct {
-	received int64
-	lines    int
-	partial  strings.Builder
-}
-
-// add returns the lines that a delta completes. After a gap it leaves all to the final result.
-func (b *lineBuffer) add(delta *eventv1.OutputDelta) (complete string) {
-	if delta.GetOffset() != b.received {
-		return ""
-	}
-	b.received += int64(len(delta.GetData()))
-	piece := string(delta.GetData())
-	end := strings.LastIndexByte(piece, '\n') + 1
-	if end > 0 {
-		complete = b.partial.String() + piece[:end]
-		b.lines += strings.Count(piece, "\n")
-		b.partial.Reset()
-	}
-	b.partial.WriteString(piece[end:])
-	return complete
-}
-
-// rest returns what the whole output has beyond the lines so far.
-func (b *lineBuffer) rest(whole string) string {
-	for range b.lines {
-		_, whole, _ = strings.Cut(whole, "\n")
-	}
-	if whole == "" {
-		return b.partial.String()
-	}
-	return whole
 }

@@ -13,14 +13,17 @@ type View interface {
 	Show(event *eventv1.Event)
 	// Connection takes the cause when the server is lost, and nil when it is back.
 	Connection(lost error)
+	// Aside lends the output to use, for a question or a notice. It may be called from any
+	// goroutine, but not once Close has been.
+	Aside(use func())
 	// Close leaves all that is known of the run in the output, whether or not it has ended.
 	Close()
 }
 
-// New returns the view that suits out.
-func New(out *terminal.Writer) View {
-	if out.IsScreen() {
+// New returns the view that suits out. With unfolded, it is plain lines that leave nothing out.
+func New(out *terminal.Writer, unfolded bool) View {
+	if out.IsScreen() && !unfolded {
 		return startLive(out)
 	}
-	return newPlain(out)
+	return newPlain(out, unfolded)
 }

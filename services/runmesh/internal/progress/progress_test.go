@@ -49,7 +49,7 @@ run_completed {usage {input_tokens: 1200 output_tokens: 30} duration {seconds: 2
 `
 
 // events reads the transcript, at one event a second.
-func events(t *testing.T) []*eventv1.Event {
+func events(t *testing.T, transcript string) []*eventv1.Event {
 	var all []*eventv1.Event
 	for line := range strings.Lines(strings.TrimSpace(transcript)) {
 		event := &eventv1.Event{}
@@ -86,20 +86,24 @@ func (w *window) Write(frame []byte) (int, error) {
 }
 
 // play draws a frame after each event, and returns what the window held after each.
-func play(t *testing.T, width, height int) (frames []string) {
+func play(t *testing.T, transcript string, width, height int) (frames []string) {
 	screen := &window{t: t, width: width, height: height}
 	view := &live{screen: screen, tree: newTree()}
-	all := events(t)
+	all := events(t, transcript)
 	for i, event := range all {
 		view.Show(event)
-		view.paint(event.GetTime().AsTime(), i == len(all)-1)
+		occasion := passing
+		if i == len(all)-1 {
+			occasion = closing
+		}
+		view.paint(event.GetTime().AsTime(), occasion)
 		frames = append(frames, strings.Join(screen.lines, ""))
 	}
 	return frames
 }
 
 func TestTheTreeEndsAsTheRunDid(t *testing.T) {
-	frames := play(t, 61, 40)
+	frames := play(t, transcript, 61, 40)
 	assert.Equal(t, `report  run_1
 
 ✓ fetch  run                                            4.0s
@@ -136,10 +140,10 @@ func TestTheTreeEndsAsTheRunDid(t *testing.T) {
 
 func TestASmallWindowLosesNothing(t *testing.T) {
 	for _, width := range []int{2, 9, 30, 61, 300} {
-		roomy := play(t, width, 1000)
+		roomy := play(t, transcript, width, 1000)
 		for _, height := range []int{2, 4, 6, 12} {
 			t.Run(fmt.Sprint(width, "x", height), func(t *testing.T) {
-				frames := play(t, width, height)
+				frames := play(t, transcript, width, height)
 				assert.Equal(t, roomy[len(roomy)-1], frames[len(frames)-1])
 			})
 		}
@@ -149,11 +153,11 @@ func TestASmallWindowLosesNothing(t *testing.T) {
 func TestAnUnfinishedRunStaysOnTheScreen(t *testing.T) {
 	screen := &window{t: t, width: 80, height: 24}
 	view := &live{screen: screen, tree: newTree(), stop: func() {}}
-	for _, event := range events(t)[:4] {
+	for _, event := range events(t, transcript)[:4] {
 		view.Show(event)
 	}
 	view.Connection(assert.AnError)
-	view.paint(time.Unix(5, 0), false)
+	view.paint(time.Unix(5, 0), passing)
 	assert.Contains(t, screen.lines[len(screen.lines)-1], "reconnecting")
 	view.Close()
 	assert.Regexp(t, `○ fetch .*\n  ▏ one\n  ▏ tw\n\n○ not finished`, strings.Join(screen.lines, ""))
@@ -161,8 +165,8 @@ func TestAnUnfinishedRunStaysOnTheScreen(t *testing.T) {
 
 func TestAPipeGetsEachLineOnce(t *testing.T) {
 	var out strings.Builder
-	view := New(terminal.NewWriter(&out))
-	for _, event := range events(t) {
+	view := New(terminal.NewWriter(&out), false)
+	for _, event := range events(t, transcript) {
 		view.Show(event)
 	}
 	view.Close()

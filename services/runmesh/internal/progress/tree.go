@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ const (
 	running state = iota
 	succeeded
 	failed
+	cancelled
+	skipped
 )
 
 // node is a run, a step, a turn or a tool call. Its labels are already safe for a terminal.
@@ -24,8 +27,9 @@ type node struct {
 	state         state
 	start, end    time.Time
 	usage         corev1.Usage
-	// activity says what a model is doing while it has no text to show.
-	activity string
+	// activity says what a model is doing while it has no text to show, and wait what the node
+	// stands still for.
+	activity, wait string
 	// setbacks are the attempts that failed, and trouble is how the node itself ended badly.
 	setbacks []string
 	trouble  string
@@ -33,11 +37,23 @@ type node struct {
 	text     strings.Builder
 	code     string
 	output   tail
+	notes    []note
 	children []*node
+
+	isStep bool
+	kind   string
+	// fan is set for a map or a loop, and ended counts its children that are still to be pruned.
+	fan   *fan
+	ended int
+}
+
+// note is what a `log` step wrote, or how an approval was decided.
+type note struct {
+	text, level string
 }
 
 func (n *node) finish(state state, at time.Time) {
-	n.state, n.end, n.activity = state, at, ""
+	n.state, n.end, n.activity, n.wait = state, at, "", ""
 	for _, child := range n.children {
 		if child.state == running {
 			child.finish(state, at)
@@ -54,13 +70,16 @@ func (n *node) forget() {
 // tree folds a run's events into nodes. The run's children are its steps.
 type tree struct {
 	run node
+	// standing says what holds the whole run up, if anything does.
+	standing string
 	// steps are by path, turns by agent and calls by id. A model call's node is its turn, and a
 	// command's is its step.
 	steps, turns, calls map[string]*node
+	fans                fans
 }
 
 func newTree() *tree {
-	return &tree{steps: map[string]*node{}, turns: map[string]*node{}, calls: map[string]*node{}}
+	return &tree{steps: map[string]*node{}, turns: map[string]*node{}, calls: map[string]*node{}, fans: fans{}}
 }
 
 // find returns a spare node for an event whose start was never seen, so that it shows nowhere.
@@ -78,34 +97,12 @@ func (n *node) add(title, detail string, event *eventv1.Event) *node {
 }
 
 func (t *tree) apply(event *eventv1.Event) {
+	t.fans.apply(event)
 	t.applyRun(event)
+	t.applyStep(event)
 	t.applyAgent(event)
 	t.applyCall(event)
 	t.applyDelta(event)
-}
-
-func (t *tree) applyRun(event *eventv1.Event) {
-	at, step := event.GetTime().AsTime(), find(t.steps, event.GetStep())
-	switch payload := event.GetPayload().(type) {
-	case *eventv1.Event_RunStarted:
-		t.run.start = at
-	case *eventv1.Event_RunCompleted:
-		t.run.finish(succeeded, at)
-	case *eventv1.Event_RunFailed:
-		t.run.finish(failed, at)
-	case *eventv1.Event_StepStarted:
-		t.steps[event.GetStep()] = t.run.add(event.GetStep(), terminal.Line(payload.StepStarted.GetKind()), event)
-	case *eventv1.Event_StepCompleted:
-		if step.detail == "run" {
-			result, _ := asCommandResult(payload.StepCompleted.GetOutput())
-			step.output.settle(result)
-		}
-		step.finish(succeeded, at)
-		delete(t.steps, event.GetStep())
-	case *eventv1.Event_StepFailed:
-		step.finish(failed, at)
-		delete(t.steps, event.GetStep())
-	}
 }
 
 func (t *tree) applyAgent(event *eventv1.Event) {
@@ -117,7 +114,8 @@ func (t *tree) applyAgent(event *eventv1.Event) {
 		t.turns[event.GetAgent()] = step.add(fmt.Sprintf("turn %d", payload.AgentTurnStarted.GetIndex()+1), "", event)
 	case *eventv1.Event_ModelCompleted:
 		used := payload.ModelCompleted.GetUsage()
-		for _, n := range []*node{&t.run, turn} {
+		_, around := t.fans.foldedAround(event.GetStep())
+		for _, n := range []*node{&t.run, find(t.steps, around), turn} {
 			n.usage.InputTokens += used.GetInputTokens()
 			n.usage.OutputTokens += used.GetOutputTokens()
 			n.usage.CostUsd += used.GetCostUsd()
@@ -138,24 +136,16 @@ func (t *tree) applyAgent(event *eventv1.Event) {
 }
 
 func (t *tree) applyCall(event *eventv1.Event) {
-	id, at := event.GetCall().GetId(), event.GetTime().AsTime()
-	switch payload := event.GetPayload().(type) {
+	id := event.GetCall().GetId()
+	switch event.GetPayload().(type) {
 	case *eventv1.Event_ModelStarted:
 		t.calls[id] = find(t.turns, event.GetAgent())
 	case *eventv1.Event_SandboxCommandStarted:
 		t.calls[id] = find(t.steps, event.GetStep())
-	case *eventv1.Event_ToolStarted:
-		call := t.tool(event, payload.ToolStarted.GetName())
-		call.detail, call.code = toolInput(payload.ToolStarted)
+	case *eventv1.Event_ToolQueued, *eventv1.Event_ToolStarted:
+		t.startTool(event)
 	case *eventv1.Event_ToolCompleted:
-		call, result := t.tool(event, payload.ToolCompleted.GetName()), toolResult(payload.ToolCompleted)
-		call.output.settle(result)
-		if call.trouble = toolTrouble(payload.ToolCompleted, result); call.trouble == "" {
-			call.finish(succeeded, at)
-		} else {
-			call.finish(failed, at)
-		}
-		delete(t.calls, id)
+		t.completeTool(event)
 	case *eventv1.Event_ModelCompleted, *eventv1.Event_SandboxCommandCompleted:
 		delete(t.calls, id)
 	case *eventv1.Event_ModelFailed, *eventv1.Event_ToolFailed, *eventv1.Event_SandboxCommandFailed:
@@ -163,32 +153,66 @@ func (t *tree) applyCall(event *eventv1.Event) {
 	}
 }
 
-// tool returns a tool call's node, which a later attempt shares and a refused call has to add.
+// tool returns a tool call's node, which a later attempt shares and a refused call has to add. The
+// call of a `tool` or `workflow` step is the step.
 func (t *tree) tool(event *eventv1.Event, name string) *node {
 	id := event.GetCall().GetId()
-	if t.calls[id] == nil {
+	if event.GetAgent() == "" {
+		t.calls[id] = find(t.steps, event.GetStep())
+	} else if t.calls[id] == nil {
 		t.calls[id] = find(t.turns, event.GetAgent()).add(name, "", event)
 	}
 	return t.calls[id]
 }
 
+func (t *tree) startTool(event *eventv1.Event) {
+	tool := cmp.Or(event.GetToolQueued(), event.GetToolStarted())
+	call := t.tool(event, tool.GetName())
+	call.detail, call.code = toolInput(tool)
+	if call.isStep {
+		call.detail = terminal.Line(tool.GetName()) + " " + call.detail
+	}
+	call.wait = queued(event)
+}
+
+func (t *tree) completeTool(event *eventv1.Event) {
+	tool := event.GetToolCompleted()
+	call, result := t.tool(event, tool.GetName()), toolResult(tool)
+	call.output.settle(result)
+	delete(t.calls, event.GetCall().GetId())
+	if call.isStep {
+		return
+	}
+	how := succeeded
+	if call.trouble = toolTrouble(tool, result); call.trouble != "" {
+		how = failed
+	}
+	call.finish(how, event.GetTime().AsTime())
+}
+
 func (t *tree) failCall(event *eventv1.Event) {
-	id := event.GetCall().GetId()
+	id, failure := event.GetCall().GetId(), callFailure(event)
 	call, tool := find(t.calls, id), event.GetToolFailed()
 	if tool != nil {
 		call = t.tool(event, tool.GetName())
 	}
-	if callFailure(event).GetRetryTime() != nil {
+	if failure.GetRetryTime() != nil || failure.GetAsking() {
 		call.forget()
-		call.setbacks = append(call.setbacks, setback(event))
+		call.setbacks = lastFew(call.setbacks, setback(event))
 		return
 	}
-	// The last attempt at a model call or a command fails its step, which is the run's to tell.
-	if tool != nil {
-		call.trouble = setback(event)
-	}
-	call.finish(failed, event.GetTime().AsTime())
 	delete(t.calls, id)
+	// Only an agent goes on after a call's last attempt. Any other failure is its step's to tell.
+	switch at := event.GetTime().AsTime(); {
+	case call.isStep:
+	case failure.GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED:
+		call.finish(cancelled, at)
+	case tool != nil:
+		call.trouble = setback(event)
+		fallthrough
+	default:
+		call.finish(failed, at)
+	}
 }
 
 func (t *tree) applyDelta(event *eventv1.Event) {

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
+)
+
+// listing is a `list` command: a table for people, or with --json the API's reply.
+type listing[T any] struct {
+	place
+	// limit is 0 for all.
+	limit uint16
+
+	// empty is what to say in place of a table with no rows.
+	empty  string
+	fetch  func(context.Context, server) iter.Seq2[T, error]
+	reply  func([]T) proto.Message
+	header []string
+	rows   func(T) [][]string
+}
+
+func (l *listing[T]) command(c console, short string) *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:               "list",
+		Short:             short,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return c.withMesh(command.Context(), &l.place, answers, func(ctx context.Context, s server) error {
+				items, more, err := collect(l.fetch(ctx, s), int(l.limit))
+				if err != nil {
+					return err
+				}
+				if more {
+					defer c.note(fmt.Sprintf("these are the first %d; --limit 0 lists all", l.limit))
+				}
+				if asJSON {
+					return c.writeJSON(l.reply(items))
+				}
+				l.show(c, items)
+				return nil
+			})
+		},
+	}
+	addJSONFlag(command, &asJSON)
+	l.addFlags(command)
+	return command
+}
+
+func (l *listing[T]) show(c console, items []T) {
+	rows := [][]string{terminal.Header(l.header...)}
+	for _, item := range items {
+		rows = append(rows, l.rows(item)...)
+	}
+	if len(rows) == 1 {
+		c.note(l.empty)
+		return
+	}
+	c.out.Table(rows)
+}
