@@ -38,3 +38,20 @@ func TestSizes(t *testing.T) {
 	}
 	assert.Equal(t, "4 MiB", (4 * units.MiB).String())
 }
+
+func FuzzDuration(f *testing.F) {
+	for _, text := range []string{"500ms", "1.5s", "1h30m", "7d", "0.5d12h", "36500d", "-1s", "5"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var got units.Duration
+		if got.UnmarshalText([]byte(text)) != nil {
+			return
+		}
+		assert.GreaterOrEqual(t, got, units.Duration(0))
+		assert.LessOrEqual(t, time.Duration(got), 36501*24*time.Hour)
+		if want, err := time.ParseDuration(text); err == nil {
+			assert.Equal(t, want, time.Duration(got))
+		}
+	})
+}

@@ -77,7 +77,9 @@ func (m *meter) wrap(shell *jsonschema.Schema, seen map[*jsonschema.Schema]bool)
 		// Older drafts would have every value compiled.
 		part.Format = nil
 	}
-	shell.DraftVersion, shell.Location, shell.RecursiveAnchor = part.DraftVersion, part.Location, part.RecursiveAnchor
+	// These are what the validator reads of a part that is referred to.
+	shell.DraftVersion, shell.Location = part.DraftVersion, part.Location
+	shell.RecursiveAnchor, shell.DynamicAnchor = part.RecursiveAnchor, part.DynamicAnchor
 	shell.Extensions = []jsonschema.SchemaExt{newGate(m, part)}
 }
 

@@ -25,7 +25,11 @@ const (
 	mostFailures, mostCauses = 1000, 10
 )
 
-const location = "runmesh:schema"
+// base has a path, or a relative reference would quietly stand for the schema itself.
+const (
+	base     = "runmesh:///"
+	location = base + "schema"
+)
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
@@ -62,7 +66,10 @@ func Compile(text string) (*Schema, error) {
 		return nil, err
 	}
 	s := &Schema{JSON: text}
-	if s.compiled, err = compiler.Compile(location); err != nil {
+	switch s.compiled, err = compiler.Compile(location); {
+	case patterns.instructions > mostInstructions:
+		return nil, errPatterns
+	case err != nil:
 		return nil, explain(err)
 	}
 	seen := map[*jsonschema.Schema]bool{}
@@ -93,6 +100,8 @@ type noLoader struct{}
 
 func (noLoader) Load(string) (any, error) { return nil, errors.ErrUnsupported }
 
+var errPatterns = fmt.Errorf("its patterns are over the limit of %d instructions; shorten them, or lower their counts like {1000}", mostInstructions)
+
 // patterns compiles each regular expression of a schema once.
 type patterns struct {
 	compiled     map[string]*regexp.Regexp
@@ -107,7 +116,7 @@ func (p *patterns) compile(expression string) (jsonschema.Regexp, error) {
 		p.instructions += pattern.Size(expression)
 	}
 	if p.instructions > mostInstructions {
-		return nil, fmt.Errorf("the patterns are over the limit of %d instructions", mostInstructions)
+		return nil, errPatterns
 	}
 	compiled, err := regexp.Compile(expression)
 	if err != nil {
@@ -122,7 +131,7 @@ func explain(err error) error {
 		return flatten(invalid.Err)
 	}
 	if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		return fmt.Errorf("it refers to %.200q, and can refer to nothing outside itself; copy that into $defs", strings.TrimPrefix(outside.URL, "runmesh:"))
+		return fmt.Errorf("it refers to %.200q, and can refer to nothing outside itself; copy that into $defs", strings.TrimPrefix(outside.URL, base))
 	}
 	return errors.New(strings.ReplaceAll(err.Error(), location, ""))
 }
