@@ -211,21 +211,22 @@ func TestOnlyARunThatHasEndedWithAllBelowItIsDeleted(t *testing.T) {
 	assert.Empty(t, f.list(&runv1.ListRunsRequest{}))
 }
 
-func TestADeletionGivesBackTheSlotThatNoOwnerDid(t *testing.T) {
+func TestADeletionDoesTheChoresThatNoOwnerDid(t *testing.T) {
 	f := newSurrounded(t)
 	f.boot(Config{})
-	f.register(`{name: w, concurrency: {key: k, limit: 1}, steps: [{id: a, wait: {event: never}}]}`)
+	f.register(`{name: child, steps: [{id: a, wait: {event: never}}]}`)
+	f.register(`{name: w, steps: [{id: a, workflow: child}]}`)
 	id := f.start("w", "")
-	f.awaitWaitOn("event", "w")
+	child := f.awaitWaitOn("event", "child").GetId()
 	f.stop()
 
-	// This scheduler records the run's end, and leaves its chores for another.
+	// This scheduler records the run's end, and leaves cancelling its child to another.
 	f.boot(Config{Selective: true})
 	_, err := f.CancelRun(f.ctx, &runv1.CancelRunRequest{Id: id})
 	require.NoError(t, err)
-	require.EqualValues(t, 1, f.stream(topology.SlotsStream).Msgs)
+	require.Equal(t, []string{child}, f.list(&runv1.ListRunsRequest{Status: runv1.RunStatus_RUN_STATUS_WAITING}))
 	require.NoError(t, f.delete(id))
-	assert.Zero(t, f.stream(topology.SlotsStream).Msgs)
+	assert.Empty(t, f.list(&runv1.ListRunsRequest{}))
 }
 
 func TestAFileGoesWithTheLastRunThatHasIt(t *testing.T) {
