@@ -16,7 +16,7 @@ type HTTP struct {
 }
 
 // CallHttp implements the HttpService.
-func (h *HTTP) CallHttp(ctx context.Context, request *brokerv1.CallHttpRequest) (*brokerv1.CallHttpResponse, error) {
+func (h *HTTP) CallHttp(ctx context.Context, request *brokerv1.CallHttpRequest) (*brokerv1.CallHttpResponse, error) { //nolint:revive // The name is generated.
 	return once(ctx, h.Ledger, request.GetTicket(), func(ctx context.Context) (*brokerv1.CallHttpResponse, error) {
 		return h.Caller.Call(ctx, request.GetTicket().GetTenant(), request.GetCall()), nil
 	})
