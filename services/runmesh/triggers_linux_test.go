@@ -87,6 +87,8 @@ func (u *restUser) outputOf(run any) any {
 	return u.call("POST /v1/runs/"+run.(string)+":wait", "")["output"]
 }
 
+const hookKey = "a key of some thirty-two letters"
+
 func hmacOf(key, text string) []byte {
 	mac := hmac.New(sha256.New, []byte(key))
 	mac.Write([]byte(text))
@@ -97,9 +99,9 @@ func asGitHub(key, body string) []string {
 	return []string{"X-Hub-Signature-256", "sha256=" + hex.EncodeToString(hmacOf(key, body))}
 }
 
-func asStandard(key, id, body string) []string {
+func asStandard(id, body string) []string {
 	now := strconv.FormatInt(time.Now().Unix(), 10)
-	signature := base64.StdEncoding.EncodeToString(hmacOf(key, id+"."+now+"."+body))
+	signature := base64.StdEncoding.EncodeToString(hmacOf(hookKey, id+"."+now+"."+body))
 	return []string{"Webhook-Id", id, "Webhook-Timestamp", now, "Webhook-Signature", "v1," + signature}
 }
 
@@ -114,45 +116,45 @@ output: ${{ steps.a }}
 `
 
 func TestSignedWebhooksStartOneRunEach(t *testing.T) {
-	const route, key, body = "POST /v1/webhooks/default/hooked", "a key of some thirty-two letters", "{\"action\": \"labeled\", \"n\": 7}\r\n"
+	const route, body = "POST /v1/webhooks/default/hooked", "{\"action\": \"labeled\", \"n\": 7}\r\n"
 	u := newRESTUser(t)
 	u.register(hooked)
 	u.register("name: plain\nsteps: [{id: a, set: 1}]")
 	refusal := u.send(401, route, body, asGitHub("", body)...)
-	u.call("PUT /v1/secrets/GITHUB", `{"value": "`+key+`"}`)
-	u.call("PUT /v1/secrets/STANDARD", `{"value": "whsec_`+base64.StdEncoding.EncodeToString([]byte(key))+`"}`)
+	u.call("PUT /v1/secrets/GITHUB", `{"value": "`+hookKey+`"}`)
+	u.call("PUT /v1/secrets/STANDARD", `{"value": "whsec_`+base64.StdEncoding.EncodeToString([]byte(hookKey))+`"}`)
 
 	assert.Equal(t, refusal, u.send(401, route, body))
-	assert.Equal(t, refusal, u.send(401, route, body+" ", asGitHub(key, body)...))
+	assert.Equal(t, refusal, u.send(401, route, body+" ", asGitHub(hookKey, body)...))
 	for _, path := range []string{"default/plain", "default/missing", "other/hooked", "*/%3E"} {
-		assert.Equal(t, refusal, u.send(401, "POST /v1/webhooks/"+path, body, asGitHub(key, body)...), path)
+		assert.Equal(t, refusal, u.send(401, "POST /v1/webhooks/"+path, body, asGitHub(hookKey, body)...), path)
 	}
 
 	for filtered, reason := range map[string]string{`{"action": "closed"}`: "is false", `{"zen": "ping"}`: "action"} {
-		delivery := u.send(200, route, filtered, asGitHub(key, filtered)...)
+		delivery := u.send(200, route, filtered, asGitHub(hookKey, filtered)...)
 		assert.Equal(t, "DELIVERY_OUTCOME_FILTERED", delivery["outcome"])
 		assert.Contains(t, delivery["reason"], reason)
 	}
 	for bad, message := range map[string]string{`{"n": `: "cannot be read as JSON", `{"n": "7"}`: "input_schema", "payload=%7B%7D": "application/json"} {
-		assert.Contains(t, u.send(400, route, bad, asStandard(key, "bad", bad)...)["message"], message)
+		assert.Contains(t, u.send(400, route, bad, asStandard("bad", bad)...)["message"], message)
 	}
 	assert.Empty(t, u.call("GET /v1/runs", "")["runs"])
 
 	outcomes := make([]any, 4)
 	var senders sync.WaitGroup
 	for i := range outcomes {
-		senders.Go(func() { outcomes[i] = u.send(200, route, body, asGitHub(key, body)...)["outcome"] })
+		senders.Go(func() { outcomes[i] = u.send(200, route, body, asGitHub(hookKey, body)...)["outcome"] })
 	}
 	senders.Wait()
 	const started, repeated = "DELIVERY_OUTCOME_STARTED", "DELIVERY_OUTCOME_REPEATED"
 	assert.ElementsMatch(t, []any{started, repeated, repeated, repeated}, outcomes)
-	one := u.send(200, route, body, asStandard(key, "one", body)...)["runId"]
+	one := u.send(200, route, body, asStandard("one", body)...)["runId"]
 	assert.EqualValues(t, 7, u.outputOf(one))
-	assert.Equal(t, started, u.send(200, route, body, asStandard(key, "two", body)...)["outcome"])
+	assert.Equal(t, started, u.send(200, route, body, asStandard("two", body)...)["outcome"])
 
 	u.register(strings.Replace(hooked, "labeled", "opened", 1))
-	assert.Equal(t, repeated, u.send(200, route, body, asGitHub(key, body)...)["outcome"])
-	assert.Equal(t, one, u.send(200, route, body, asStandard(key, "one", body)...)["runId"])
+	assert.Equal(t, repeated, u.send(200, route, body, asGitHub(hookKey, body)...)["outcome"])
+	assert.Equal(t, one, u.send(200, route, body, asStandard("one", body)...)["runId"])
 	assert.Len(t, u.call("GET /v1/runs", "")["runs"], 3)
 }
 

@@ -47,7 +47,7 @@ func newRig(t *testing.T) *rig {
 	launcher.Catalog, err = catalog.Open(r.ctx, r.JetStream, launcher.Limits)
 	require.NoError(t, err)
 	r.Triggers, err = Open(r.ctx, r.JetStream, Config{
-		Launcher: launcher, Room: func() error { return r.full }, Log: r.Mesh.Log,
+		Launcher: launcher, Room: func() error { return r.full }, Log: r.Log,
 		Now: func() time.Time { return time.Now().AddDate(int(r.year.Load()), 0, 0) },
 	})
 	require.NoError(t, err)

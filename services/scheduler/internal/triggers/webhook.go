@@ -1,10 +1,10 @@
 package triggers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -82,40 +82,41 @@ func (t *Triggers) webhooks(ctx context.Context, tenant, name string) (*workflow
 
 // verify returns the triggers that accept a request's signature.
 func (t *Triggers) verify(ctx context.Context, request *privatev1.DeliverWebhookRequest, webhooks []*workflow.Webhook) ([]match, error) {
-	if len(webhooks) == 0 {
-		// The broker is asked all the same, and its answer ignored, or its outage would tell which webhooks exist.
-		_, _, err := t.check(ctx, auth.DefaultTenant, request, &workflow.Webhook{Signature: "github", Secret: "NONE"})
-		return nil, err
+	check := func(tenant, signature, secret string) (*brokerv1.VerifyWebhookResponse, error) {
+		return t.Custody.VerifyWebhook(rpc.WithToken(ctx, t.Token), &brokerv1.VerifyWebhookRequest{
+			Tenant: tenant, Secret: secret, Scheme: signature, Headers: request.GetHeaders(), Body: request.GetBody(),
+		})
 	}
-	var matches []match
-	var refusals string
-	for _, webhook := range webhooks {
-		delivery, refusal, err := t.check(ctx, request.GetTenant(), request, webhook)
-		if err != nil {
+	if len(webhooks) == 0 {
+		// The broker is asked all the same, or its outage would tell which webhooks exist.
+		if _, err := check(auth.DefaultTenant, "github", "NONE"); !isRefusal(err) {
 			return nil, err
 		}
-		if refusals = cmp.Or(refusals, refusal); refusal == "" {
+		return nil, nil
+	}
+	var matches []match
+	var refusals []string
+	for _, webhook := range webhooks {
+		switch reply, err := check(request.GetTenant(), webhook.Signature, webhook.Secret); {
+		case isRefusal(err):
+			refusals = append(refusals, status.Convert(err).Message())
+		case err != nil:
+			return nil, err
+		default:
 			// The secret counts, so that one sender cannot use up the ids of another.
-			matches = append(matches, match{webhook, machine.RunID(request.GetTenant(), request.GetWorkflow(), "webhook", webhook.Secret, delivery)})
+			run := machine.RunID(request.GetTenant(), request.GetWorkflow(), "webhook", webhook.Secret, reply.GetDeliveryId())
+			matches = append(matches, match{webhook, run})
 		}
 	}
 	if len(matches) == 0 {
-		t.Log.InfoContext(ctx, "a webhook was refused", "tenant", request.GetTenant(), "workflow", request.GetWorkflow(), "reason", refusals)
+		t.Log.InfoContext(ctx, "a webhook was refused", "tenant", request.GetTenant(), "workflow", request.GetWorkflow(), "reasons", slices.Compact(refusals))
 	}
 	return matches, nil
 }
 
-// check returns the delivery's id, or else why the broker refuses the signature.
-func (t *Triggers) check(ctx context.Context, tenant string, request *privatev1.DeliverWebhookRequest, webhook *workflow.Webhook) (delivery, refusal string, err error) {
-	reply, err := t.Custody.VerifyWebhook(rpc.WithToken(ctx, t.Token), &brokerv1.VerifyWebhookRequest{
-		Tenant: tenant, Secret: webhook.Secret, Scheme: webhook.Signature, Headers: request.GetHeaders(), Body: request.GetBody(),
-	})
-	switch status.Code(err) {
-	case codes.Unauthenticated, codes.FailedPrecondition, codes.InvalidArgument:
-		return "", err.Error(), nil
-	default:
-		return reply.GetDeliveryId(), "", err
-	}
+// isRefusal tells the broker's verdict on a signature or its secret from a failure to get one.
+func isRefusal(err error) bool {
+	return status.Code(err) == codes.Unauthenticated || status.Code(err) == codes.FailedPrecondition
 }
 
 // deliver starts one run, for the first of the matches whose condition holds.

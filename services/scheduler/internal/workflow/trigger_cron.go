@@ -31,7 +31,7 @@ type Cron struct {
 
 // cronParser reads days as crontab does. Its search reaches the rarest day that can be written, a
 // 29 February on one day of the week.
-var cronParser = cron.NewParser(
+var cronParser = cron.MustNewParser(
 	cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow |
 		cron.Descriptor | cron.DomL | cron.DowOrDom | cron.StepWildcard | cron.LenientSteps,
 ).WithMaxSearchYears(41)
@@ -43,7 +43,7 @@ func parseSchedule(expression string) (cron.Schedule, error) {
 	}
 	schedule, err := cronParser.Parse(strings.TrimSpace(expression))
 	if err != nil {
-		return nil, fmt.Errorf("%.200s; %s", err, form)
+		return nil, fmt.Errorf("%.200s; %s", err.Error(), form)
 	}
 	if _, ok := schedule.(*cron.SpecSchedule); !ok {
 		return nil, errors.New("it names no times of day; " + form)
