@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -57,8 +58,10 @@ func (w *folderWatch) run(ctx context.Context, s server) error {
 			if hasWorkflowExtension(event.Name) || !event.Has(fsnotify.Write) && !event.Has(fsnotify.Chmod) {
 				due.Reset(settleTime)
 			}
-		case <-w.watcher.Errors:
-			// Events were lost.
+		case err := <-w.watcher.Errors:
+			if err != nil && !errors.Is(err, fsnotify.ErrEventOverflow) {
+				w.report(fmt.Errorf("watching %s: %w", w.dir, err))
+			}
 			due.Reset(settleTime)
 		case <-due.C:
 			if !w.look(ctx, s) {

@@ -58,7 +58,7 @@ func (p pen) step(step *node) []string {
 		if i == len(children)-1 && unseen == 0 {
 			branch, trunk = "  └ ", "    "
 		}
-		drawn := p.indented(4).child(child, step.fan.folded())
+		drawn := p.indented(4).child(child, step.fan.folded() && !step.fan.loop)
 		lines = append(lines, terminal.Faint.Render(branch)+drawn[0])
 		lines = append(lines, prefixed(terminal.Faint.Render(trunk), drawn[1:])...)
 	}

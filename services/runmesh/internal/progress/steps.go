@@ -53,6 +53,8 @@ func (t *tree) applyStep(event *eventv1.Event) {
 		t.endStep(event, succeeded)
 	case *eventv1.Event_StepFailed:
 		step.trouble = stepTrouble(event)
+		// A rejection is both a decision and an error.
+		step.notes = slices.DeleteFunc(step.notes, func(n note) bool { return n.text == step.trouble })
 		t.endStep(event, failed)
 	case *eventv1.Event_StepCancelled:
 		step.detail = terminal.Facts(step.detail, "cancelled")
