@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/functions"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -54,11 +55,6 @@ func prepay(node interpreter.InterpretableV2) (interpreter.InterpretableV2, erro
 	return node, err
 }
 
-// OverloadID keeps CEL's own prices from being looked up.
-func (*prepaid) OverloadID() string { return prepaidID }
-
-const prepaidID = "prepaid"
-
 func (p *prepaid) Eval(activation interpreter.Activation) Value {
 	return interpreter.EvalActivation(activation, p.Exec)
 }
@@ -71,18 +67,11 @@ func (p *prepaid) Exec(frame *interpreter.ExecutionFrame) Value {
 		}
 	}
 	paid := price(p.Function(), args)
-	p.pay(frame, paid+1)
+	pay(frame, paid+1)
 	result := p.call(args)
 	// Escapes make some results a few times as long as what they were made from.
-	p.pay(frame, max(length(result)/bytesMade, paid)-paid)
+	pay(frame, max(length(result)/bytesMade, paid)-paid)
 	return result
-}
-
-// pay ends the evaluation if it takes the cost over the limit.
-func (p *prepaid) pay(frame *interpreter.ExecutionFrame, amount uint64) {
-	if amount > 0 {
-		frame.CostTracker().EvalZeroArity(frame, p.ID(), p, types.Uint(amount))
-	}
 }
 
 func (p *prepaid) call(args []Value) Value {
@@ -98,11 +87,53 @@ func (p *prepaid) call(args []Value) Value {
 	return types.NewErr("no such overload: %s", p.Function())
 }
 
-// till takes what prepaid pays.
+// payForLiterals returns a decorator that charges each pass of a macro for the literals in it. To
+// CEL they are free, though a list of them takes memory each time.
+func payForLiterals(tree *ast.AST) interpreter.InterpretableDecoratorV2 {
+	literals := map[int64]int{}
+	for _, macro := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.ComprehensionKind)) {
+		step := macro.AsComprehension().LoopStep()
+		literals[step.ID()] = len(ast.MatchDescendants(ast.NavigateExpr(tree, step), ast.KindMatcher(ast.LiteralKind)))
+	}
+	return func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+		if count := literals[node.ID()]; count > 0 {
+			return &pass{node, uint64(count)}, nil
+		}
+		return node, nil
+	}
+}
+
+type pass struct {
+	interpreter.InterpretableV2
+	literals uint64
+}
+
+func (p *pass) Eval(activation interpreter.Activation) Value {
+	return interpreter.EvalActivation(activation, p.Exec)
+}
+
+func (p *pass) Exec(frame *interpreter.ExecutionFrame) Value {
+	pay(frame, p.literals)
+	return p.InterpretableV2.Exec(frame)
+}
+
+// pay ends the evaluation if an amount takes its cost over the limit.
+func pay(frame *interpreter.ExecutionFrame, amount uint64) {
+	if amount > 0 {
+		frame.CostTracker().EvalZeroArity(frame, 0, till{}, types.Uint(amount))
+	}
+}
+
+// till is a call whose cost is its result, since CEL takes payment only for calls.
 type till struct{}
 
-func (till) CallCost(_, overloadID string, _ []Value, result Value) *uint64 {
-	if amount, ok := result.(types.Uint); ok && overloadID == prepaidID {
+const tillName = "@pay"
+
+func (till) Function() string   { return tillName }
+func (till) OverloadID() string { return tillName }
+
+func (till) CallCost(function, _ string, _ []Value, result Value) *uint64 {
+	if amount, ok := result.(types.Uint); ok && function == tillName {
 		return new(uint64(amount))
 	}
 	return nil

@@ -47,6 +47,8 @@ func TestACostlyCallIsRefusedBeforeItIsMade(t *testing.T) {
 		spent("lists.range(999999)"),
 		spent("[lists.range(999)].map(row, lists.range(999).map(n, row))[0].flatten()"),
 		spent("lists.range(99999).map(n, size(doc))"),
+		spent("lists.range(999).map(n, [" + strings.Repeat("1,", 1000) + "])"),
+		spent("lists.range(999).filter(n, " + strings.Repeat("true && ", 500) + "true)"),
 		"[[1]]" + strings.Repeat(".map(l, l + l)", 40),
 		"['ab']" + strings.Repeat(".map(s, s + s)", 40),
 	} {
@@ -77,6 +79,11 @@ func TestTheExpressionsOfATemplateShareOneLimit(t *testing.T) {
 	require.NoError(t, err)
 	_, err = evaluateOnText(half + " }} and ${{ " + half)
 	assert.ErrorContains(t, err, "over the cost limit")
+}
+
+func TestAnExpressionWithTooManyPartsIsRefused(t *testing.T) {
+	_, err := evaluateOnText("[" + strings.Repeat("[],", 2000) + "]")
+	assert.ErrorContains(t, err, "it has 2001 parts, over the limit of 2000")
 }
 
 func FuzzTemplate(f *testing.F) {

@@ -25,8 +25,9 @@ type Scope struct {
 	CheckMember func(variable, member string) error
 	// Limit is the size past which a result is ErrTooLarge. The default is 64 MiB.
 	Limit units.Size
-	// Admit, when set, is asked before each expression is compiled, and reports its own refusal.
-	Admit func(source string) bool
+	// Admit, when set, is given the count of each expression's parts before the costly half of
+	// compiling it. It reports its own refusal.
+	Admit func(parts int) bool
 }
 
 // Variables gives each name of a Scope its value.
@@ -62,6 +63,11 @@ func (s Scope) environment() (*cel.Env, error) {
 	return extended, nil
 }
 
+// mostParts bounds an expression, because checking its types takes the square of its size.
+const mostParts = 2000
+
+var errNotAdmitted = errors.New("the expression was not admitted")
+
 func compileExpression(source string, scope Scope) (*expression, error) {
 	if source == "" {
 		return nil, errors.New("the expression is empty")
@@ -70,14 +76,25 @@ func compileExpression(source string, scope Scope) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := environment.Compile(source)
+	parsed, issues := environment.Parse(source)
+	if issues.Err() != nil {
+		return nil, explain(issues.Errors()[0].Message, source, scope)
+	}
+	switch parts := len(ast.MatchDescendants(ast.NavigateAST(parsed.NativeRep()), ast.AllMatcher())); {
+	case parts > mostParts:
+		return nil, fmt.Errorf("it has %d parts, over the limit of %d; move its data to a set step", parts, mostParts)
+	case scope.Admit != nil && !scope.Admit(parts):
+		return nil, errNotAdmitted
+	}
+	checked, issues := environment.Check(parsed)
 	if issues.Err() != nil {
 		return nil, explain(issues.Errors()[0].Message, source, scope)
 	}
 	if err := checkMembers(checked.NativeRep(), scope); err != nil {
 		return nil, err
 	}
-	program, err := environment.Program(checked, cel.CostLimit(costLimit), cel.CostTracking(till{}), cel.CustomDecoratorV2(prepay))
+	program, err := environment.Program(checked, cel.CostLimit(costLimit), cel.CostTracking(till{}),
+		cel.CustomDecoratorV2(prepay), cel.CustomDecoratorV2(payForLiterals(checked.NativeRep())))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
@@ -73,7 +74,9 @@ func (o *output) value(value Value) {
 	switch v := value.(type) {
 	case types.Null:
 		o.write(jsontext.Null)
-	case types.Bool, types.Int, types.Uint, types.String:
+	case types.Int:
+		o.write(strconv.FormatInt(int64(v), 10))
+	case types.Bool, types.Uint, types.String:
 		o.write(jsontext.Of(v.Value()))
 	case types.Double:
 		if f := float64(v); math.IsInf(f, 0) || math.IsNaN(f) {

@@ -4,6 +4,7 @@ package expr
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -160,10 +161,9 @@ func splitText(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) []re
 			break
 		}
 		source := strings.TrimSpace(after[:end])
-		if scope.Admit != nil && !scope.Admit(source) {
+		if compiled, err := compileExpression(source, scope); errors.Is(err, errNotAdmitted) {
 			break
-		}
-		if compiled, err := compileExpression(source, scope); err != nil {
+		} else if err != nil {
 			problems.Add(node.Within(offset), "bad expression %.200q: %v", source, err)
 		} else {
 			parts = append(parts, compiled.render)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -37,9 +38,35 @@ func Compact(text string) (string, error) {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		before := text[:max(syntax.Offset-1, 0)]
 		column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
-		return "", fmt.Errorf("%d:%d: %w", strings.Count(before, "\n")+1, column, err)
+		return "", fmt.Errorf("%d:%d: %w%s", strings.Count(before, "\n")+1, column, err, slip(before, text[len(before):]))
 	}
 	return "", err
+}
+
+// slip names what usually causes a mistake, from the text on each side of it.
+func slip(before, after string) string {
+	before, after = strings.TrimSpace(before), strings.TrimSpace(after)
+	starts := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(after, prefix) })
+	}
+	switch {
+	case before == "" && after == "":
+		return "; it is empty, so write {} for no values"
+	case starts("```"):
+		return "; remove the Markdown code fence"
+	case starts("//", "/*", "#"):
+		return "; JSON has no comments"
+	case starts("}", "]") && strings.HasSuffix(before, ","):
+		return "; remove the comma before it"
+	case starts("'", "“", "‘"):
+		return `; JSON's quotes are plain double ones, like "a"`
+	case starts("NaN", "Infinity"):
+		return "; JSON has no NaN or Infinity, so write null or a string"
+	case starts("True", "False", "None"):
+		return "; write true, false or null"
+	default:
+		return ""
+	}
 }
 
 // MaxDepth is how deeply a value may nest. Each level that an expression enters costs a pass over

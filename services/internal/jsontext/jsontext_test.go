@@ -23,6 +23,21 @@ func TestAMistakeHasItsLineAndColumn(t *testing.T) {
 	assert.ErrorContains(t, err, "2:9: invalid character '}'")
 }
 
+func TestCommonSlipsAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		" \n":              "it is empty",
+		"```json\n{}\n```": "remove the Markdown code fence",
+		"{} // none":       "JSON has no comments",
+		"[1,\n]":           "remove the comma before it",
+		"{“a”: 1}":         "plain double ones",
+		"[-Infinity]":      "no NaN or Infinity",
+		"[None]":           "write true, false or null",
+	} {
+		_, err := jsontext.Compact(text)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
 func TestOnlyRealNestingCountsAgainstTheLimit(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + `"\"[[["` + strings.Repeat("]", depth) }
 	_, err := jsontext.Compact(nested(jsontext.MaxDepth))

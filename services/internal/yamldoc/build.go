@@ -76,19 +76,12 @@ func (b *builder) measure(syntax *yaml.Node, built sized, depth int) {
 	switch {
 	case b.refused:
 	case depth+built.height > b.limits.Depth:
-		b.problems.Add(nodeAt(syntax), "lists and maps nest deeper here than the limit of %d levels%s", b.limits.Depth, setBy(b.limits.DepthKey))
+		b.problems.Add(nodeAt(syntax), "%s", b.limits.tooDeep())
 		b.refused = true
 	case built.size > b.limits.Expanded:
-		b.problems.Add(nodeAt(syntax), "with its aliases expanded, this is over the size limit of %s%s", b.limits.Expanded, setBy(b.limits.ExpandedKey))
+		b.problems.Add(nodeAt(syntax), "%s", b.limits.tooLarge())
 		b.refused = true
 	}
-}
-
-func setBy(key string) string {
-	if key == "" {
-		return ""
-	}
-	return " (" + key + ")"
 }
 
 func (b *builder) scalarKind(syntax *yaml.Node) Kind {

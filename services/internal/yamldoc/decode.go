@@ -43,7 +43,7 @@ func decode(node *Node, target reflect.Value, problems *Problems) bool {
 		}
 		target.Set(value)
 	case !fill(node, target, problems):
-		problems.Add(node, "expected %s, found %s", expectation(target), node)
+		problems.Add(node, "expected %s, found %s%s", expectation(target), node, quoteHint(node, target))
 		return false
 	}
 	if checker, ok := reflect.TypeAssert[Checker](target.Addr()); ok {
@@ -149,6 +149,14 @@ func checkTags(entry Field, tag reflect.StructTag, problems *Problems) {
 			problems.Add(value, "%s must be at least %v, not %s", key, least, value)
 		}
 	}
+}
+
+// quoteHint explains why "3" is no number, and "true" not true.
+func quoteHint(node *Node, target reflect.Value) string {
+	if unquoted := (&Node{Kind: plainKind(node.Text), Text: node.Text}); node.Kind == String && unquoted.IsScalar() && fill(unquoted, target, &Problems{}) {
+		return "; remove its quotes"
+	}
+	return ""
 }
 
 func expectation(target reflect.Value) string {

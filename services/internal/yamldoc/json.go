@@ -10,7 +10,7 @@ import (
 
 // readJSON returns the syntax tree of valid JSON. The YAML parser refuses some, such as the pairs
 // of escapes with which most libraries write an emoji.
-func readJSON(text string, _ *Problems) *yaml.Node {
+func readJSON(text string) *yaml.Node {
 	r := jsonReader{text: text, decoder: json.NewDecoder(strings.NewReader(text)), at: Position{1, 1}}
 	r.decoder.UseNumber()
 	return r.value()

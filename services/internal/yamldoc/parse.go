@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -20,6 +21,21 @@ type Limits struct {
 	DepthKey, ExpandedKey string
 }
 
+func (l Limits) tooDeep() string {
+	return fmt.Sprintf("lists and maps nest deeper here than the limit of %d levels%s", l.Depth, setBy(l.DepthKey))
+}
+
+func (l Limits) tooLarge() string {
+	return fmt.Sprintf("with its aliases expanded, this is over the size limit of %s%s", l.Expanded, setBy(l.ExpandedKey))
+}
+
+func setBy(key string) string {
+	if key == "" {
+		return ""
+	}
+	return " (" + key + ")"
+}
+
 // ReadFile reads an operator's file, such as the server's config, into target. See Decode.
 func ReadFile(path string, target any) error {
 	text, err := plaintext.Read(path, units.MiB)
@@ -36,11 +52,12 @@ func ReadFile(path string, target any) error {
 // Parse reads one document. It returns nil when the problems leave nothing more to check.
 func Parse(text string, limits Limits, problems *Problems) *Node {
 	text = plaintext.Clean(text)
-	read := readYAML
+	var syntax *yaml.Node
 	if json.Valid([]byte(text)) {
-		read = readJSON
+		syntax = readJSON(text)
+	} else {
+		syntax = readYAML(text, limits, problems)
 	}
-	syntax := read(text, problems)
 	if syntax == nil {
 		return nil
 	}

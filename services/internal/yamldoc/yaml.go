@@ -18,7 +18,7 @@ var (
 )
 
 // readYAML returns the syntax tree of a text's one document, or nil after a mistake in its syntax.
-func readYAML(text string, problems *Problems) *yaml.Node {
+func readYAML(text string, limits Limits, problems *Problems) *yaml.Node {
 	hidden := hideBreaks.Replace(text)
 	decoder := yaml.NewDecoder(strings.NewReader(versionDirective.ReplaceAllString(hidden, "${1}1")))
 	var root *yaml.Node
@@ -33,7 +33,7 @@ func readYAML(text string, problems *Problems) *yaml.Node {
 			}
 			return root
 		case err != nil:
-			reportSyntax(text, err, problems)
+			reportSyntax(text, err, limits, problems)
 			return nil
 		}
 		switch body := document.Content[0]; {
@@ -62,7 +62,7 @@ var (
 )
 
 // reportSyntax words the parser's error in terms of the slip that usually causes it.
-func reportSyntax(text string, err error, problems *Problems) {
+func reportSyntax(text string, err error, limits Limits, problems *Problems) {
 	failure, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		failure = &yaml.LoadError{Message: err.Error()}
@@ -78,6 +78,8 @@ func reportSyntax(text string, err error, problems *Problems) {
 		mark.Column = len([]rune(before[strings.LastIndexByte(before, '\n')+1:])) + 1
 	}
 	switch line := lines[min(mark.Line, len(lines))-1]; {
+	case strings.Contains(message, "exceeded max depth"):
+		message = limits.tooDeep()
 	case tabIndent.MatchString(line):
 		message = "this line is indented with a tab; YAML needs spaces"
 	case strings.HasPrefix(line, "```"):

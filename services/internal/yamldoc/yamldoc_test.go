@@ -59,7 +59,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"a: 1\nb: \x1b":                    "2:4: control characters are not allowed",
 		"{\"a\": 1,\n \"é\": 1, \"a\": 2}": `2:10: duplicate key "a"`,
 		"a: {{ x }}":                       "an expression is written ${{ … }}",
-		strings.Repeat("[", 100_000):       "exceeded max depth",
+		strings.Repeat("[", 100_000):       "nest deeper here than the limit of 8 levels",
 		strings.Repeat("[", 99) + strings.Repeat("]", 99): "1:9: lists and maps nest deeper here than the limit of 8 levels",
 		strings.Repeat("- ", 1000) + "x":                  "limit of 8 levels",
 		"a: &a [[[[[1]]]]]\nb: [[[*a]]]":                  "2:7: lists and maps nest deeper",

@@ -62,8 +62,8 @@ func (b *builder) list(prefix string, steps []*workflow.Step) *workflowv1.StepLi
 
 func (b *builder) node(path string, step *workflow.Step) *workflowv1.Node {
 	node := &workflowv1.Node{
-		Id: step.ID, Path: path, Kind: step.Kind, Label: step.Label, Group: step.Group, Detail: detail(step.Action),
-		Condition: step.If.Written(), ContinueOnError: step.ContinueOnError, Lists: b.lists(path, step.Action),
+		Id: step.ID, Path: path, Kind: step.Kind, Label: strings.TrimSpace(step.Label), Group: strings.TrimSpace(step.Group),
+		Detail: detail(step.Action), Condition: step.If.Written(), ContinueOnError: step.ContinueOnError, Lists: b.lists(path, step.Action),
 	}
 	node.OutputSchema = &corev1.Json{Text: b.fit(cmp.Or(step.OutputSchema.Text(), outputOf(step.Action, node.GetLists())))}
 	return node

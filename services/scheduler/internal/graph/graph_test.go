@@ -27,7 +27,7 @@ const nested = `
 uses: [shared]
 steps:
   - {id: fetch, tool: borrowed, label: Fetch tickets, group: Intake}
-  - {id: paid, wait: {event: paid}, needs: []}
+  - {id: paid, wait: {event: paid}, needs: [], group: " ", label: " "}
   - id: sorted
     needs: [fetch, paid]
     group: Intake

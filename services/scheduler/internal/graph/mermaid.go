@@ -88,7 +88,7 @@ func (c *chart) list(list *workflowv1.StepList) {
 }
 
 func (c *chart) node(node *workflowv1.Node) string {
-	lines := []string{cmp.Or(strings.TrimSpace(node.GetLabel()), node.GetId()), strings.TrimSpace(node.GetKind() + " " + bare(node.GetDetail()))}
+	lines := []string{cmp.Or(node.GetLabel(), node.GetId()), strings.TrimSpace(node.GetKind() + " " + bare(node.GetDetail()))}
 	if node.GetCondition() != "" {
 		lines = append(lines, "if "+bare(node.GetCondition()))
 	}

@@ -64,6 +64,7 @@ func TestMistakesInAStep(t *testing.T) {
 		"loop: {times: 2}":                                "2:9: this needs steps under `do:`",
 		"map: input.items" + do:                           `2:22: expected a list or an expression`,
 		"map: [], concurrency: 0" + do:                    `2:39: concurrency must be at least 1, not "0"`,
+		"map: [], concurrency: '3'" + do:                  `2:39: expected a whole number, found "3"; remove its quotes`,
 		"map: [], tolerate: -1" + do:                      `2:36: tolerate must be at least 0, not "-1"`,
 		"approval: {}":                                    "2:27: this needs text for `message:`",
 		"approval: Go on":                                 `2:27: expected a map, found "Go on"`,

@@ -48,8 +48,10 @@ func TestASmallFileCannotAskForUnboundedWork(t *testing.T) {
 }
 
 func TestDeepNestingIsRefusedByName(t *testing.T) {
-	_, err := workflow.Parse("name: a\noutput: "+strings.Repeat("[", 40)+strings.Repeat("]", 40), limits, nil)
-	assert.ErrorContains(t, err, "limit of 32 levels (limits.workflow_nesting)")
+	for _, depth := range []int{40, 40_000} {
+		_, err := workflow.Parse("name: a\noutput: "+strings.Repeat("[", depth)+strings.Repeat("]", depth), limits, nil)
+		assert.ErrorContains(t, err, "limit of 32 levels (limits.workflow_nesting)")
+	}
 }
 
 func TestAReportIsShortAndSafeToPrint(t *testing.T) {

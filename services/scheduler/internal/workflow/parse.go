@@ -32,6 +32,10 @@ func Parse(source string, limits config.Limits, library Library) (*Workflow, err
 	if root == nil {
 		return nil, p.problems.Err()
 	}
+	if root.Kind == yamldoc.Null {
+		p.problems.Add(root, "the file is empty; a workflow needs a name and steps")
+		return nil, p.problems.Err()
+	}
 	definition := p.workflow(root)
 	if err := p.problems.Err(); err != nil {
 		return nil, err
@@ -94,7 +98,8 @@ func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 // What the parts of a workflow count for, beside their text. They are far larger compiled than written.
 const (
 	stepWeight       = 64
-	expressionWeight = 256
+	expressionWeight = 192
+	partWeight       = 32
 )
 
 // spend counts something that is about to be compiled against the limit on the expanded workflow,

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -180,15 +181,15 @@ func withoutOtherKinds(node *yamldoc.Node, own string) *yamldoc.Node {
 
 // reportNoKind blames a key that no kind takes, which is probably the kind misspelt.
 func (p *parser) reportNoKind(node *yamldoc.Node) {
+	var known []string
 	for _, kind := range kinds {
-		for _, key := range yamldoc.Keys(kind.spec()) {
-			node = node.Without(key)
-		}
+		known = append(known, yamldoc.Keys(kind.spec())...)
 	}
-	if len(node.Fields) == 0 {
+	i := slices.IndexFunc(node.Fields, func(field yamldoc.Field) bool { return !slices.Contains(known, field.Key.Text) })
+	if i < 0 {
 		p.problems.Add(node, "the step does nothing; give it one of %s", strings.Join(kindKeys(), ", "))
 		return
 	}
-	key := node.Fields[0].Key
+	key := node.Fields[i].Key
 	p.problems.Add(key, "unknown kind of step %s; %s", key, yamldoc.Hint(key.Text, kindKeys()))
 }

@@ -19,7 +19,7 @@ func (p *parser) compile(node *yamldoc.Node, scope expr.Scope) *expr.Template {
 		return nil
 	}
 	scope.Limit = p.limits.StepOutput
-	scope.Admit = func(source string) bool { return p.spend(node, expressionWeight+4*len(source)) }
+	scope.Admit = func(parts int) bool { return p.spend(node, expressionWeight+parts*partWeight) }
 	return expr.Compile(node, scope, p.problems)
 }
 

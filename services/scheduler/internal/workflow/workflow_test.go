@@ -103,6 +103,20 @@ outptu: 1
 	assert.Equal(t, []string{"1:7", "4:10", "5:5", "7:12", "9:1"}, places)
 }
 
+func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
+	const clean = "name: a\nsteps:\n  - id: a\n    run: |\n      echo é\n      echo 前\n"
+	for _, source := range []string{
+		clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "%YAML 1.2\n---\n" + clean + "...\n",
+		"{\n\t\"name\": \"a\", \"steps\": [{\"id\": \"a\", \"run\": \"echo \\u00e9\\necho 前\\n\"}]}",
+	} {
+		definition, err := workflow.Parse(source, limits, nil)
+		require.NoError(t, err, source)
+		assert.Equal(t, "echo é\necho 前\n", definition.Steps[0].Action.(*workflow.Command).Script)
+	}
+	_, err := workflow.Parse("# to do\n", limits, nil)
+	assert.EqualError(t, err, "1:1: the file is empty; a workflow needs a name and steps")
+}
+
 func TestASourceOverTheLimitIsRefusedByName(t *testing.T) {
 	_, err := workflow.Parse("name: big\n#"+strings.Repeat("x", int(limits.WorkflowSource)), limits, nil)
 	assert.EqualError(t, err, "1:1: the workflow is over the limit of 1 MiB (limits.workflow_source)")
