@@ -23,7 +23,7 @@ func defaultRetention() Retention {
 
 // CheckYAML refuses times that would take a run from under those who wait for it or follow the journal.
 func (r *Retention) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
-	if r.EndedRuns != 0 && time.Duration(r.EndedRuns) < time.Second {
+	if node.Field("ended_runs").Value != nil && time.Duration(r.EndedRuns) < time.Second {
 		problems.Add(node.At("ended_runs"), "ended_runs must be at least 1s; leave it out to keep runs for ever")
 	}
 	if r.Rate < 1 {
