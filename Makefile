@@ -13,7 +13,7 @@ BUF              := $(TOOLS)/bin/buf
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
-.PHONY: build demo test test-install test-full dist bench-startup
+.PHONY: build demo test test-install test-full dist bench-startup bench-scale
 .PHONY: check lint vet lint-proto check-breaking check-generated generate
 
 build:
@@ -50,6 +50,9 @@ dist:
 
 bench-startup: build
 	cd bench && go run ./startup ../bin/runmesh
+
+bench-scale:
+	go test $(MAIN) -run '^$$' -bench 'Growth|Waiting' -benchtime 1x -timeout 30m
 
 check: lint vet lint-proto check-breaking check-generated
 

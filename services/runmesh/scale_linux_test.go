@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 	"testing"
 	"time"
@@ -86,6 +85,9 @@ func BenchmarkWaiting(b *testing.B) {
 	c := inProcess(b)
 	_, err := c.Register(b.Context(), "name: w\nsteps: [{id: ask, approval: {message: Go}, timeout: 30d}]")
 	require.NoError(b, err)
+	// The first run opens the connections and the files that all later ones share.
+	_, err = c.Start(b.Context(), "w", client.StartOptions{})
+	require.NoError(b, err)
 	for b.Loop() {
 		goroutines, resident := atRest(b, c)
 		starters, ctx := errgroup.WithContext(b.Context())
@@ -107,7 +109,7 @@ func BenchmarkWaiting(b *testing.B) {
 			require.NoError(b, err)
 			waiting++
 		}
-		require.Equal(b, runs, waiting)
+		require.Equal(b, 1+runs, waiting)
 		b.ReportMetric(float64(goroutinesAfter-goroutines), "added-goroutines")
 		b.ReportMetric(float64(residentAfter-resident)/1e6, "added-MB")
 	}
@@ -117,8 +119,8 @@ func BenchmarkWaiting(b *testing.B) {
 func atRest(b *testing.B, c *client.Client) (goroutines, residentBytes int) {
 	ctx, cancel := context.WithTimeout(b.Context(), 20*time.Minute)
 	defer cancel()
-	for range c.List(ctx, client.ListOptions{}) {
-		break
+	for _, err := range c.List(ctx, client.ListOptions{Workflow: "none"}) {
+		require.NoError(b, err)
 	}
 	for used := time.Hour; used > 250*time.Millisecond; {
 		require.NoError(b, ctx.Err())
@@ -126,7 +128,6 @@ func atRest(b *testing.B, c *client.Client) (goroutines, residentBytes int) {
 		<-time.After(5 * time.Second)
 		used = cpuTime(b) - before
 	}
-	debug.FreeOSMemory()
 	statm, err := os.ReadFile("/proc/self/statm")
 	require.NoError(b, err)
 	var size, pages int

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"testing"
@@ -32,7 +31,7 @@ func (f *fixture) awaitCommit(test func(*runv1.Run) bool) *runv1.Run {
 		}
 		return nil
 	})
-	require.True(f.t, errors.Is(err, io.EOF), "no such commit came: %v", err)
+	require.ErrorIs(f.t, err, io.EOF, "no such commit came")
 	return found
 }
 
@@ -169,7 +168,8 @@ func TestMetadataIsStoredOnlyWhereItChanges(t *testing.T) {
 	f.register("name: w\nsteps: [{id: a, metadata: {a: 1, b: 2}}, {id: b, metadata: {a: null}}, {id: c, wait: {event: go}}]")
 	id := f.start("w", "")
 	f.awaitWaitOn("event", "w")
-	f.send(id, "go", "")
+	f.send(id, "go", `{"b": 3}`)
+	assert.Equal(t, `{"a":null,"b":null,"c":{"b":3}}`, f.wait(id).GetOutput().GetText())
 	assert.Equal(t, `{"b":2}`, f.wait(id).GetMetadata().GetText())
 	assert.Nil(t, f.awaitCommit(func(run *runv1.Run) bool { return run.GetEndTime() != nil }).GetMetadata())
 }

@@ -4,6 +4,7 @@ package chore
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -38,8 +39,8 @@ func (d *Doer) Do(ctx context.Context, chore machine.Chore) (*machine.Result, er
 	case chore.Child != nil:
 		return d.child(ctx, chore.Child)
 	case chore.Report != nil:
-		return nil, d.apply(ctx, chore.Report.Ticket.GetTenant(), chore.Report.Ticket.GetRunId(), func(s *machine.State, now time.Time) []*eventv1.Event {
-			return s.Record(*chore.Report, now)
+		return nil, d.apply(ctx, chore.Report.Ticket.GetTenant(), chore.Report.Ticket.GetRunId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
+			return s.Record(*chore.Report, now), nil
 		})
 	case chore.Slot != nil:
 		return nil, d.Slots.Do(ctx, chore.Slot)
@@ -55,34 +56,33 @@ func (d *Doer) Do(ctx context.Context, chore machine.Chore) (*machine.Result, er
 
 // Grant is a slots.Grant.
 func (d *Doer) Grant(ctx context.Context, tenant, run string, ticket int64) (bool, error) {
-	return d.offer(ctx, tenant, run, func(s *machine.State, now time.Time) ([]*eventv1.Event, bool) { return s.Grant(ticket, now) })
+	var taken atomic.Bool
+	err := d.apply(ctx, tenant, run, func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
+		events, holds := s.Grant(ticket, now)
+		taken.Store(holds)
+		return events, nil
+	})
+	return err == nil && taken.Load(), err
 }
 
 // Assign starts an attempt that waits for a worker, and reports whether it was still waiting. If
-// so, this scheduler's dispatcher is about to be asked to perform it.
+// so, this scheduler's dispatcher is about to be asked to perform it. After an error it still waits.
 func (d *Doer) Assign(ctx context.Context, ticket *effectv1.Ticket, worker string) (bool, error) {
-	return d.offer(ctx, ticket.GetTenant(), ticket.GetRunId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, bool) {
-		events := s.Assign(ticket, worker, now)
-		return events, len(events) > 0
+	var started atomic.Bool
+	err := d.apply(ctx, ticket.GetTenant(), ticket.GetRunId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
+		events, err := s.Assign(ticket, worker, now)
+		started.Store(len(events) > 0)
+		return events, err
 	})
+	return err == nil && started.Load(), err
 }
 
-// offer applies an input that a run may have no use for.
-func (d *Doer) offer(ctx context.Context, tenant, run string, input func(*machine.State, time.Time) ([]*eventv1.Event, bool)) (bool, error) {
-	taken := new(bool)
-	_, err := d.Runner.Apply(ctx, tenant, run, func(s *machine.State, now time.Time) (events []*eventv1.Event, _ error) {
-		events, *taken = input(s, now)
-		return events, nil
-	})
-	if status.Code(err) == codes.NotFound {
-		return false, nil
+// apply gives an input to a run, which may have been deleted.
+func (d *Doer) apply(ctx context.Context, tenant, run string, input runner.Input) error {
+	if _, err := d.Runner.Apply(ctx, tenant, run, input); status.Code(err) != codes.NotFound {
+		return err
 	}
-	return err == nil && *taken, err
-}
-
-func (d *Doer) apply(ctx context.Context, tenant, run string, input func(*machine.State, time.Time) []*eventv1.Event) error {
-	_, err := d.offer(ctx, tenant, run, func(s *machine.State, now time.Time) ([]*eventv1.Event, bool) { return input(s, now), true })
-	return err
+	return nil
 }
 
 func (d *Doer) child(ctx context.Context, child *machine.Child) (*machine.Result, error) {
@@ -97,8 +97,8 @@ func (d *Doer) child(ctx context.Context, child *machine.Child) (*machine.Result
 	if err != nil || !child.Cancel || tail != nil && event.Final(tail.GetRun().GetStatus()) {
 		return nil, err
 	}
-	return nil, d.apply(ctx, tenant, child.ID, func(s *machine.State, now time.Time) []*eventv1.Event {
-		return s.Cancel(&eventv1.Cancellation{Reason: "its parent no longer needs it"}, now)
+	return nil, d.apply(ctx, tenant, child.ID, func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
+		return s.Cancel(&eventv1.Cancellation{Reason: "its parent no longer needs it"}, now), nil
 	})
 }
 

@@ -207,11 +207,15 @@ func (a *agentStep) lastText() string {
 	return ""
 }
 
-func (a *agentStep) tool(name string) (*workflow.Tool, time.Duration) {
+func (a *agentStep) tool(name string) *workflow.Tool {
 	for _, tool := range a.delegate.Agent.Tools {
 		if tool.Name == name {
-			return tool, a.delegate.Agent.ToolTimeout
+			return tool
 		}
 	}
-	return nil, 0
+	return nil
+}
+
+func (a *agentStep) toolTimeout() time.Duration {
+	return a.delegate.Agent.ToolTimeout
 }

@@ -142,7 +142,7 @@ func (s *State) foldAttempt(c *call, e *eventv1.Event) {
 		s.attempts[c.id()] = e.GetCall().GetAttempt()
 	}
 	if user, ok := c.step.kind.(toolUser); ok && toolOf(e) != nil {
-		if c.tool, _ = user.tool(toolOf(e).GetName()); runsInSandbox(c.tool) {
+		if c.tool = user.tool(toolOf(e).GetName()); runsInSandbox(c.tool) {
 			s.noteSandbox(sandboxAsked)
 		}
 	}

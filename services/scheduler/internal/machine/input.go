@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -51,14 +52,19 @@ func (s *State) Record(result Result, now time.Time) []*eventv1.Event {
 }
 
 // Assign returns the event that starts an attempt which waits for a worker, or none if it does not.
-func (s *State) Assign(ticket *effectv1.Ticket, worker string, now time.Time) []*eventv1.Event {
-	t := s.transition(now)
-	if c := s.callOf(ticket, queued); c != nil {
-		started, taken := c.event(), proto.CloneOf(c.start.GetToolQueued())
-		taken.Worker, started.Payload = worker, &eventv1.Event_ToolStarted{ToolStarted: taken}
-		t.emit(started)
+// A paused run refuses, and its attempt goes on waiting.
+func (s *State) Assign(ticket *effectv1.Ticket, worker string, now time.Time) ([]*eventv1.Event, error) {
+	c := s.callOf(ticket, queued)
+	if c == nil {
+		return nil, nil
 	}
-	return t.events
+	if s.paused {
+		return nil, errors.New("the run is paused")
+	}
+	t, started, taken := s.transition(now), c.event(), proto.CloneOf(c.start.GetToolQueued())
+	taken.Worker, started.Payload = worker, &eventv1.Event_ToolStarted{ToolStarted: taken}
+	t.emit(started)
+	return t.events, nil
 }
 
 // Cancel returns the events that cancel all that is open, and that end the run unless it has a

@@ -24,8 +24,12 @@ type invokeStep struct {
 	failure *corev1.Error
 }
 
-func (i *invokeStep) tool(string) (*workflow.Tool, time.Duration) {
-	return i.invoke.Tool, cmp.Or(i.definition.Timeout, defaultCallTimeout)
+func (i *invokeStep) tool(string) *workflow.Tool {
+	return i.invoke.Tool
+}
+
+func (i *invokeStep) toolTimeout() time.Duration {
+	return cmp.Or(i.definition.Timeout, defaultCallTimeout)
 }
 
 // timedByCall leaves to the machine only the waits for a child run and for a first worker.

@@ -20,8 +20,10 @@ import (
 
 // toolUser is a kind of step that calls tools.
 type toolUser interface {
-	// tool returns the step's tool of a name, or nil, and how long each attempt at it may take.
-	tool(name string) (*workflow.Tool, time.Duration)
+	// tool returns the step's tool of a name, or nil.
+	tool(name string) *workflow.Tool
+	// toolTimeout is how long each attempt at a tool may take.
+	toolTimeout() time.Duration
 }
 
 // toolOf returns the payload of tool.queued or tool.started.
@@ -65,7 +67,7 @@ var interpreters = map[string][]string{
 }
 
 func (s *State) toolRequest(c *call) Call {
-	tool, timeout := c.step.kind.(toolUser).tool(c.tool.Name)
+	tool, timeout := c.tool, c.step.kind.(toolUser).toolTimeout()
 	arguments := toolOf(c.start).GetArguments()
 	// The arguments count, because a step that is retried may come to the same place with others.
 	sum := digest(s.id, c.id(), arguments.GetText())

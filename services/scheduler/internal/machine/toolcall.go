@@ -55,8 +55,7 @@ func (a *agentStep) startToolCall(t *transition, c *toolCall) {
 	started.Call = t.nextAttempt(c.id)
 	outcome, err := a.check(c.asked)
 	if err == nil {
-		tool, _ := a.tool(c.asked.GetName())
-		t.startTool(started, tool, c.asked.GetArguments().GetText())
+		t.startTool(started, a.tool(c.asked.GetName()), c.asked.GetArguments().GetText())
 		return
 	}
 	started.Payload = &eventv1.Event_ToolStarted{ToolStarted: &eventv1.ToolStarted{Name: c.asked.GetName(), Arguments: c.asked.GetArguments()}}
@@ -65,7 +64,7 @@ func (a *agentStep) startToolCall(t *transition, c *toolCall) {
 }
 
 func (a *agentStep) check(asked *modelv1.ToolCall) (eventv1.Outcome, error) {
-	tool, _ := a.tool(asked.GetName())
+	tool := a.tool(asked.GetName())
 	if tool == nil {
 		var names []string
 		for _, tool := range a.delegate.Agent.Tools {

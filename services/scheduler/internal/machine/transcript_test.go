@@ -137,7 +137,7 @@ func (p *player) input(verb, first, rest string) ([]*eventv1.Event, error) {
 	second, third, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "assign":
-		return p.state.Assign(p.call(first).Ticket, "w/1", p.now), nil
+		return p.state.Assign(p.call(first).Ticket, "w/1", p.now)
 	case "signal":
 		return p.state.Signal(&eventv1.SignalReceived{Event: first, Payload: &corev1.Json{Text: second}, IdempotencyKey: third}, p.now)
 	case "approve", "reject":
