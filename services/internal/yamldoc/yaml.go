@@ -77,14 +77,16 @@ func reportSyntax(text string, err error, limits Limits, problems *Problems) {
 		mark.Line = strings.Count(before, "\n") + 1
 		mark.Column = len([]rune(before[strings.LastIndexByte(before, '\n')+1:])) + 1
 	}
-	switch line := lines[min(mark.Line, len(lines))-1]; {
+	// The end of a text with no last line break is on a line that the text does not have.
+	index := min(mark.Line, len(lines)) - 1
+	switch line := lines[index]; {
 	case strings.Contains(message, "exceeded max depth"):
 		message = limits.tooDeep()
 	case tabIndent.MatchString(line):
 		message = "this line is indented with a tab; YAML needs spaces"
 	case strings.HasPrefix(line, "```"):
 		message = "this line is a Markdown code fence; remove it"
-	case oddSpace.MatchString(line), mark.Line > 1 && oddSpace.MatchString(lines[min(mark.Line, len(lines))-2]):
+	case oddSpace.MatchString(line), index > 0 && oddSpace.MatchString(lines[index-1]):
 		message = "this line, or the one above, holds a no-break or other special space, as text copied from a page may; type a plain one"
 	case strings.HasPrefix(message, "unknown anchor"):
 		message += "; put text that starts with * in quotes"
