@@ -27,7 +27,9 @@ func TestACostlyCallIsRefusedBeforeItIsMade(t *testing.T) {
 	const docs = "lists.range(2000).map(n, doc)"
 	shared := "[" + docs + "].map(row, lists.range(2000).map(n, row))[0]"
 	// The cost so far leaves little for going through a list, which keeps the test quick.
-	spent := func(source string) string { return "lists.range(94).all(n, doc.trim() != '') && " + source + ".size() > 0" }
+	spent := func(source string) string {
+		return "lists.range(94).all(n, doc.trim() != '') && " + source + ".size() > 0"
+	}
 	for _, source := range []string{
 		"doc.replace('', doc)",
 		"doc.replace('x', doc)",

@@ -21,16 +21,17 @@ func Size(expression string) int {
 
 func size(tree *syntax.Regexp) int {
 	total := 1
-	if tree.Op == syntax.OpLiteral {
-		total = len(tree.Rune)
-	} else if tree.Op == syntax.OpCharClass {
-		total += len(tree.Rune) / 64
-	}
 	for _, part := range tree.Sub {
 		total += size(part)
 	}
-	if tree.Op == syntax.OpRepeat {
-		total *= max(tree.Min, tree.Max, 1)
+	switch tree.Op {
+	case syntax.OpLiteral:
+		return len(tree.Rune)
+	case syntax.OpCharClass:
+		return total + len(tree.Rune)/64
+	case syntax.OpRepeat:
+		return total * max(tree.Min, tree.Max, 1)
+	default:
+		return total
 	}
-	return total
 }
