@@ -38,7 +38,7 @@ linters:
         path-except: _test\.go$
       - linters: [forbidigo]
         text: pure packages
-        path-except: ^services/(scheduler/internal/(machine|workflow)|internal/(event|expr|fault|jsontext))/
+        path-except: ^services/(scheduler/internal/(machine|workflow)|internal/(event|expr|fault|jsontext|pattern))/
   settings:
     gocyclo:
       min-complexity: 20
@@ -79,7 +79,7 @@ linters:
               desc: services talk through gRPC and NATS, and only services/runmesh assembles them
         pure:
           files:
-            - "**/services/internal/{event,expr,fault,jsontext}/*.go"
+            - "**/services/internal/{event,expr,fault,jsontext,pattern}/*.go"
             - "**/services/scheduler/internal/{machine,workflow}/*.go"
             - "!$test"
           deny:

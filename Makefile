@@ -33,10 +33,13 @@ test:
 test-install: dist
 	sh .ci/test-install dist/runmesh-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH).tar.gz
 
-# Too slow for CI: more random crashes, fuzzing, and the build for macOS.
+# Too slow for CI: more random crashes and workflows, fuzzing, and the build for macOS.
 test-full: test test-install
-	for seed in 2 3 4 5; do go test ./services/scheduler/internal/runner -run EveryCrash -seed $$seed -runs 100 || exit; done
-	go test ./services/scheduler/internal/workflow -run '^$$' -fuzz FuzzParse -fuzztime 1m
+	for seed in 2 3 4; do go test ./services/scheduler/internal/runner -run EveryCrash -seed $$seed -runs 100 || exit; done
+	go test ./services/scheduler/internal/machine -run RandomWorkflows -workflows 5000
+	for package in scheduler/internal/workflow internal/expr internal/units; do \
+		go test ./services/$$package -run '^$$' -fuzz Fuzz -fuzztime 20s || exit; \
+	done
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go vet ./...
 
 dist: LDFLAGS := -s -w

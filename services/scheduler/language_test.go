@@ -190,3 +190,12 @@ func TestARunThatEndsEarlyLeavesNoTimer(t *testing.T) {
 	f.send(id, "go", "")
 	awaitTimers(0)
 }
+
+func TestAChildThatIsCancelledBeforeItStartsDoesNothing(t *testing.T) {
+	f := newFixture(t)
+	f.register(setting("name: child", "work") + "finally: [{id: b, set: 1}]")
+	f.register("name: w\nsteps: [{id: a, parallel: [{id: child, workflow: child}, {id: bad, fail: broken}]}]")
+	f.start("w", "")
+	first := f.awaitCommit(func(run *runv1.Run) bool { return run.GetWorkflow() == "child" })
+	assert.Equal(t, runv1.RunStatus_RUN_STATUS_CANCELLED, first.GetStatus())
+}

@@ -71,7 +71,7 @@ func (d *Doer) Assign(ctx context.Context, ticket *effectv1.Ticket, worker strin
 	var started atomic.Bool
 	err := d.apply(ctx, ticket.GetTenant(), ticket.GetRunId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
 		events, err := s.Assign(ticket, worker, now)
-		started.Store(len(events) > 0)
+		started.Store(len(events) > 0 && events[len(events)-1].GetToolStarted() != nil)
 		return events, err
 	})
 	return err == nil && started.Load(), err
@@ -94,11 +94,11 @@ func (d *Doer) child(ctx context.Context, child *machine.Child) (*machine.Result
 			return &machine.Result{Ticket: child.Ticket, Failure: failure}, nil
 		}
 	}
-	if err != nil || !child.Cancel || tail != nil && event.Final(tail.GetRun().GetStatus()) {
+	if err != nil || child.Cancel == nil || tail != nil && event.Final(tail.GetRun().GetStatus()) {
 		return nil, err
 	}
 	return nil, d.apply(ctx, tenant, child.ID, func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
-		return s.Cancel(&eventv1.Cancellation{Reason: "its parent no longer needs it"}, now), nil
+		return s.Cancel(child.Cancel, now), nil
 	})
 }
 
@@ -110,7 +110,11 @@ func (d *Doer) start(ctx context.Context, child *machine.Child) (*effectv1.Failu
 	if limit := d.Launcher.Limits.Depth; int(child.Started.GetParent().GetDepth()) > limit {
 		return failure(fault.TooLarge, "a child run here would be deeper than the limit of %d (limits.depth)", limit)
 	}
-	_, err := d.Launcher.Start(ctx, child.Ticket.GetTenant(), child.ID, child.Ref, proto.CloneOf(child.Started))
+	start := d.Launcher.Start
+	if child.Cancel != nil {
+		start = d.Launcher.StartCancelled
+	}
+	_, err := start(ctx, child.Ticket.GetTenant(), child.ID, child.Ref, proto.CloneOf(child.Started))
 	switch code := status.Code(err); {
 	case errors.Is(err, journal.ErrConflict):
 		return nil, nil

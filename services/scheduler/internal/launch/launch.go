@@ -32,6 +32,15 @@ type Launcher struct {
 // Start checks a run's input, completes its first event, and stores that and no more: the run's
 // owner, which the commit wakes, does the rest. A run with that id gives journal.ErrConflict.
 func (l *Launcher) Start(ctx context.Context, tenant, id, ref string, started *eventv1.RunStarted) (*runv1.Run, error) {
+	return l.start(ctx, tenant, id, ref, started, false)
+}
+
+// StartCancelled is Start for a child that is no longer wanted. It ends in its first commit.
+func (l *Launcher) StartCancelled(ctx context.Context, tenant, id, ref string, started *eventv1.RunStarted) (*runv1.Run, error) {
+	return l.start(ctx, tenant, id, ref, started, true)
+}
+
+func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *eventv1.RunStarted, cancelled bool) (*runv1.Run, error) {
 	input, err := Value("the input", started.GetInput(), "{}", l.Limits)
 	if err != nil {
 		return nil, err
@@ -54,6 +63,9 @@ func (l *Launcher) Start(ctx context.Context, tenant, id, ref string, started *e
 	started.Input, started.Version, started.Digest = input, entry.GetVersion(), entry.GetDigest()
 	state := machine.New(definition, l.Limits)
 	events := state.Start(tenant, id, started, time.Now())
+	if cancelled {
+		events = append(events, state.Cancel(&eventv1.Cancellation{Reason: "its parent no longer needed it", Force: true}, time.Now())...)
+	}
 	commit, err := l.Journal.Append(ctx, nil, state.Summary(), events)
 	if err != nil {
 		return nil, err

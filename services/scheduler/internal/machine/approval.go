@@ -52,24 +52,24 @@ func (s *step) approval(id string) *eventv1.Event {
 
 // Decide returns the events of a person's decision, with all that follows for its step or call.
 func (s *State) Decide(decision *eventv1.ApprovalResolved, now time.Time) ([]*eventv1.Event, error) {
+	t := s.settled(now)
 	for _, st := range s.open {
 		asked := st.approval(decision.GetId())
 		if asked == nil {
 			continue
 		}
 		if approvers := asked.GetApprovalRequested().GetApprovers(); len(approvers) > 0 && !slices.Contains(approvers, decision.GetApprover()) {
-			return nil, refuse(Forbidden, "only %s may decide this, and the caller is %s", strings.Join(approvers, " or "), decision.GetApprover())
+			return t.events, refuse(Forbidden, "only %s may decide this, and the caller is %s", strings.Join(approvers, " or "), decision.GetApprover())
 		}
-		t := s.transition(now)
 		t.resolve(asked, decision)
 		t.obey(st, st.call(asked.GetCall().GetId()), decision)
 		return t.events, nil
 	}
 	number, prefixed := strings.CutPrefix(decision.GetId(), approvalPrefix)
 	if seq, err := strconv.ParseInt(number, 10, 64); prefixed && err == nil && seq > 0 && seq <= s.seq {
-		return nil, refuse(TooLate, "the approval %s is not pending: it has been decided, or its step has ended", decision.GetId())
+		return t.events, refuse(TooLate, "the approval %s is not pending: it has been decided, or its step has ended", decision.GetId())
 	}
-	return nil, refuse(Unknown, "the run has no approval %.80q", decision.GetId())
+	return t.events, refuse(Unknown, "the run has no approval %.80q", decision.GetId())
 }
 
 func (t *transition) resolve(asked *eventv1.Event, decision *eventv1.ApprovalResolved) {

@@ -80,6 +80,9 @@ func (c *call) onInterrupt() workflow.Interrupt {
 
 func (t *transition) retryDueCalls(s *step) {
 	for _, c := range s.calls {
+		if c.state == queued {
+			t.hasSlot() // A pause took it away.
+		}
 		if c.state != pausing || !t.due(c.retryTime) || !t.hasSlot() {
 			continue
 		}

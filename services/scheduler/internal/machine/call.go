@@ -49,7 +49,6 @@ func (c *call) child() string { return c.start.GetToolStarted().GetChildRunId() 
 
 // executing reports whether a service or a worker is busy with the call.
 func (c *call) executing() bool { return c.state == inFlight && c.child() == "" }
-func (c *call) needsSlot() bool { return c.executing() || c.state == queued }
 
 // executor is the service that makes the call. Workers and child runs are the scheduler's.
 func (c *call) executor() fault.Subsystem {

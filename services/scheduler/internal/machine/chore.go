@@ -18,10 +18,12 @@ import (
 )
 
 // Chore is an effect that is safe to repeat, and that leaves no event of its own. So it stays
-// pending, and each new driver of the run does it again. One field besides ID is set.
+// pending, and each new driver of the run does it again. One of its pointers is set.
 type Chore struct {
 	// ID tells it from the run's other chores.
 	ID string
+	// After names a chore that must not be under way when this one begins.
+	After string
 	// Enqueue offers a call to the workers of its queue. Assign starts it when one is free.
 	Enqueue *Call
 	// Abort stops an attempt that the run no longer needs.
@@ -42,8 +44,9 @@ type Child struct {
 	ID, Ref string
 	// Started lacks the version and the digest, which its pins give for Ref.
 	Started *eventv1.RunStarted
-	// Cancel has it cancelled. It is started first, so that no late start can come after.
-	Cancel bool
+	// Cancel, when set, has it cancelled. One that is not there is stored as cancelled from the
+	// start, so that no late start can come after.
+	Cancel *eventv1.Cancellation
 }
 
 // Slot is a run's wish for a slot of a concurrency key, which its workflow's name qualifies.
@@ -67,18 +70,18 @@ type abandonedCall struct {
 }
 
 // abandon is part of the fold. It keeps a long run's list short by forgetting the attempts that a
-// live scheduler has had an hour to stop.
+// live scheduler has had a minute to stop.
 func (s *State) abandon(c *call) {
 	const kept = 256
-	for len(s.abandoned) > kept && s.abandoned[kept].time.Sub(s.abandoned[0].time) > time.Hour {
+	for len(s.abandoned) > kept && s.abandoned[kept].time.After(s.abandoned[0].time) && s.time.Sub(s.abandoned[kept].time) > time.Minute {
 		s.abandoned = s.abandoned[1:]
 	}
-	chore := Chore{ID: choreID("stop", c.start)}
+	chore := Chore{ID: choreID("stop", c.start), After: choreID("enqueue", c.start)}
 	if c.child() == "" {
 		chore.Abort = new(s.request(c))
 	} else {
 		chore.Child = s.childOf(c)
-		chore.Child.Cancel = true
+		chore.Child.Cancel = &eventv1.Cancellation{Reason: "its parent no longer needs it"}
 	}
 	s.abandoned = append(s.abandoned, abandonedCall{chore, s.time})
 }
@@ -98,7 +101,13 @@ func (s *State) childOf(c *call) *Child {
 func (s *State) runChores() []Chore {
 	var chores []Chore
 	for _, call := range s.abandoned {
-		chores = append(chores, call.chore)
+		chore := call.chore
+		if chore.Child != nil && s.ending != nil && s.ending.cancellation.GetForce() {
+			forced := *chore.Child
+			forced.Cancel = &eventv1.Cancellation{Reason: forced.Cancel.GetReason(), Force: true}
+			chore.ID, chore.Child = chore.ID+" by force", &forced
+		}
+		chores = append(chores, chore)
 	}
 	ended := event.Final(s.final)
 	if want := s.slot.state == slotRequested && !ended; want || s.slot.state == slotReleased || s.slot.state != slotNone && ended {
@@ -124,8 +133,11 @@ func (s *State) report() *Result {
 		return result
 	}
 	// The child's own path would mean nothing in the parent.
-	err := proto.CloneOf(cmp.Or(s.err, fault.Workflow(fault.Cancelled, "the child run %s was cancelled", s.id)))
-	err.Step = ""
+	err := fault.Workflow(fault.Cancelled, "the child run %s was cancelled", s.id)
+	if s.final == runv1.RunStatus_RUN_STATUS_FAILED {
+		err = proto.CloneOf(s.err)
+		err.Step = ""
+	}
 	result.Failure = &effectv1.Failure{Error: err, ToolError: true}
 	return result
 }

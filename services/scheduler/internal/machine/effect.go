@@ -54,7 +54,10 @@ type Result struct {
 
 // Pending returns the effects that the state waits for.
 func (s *State) Pending() Effects {
-	effects := Effects{Chores: s.runChores(), Timer: s.timer()}
+	effects := Effects{Chores: s.runChores()}
+	if !s.paused {
+		effects.Timer = s.timer()
+	}
 	for _, st := range s.openSteps() {
 		for _, c := range st.calls {
 			switch {
@@ -72,7 +75,7 @@ func (s *State) Pending() Effects {
 
 // timer returns the earliest time at which something comes due, or zero.
 func (s *State) timer() time.Time {
-	if s.paused || event.Final(s.final) {
+	if event.Final(s.final) {
 		return time.Time{}
 	}
 	earliest := s.deadline()

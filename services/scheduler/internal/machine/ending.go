@@ -23,7 +23,7 @@ type ending struct {
 }
 
 func (s *State) foldEnding(e *eventv1.RunEnding) {
-	s.paused, s.main.closed = false, true
+	s.main.closed = true
 	if s.ending == nil {
 		s.ending = &ending{err: e.GetError()}
 		name, steps := s.outcomeHandler(e.GetError())
@@ -31,7 +31,7 @@ func (s *State) foldEnding(e *eventv1.RunEnding) {
 		s.ending.finally = s.openHandler("finally", s.definition.Finally)
 	}
 	if e.GetCancellation() != nil {
-		s.ending.cancellation = e.GetCancellation()
+		s.ending.cancellation, s.paused = e.GetCancellation(), false
 	}
 	s.bindError()
 }
@@ -85,10 +85,14 @@ var errCancelled = fault.Workflow(fault.Cancelled, "it was cancelled")
 
 // deadline is zero for a run that has no time-out, or is past its steps.
 func (s *State) deadline() time.Time {
-	if s.definition.Timeout == 0 || s.ending != nil {
+	if s.definition.Timeout == 0 || s.ending != nil || s.main.done {
 		return time.Time{}
 	}
 	return s.startTime.Add(s.definition.Timeout)
+}
+
+func (s *State) timeoutError() *corev1.Error {
+	return fault.Workflow(fault.Timeout, "the run did not end within its timeout of %s", s.definition.Timeout)
 }
 
 func (t *transition) advanceRun() {
@@ -108,7 +112,7 @@ func (t *transition) advanceSteps() bool {
 	var err *corev1.Error
 	switch {
 	case t.due(t.deadline()):
-		err = fault.Workflow(fault.Timeout, "the run did not end within its timeout of %s", t.definition.Timeout)
+		err = t.timeoutError()
 	case !t.main.begun && t.slot.state == slotNone:
 		if err = t.requestFirstSlot(); err == nil && t.slot.state == slotRequested {
 			return false

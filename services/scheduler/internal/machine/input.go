@@ -51,28 +51,30 @@ func (s *State) Record(result Result, now time.Time) []*eventv1.Event {
 	return t.events
 }
 
-// Assign returns the event that starts an attempt which waits for a worker, or none if it does not.
-// A paused run refuses, and its attempt goes on waiting.
+// Assign returns events, the last of which starts an attempt if that still waits for a worker.
+// A run that is paused, or has no slot, refuses, and its attempt goes on waiting.
 func (s *State) Assign(ticket *effectv1.Ticket, worker string, now time.Time) ([]*eventv1.Event, error) {
+	t := s.settled(now)
 	c := s.callOf(ticket, queued)
 	if c == nil {
-		return nil, nil
+		return t.events, nil
 	}
-	if s.paused {
-		return nil, errors.New("the run is paused")
+	if s.paused || !t.hasSlot() {
+		return t.events, errors.New("the run cannot start a call now")
 	}
-	t, started, taken := s.transition(now), c.event(), proto.CloneOf(c.start.GetToolQueued())
+	started, taken := c.event(), proto.CloneOf(c.start.GetToolQueued())
 	taken.Worker, started.Payload = worker, &eventv1.Event_ToolStarted{ToolStarted: taken}
 	t.emit(started)
 	return t.events, nil
 }
 
 // Cancel returns the events that cancel all that is open, and that end the run unless it has a
-// `finally` to run. Without force, it changes nothing once that has begun.
+// `finally` to run. Without force, it only ends a pause once that has begun.
 func (s *State) Cancel(cancellation *eventv1.Cancellation, now time.Time) []*eventv1.Event {
 	t := s.transition(now)
 	if e := s.ending; event.Final(s.final) || e != nil && !cancellation.GetForce() && (e.cancellation != nil || e.finally != nil && e.finally.begun) {
-		return nil
+		events, _ := s.Hold(false, cancellation.GetPrincipal(), now)
+		return events
 	}
 	if t.beginEnding(&eventv1.RunEnding{Cancellation: cancellation}); len(s.ending.handlers()) == 0 {
 		t.endRun(errCancelled)

@@ -8,7 +8,8 @@
 //
 // Advance looks at the state alone, so a run can go on from after any commit, in any process.
 // All but Fold and Pending fold their events as they make them: a caller that fails to store those
-// must drop the state, and fold a new one from the journal.
+// must drop the state, and fold a new one from the journal. An input may give events along with
+// its refusal.
 package machine
 
 import (
@@ -19,7 +20,6 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -78,12 +78,8 @@ func (s *State) Start(tenant, id string, started *eventv1.RunStarted, now time.T
 // too far for one commit, it stops early and sets more.
 func (s *State) Advance(now time.Time) (events []*eventv1.Event, more bool) {
 	t := s.transition(now)
-	// Timers that came due together, as after an outage, still take effect in their order.
-	for reached := (time.Time{}); !s.paused && !event.Final(s.final) && !t.more && !reached.Equal(t.now); reached = t.horizon {
-		if t.horizon = s.timer(); !t.horizon.After(reached) || t.horizon.After(t.now) {
-			t.horizon = t.now
-		}
-		t.advanceRun()
+	if !s.paused {
+		t.inTimeOrder(t.advanceRun)
 	}
 	t.releaseIdleSlot()
 	return t.events, t.more
@@ -115,7 +111,7 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 	case *eventv1.Event_RunFailed:
 		s.final, s.err = runv1.RunStatus_RUN_STATUS_FAILED, payload.RunFailed.GetError()
 	case *eventv1.Event_RunCancelled:
-		s.final = runv1.RunStatus_RUN_STATUS_CANCELLED
+		s.final, s.err = runv1.RunStatus_RUN_STATUS_CANCELLED, s.ending.err
 	case *eventv1.Event_RunEnding:
 		s.foldEnding(payload.RunEnding)
 	case *eventv1.Event_RunPaused, *eventv1.Event_RunResumed:

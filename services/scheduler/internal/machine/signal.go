@@ -54,7 +54,7 @@ func (s *State) Signal(received *eventv1.SignalReceived, now time.Time) ([]*even
 	if err := s.limits.CheckItems("the count of events that no step has taken", len(s.mailbox.signals)+1); err != nil {
 		return nil, refuse(TooMany, "%v", err)
 	}
-	t := s.transition(now)
+	t := s.settled(now)
 	t.emit(&eventv1.Event{Payload: &eventv1.Event_SignalReceived{SignalReceived: received}})
 	latest := s.mailbox.signals[len(s.mailbox.signals)-1]
 	for _, st := range s.openSteps() {

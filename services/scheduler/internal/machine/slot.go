@@ -64,6 +64,9 @@ func (t *transition) requestSlot(key string) {
 
 // hasSlot reports whether a call may start, and otherwise has the run wait for a slot.
 func (t *transition) hasSlot() bool {
+	if t.holding {
+		return false
+	}
 	switch t.slot.state {
 	case slotReleased:
 		t.requestSlot(t.slot.key)
@@ -76,8 +79,10 @@ func (t *transition) hasSlot() bool {
 }
 
 func (t *transition) releaseIdleSlot() {
-	holding := t.slot.state == slotGranted && !t.anyCall((*call).needsSlot) || t.slot.state == slotRequested && !t.wantsSlot
-	if holding && !t.more && !event.Final(t.final) {
+	// A call that waits for a worker keeps the slot, since it may start at any moment.
+	busy := t.anyCall(func(c *call) bool { return c.executing() || c.state == queued && !t.paused })
+	idle := t.slot.state == slotGranted && !busy || t.slot.state == slotRequested && !t.wantsSlot
+	if idle && !t.more && !event.Final(t.final) {
 		t.emit(&eventv1.Event{Payload: &eventv1.Event_SlotReleased{SlotReleased: &eventv1.Slot{Key: t.slot.key}}})
 	}
 }

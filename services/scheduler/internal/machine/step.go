@@ -204,7 +204,7 @@ func (t *transition) failStep(s *step, err *corev1.Error) {
 	retry := s.definition.Retry
 	// A person said no, or a call whose outcome is unknown was not to be repeated unasked.
 	final := err.GetCode() == string(fault.Rejected) || err.GetCode() == string(fault.Interrupted) && retry.If == nil
-	if s.attempt >= retry.Attempts || final {
+	if s.attempt >= retry.Attempts || int(s.attempt) >= t.limits.Items || final {
 		t.giveUp(s, err)
 		return
 	}

@@ -37,6 +37,8 @@ type transition struct {
 	size    int
 	// more is set when there was more to do than one commit should hold.
 	more bool
+	// holding is set while steps may end and none may start.
+	holding bool
 	// wantsSlot is set when a call could not start for want of a slot.
 	wantsSlot bool
 }
@@ -64,8 +66,44 @@ func (t *transition) since(start time.Time) *durationpb.Duration {
 
 // full reports whether the transition should start no more steps.
 func (t *transition) full() bool {
+	if t.holding {
+		return true
+	}
 	t.more = len(t.events) >= mostEvents || t.size >= mostBytes
 	return t.more
+}
+
+// inTimeOrder advances once for each timer that has come due, and then up to now, so that timers
+// which came due together, as after an outage, still take effect in their order.
+func (t *transition) inTimeOrder(advance func()) {
+	for reached := (time.Time{}); !event.Final(t.final) && !t.more && !reached.Equal(t.now); reached = t.horizon {
+		if t.horizon = t.timer(); !t.horizon.After(reached) || t.horizon.After(t.now) {
+			t.horizon = t.now
+		}
+		advance()
+	}
+}
+
+// settled begins a transition by ending all that is already decided, such as a race's losers and
+// steps past their time, so that none of them takes an input. It starts nothing, so a paused run
+// can do it too.
+func (s *State) settled(now time.Time) *transition {
+	t := s.transition(now)
+	t.holding = true
+	t.inTimeOrder(func() {
+		switch {
+		case t.ending != nil:
+			for _, handler := range t.ending.handlers() {
+				t.advanceList(handler)
+			}
+		case t.due(t.deadline()):
+			t.beginEnding(&eventv1.RunEnding{Error: t.timeoutError()})
+		default:
+			t.advanceList(t.main)
+		}
+	})
+	t.holding = false
+	return t
 }
 
 // due reports whether a time has come. A zero time never does.

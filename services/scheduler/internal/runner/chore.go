@@ -10,6 +10,7 @@ import (
 const choresAtOnce = 32
 
 type choreEnd struct {
+	id     string
 	result *machine.Result
 	err    error
 }
@@ -20,12 +21,12 @@ func (d *driver) beginChores(ctx context.Context, pending []machine.Chore) {
 	for _, chore := range pending {
 		if d.chores[chore.ID] {
 			begun[chore.ID] = true
-		} else if d.doing < choresAtOnce {
+		} else if len(d.doing) < choresAtOnce && !d.doing[chore.After] && !d.doing[chore.ID] {
 			begun[chore.ID] = true
-			d.doing++
+			d.doing[chore.ID] = true
 			d.working.Go(func() {
 				result, err := d.Chore(ctx, chore)
-				d.inbox.put(choreEnd{result, err})
+				d.inbox.put(choreEnd{chore.ID, result, err})
 			})
 		}
 	}
@@ -33,7 +34,7 @@ func (d *driver) beginChores(ctx context.Context, pending []machine.Chore) {
 }
 
 func (d *driver) endChore(end choreEnd) error {
-	if d.doing--; end.result != nil {
+	if delete(d.doing, end.id); end.result != nil {
 		d.results = append(d.results, *end.result)
 	}
 	return end.err

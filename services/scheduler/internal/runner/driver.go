@@ -40,8 +40,8 @@ type driver struct {
 	requests []*request
 	results  []machine.Result
 	flights  map[attemptKey]*flight
-	// doing counts the chores that have begun and not ended.
-	doing int
+	// doing has the ids of the chores that have begun and not ended.
+	doing map[string]bool
 }
 
 type heldWake struct {
@@ -192,7 +192,7 @@ func (d *driver) ackSupersededWakes() {
 }
 
 func (d *driver) busy() bool {
-	return len(d.flights) > 0 || d.doing > 0 || d.more
+	return len(d.flights) > 0 || len(d.doing) > 0 || d.more
 }
 
 // park settles the wakes of a run that has nothing in flight, so that it holds nothing here.

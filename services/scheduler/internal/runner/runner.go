@@ -118,7 +118,7 @@ func (r *Runner) Apply(ctx context.Context, tenant, run string, input Input) (*j
 func (r *Runner) driverOf(key runKey) *driver {
 	d := r.drivers[key]
 	if d == nil {
-		d = &driver{Runner: r, key: key, inbox: newInbox(), folded: r.parked.take(key), flights: map[attemptKey]*flight{}}
+		d = &driver{Runner: r, key: key, inbox: newInbox(), folded: r.parked.take(key), flights: map[attemptKey]*flight{}, doing: map[string]bool{}}
 		r.drivers[key] = d
 		r.working.Go(d.run)
 	}
