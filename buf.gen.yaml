@@ -27,6 +27,7 @@ plugins:
       - runmesh.approval.v1
       - runmesh.event.v1
       - runmesh.file.v1
+      - runmesh.model.v1
       - runmesh.run.v1
       - runmesh.secret.v1
       - runmesh.trigger.v1

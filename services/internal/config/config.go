@@ -15,6 +15,7 @@ const DefaultFile = "runmesh.yaml"
 // Config is the whole file. Every service reads the same one and takes its own part.
 type Config struct {
 	Models    Models    `yaml:"models"`
+	Budgets   Budgets   `yaml:"budgets"`
 	Sandboxes Sandboxes `yaml:"sandboxes"`
 	Egress    Egress    `yaml:"egress"`
 	Workers   Workers   `yaml:"workers"`
@@ -28,7 +29,8 @@ type Config struct {
 	Dir string
 }
 
-// Events bounds the public EVENTS stream. Older events stay readable through the API.
+// Events bounds the public EVENTS stream, and the records of model calls. Older events stay
+// readable through the API.
 type Events struct {
 	// MaxAge is how long the stream keeps an event.
 	MaxAge units.Duration `yaml:"max_age"`
@@ -49,6 +51,7 @@ func (e *Events) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 // Default returns the config of a server that has no file.
 func Default() *Config {
 	return &Config{
+		Models:       defaultModels(),
 		Sandboxes:    defaultSandboxes(),
 		Workers:      defaultWorkers(),
 		Retention:    defaultRetention(),

@@ -51,7 +51,7 @@ func (s *Subnet) UnmarshalText(text []byte) error {
 // CheckYAML checks both sides of each connect_to.
 func (e *Egress) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	e.caFileAt = node.At("ca_file").Position
-	for _, entry := range entries(node, "connect_to") {
+	for _, entry := range node.Entries("connect_to") {
 		for _, side := range []*yamldoc.Node{entry.Key, entry.Value} {
 			if side.Kind != yamldoc.List && side.Kind != yamldoc.Map && !isHostAndPort(side.Text) {
 				problems.Add(side, "expected HOST:PORT, like api.example.com:443, found %s", side)

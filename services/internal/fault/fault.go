@@ -13,18 +13,19 @@ type Code string
 
 // The codes.
 const (
-	Failed        Code = "failed"
-	ExitStatus    Code = "exit_status"
-	Timeout       Code = "timeout"
-	Expression    Code = "expression"
-	ToolFailed    Code = "tool_failed"
-	ModelFailed   Code = "model_failed"
-	TooLarge      Code = "too_large"
-	Interrupted   Code = "interrupted"
-	Rejected      Code = "rejected"
-	Cancelled     Code = "cancelled"
-	InvalidInput  Code = "invalid_input"
-	InvalidOutput Code = "invalid_output"
+	Failed         Code = "failed"
+	ExitStatus     Code = "exit_status"
+	Timeout        Code = "timeout"
+	Expression     Code = "expression"
+	ToolFailed     Code = "tool_failed"
+	ModelFailed    Code = "model_failed"
+	TooLarge       Code = "too_large"
+	Interrupted    Code = "interrupted"
+	Rejected       Code = "rejected"
+	Cancelled      Code = "cancelled"
+	InvalidInput   Code = "invalid_input"
+	InvalidOutput  Code = "invalid_output"
+	BudgetExceeded Code = "budget_exceeded"
 )
 
 // Subsystem is a service that an engine error can name.

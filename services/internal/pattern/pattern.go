@@ -1,4 +1,5 @@
-// Package pattern tells what a user's regular expression will cost, before it is compiled.
+// Package pattern handles users' patterns: names with wildcards, and what a regular expression
+// will cost before it is compiled.
 package pattern
 
 import "regexp/syntax"

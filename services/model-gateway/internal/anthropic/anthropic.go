@@ -43,3 +43,7 @@ func (a adapter) Generate(ctx context.Context, request provider.Request, live pr
 	}
 	return decoder.completion(), nil
 }
+
+func (adapter) Capabilities(string) provider.Capabilities {
+	return provider.Capabilities{"tools": true}
+}

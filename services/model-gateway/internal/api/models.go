@@ -36,7 +36,7 @@ func (m *Models) Generate(ctx context.Context, request *gatewayv1.GenerateReques
 		live := delta.NewPublisher(m.deltas, request.GetTicket())
 		defer live.Close()
 
-		completion, err := m.router.Generate(ctx, provider.Request{Model: request.GetModel(), Prompt: request.GetPrompt()}, live)
+		completion, _, err := m.router.Generate(ctx, route.Request{Model: request.GetModel(), Prompt: request.GetPrompt()}, live)
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()

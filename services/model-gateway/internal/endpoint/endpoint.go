@@ -31,7 +31,11 @@ type Endpoint struct {
 	Key string
 	// KeyVariable is where Key comes from, if the provider has such a variable.
 	KeyVariable string
-	Bounds      config.Bounds
+	// Server, Headers and Body are the provider's settings of those names. Body is a JSON object, or empty.
+	Server  string
+	Headers map[string]string
+	Body    string
+	Bounds  config.Bounds
 }
 
 // Request is what an adapter sends.

@@ -60,3 +60,7 @@ func (a adapter) post(ctx context.Context, body body, decoder *decoder) (*gatewa
 	}
 	return decoder.completion(), nil
 }
+
+func (adapter) Capabilities(string) provider.Capabilities {
+	return provider.Capabilities{"tools": true}
+}

@@ -17,6 +17,13 @@ const (
 	BadRequest
 	// Transient may pass by itself.
 	Transient
+	// OverBudget lasts until a budget is raised, or its day ends.
+	OverBudget
+	// Forbidden is a call to a model that its caller may not use.
+	Forbidden
+	// Limited is a call that was not made because a provider's configured limit has no room for it
+	// until RetryAfter has passed.
+	Limited
 )
 
 // Error is why a model gave no answer.
@@ -26,6 +33,11 @@ type Error struct {
 	Message string
 	// RetryAfter is how long the provider asked us to wait, or 0.
 	RetryAfter time.Duration
+	// Status is the HTTP status with which the provider refused, or 0.
+	Status int
+	// Unbilled is set when the provider is known to have generated nothing. Budgets charge any
+	// other failure in full.
+	Unbilled bool
 }
 
 // Errorf returns a failure of a class.

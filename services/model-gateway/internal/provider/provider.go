@@ -17,6 +17,8 @@ type Provider interface {
 	// request is always sent as the same bytes. The error is ctx's own if ctx has ended, and is
 	// otherwise classified by AsError.
 	Generate(ctx context.Context, request Request, live Live) (*gatewayv1.Completion, error)
+	// Capabilities says what a model can do, as far as its wire format and its name tell.
+	Capabilities(model string) Capabilities
 }
 
 // Live is told an answer piece by piece. Each piece is valid UTF-8, and none is empty.
@@ -30,8 +32,11 @@ type Live interface {
 // Request is one question to one model.
 type Request struct {
 	// Model is the model's name, as the provider knows it.
-	Model  string
+	Model string
+	// Prompt needs nothing that Can lacks.
 	Prompt *gatewayv1.Prompt
+	// Can is the provider's Capabilities, as the config corrects them.
+	Can Capabilities
 }
 
 // Turn is how many times the model has already spoken in the conversation.

@@ -126,3 +126,5 @@ type unusable struct {
 func (u unusable) Generate(context.Context, provider.Request, provider.Live) (*gatewayv1.Completion, error) {
 	return nil, u.why
 }
+
+func (unusable) Capabilities(string) provider.Capabilities { return nil }

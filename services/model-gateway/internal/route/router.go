@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/adapt"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
@@ -31,9 +33,35 @@ func New(server *config.Config, getenv func(string) string, log *slog.Logger) (*
 	return &Router{models: &server.Models, providers: providers, log: log}, nil
 }
 
+// Request is one attempt at a model call.
+type Request struct {
+	Caller *gatewayv1.Caller
+	// Model is PROVIDER/MODEL or an alias.
+	Model  string
+	Prompt *gatewayv1.Prompt
+	// Counted may be nil.
+	Counted *gatewayv1.Counted
+}
+
+// Audience follows a call as it goes.
+type Audience interface {
+	provider.Live
+	// Reset says that all pieces so far are void, because their model has failed. It reports
+	// whether another model may begin again.
+	Reset() bool
+}
+
+// Names lists the aliases, and the models that the config names, which a caller may ask for.
+func (r *Router) Names(*gatewayv1.Caller) []string { return slices.Sorted(maps.Keys(r.models.Aliases)) }
+
 // Generate tries an alias's models in order, and moves on after a transient failure. The
-// completion's message names the model that answered.
-func (r *Router) Generate(ctx context.Context, request provider.Request, live provider.Live) (*gatewayv1.Completion, error) {
+// completion's message names the model that answered. There is a record even with an error.
+func (r *Router) Generate(ctx context.Context, request Request, audience Audience) (*gatewayv1.Completion, *modelv1.CallRecord, error) {
+	completion, err := r.generate(ctx, request, audience)
+	return completion, &modelv1.CallRecord{Usage: completion.GetUsage()}, err
+}
+
+func (r *Router) generate(ctx context.Context, request Request, live provider.Live) (*gatewayv1.Completion, error) {
 	references, err := r.resolve(request.Model)
 	if err != nil {
 		return nil, err
@@ -84,12 +112,18 @@ func (r *Router) ask(ctx context.Context, reference string, prompt *gatewayv1.Pr
 	if err != nil {
 		return nil, provider.Errorf(provider.BadRequest, "%v", err)
 	}
-	completion, err := r.providers[name].Generate(ctx, provider.Request{Model: model, Prompt: promptFor(reference, prompt)}, live)
+	can := r.providers[name].Capabilities(model)
+	fitted, err := adapt.Fit(reference, can, prompt)
+	if err != nil {
+		return nil, err
+	}
+	completion, err := r.providers[name].Generate(ctx, provider.Request{Model: model, Prompt: fitted.Prompt, Can: can}, live)
 	if err != nil {
 		failure := *provider.AsError(err)
 		failure.Message = reference + ": " + failure.Message
 		return nil, &failure
 	}
+	fitted.Restore(completion)
 	completion.Message.Model = reference
 	return completion, nil
 }

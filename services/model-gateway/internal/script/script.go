@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
@@ -71,4 +72,13 @@ func (p *player) Generate(ctx context.Context, request provider.Request, live pr
 		return nil, provider.Errorf(provider.BadRequest, "%s:%v", p.path, err)
 	}
 	return lines.play(ctx, request, live)
+}
+
+// Capabilities are all that there are, so that a script can stand in for any model.
+func (*player) Capabilities(string) provider.Capabilities {
+	can := provider.Capabilities{}
+	for _, capability := range config.AllCapabilities {
+		can[capability] = true
+	}
+	return can
 }

@@ -152,6 +152,79 @@ func (x *Usage) GetCostUsd() float64 {
 	return 0
 }
 
+// A hard cap on what the model calls of a run, or of one agent, may consume.
+type Budget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run that declares it.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The id of the agent that has it. Empty for the run's own.
+	Agent string `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The cap in US dollars.
+	Usd *float64 `protobuf:"fixed64,3,opt,name=usd,proto3,oneof" json:"usd,omitempty"`
+	// The cap on input and output tokens together.
+	Tokens        *int64 `protobuf:"varint,4,opt,name=tokens,proto3,oneof" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budget) Reset() {
+	*x = Budget{}
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budget) ProtoMessage() {}
+
+func (x *Budget) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budget.ProtoReflect.Descriptor instead.
+func (*Budget) Descriptor() ([]byte, []int) {
+	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Budget) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Budget) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Budget) GetUsd() float64 {
+	if x != nil && x.Usd != nil {
+		return *x.Usd
+	}
+	return 0
+}
+
+func (x *Budget) GetTokens() int64 {
+	if x != nil && x.Tokens != nil {
+		return *x.Tokens
+	}
+	return 0
+}
+
 // Why a call, a step or a run failed.
 type Error struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -171,7 +244,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_runmesh_core_v1_core_proto_msgTypes[2]
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -183,7 +256,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_core_v1_core_proto_msgTypes[2]
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -196,7 +269,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{2}
+	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Error) GetKind() string {
@@ -251,7 +324,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_runmesh_core_v1_core_proto_msgTypes[3]
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -263,7 +336,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_core_v1_core_proto_msgTypes[3]
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -276,7 +349,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *File) GetId() string {
@@ -319,7 +392,14 @@ const file_runmesh_core_v1_core_proto_rawDesc = "" +
 	"\routput_tokens\x18\x02 \x01(\x03R\foutputTokens\x12*\n" +
 	"\x11cache_read_tokens\x18\x03 \x01(\x03R\x0fcacheReadTokens\x12,\n" +
 	"\x12cache_write_tokens\x18\x04 \x01(\x03R\x10cacheWriteTokens\x12\x19\n" +
-	"\bcost_usd\x18\x05 \x01(\x01R\acostUsd\"{\n" +
+	"\bcost_usd\x18\x05 \x01(\x01R\acostUsd\"|\n" +
+	"\x06Budget\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
+	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x15\n" +
+	"\x03usd\x18\x03 \x01(\x01H\x00R\x03usd\x88\x01\x01\x12\x1b\n" +
+	"\x06tokens\x18\x04 \x01(\x03H\x01R\x06tokens\x88\x01\x01B\x06\n" +
+	"\x04_usdB\t\n" +
+	"\a_tokens\"{\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
@@ -345,12 +425,13 @@ func file_runmesh_core_v1_core_proto_rawDescGZIP() []byte {
 	return file_runmesh_core_v1_core_proto_rawDescData
 }
 
-var file_runmesh_core_v1_core_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_runmesh_core_v1_core_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_runmesh_core_v1_core_proto_goTypes = []any{
-	(*Json)(nil),  // 0: runmesh.core.v1.Json
-	(*Usage)(nil), // 1: runmesh.core.v1.Usage
-	(*Error)(nil), // 2: runmesh.core.v1.Error
-	(*File)(nil),  // 3: runmesh.core.v1.File
+	(*Json)(nil),   // 0: runmesh.core.v1.Json
+	(*Usage)(nil),  // 1: runmesh.core.v1.Usage
+	(*Budget)(nil), // 2: runmesh.core.v1.Budget
+	(*Error)(nil),  // 3: runmesh.core.v1.Error
+	(*File)(nil),   // 4: runmesh.core.v1.File
 }
 var file_runmesh_core_v1_core_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -365,13 +446,14 @@ func file_runmesh_core_v1_core_proto_init() {
 	if File_runmesh_core_v1_core_proto != nil {
 		return
 	}
+	file_runmesh_core_v1_core_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_core_v1_core_proto_rawDesc), len(file_runmesh_core_v1_core_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1284,7 +1284,9 @@ type Parent struct {
 	// The id of the run at the top.
 	RootRunId string `protobuf:"bytes,4,opt,name=root_run_id,json=rootRunId,proto3" json:"root_run_id,omitempty"`
 	// How many runs are above the child.
-	Depth         int32 `protobuf:"varint,5,opt,name=depth,proto3" json:"depth,omitempty"`
+	Depth int32 `protobuf:"varint,5,opt,name=depth,proto3" json:"depth,omitempty"`
+	// The budgets above the child, which its model calls count against.
+	Budgets       []*v1.Budget `protobuf:"bytes,6,rep,name=budgets,proto3" json:"budgets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1352,6 +1354,13 @@ func (x *Parent) GetDepth() int32 {
 		return x.Depth
 	}
 	return 0
+}
+
+func (x *Parent) GetBudgets() []*v1.Budget {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
 }
 
 // The payload of run.completed.
@@ -1828,7 +1837,9 @@ type StepCompleted struct {
 	// The step's output.
 	Output *v1.Json `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
 	// How long it took.
-	Duration      *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	// What all its attempts, and the steps and child runs inside, consumed. Not set when nothing.
+	Usage         *v1.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1877,6 +1888,13 @@ func (x *StepCompleted) GetDuration() *durationpb.Duration {
 	return nil
 }
 
+func (x *StepCompleted) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 // The payload of step.failed.
 type StepFailed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1885,7 +1903,9 @@ type StepFailed struct {
 	// How long it took.
 	Duration *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
 	// Whether the run goes on because the step has continue_on_error.
-	Continued     bool `protobuf:"varint,3,opt,name=continued,proto3" json:"continued,omitempty"`
+	Continued bool `protobuf:"varint,3,opt,name=continued,proto3" json:"continued,omitempty"`
+	// What all its attempts, and the steps and child runs inside, consumed. Not set when nothing.
+	Usage         *v1.Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1939,6 +1959,13 @@ func (x *StepFailed) GetContinued() bool {
 		return x.Continued
 	}
 	return false
+}
+
+func (x *StepFailed) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
 }
 
 // The payload of step.skipped.
@@ -2055,7 +2082,9 @@ func (x *StepRetrying) GetRetryTime() *timestamppb.Timestamp {
 type StepCancelled struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How long it had taken.
-	Duration      *durationpb.Duration `protobuf:"bytes,1,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,1,opt,name=duration,proto3" json:"duration,omitempty"`
+	// What all its attempts, and the steps and child runs inside, consumed. Not set when nothing.
+	Usage         *v1.Usage `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2093,6 +2122,13 @@ func (*StepCancelled) Descriptor() ([]byte, []int) {
 func (x *StepCancelled) GetDuration() *durationpb.Duration {
 	if x != nil {
 		return x.Duration
+	}
+	return nil
+}
+
+func (x *StepCancelled) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
 	}
 	return nil
 }
@@ -2419,7 +2455,15 @@ type ModelCompleted struct {
 	// What the call consumed.
 	Usage *v1.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	// How long the attempt took.
-	Duration      *durationpb.Duration `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	// The provider that answered.
+	Provider string `protobuf:"bytes,5,opt,name=provider,proto3" json:"provider,omitempty"`
+	// The models that were considered, in order. The last one answered.
+	Route []*v11.Hop `protobuf:"bytes,6,rep,name=route,proto3" json:"route,omitempty"`
+	// The prompt.
+	Prompt *v11.ContentReference `protobuf:"bytes,7,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// The answer.
+	Completion    *v11.ContentReference `protobuf:"bytes,8,opt,name=completion,proto3" json:"completion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2478,6 +2522,34 @@ func (x *ModelCompleted) GetUsage() *v1.Usage {
 func (x *ModelCompleted) GetDuration() *durationpb.Duration {
 	if x != nil {
 		return x.Duration
+	}
+	return nil
+}
+
+func (x *ModelCompleted) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *ModelCompleted) GetRoute() []*v11.Hop {
+	if x != nil {
+		return x.Route
+	}
+	return nil
+}
+
+func (x *ModelCompleted) GetPrompt() *v11.ContentReference {
+	if x != nil {
+		return x.Prompt
+	}
+	return nil
+}
+
+func (x *ModelCompleted) GetCompletion() *v11.ContentReference {
+	if x != nil {
+		return x.Completion
 	}
 	return nil
 }
@@ -2578,7 +2650,9 @@ type ToolCompleted struct {
 	// How long the attempt took.
 	Duration *durationpb.Duration `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
 	// The most bytes of the result that the model is shown.
-	ModelLimit    int64 `protobuf:"varint,6,opt,name=model_limit,json=modelLimit,proto3" json:"model_limit,omitempty"`
+	ModelLimit int64 `protobuf:"varint,6,opt,name=model_limit,json=modelLimit,proto3" json:"model_limit,omitempty"`
+	// What the model calls of its child run, or of its command, consumed. Not set when nothing.
+	Usage         *v1.Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2655,6 +2729,13 @@ func (x *ToolCompleted) GetModelLimit() int64 {
 	return 0
 }
 
+func (x *ToolCompleted) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 // The payload of sandbox.command_started.
 type CommandStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2727,7 +2808,9 @@ type CommandCompleted struct {
 	// How long the attempt took.
 	Duration *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
 	// The files that it left in /mnt/output.
-	Attachments   []*v1.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []*v1.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// What its model calls consumed. Not set when nothing.
+	Usage         *v1.Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2783,6 +2866,13 @@ func (x *CommandCompleted) GetAttachments() []*v1.File {
 	return nil
 }
 
+func (x *CommandCompleted) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 // The payload of model.failed, tool.failed and sandbox.command_failed.
 type CallFailed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2797,7 +2887,15 @@ type CallFailed struct {
 	// When the next attempt is due. Not set when this was the last, or when asking is.
 	RetryTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=retry_time,json=retryTime,proto3" json:"retry_time,omitempty"`
 	// Whether a person decides on another attempt. An approval.requested follows.
-	Asking        bool `protobuf:"varint,6,opt,name=asking,proto3" json:"asking,omitempty"`
+	Asking bool `protobuf:"varint,6,opt,name=asking,proto3" json:"asking,omitempty"`
+	// What the attempt's model calls are known to have consumed. Not set when nothing.
+	Usage *v1.Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
+	// For a model call, the models that were considered, in order.
+	Route []*v11.Hop `protobuf:"bytes,8,rep,name=route,proto3" json:"route,omitempty"`
+	// For a model call, the prompt.
+	Prompt *v11.ContentReference `protobuf:"bytes,9,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// Whether a provider's limit put the attempt off until retry_time. It then counts as no failure.
+	Deferred      bool `protobuf:"varint,10,opt,name=deferred,proto3" json:"deferred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2870,6 +2968,34 @@ func (x *CallFailed) GetRetryTime() *timestamppb.Timestamp {
 func (x *CallFailed) GetAsking() bool {
 	if x != nil {
 		return x.Asking
+	}
+	return false
+}
+
+func (x *CallFailed) GetUsage() *v1.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *CallFailed) GetRoute() []*v11.Hop {
+	if x != nil {
+		return x.Route
+	}
+	return nil
+}
+
+func (x *CallFailed) GetPrompt() *v11.ContentReference {
+	if x != nil {
+		return x.Prompt
+	}
+	return nil
+}
+
+func (x *CallFailed) GetDeferred() bool {
+	if x != nil {
+		return x.Deferred
 	}
 	return false
 }
@@ -3482,7 +3608,7 @@ var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\"\xfa\x1a\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xfa\x1a\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -3569,13 +3695,14 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06parent\x18\t \x01(\v2\x18.runmesh.event.v1.ParentR\x06parent\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x01\n" +
 	"\x06Parent\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12*\n" +
 	"\x04call\x18\x03 \x01(\v2\x16.runmesh.event.v1.CallR\x04call\x12\x1e\n" +
 	"\vroot_run_id\x18\x04 \x01(\tR\trootRunId\x12\x14\n" +
-	"\x05depth\x18\x05 \x01(\x05R\x05depth\"\xa2\x01\n" +
+	"\x05depth\x18\x05 \x01(\x05R\x05depth\x121\n" +
+	"\abudgets\x18\x06 \x03(\v2\x17.runmesh.core.v1.BudgetR\abudgets\"\xa2\x01\n" +
 	"\fRunCompleted\x12-\n" +
 	"\x06output\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\x06output\x12,\n" +
 	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x125\n" +
@@ -3602,24 +3729,27 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\vStepStarted\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12+\n" +
-	"\x05input\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\x05input\"u\n" +
+	"\x05input\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\x05input\"\xa3\x01\n" +
 	"\rStepCompleted\x12-\n" +
 	"\x06output\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\x06output\x125\n" +
-	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x8f\x01\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12,\n" +
+	"\x05usage\x18\x03 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xbd\x01\n" +
 	"\n" +
 	"StepFailed\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x125\n" +
 	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1c\n" +
-	"\tcontinued\x18\x03 \x01(\bR\tcontinued\"!\n" +
+	"\tcontinued\x18\x03 \x01(\bR\tcontinued\x12,\n" +
+	"\x05usage\x18\x04 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"!\n" +
 	"\vStepSkipped\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\"\x91\x01\n" +
 	"\fStepRetrying\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x129\n" +
 	"\n" +
-	"retry_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\"F\n" +
+	"retry_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\"t\n" +
 	"\rStepCancelled\x125\n" +
-	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x83\x01\n" +
+	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12,\n" +
+	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\x83\x01\n" +
 	"\fAgentSpawned\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x16\n" +
@@ -3639,19 +3769,25 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\fAgentMessage\x123\n" +
 	"\amessage\x18\x01 \x01(\v2\x19.runmesh.model.v1.MessageR\amessage\"$\n" +
 	"\fModelStarted\x12\x14\n" +
-	"\x05model\x18\x01 \x01(\tR\x05model\"\xd0\x01\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\"\x99\x03\n" +
 	"\x0eModelCompleted\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12C\n" +
 	"\rfinish_reason\x18\x02 \x01(\x0e2\x1e.runmesh.model.v1.FinishReasonR\ffinishReason\x12,\n" +
 	"\x05usage\x18\x03 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x125\n" +
-	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xa6\x01\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1a\n" +
+	"\bprovider\x18\x05 \x01(\tR\bprovider\x12+\n" +
+	"\x05route\x18\x06 \x03(\v2\x15.runmesh.model.v1.HopR\x05route\x12:\n" +
+	"\x06prompt\x18\a \x01(\v2\".runmesh.model.v1.ContentReferenceR\x06prompt\x12B\n" +
+	"\n" +
+	"completion\x18\b \x01(\v2\".runmesh.model.v1.ContentReferenceR\n" +
+	"completion\"\xa6\x01\n" +
 	"\vToolStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\targuments\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\x12 \n" +
 	"\fchild_run_id\x18\x03 \x01(\tR\n" +
 	"childRunId\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x16\n" +
-	"\x06worker\x18\x05 \x01(\tR\x06worker\"\x98\x02\n" +
+	"\x06worker\x18\x05 \x01(\tR\x06worker\"\xc6\x02\n" +
 	"\rToolCompleted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x19.runmesh.event.v1.OutcomeR\aoutcome\x12-\n" +
@@ -3659,18 +3795,20 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\vattachments\x18\x04 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x125\n" +
 	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1f\n" +
 	"\vmodel_limit\x18\x06 \x01(\x03R\n" +
-	"modelLimit\"\xad\x01\n" +
+	"modelLimit\x12,\n" +
+	"\x05usage\x18\a \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xad\x01\n" +
 	"\x0eCommandStarted\x12;\n" +
 	"\x03env\x18\x01 \x03(\v2).runmesh.event.v1.CommandStarted.EnvEntryR\x03env\x12\x10\n" +
 	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x14\n" +
 	"\x05stdin\x18\x03 \x01(\tR\x05stdin\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x01\n" +
 	"\x10CommandCompleted\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x125\n" +
 	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x127\n" +
-	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\"\x8d\x02\n" +
+	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12,\n" +
+	"\x05usage\x18\x04 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xc0\x03\n" +
 	"\n" +
 	"CallFailed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
@@ -3679,7 +3817,12 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x129\n" +
 	"\n" +
 	"retry_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\x12\x16\n" +
-	"\x06asking\x18\x06 \x01(\bR\x06asking\"\xdd\x01\n" +
+	"\x06asking\x18\x06 \x01(\bR\x06asking\x12,\n" +
+	"\x05usage\x18\a \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x12+\n" +
+	"\x05route\x18\b \x03(\v2\x15.runmesh.model.v1.HopR\x05route\x12:\n" +
+	"\x06prompt\x18\t \x01(\v2\".runmesh.model.v1.ContentReferenceR\x06prompt\x12\x1a\n" +
+	"\bdeferred\x18\n" +
+	" \x01(\bR\bdeferred\"\xdd\x01\n" +
 	"\x11ApprovalRequested\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -3797,113 +3940,128 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
 	(*v1.Json)(nil),               // 44: runmesh.core.v1.Json
 	(*v1.File)(nil),               // 45: runmesh.core.v1.File
-	(*v1.Usage)(nil),              // 46: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 47: google.protobuf.Duration
-	(*v1.Error)(nil),              // 48: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 49: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 50: runmesh.model.v1.FinishReason
+	(*v1.Budget)(nil),             // 46: runmesh.core.v1.Budget
+	(*v1.Usage)(nil),              // 47: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
+	(*v1.Error)(nil),              // 49: runmesh.core.v1.Error
+	(*v11.Message)(nil),           // 50: runmesh.model.v1.Message
+	(v11.FinishReason)(0),         // 51: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 52: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 53: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
-	43, // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,  // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
-	4,  // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
-	5,  // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
-	7,  // 4: runmesh.event.v1.Event.run_completed:type_name -> runmesh.event.v1.RunCompleted
-	8,  // 5: runmesh.event.v1.Event.run_failed:type_name -> runmesh.event.v1.RunFailed
-	9,  // 6: runmesh.event.v1.Event.run_cancelled:type_name -> runmesh.event.v1.RunCancelled
-	10, // 7: runmesh.event.v1.Event.run_ending:type_name -> runmesh.event.v1.RunEnding
-	12, // 8: runmesh.event.v1.Event.run_paused:type_name -> runmesh.event.v1.RunHold
-	12, // 9: runmesh.event.v1.Event.run_resumed:type_name -> runmesh.event.v1.RunHold
-	13, // 10: runmesh.event.v1.Event.run_metadata:type_name -> runmesh.event.v1.RunMetadata
-	14, // 11: runmesh.event.v1.Event.step_started:type_name -> runmesh.event.v1.StepStarted
-	15, // 12: runmesh.event.v1.Event.step_completed:type_name -> runmesh.event.v1.StepCompleted
-	16, // 13: runmesh.event.v1.Event.step_failed:type_name -> runmesh.event.v1.StepFailed
-	17, // 14: runmesh.event.v1.Event.step_skipped:type_name -> runmesh.event.v1.StepSkipped
-	18, // 15: runmesh.event.v1.Event.step_retrying:type_name -> runmesh.event.v1.StepRetrying
-	19, // 16: runmesh.event.v1.Event.step_cancelled:type_name -> runmesh.event.v1.StepCancelled
-	20, // 17: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
-	21, // 18: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
-	22, // 19: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
-	22, // 20: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
-	23, // 21: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
-	24, // 22: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
-	25, // 23: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
-	30, // 24: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
-	26, // 25: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
-	27, // 26: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
-	30, // 27: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
-	26, // 28: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
-	28, // 29: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
-	29, // 30: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
-	30, // 31: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
-	31, // 32: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
-	32, // 33: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
-	33, // 34: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
-	34, // 35: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
-	35, // 36: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
-	35, // 37: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
-	35, // 38: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
-	36, // 39: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
-	37, // 40: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
-	38, // 41: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
-	38, // 42: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
-	38, // 43: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
-	39, // 44: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
-	39, // 45: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
-	40, // 46: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
-	44, // 47: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
-	45, // 48: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
-	41, // 49: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
-	6,  // 50: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
-	3,  // 51: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
-	44, // 52: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	46, // 53: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	47, // 54: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	48, // 55: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	46, // 56: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	47, // 57: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	46, // 58: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	47, // 59: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	48, // 60: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	11, // 61: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	44, // 62: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	44, // 63: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	44, // 64: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	47, // 65: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	48, // 66: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	47, // 67: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	48, // 68: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	43, // 69: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	47, // 70: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	46, // 71: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	48, // 72: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	49, // 73: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	50, // 74: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	46, // 75: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	47, // 76: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	44, // 77: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	0,  // 78: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	44, // 79: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	45, // 80: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	47, // 81: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	42, // 82: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	47, // 83: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	45, // 84: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	0,  // 85: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	48, // 86: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	47, // 87: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	43, // 88: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	44, // 89: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	43, // 90: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,  // 91: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	44, // 92: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	44, // 93: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	44, // 94: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	95, // [95:95] is the sub-list for method output_type
-	95, // [95:95] is the sub-list for method input_type
-	95, // [95:95] is the sub-list for extension type_name
-	95, // [95:95] is the sub-list for extension extendee
-	0,  // [0:95] is the sub-list for field type_name
+	43,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,   // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
+	4,   // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
+	5,   // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
+	7,   // 4: runmesh.event.v1.Event.run_completed:type_name -> runmesh.event.v1.RunCompleted
+	8,   // 5: runmesh.event.v1.Event.run_failed:type_name -> runmesh.event.v1.RunFailed
+	9,   // 6: runmesh.event.v1.Event.run_cancelled:type_name -> runmesh.event.v1.RunCancelled
+	10,  // 7: runmesh.event.v1.Event.run_ending:type_name -> runmesh.event.v1.RunEnding
+	12,  // 8: runmesh.event.v1.Event.run_paused:type_name -> runmesh.event.v1.RunHold
+	12,  // 9: runmesh.event.v1.Event.run_resumed:type_name -> runmesh.event.v1.RunHold
+	13,  // 10: runmesh.event.v1.Event.run_metadata:type_name -> runmesh.event.v1.RunMetadata
+	14,  // 11: runmesh.event.v1.Event.step_started:type_name -> runmesh.event.v1.StepStarted
+	15,  // 12: runmesh.event.v1.Event.step_completed:type_name -> runmesh.event.v1.StepCompleted
+	16,  // 13: runmesh.event.v1.Event.step_failed:type_name -> runmesh.event.v1.StepFailed
+	17,  // 14: runmesh.event.v1.Event.step_skipped:type_name -> runmesh.event.v1.StepSkipped
+	18,  // 15: runmesh.event.v1.Event.step_retrying:type_name -> runmesh.event.v1.StepRetrying
+	19,  // 16: runmesh.event.v1.Event.step_cancelled:type_name -> runmesh.event.v1.StepCancelled
+	20,  // 17: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
+	21,  // 18: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
+	22,  // 19: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
+	22,  // 20: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
+	23,  // 21: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
+	24,  // 22: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
+	25,  // 23: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
+	30,  // 24: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
+	26,  // 25: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
+	27,  // 26: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
+	30,  // 27: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
+	26,  // 28: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
+	28,  // 29: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
+	29,  // 30: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
+	30,  // 31: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
+	31,  // 32: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
+	32,  // 33: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
+	33,  // 34: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
+	34,  // 35: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
+	35,  // 36: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
+	35,  // 37: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
+	35,  // 38: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
+	36,  // 39: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
+	37,  // 40: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
+	38,  // 41: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
+	38,  // 42: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
+	38,  // 43: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
+	39,  // 44: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
+	39,  // 45: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
+	40,  // 46: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
+	44,  // 47: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
+	45,  // 48: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
+	41,  // 49: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
+	6,   // 50: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
+	3,   // 51: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	46,  // 52: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
+	44,  // 53: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	47,  // 54: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	48,  // 55: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	49,  // 56: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	47,  // 57: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	48,  // 58: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	47,  // 59: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	48,  // 60: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	49,  // 61: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	11,  // 62: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	44,  // 63: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	44,  // 64: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	44,  // 65: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	48,  // 66: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	47,  // 67: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	49,  // 68: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	48,  // 69: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	47,  // 70: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	49,  // 71: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	43,  // 72: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	48,  // 73: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	47,  // 74: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	47,  // 75: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	49,  // 76: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	50,  // 77: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	51,  // 78: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	47,  // 79: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	48,  // 80: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	52,  // 81: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	53,  // 82: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	53,  // 83: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	44,  // 84: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	0,   // 85: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	44,  // 86: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	45,  // 87: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	48,  // 88: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	47,  // 89: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	42,  // 90: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	48,  // 91: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	45,  // 92: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	47,  // 93: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 94: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	49,  // 95: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	48,  // 96: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	43,  // 97: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	47,  // 98: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	52,  // 99: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	53,  // 100: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	44,  // 101: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	43,  // 102: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 103: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	44,  // 104: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	44,  // 105: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	44,  // 106: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	107, // [107:107] is the sub-list for method output_type
+	107, // [107:107] is the sub-list for method input_type
+	107, // [107:107] is the sub-list for extension type_name
+	107, // [107:107] is the sub-list for extension extendee
+	0,   // [0:107] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }

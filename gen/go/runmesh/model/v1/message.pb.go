@@ -221,7 +221,11 @@ type Part struct {
 	//	*Part_Thinking
 	//	*Part_ToolCall
 	//	*Part_ToolResult
-	Content       isPart_Content `protobuf_oneof:"content"`
+	//	*Part_Media
+	Content isPart_Content `protobuf_oneof:"content"`
+	// What the provider attached to this piece and wants back with it, such as Gemini's thought
+	// signature. Like thinking, it goes only to the model that wrote it.
+	Opaque        string `protobuf:"bytes,15,opt,name=opaque,proto3" json:"opaque,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -299,6 +303,22 @@ func (x *Part) GetToolResult() *ToolResult {
 	return nil
 }
 
+func (x *Part) GetMedia() *Media {
+	if x != nil {
+		if x, ok := x.Content.(*Part_Media); ok {
+			return x.Media
+		}
+	}
+	return nil
+}
+
+func (x *Part) GetOpaque() string {
+	if x != nil {
+		return x.Opaque
+	}
+	return ""
+}
+
 type isPart_Content interface {
 	isPart_Content()
 }
@@ -323,6 +343,11 @@ type Part_ToolResult struct {
 	ToolResult *ToolResult `protobuf:"bytes,4,opt,name=tool_result,json=toolResult,proto3,oneof"`
 }
 
+type Part_Media struct {
+	// An image or a document.
+	Media *Media `protobuf:"bytes,5,opt,name=media,proto3,oneof"`
+}
+
 func (*Part_Text) isPart_Content() {}
 
 func (*Part_Thinking) isPart_Content() {}
@@ -330,6 +355,81 @@ func (*Part_Thinking) isPart_Content() {}
 func (*Part_ToolCall) isPart_Content() {}
 
 func (*Part_ToolResult) isPart_Content() {}
+
+func (*Part_Media) isPart_Content() {}
+
+// An image or a document that a model is shown. It has data or a url.
+type Media struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The media type, such as "image/png". With a url it may be as loose as "image/*".
+	MimeType string `protobuf:"bytes,1,opt,name=mime_type,json=mimeType,proto3" json:"mime_type,omitempty"`
+	// The file's name, if it has one.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The content.
+	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	// Where the provider fetches the content. runmesh never does.
+	Url           string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Media) Reset() {
+	*x = Media{}
+	mi := &file_runmesh_model_v1_message_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Media) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Media) ProtoMessage() {}
+
+func (x *Media) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_model_v1_message_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Media.ProtoReflect.Descriptor instead.
+func (*Media) Descriptor() ([]byte, []int) {
+	return file_runmesh_model_v1_message_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Media) GetMimeType() string {
+	if x != nil {
+		return x.MimeType
+	}
+	return ""
+}
+
+func (x *Media) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Media) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Media) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
 
 // A model's reasoning.
 type Thinking struct {
@@ -346,7 +446,7 @@ type Thinking struct {
 
 func (x *Thinking) Reset() {
 	*x = Thinking{}
-	mi := &file_runmesh_model_v1_message_proto_msgTypes[2]
+	mi := &file_runmesh_model_v1_message_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +458,7 @@ func (x *Thinking) String() string {
 func (*Thinking) ProtoMessage() {}
 
 func (x *Thinking) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_model_v1_message_proto_msgTypes[2]
+	mi := &file_runmesh_model_v1_message_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +471,7 @@ func (x *Thinking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thinking.ProtoReflect.Descriptor instead.
 func (*Thinking) Descriptor() ([]byte, []int) {
-	return file_runmesh_model_v1_message_proto_rawDescGZIP(), []int{2}
+	return file_runmesh_model_v1_message_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Thinking) GetText() string {
@@ -412,7 +512,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_runmesh_model_v1_message_proto_msgTypes[3]
+	mi := &file_runmesh_model_v1_message_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +524,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_model_v1_message_proto_msgTypes[3]
+	mi := &file_runmesh_model_v1_message_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +537,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_runmesh_model_v1_message_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_model_v1_message_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ToolCall) GetId() string {
@@ -478,14 +578,16 @@ type ToolResult struct {
 	// The result, or what went wrong.
 	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	// Whether the call failed.
-	IsError       bool `protobuf:"varint,4,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
+	IsError bool `protobuf:"varint,4,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
+	// The images and documents that came with the result.
+	Media         []*Media `protobuf:"bytes,5,rep,name=media,proto3" json:"media,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ToolResult) Reset() {
 	*x = ToolResult{}
-	mi := &file_runmesh_model_v1_message_proto_msgTypes[4]
+	mi := &file_runmesh_model_v1_message_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +599,7 @@ func (x *ToolResult) String() string {
 func (*ToolResult) ProtoMessage() {}
 
 func (x *ToolResult) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_model_v1_message_proto_msgTypes[4]
+	mi := &file_runmesh_model_v1_message_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +612,7 @@ func (x *ToolResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolResult.ProtoReflect.Descriptor instead.
 func (*ToolResult) Descriptor() ([]byte, []int) {
-	return file_runmesh_model_v1_message_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_model_v1_message_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ToolResult) GetCallId() string {
@@ -541,6 +643,13 @@ func (x *ToolResult) GetIsError() bool {
 	return false
 }
 
+func (x *ToolResult) GetMedia() []*Media {
+	if x != nil {
+		return x.Media
+	}
+	return nil
+}
+
 var File_runmesh_model_v1_message_proto protoreflect.FileDescriptor
 
 const file_runmesh_model_v1_message_proto_rawDesc = "" +
@@ -549,14 +658,21 @@ const file_runmesh_model_v1_message_proto_rawDesc = "" +
 	"\aMessage\x12*\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x16.runmesh.model.v1.RoleR\x04role\x12,\n" +
 	"\x05parts\x18\x02 \x03(\v2\x16.runmesh.model.v1.PartR\x05parts\x12\x14\n" +
-	"\x05model\x18\x03 \x01(\tR\x05model\"\xdd\x01\n" +
+	"\x05model\x18\x03 \x01(\tR\x05model\"\xa6\x02\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x128\n" +
 	"\bthinking\x18\x02 \x01(\v2\x1a.runmesh.model.v1.ThinkingH\x00R\bthinking\x129\n" +
 	"\ttool_call\x18\x03 \x01(\v2\x1a.runmesh.model.v1.ToolCallH\x00R\btoolCall\x12?\n" +
 	"\vtool_result\x18\x04 \x01(\v2\x1c.runmesh.model.v1.ToolResultH\x00R\n" +
-	"toolResultB\t\n" +
-	"\acontent\"Z\n" +
+	"toolResult\x12/\n" +
+	"\x05media\x18\x05 \x01(\v2\x17.runmesh.model.v1.MediaH\x00R\x05media\x12\x16\n" +
+	"\x06opaque\x18\x0f \x01(\tR\x06opaqueB\t\n" +
+	"\acontent\"^\n" +
+	"\x05Media\x12\x1b\n" +
+	"\tmime_type\x18\x01 \x01(\tR\bmimeType\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x10\n" +
+	"\x03url\x18\x04 \x01(\tR\x03url\"Z\n" +
 	"\bThinking\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
 	"\tsignature\x18\x02 \x01(\tR\tsignature\x12\x1c\n" +
@@ -565,13 +681,14 @@ const file_runmesh_model_v1_message_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x123\n" +
 	"\targuments\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\x12/\n" +
-	"\x13malformed_arguments\x18\x04 \x01(\tR\x12malformedArguments\"h\n" +
+	"\x13malformed_arguments\x18\x04 \x01(\tR\x12malformedArguments\"\x97\x01\n" +
 	"\n" +
 	"ToolResult\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\tR\x04text\x12\x19\n" +
-	"\bis_error\x18\x04 \x01(\bR\aisError*_\n" +
+	"\bis_error\x18\x04 \x01(\bR\aisError\x12-\n" +
+	"\x05media\x18\x05 \x03(\v2\x17.runmesh.model.v1.MediaR\x05media*_\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_SYSTEM\x10\x01\x12\r\n" +
@@ -599,29 +716,32 @@ func file_runmesh_model_v1_message_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_model_v1_message_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_model_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_runmesh_model_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_runmesh_model_v1_message_proto_goTypes = []any{
 	(Role)(0),          // 0: runmesh.model.v1.Role
 	(FinishReason)(0),  // 1: runmesh.model.v1.FinishReason
 	(*Message)(nil),    // 2: runmesh.model.v1.Message
 	(*Part)(nil),       // 3: runmesh.model.v1.Part
-	(*Thinking)(nil),   // 4: runmesh.model.v1.Thinking
-	(*ToolCall)(nil),   // 5: runmesh.model.v1.ToolCall
-	(*ToolResult)(nil), // 6: runmesh.model.v1.ToolResult
-	(*v1.Json)(nil),    // 7: runmesh.core.v1.Json
+	(*Media)(nil),      // 4: runmesh.model.v1.Media
+	(*Thinking)(nil),   // 5: runmesh.model.v1.Thinking
+	(*ToolCall)(nil),   // 6: runmesh.model.v1.ToolCall
+	(*ToolResult)(nil), // 7: runmesh.model.v1.ToolResult
+	(*v1.Json)(nil),    // 8: runmesh.core.v1.Json
 }
 var file_runmesh_model_v1_message_proto_depIdxs = []int32{
 	0, // 0: runmesh.model.v1.Message.role:type_name -> runmesh.model.v1.Role
 	3, // 1: runmesh.model.v1.Message.parts:type_name -> runmesh.model.v1.Part
-	4, // 2: runmesh.model.v1.Part.thinking:type_name -> runmesh.model.v1.Thinking
-	5, // 3: runmesh.model.v1.Part.tool_call:type_name -> runmesh.model.v1.ToolCall
-	6, // 4: runmesh.model.v1.Part.tool_result:type_name -> runmesh.model.v1.ToolResult
-	7, // 5: runmesh.model.v1.ToolCall.arguments:type_name -> runmesh.core.v1.Json
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 2: runmesh.model.v1.Part.thinking:type_name -> runmesh.model.v1.Thinking
+	6, // 3: runmesh.model.v1.Part.tool_call:type_name -> runmesh.model.v1.ToolCall
+	7, // 4: runmesh.model.v1.Part.tool_result:type_name -> runmesh.model.v1.ToolResult
+	4, // 5: runmesh.model.v1.Part.media:type_name -> runmesh.model.v1.Media
+	8, // 6: runmesh.model.v1.ToolCall.arguments:type_name -> runmesh.core.v1.Json
+	4, // 7: runmesh.model.v1.ToolResult.media:type_name -> runmesh.model.v1.Media
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_model_v1_message_proto_init() }
@@ -634,6 +754,7 @@ func file_runmesh_model_v1_message_proto_init() {
 		(*Part_Thinking)(nil),
 		(*Part_ToolCall)(nil),
 		(*Part_ToolResult)(nil),
+		(*Part_Media)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -641,7 +762,7 @@ func file_runmesh_model_v1_message_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_model_v1_message_proto_rawDesc), len(file_runmesh_model_v1_message_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -12,6 +12,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	v11 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	v1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	v12 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -179,7 +180,9 @@ type Command struct {
 	// Standard input.
 	Stdin []byte `protobuf:"bytes,5,opt,name=stdin,proto3" json:"stdin,omitempty"`
 	// How long it may take.
-	Timeout       *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// When set, the command can call the compatible model endpoints, as this caller.
+	ModelCaller   *v12.Caller `protobuf:"bytes,7,opt,name=model_caller,json=modelCaller,proto3" json:"model_caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +255,13 @@ func (x *Command) GetStdin() []byte {
 func (x *Command) GetTimeout() *durationpb.Duration {
 	if x != nil {
 		return x.Timeout
+	}
+	return nil
+}
+
+func (x *Command) GetModelCaller() *v12.Caller {
+	if x != nil {
+		return x.ModelCaller
 	}
 	return nil
 }
@@ -353,7 +363,9 @@ type Exit struct {
 	// Standard error.
 	Stderr []byte `protobuf:"bytes,3,opt,name=stderr,proto3" json:"stderr,omitempty"`
 	// The files that it left in /mnt/output.
-	Attachments   []*v11.File `protobuf:"bytes,4,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []*v11.File `protobuf:"bytes,4,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// What its calls to the model endpoints consumed.
+	Usage         *v11.Usage `protobuf:"bytes,5,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +424,13 @@ func (x *Exit) GetStderr() []byte {
 func (x *Exit) GetAttachments() []*v11.File {
 	if x != nil {
 		return x.Attachments
+	}
+	return nil
+}
+
+func (x *Exit) GetUsage() *v11.Usage {
+	if x != nil {
+		return x.Usage
 	}
 	return nil
 }
@@ -512,7 +531,7 @@ var File_runmesh_private_broker_v1_broker_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\n" +
-	"&runmesh/private/broker/v1/broker.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a&runmesh/private/effect/v1/effect.proto\"\xd2\x01\n" +
+	"&runmesh/private/broker/v1/broker.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a&runmesh/private/effect/v1/effect.proto\x1a(runmesh/private/gateway/v1/gateway.proto\"\xd2\x01\n" +
 	"\x11RunCommandRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x12<\n" +
 	"\asandbox\x18\x02 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x12<\n" +
@@ -524,26 +543,28 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\x04used\x18\x04 \x01(\bR\x04used\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x02\n" +
 	"\aCommand\x12 \n" +
 	"\vinterpreter\x18\x01 \x03(\tR\vinterpreter\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x12=\n" +
 	"\x03env\x18\x03 \x03(\v2+.runmesh.private.broker.v1.Command.EnvEntryR\x03env\x12\x10\n" +
 	"\x03cwd\x18\x04 \x01(\tR\x03cwd\x12\x14\n" +
 	"\x05stdin\x18\x05 \x01(\fR\x05stdin\x123\n" +
-	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x1a6\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12E\n" +
+	"\fmodel_caller\x18\a \x01(\v2\".runmesh.private.gateway.v1.CallerR\vmodelCaller\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x01\n" +
 	"\x12RunCommandResponse\x125\n" +
 	"\x04exit\x18\x01 \x01(\v2\x1f.runmesh.private.broker.v1.ExitH\x00R\x04exit\x12>\n" +
 	"\afailure\x18\x02 \x01(\v2\".runmesh.private.effect.v1.FailureH\x00R\afailureB\b\n" +
-	"\x06result\"\x83\x01\n" +
+	"\x06result\"\xb1\x01\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x03 \x01(\fR\x06stderr\x127\n" +
-	"\vattachments\x18\x04 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\"p\n" +
+	"\vattachments\x18\x04 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12,\n" +
+	"\x05usage\x18\x05 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"p\n" +
 	"\x13CloseSandboxRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\"\x16\n" +
@@ -580,7 +601,9 @@ var file_runmesh_private_broker_v1_broker_proto_goTypes = []any{
 	(*v1.Ticket)(nil),            // 9: runmesh.private.effect.v1.Ticket
 	(*v11.File)(nil),             // 10: runmesh.core.v1.File
 	(*durationpb.Duration)(nil),  // 11: google.protobuf.Duration
-	(*v1.Failure)(nil),           // 12: runmesh.private.effect.v1.Failure
+	(*v12.Caller)(nil),           // 12: runmesh.private.gateway.v1.Caller
+	(*v1.Failure)(nil),           // 13: runmesh.private.effect.v1.Failure
+	(*v11.Usage)(nil),            // 14: runmesh.core.v1.Usage
 }
 var file_runmesh_private_broker_v1_broker_proto_depIdxs = []int32{
 	9,  // 0: runmesh.private.broker.v1.RunCommandRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
@@ -590,18 +613,20 @@ var file_runmesh_private_broker_v1_broker_proto_depIdxs = []int32{
 	10, // 4: runmesh.private.broker.v1.Sandbox.attachments:type_name -> runmesh.core.v1.File
 	8,  // 5: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
 	11, // 6: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
-	4,  // 7: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
-	12, // 8: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
-	10, // 9: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
-	0,  // 10: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
-	5,  // 11: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
-	3,  // 12: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
-	6,  // 13: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 7: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
+	4,  // 8: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
+	13, // 9: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
+	10, // 10: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
+	14, // 11: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
+	0,  // 12: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
+	5,  // 13: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
+	3,  // 14: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
+	6,  // 15: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
+	14, // [14:16] is the sub-list for method output_type
+	12, // [12:14] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_broker_proto_init() }

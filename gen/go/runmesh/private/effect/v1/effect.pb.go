@@ -150,7 +150,12 @@ type Failure struct {
 	// How long the other side asked us to wait.
 	RetryAfter *durationpb.Duration `protobuf:"bytes,3,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	// Whether the tool itself ran and reported this error.
-	ToolError     bool `protobuf:"varint,4,opt,name=tool_error,json=toolError,proto3" json:"tool_error,omitempty"`
+	ToolError bool `protobuf:"varint,4,opt,name=tool_error,json=toolError,proto3" json:"tool_error,omitempty"`
+	// Whether nothing was tried, because a limit had no room until retry_after has passed. Such an
+	// attempt does not count as a failure.
+	Deferred bool `protobuf:"varint,5,opt,name=deferred,proto3" json:"deferred,omitempty"`
+	// What the attempt's model calls consumed all the same.
+	Usage         *v11.Usage `protobuf:"bytes,6,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,13 +218,29 @@ func (x *Failure) GetToolError() bool {
 	return false
 }
 
+func (x *Failure) GetDeferred() bool {
+	if x != nil {
+		return x.Deferred
+	}
+	return false
+}
+
+func (x *Failure) GetUsage() *v11.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 // A delta on its way from the service that makes it to the event-fanout, over core NATS.
 type LiveDelta struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The delta.
 	Event *v1.Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	// The number of the event that started its attempt, which a watcher must get first.
-	StartedSeq    int64 `protobuf:"varint,2,opt,name=started_seq,json=startedSeq,proto3" json:"started_seq,omitempty"`
+	StartedSeq int64 `protobuf:"varint,2,opt,name=started_seq,json=startedSeq,proto3" json:"started_seq,omitempty"`
+	// How many times the attempt has thrown away its deltas and begun again.
+	Resets        int32 `protobuf:"varint,3,opt,name=resets,proto3" json:"resets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +285,13 @@ func (x *LiveDelta) GetEvent() *v1.Event {
 func (x *LiveDelta) GetStartedSeq() int64 {
 	if x != nil {
 		return x.StartedSeq
+	}
+	return 0
+}
+
+func (x *LiveDelta) GetResets() int32 {
+	if x != nil {
+		return x.Resets
 	}
 	return 0
 }
@@ -366,18 +394,21 @@ const file_runmesh_private_effect_v1_effect_proto_rawDesc = "" +
 	"\vstarted_seq\x18\a \x01(\x03R\n" +
 	"startedSeq\x129\n" +
 	"\n" +
-	"issue_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tissueTime\"\xb0\x01\n" +
+	"issue_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tissueTime\"\xfa\x01\n" +
 	"\aFailure\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x12\x1c\n" +
 	"\ttransient\x18\x02 \x01(\bR\ttransient\x12:\n" +
 	"\vretry_after\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"retryAfter\x12\x1d\n" +
 	"\n" +
-	"tool_error\x18\x04 \x01(\bR\ttoolError\"[\n" +
+	"tool_error\x18\x04 \x01(\bR\ttoolError\x12\x1a\n" +
+	"\bdeferred\x18\x05 \x01(\bR\bdeferred\x12,\n" +
+	"\x05usage\x18\x06 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"s\n" +
 	"\tLiveDelta\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.runmesh.event.v1.EventR\x05event\x12\x1f\n" +
 	"\vstarted_seq\x18\x02 \x01(\x03R\n" +
-	"startedSeq\"S\n" +
+	"startedSeq\x12\x16\n" +
+	"\x06resets\x18\x03 \x01(\x05R\x06resets\"S\n" +
 	"\x0eReleaseRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\"\x11\n" +
 	"\x0fReleaseResponse2q\n" +
@@ -408,22 +439,24 @@ var file_runmesh_private_effect_v1_effect_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 	(*v11.Error)(nil),             // 7: runmesh.core.v1.Error
 	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
-	(*v1.Event)(nil),              // 9: runmesh.event.v1.Event
+	(*v11.Usage)(nil),             // 9: runmesh.core.v1.Usage
+	(*v1.Event)(nil),              // 10: runmesh.event.v1.Event
 }
 var file_runmesh_private_effect_v1_effect_proto_depIdxs = []int32{
-	5, // 0: runmesh.private.effect.v1.Ticket.call:type_name -> runmesh.event.v1.Call
-	6, // 1: runmesh.private.effect.v1.Ticket.issue_time:type_name -> google.protobuf.Timestamp
-	7, // 2: runmesh.private.effect.v1.Failure.error:type_name -> runmesh.core.v1.Error
-	8, // 3: runmesh.private.effect.v1.Failure.retry_after:type_name -> google.protobuf.Duration
-	9, // 4: runmesh.private.effect.v1.LiveDelta.event:type_name -> runmesh.event.v1.Event
-	0, // 5: runmesh.private.effect.v1.ReleaseRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
-	3, // 6: runmesh.private.effect.v1.EffectService.Release:input_type -> runmesh.private.effect.v1.ReleaseRequest
-	4, // 7: runmesh.private.effect.v1.EffectService.Release:output_type -> runmesh.private.effect.v1.ReleaseResponse
-	7, // [7:8] is the sub-list for method output_type
-	6, // [6:7] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5,  // 0: runmesh.private.effect.v1.Ticket.call:type_name -> runmesh.event.v1.Call
+	6,  // 1: runmesh.private.effect.v1.Ticket.issue_time:type_name -> google.protobuf.Timestamp
+	7,  // 2: runmesh.private.effect.v1.Failure.error:type_name -> runmesh.core.v1.Error
+	8,  // 3: runmesh.private.effect.v1.Failure.retry_after:type_name -> google.protobuf.Duration
+	9,  // 4: runmesh.private.effect.v1.Failure.usage:type_name -> runmesh.core.v1.Usage
+	10, // 5: runmesh.private.effect.v1.LiveDelta.event:type_name -> runmesh.event.v1.Event
+	0,  // 6: runmesh.private.effect.v1.ReleaseRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
+	3,  // 7: runmesh.private.effect.v1.EffectService.Release:input_type -> runmesh.private.effect.v1.ReleaseRequest
+	4,  // 8: runmesh.private.effect.v1.EffectService.Release:output_type -> runmesh.private.effect.v1.ReleaseResponse
+	8,  // [8:9] is the sub-list for method output_type
+	7,  // [7:8] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_effect_v1_effect_proto_init() }

@@ -4,14 +4,14 @@
 // 	protoc        (unknown)
 // source: runmesh/private/gateway/v1/gateway.proto
 
-// Private: what the scheduler asks of the model-gateway.
+// Private: what other services ask of the model-gateway.
 
 package gatewayv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
-	v12 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
-	v11 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	v11 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	v12 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	v1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -27,6 +27,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Whether a model must call a tool.
+type ToolChoice int32
+
+const (
+	// It decides.
+	ToolChoice_TOOL_CHOICE_UNSPECIFIED ToolChoice = 0
+	// It must not.
+	ToolChoice_TOOL_CHOICE_NONE ToolChoice = 1
+	// It must.
+	ToolChoice_TOOL_CHOICE_REQUIRED ToolChoice = 2
+)
+
+// Enum value maps for ToolChoice.
+var (
+	ToolChoice_name = map[int32]string{
+		0: "TOOL_CHOICE_UNSPECIFIED",
+		1: "TOOL_CHOICE_NONE",
+		2: "TOOL_CHOICE_REQUIRED",
+	}
+	ToolChoice_value = map[string]int32{
+		"TOOL_CHOICE_UNSPECIFIED": 0,
+		"TOOL_CHOICE_NONE":        1,
+		"TOOL_CHOICE_REQUIRED":    2,
+	}
+)
+
+func (x ToolChoice) Enum() *ToolChoice {
+	p := new(ToolChoice)
+	*p = x
+	return p
+}
+
+func (x ToolChoice) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ToolChoice) Descriptor() protoreflect.EnumDescriptor {
+	return file_runmesh_private_gateway_v1_gateway_proto_enumTypes[0].Descriptor()
+}
+
+func (ToolChoice) Type() protoreflect.EnumType {
+	return &file_runmesh_private_gateway_v1_gateway_proto_enumTypes[0]
+}
+
+func (x ToolChoice) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ToolChoice.Descriptor instead.
+func (ToolChoice) EnumDescriptor() ([]byte, []int) {
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{0}
+}
+
 // The request of Generate.
 type GenerateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -35,7 +88,11 @@ type GenerateRequest struct {
 	// PROVIDER/MODEL or an alias.
 	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	// What the model is given.
-	Prompt        *Prompt `protobuf:"bytes,3,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	Prompt *Prompt `protobuf:"bytes,3,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// Who asks.
+	Caller *Caller `protobuf:"bytes,4,opt,name=caller,proto3" json:"caller,omitempty"`
+	// What a provider has already counted of the prompt.
+	Counted       *Counted `protobuf:"bytes,5,opt,name=counted,proto3" json:"counted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -91,11 +148,189 @@ func (x *GenerateRequest) GetPrompt() *Prompt {
 	return nil
 }
 
+func (x *GenerateRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *GenerateRequest) GetCounted() *Counted {
+	if x != nil {
+		return x.Counted
+	}
+	return nil
+}
+
+// Who makes a model call, and who pays for it.
+type Caller struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tenant, whose daily budget counts.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The name of the key behind the call.
+	Principal string `protobuf:"bytes,2,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The run, unless the call comes from outside.
+	RunId string `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The path of the step.
+	Step string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
+	// The id of the agent.
+	Agent string `protobuf:"bytes,5,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The budgets of the agent, the run and all above them.
+	Budgets []*v11.Budget `protobuf:"bytes,6,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	// The names that it may ask for, in which * stands for any text. Empty means all.
+	Models        []string `protobuf:"bytes,7,rep,name=models,proto3" json:"models,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caller) Reset() {
+	*x = Caller{}
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caller) ProtoMessage() {}
+
+func (x *Caller) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caller.ProtoReflect.Descriptor instead.
+func (*Caller) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Caller) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Caller) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Caller) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Caller) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *Caller) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Caller) GetBudgets() []*v11.Budget {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
+func (x *Caller) GetModels() []string {
+	if x != nil {
+		return x.Models
+	}
+	return nil
+}
+
+// An earlier turn's count, which bounds a prompt's tokens more closely than its size does.
+type Counted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The PROVIDER/MODEL that counted, with the same tools and options.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// How many of the prompt's first messages that call was given.
+	Messages int32 `protobuf:"varint,2,opt,name=messages,proto3" json:"messages,omitempty"`
+	// Its input tokens.
+	Tokens        int64 `protobuf:"varint,3,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Counted) Reset() {
+	*x = Counted{}
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Counted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Counted) ProtoMessage() {}
+
+func (x *Counted) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Counted.ProtoReflect.Descriptor instead.
+func (*Counted) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Counted) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Counted) GetMessages() int32 {
+	if x != nil {
+		return x.Messages
+	}
+	return 0
+}
+
+func (x *Counted) GetTokens() int64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
 // All that a model is given.
 type Prompt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The conversation, with any system message first.
-	Messages []*v11.Message `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	Messages []*v12.Message `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
 	// The tools that it may call.
 	Tools []*Tool `protobuf:"bytes,2,rep,name=tools,proto3" json:"tools,omitempty"`
 	// How it generates.
@@ -106,7 +341,7 @@ type Prompt struct {
 
 func (x *Prompt) Reset() {
 	*x = Prompt{}
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[1]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -118,7 +353,7 @@ func (x *Prompt) String() string {
 func (*Prompt) ProtoMessage() {}
 
 func (x *Prompt) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[1]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -131,10 +366,10 @@ func (x *Prompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
 func (*Prompt) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{1}
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Prompt) GetMessages() []*v11.Message {
+func (x *Prompt) GetMessages() []*v12.Message {
 	if x != nil {
 		return x.Messages
 	}
@@ -163,14 +398,14 @@ type Tool struct {
 	// What it does.
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	// The JSON Schema of its arguments.
-	InputSchema   *v12.Json `protobuf:"bytes,3,opt,name=input_schema,json=inputSchema,proto3" json:"input_schema,omitempty"`
+	InputSchema   *v11.Json `protobuf:"bytes,3,opt,name=input_schema,json=inputSchema,proto3" json:"input_schema,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[2]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -182,7 +417,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[2]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -195,7 +430,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{2}
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Tool) GetName() string {
@@ -212,7 +447,7 @@ func (x *Tool) GetDescription() string {
 	return ""
 }
 
-func (x *Tool) GetInputSchema() *v12.Json {
+func (x *Tool) GetInputSchema() *v11.Json {
 	if x != nil {
 		return x.InputSchema
 	}
@@ -225,14 +460,32 @@ type Options struct {
 	// The most tokens to generate.
 	MaxOutputTokens *int32 `protobuf:"varint,1,opt,name=max_output_tokens,json=maxOutputTokens,proto3,oneof" json:"max_output_tokens,omitempty"`
 	// The sampling temperature.
-	Temperature   *float64 `protobuf:"fixed64,2,opt,name=temperature,proto3,oneof" json:"temperature,omitempty"`
+	Temperature *float64 `protobuf:"fixed64,2,opt,name=temperature,proto3,oneof" json:"temperature,omitempty"`
+	// The share of probability from which tokens are sampled.
+	TopP *float64 `protobuf:"fixed64,3,opt,name=top_p,json=topP,proto3,oneof" json:"top_p,omitempty"`
+	// Texts at which the answer ends.
+	Stop []string `protobuf:"bytes,4,rep,name=stop,proto3" json:"stop,omitempty"`
+	// Makes sampling repeatable, where a provider can.
+	Seed *int64 `protobuf:"varint,5,opt,name=seed,proto3,oneof" json:"seed,omitempty"`
+	// How much the model reasons first.
+	Thinking *Thinking `protobuf:"bytes,6,opt,name=thinking,proto3" json:"thinking,omitempty"`
+	// Whether it must call a tool.
+	ToolChoice ToolChoice `protobuf:"varint,7,opt,name=tool_choice,json=toolChoice,proto3,enum=runmesh.private.gateway.v1.ToolChoice" json:"tool_choice,omitempty"`
+	// With TOOL_CHOICE_REQUIRED, the one tool that it must call. Empty means any.
+	RequiredTool string `protobuf:"bytes,8,opt,name=required_tool,json=requiredTool,proto3" json:"required_tool,omitempty"`
+	// Whether one answer may hold several tool calls.
+	ParallelToolCalls *bool `protobuf:"varint,9,opt,name=parallel_tool_calls,json=parallelToolCalls,proto3,oneof" json:"parallel_tool_calls,omitempty"`
+	// When set, the answer's text is JSON.
+	JsonOutput *JsonOutput `protobuf:"bytes,10,opt,name=json_output,json=jsonOutput,proto3" json:"json_output,omitempty"`
+	// Leaves out the marks that some providers need in order to cache a prompt.
+	NoCache       bool `protobuf:"varint,11,opt,name=no_cache,json=noCache,proto3" json:"no_cache,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Options) Reset() {
 	*x = Options{}
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[3]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -244,7 +497,7 @@ func (x *Options) String() string {
 func (*Options) ProtoMessage() {}
 
 func (x *Options) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[3]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -257,7 +510,7 @@ func (x *Options) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Options.ProtoReflect.Descriptor instead.
 func (*Options) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Options) GetMaxOutputTokens() int32 {
@@ -274,6 +527,170 @@ func (x *Options) GetTemperature() float64 {
 	return 0
 }
 
+func (x *Options) GetTopP() float64 {
+	if x != nil && x.TopP != nil {
+		return *x.TopP
+	}
+	return 0
+}
+
+func (x *Options) GetStop() []string {
+	if x != nil {
+		return x.Stop
+	}
+	return nil
+}
+
+func (x *Options) GetSeed() int64 {
+	if x != nil && x.Seed != nil {
+		return *x.Seed
+	}
+	return 0
+}
+
+func (x *Options) GetThinking() *Thinking {
+	if x != nil {
+		return x.Thinking
+	}
+	return nil
+}
+
+func (x *Options) GetToolChoice() ToolChoice {
+	if x != nil {
+		return x.ToolChoice
+	}
+	return ToolChoice_TOOL_CHOICE_UNSPECIFIED
+}
+
+func (x *Options) GetRequiredTool() string {
+	if x != nil {
+		return x.RequiredTool
+	}
+	return ""
+}
+
+func (x *Options) GetParallelToolCalls() bool {
+	if x != nil && x.ParallelToolCalls != nil {
+		return *x.ParallelToolCalls
+	}
+	return false
+}
+
+func (x *Options) GetJsonOutput() *JsonOutput {
+	if x != nil {
+		return x.JsonOutput
+	}
+	return nil
+}
+
+func (x *Options) GetNoCache() bool {
+	if x != nil {
+		return x.NoCache
+	}
+	return false
+}
+
+// How much a model reasons. One field is set, and an adapter converts it if its API takes the other.
+type Thinking struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "none", "minimal", "low", "medium", "high", "xhigh" or "max".
+	Effort string `protobuf:"bytes,1,opt,name=effort,proto3" json:"effort,omitempty"`
+	// The most tokens of reasoning. They count toward max_output_tokens.
+	Tokens        int32 `protobuf:"varint,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Thinking) Reset() {
+	*x = Thinking{}
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Thinking) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Thinking) ProtoMessage() {}
+
+func (x *Thinking) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Thinking.ProtoReflect.Descriptor instead.
+func (*Thinking) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Thinking) GetEffort() string {
+	if x != nil {
+		return x.Effort
+	}
+	return ""
+}
+
+func (x *Thinking) GetTokens() int32 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
+// Asks for an answer in JSON.
+type JsonOutput struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The JSON Schema that it must fit. Without one it is any object.
+	Schema        *v11.Json `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JsonOutput) Reset() {
+	*x = JsonOutput{}
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JsonOutput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JsonOutput) ProtoMessage() {}
+
+func (x *JsonOutput) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JsonOutput.ProtoReflect.Descriptor instead.
+func (*JsonOutput) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *JsonOutput) GetSchema() *v11.Json {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
 // The reply of Generate.
 type GenerateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -283,14 +700,16 @@ type GenerateResponse struct {
 	//
 	//	*GenerateResponse_Completion
 	//	*GenerateResponse_Failure
-	Result        isGenerateResponse_Result `protobuf_oneof:"result"`
+	Result isGenerateResponse_Result `protobuf_oneof:"result"`
+	// The record of the attempt.
+	Record        *v12.CallRecord `protobuf:"bytes,3,opt,name=record,proto3" json:"record,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GenerateResponse) Reset() {
 	*x = GenerateResponse{}
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[4]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -302,7 +721,7 @@ func (x *GenerateResponse) String() string {
 func (*GenerateResponse) ProtoMessage() {}
 
 func (x *GenerateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[4]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -315,7 +734,7 @@ func (x *GenerateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GenerateResponse.ProtoReflect.Descriptor instead.
 func (*GenerateResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GenerateResponse) GetResult() isGenerateResponse_Result {
@@ -343,6 +762,13 @@ func (x *GenerateResponse) GetFailure() *v1.Failure {
 	return nil
 }
 
+func (x *GenerateResponse) GetRecord() *v12.CallRecord {
+	if x != nil {
+		return x.Record
+	}
+	return nil
+}
+
 type isGenerateResponse_Result interface {
 	isGenerateResponse_Result()
 }
@@ -365,18 +791,18 @@ func (*GenerateResponse_Failure) isGenerateResponse_Result() {}
 type Completion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The assistant's message, with the PROVIDER/MODEL that wrote it.
-	Message *v11.Message `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	Message *v12.Message `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	// Why it stopped.
-	FinishReason v11.FinishReason `protobuf:"varint,2,opt,name=finish_reason,json=finishReason,proto3,enum=runmesh.model.v1.FinishReason" json:"finish_reason,omitempty"`
+	FinishReason v12.FinishReason `protobuf:"varint,2,opt,name=finish_reason,json=finishReason,proto3,enum=runmesh.model.v1.FinishReason" json:"finish_reason,omitempty"`
 	// What it consumed.
-	Usage         *v12.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage         *v11.Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Completion) Reset() {
 	*x = Completion{}
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[5]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +814,7 @@ func (x *Completion) String() string {
 func (*Completion) ProtoMessage() {}
 
 func (x *Completion) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[5]
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,39 +827,145 @@ func (x *Completion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completion.ProtoReflect.Descriptor instead.
 func (*Completion) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Completion) GetMessage() *v11.Message {
+func (x *Completion) GetMessage() *v12.Message {
 	if x != nil {
 		return x.Message
 	}
 	return nil
 }
 
-func (x *Completion) GetFinishReason() v11.FinishReason {
+func (x *Completion) GetFinishReason() v12.FinishReason {
 	if x != nil {
 		return x.FinishReason
 	}
-	return v11.FinishReason(0)
+	return v12.FinishReason(0)
 }
 
-func (x *Completion) GetUsage() *v12.Usage {
+func (x *Completion) GetUsage() *v11.Usage {
 	if x != nil {
 		return x.Usage
 	}
 	return nil
 }
 
+// The request of DeleteBudgets.
+type DeleteBudgetsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The run's id.
+	RunId         string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteBudgetsRequest) Reset() {
+	*x = DeleteBudgetsRequest{}
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteBudgetsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteBudgetsRequest) ProtoMessage() {}
+
+func (x *DeleteBudgetsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteBudgetsRequest.ProtoReflect.Descriptor instead.
+func (*DeleteBudgetsRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DeleteBudgetsRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *DeleteBudgetsRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+// The reply of DeleteBudgets.
+type DeleteBudgetsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteBudgetsResponse) Reset() {
+	*x = DeleteBudgetsResponse{}
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteBudgetsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteBudgetsResponse) ProtoMessage() {}
+
+func (x *DeleteBudgetsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_gateway_v1_gateway_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteBudgetsResponse.ProtoReflect.Descriptor instead.
+func (*DeleteBudgetsResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP(), []int{11}
+}
+
 var File_runmesh_private_gateway_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_gateway_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"(runmesh/private/gateway/v1/gateway.proto\x12\x1arunmesh.private.gateway.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a&runmesh/private/effect/v1/effect.proto\"\xa6\x01\n" +
+	"(runmesh/private/gateway/v1/gateway.proto\x12\x1arunmesh.private.gateway.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\x1a&runmesh/private/effect/v1/effect.proto\"\xa1\x02\n" +
 	"\x0fGenerateRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12:\n" +
-	"\x06prompt\x18\x03 \x01(\v2\".runmesh.private.gateway.v1.PromptR\x06prompt\"\xb6\x01\n" +
+	"\x06prompt\x18\x03 \x01(\v2\".runmesh.private.gateway.v1.PromptR\x06prompt\x12:\n" +
+	"\x06caller\x18\x04 \x01(\v2\".runmesh.private.gateway.v1.CallerR\x06caller\x12=\n" +
+	"\acounted\x18\x05 \x01(\v2#.runmesh.private.gateway.v1.CountedR\acounted\"\x82\x02\n" +
+	"\x06Caller\x122\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x1a\xbaH\x17r\x152\x13^[a-z0-9_-]{1,128}$R\x06tenant\x12\x1c\n" +
+	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x121\n" +
+	"\x06run_id\x18\x03 \x01(\tB\x1a\xbaH\x17r\x152\x13^[a-z0-9_-]{0,128}$R\x05runId\x12\x12\n" +
+	"\x04step\x18\x04 \x01(\tR\x04step\x12\x14\n" +
+	"\x05agent\x18\x05 \x01(\tR\x05agent\x121\n" +
+	"\abudgets\x18\x06 \x03(\v2\x17.runmesh.core.v1.BudgetR\abudgets\x12\x16\n" +
+	"\x06models\x18\a \x03(\tR\x06models\"S\n" +
+	"\aCounted\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
+	"\bmessages\x18\x02 \x01(\x05R\bmessages\x12\x16\n" +
+	"\x06tokens\x18\x03 \x01(\x03R\x06tokens\"\xb6\x01\n" +
 	"\x06Prompt\x125\n" +
 	"\bmessages\x18\x01 \x03(\v2\x19.runmesh.model.v1.MessageR\bmessages\x126\n" +
 	"\x05tools\x18\x02 \x03(\v2 .runmesh.private.gateway.v1.ToolR\x05tools\x12=\n" +
@@ -441,25 +973,57 @@ const file_runmesh_private_gateway_v1_gateway_proto_rawDesc = "" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x128\n" +
-	"\finput_schema\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\vinputSchema\"\x87\x01\n" +
+	"\finput_schema\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\vinputSchema\"\xc2\x04\n" +
 	"\aOptions\x12/\n" +
 	"\x11max_output_tokens\x18\x01 \x01(\x05H\x00R\x0fmaxOutputTokens\x88\x01\x01\x12%\n" +
-	"\vtemperature\x18\x02 \x01(\x01H\x01R\vtemperature\x88\x01\x01B\x14\n" +
+	"\vtemperature\x18\x02 \x01(\x01H\x01R\vtemperature\x88\x01\x01\x12\x18\n" +
+	"\x05top_p\x18\x03 \x01(\x01H\x02R\x04topP\x88\x01\x01\x12\x12\n" +
+	"\x04stop\x18\x04 \x03(\tR\x04stop\x12\x17\n" +
+	"\x04seed\x18\x05 \x01(\x03H\x03R\x04seed\x88\x01\x01\x12@\n" +
+	"\bthinking\x18\x06 \x01(\v2$.runmesh.private.gateway.v1.ThinkingR\bthinking\x12G\n" +
+	"\vtool_choice\x18\a \x01(\x0e2&.runmesh.private.gateway.v1.ToolChoiceR\n" +
+	"toolChoice\x12#\n" +
+	"\rrequired_tool\x18\b \x01(\tR\frequiredTool\x123\n" +
+	"\x13parallel_tool_calls\x18\t \x01(\bH\x04R\x11parallelToolCalls\x88\x01\x01\x12G\n" +
+	"\vjson_output\x18\n" +
+	" \x01(\v2&.runmesh.private.gateway.v1.JsonOutputR\n" +
+	"jsonOutput\x12\x19\n" +
+	"\bno_cache\x18\v \x01(\bR\anoCacheB\x14\n" +
 	"\x12_max_output_tokensB\x0e\n" +
-	"\f_temperature\"\xa6\x01\n" +
+	"\f_temperatureB\b\n" +
+	"\x06_top_pB\a\n" +
+	"\x05_seedB\x16\n" +
+	"\x14_parallel_tool_calls\":\n" +
+	"\bThinking\x12\x16\n" +
+	"\x06effort\x18\x01 \x01(\tR\x06effort\x12\x16\n" +
+	"\x06tokens\x18\x02 \x01(\x05R\x06tokens\";\n" +
+	"\n" +
+	"JsonOutput\x12-\n" +
+	"\x06schema\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\x06schema\"\xdc\x01\n" +
 	"\x10GenerateResponse\x12H\n" +
 	"\n" +
 	"completion\x18\x01 \x01(\v2&.runmesh.private.gateway.v1.CompletionH\x00R\n" +
 	"completion\x12>\n" +
-	"\afailure\x18\x02 \x01(\v2\".runmesh.private.effect.v1.FailureH\x00R\afailureB\b\n" +
+	"\afailure\x18\x02 \x01(\v2\".runmesh.private.effect.v1.FailureH\x00R\afailure\x124\n" +
+	"\x06record\x18\x03 \x01(\v2\x1c.runmesh.model.v1.CallRecordR\x06recordB\b\n" +
 	"\x06result\"\xb4\x01\n" +
 	"\n" +
 	"Completion\x123\n" +
 	"\amessage\x18\x01 \x01(\v2\x19.runmesh.model.v1.MessageR\amessage\x12C\n" +
 	"\rfinish_reason\x18\x02 \x01(\x0e2\x1e.runmesh.model.v1.FinishReasonR\ffinishReason\x12,\n" +
-	"\x05usage\x18\x03 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage2u\n" +
+	"\x05usage\x18\x03 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"q\n" +
+	"\x14DeleteBudgetsRequest\x12,\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
+	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\"\x17\n" +
+	"\x15DeleteBudgetsResponse*Y\n" +
+	"\n" +
+	"ToolChoice\x12\x1b\n" +
+	"\x17TOOL_CHOICE_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10TOOL_CHOICE_NONE\x10\x01\x12\x18\n" +
+	"\x14TOOL_CHOICE_REQUIRED\x10\x022\xeb\x01\n" +
 	"\fModelService\x12e\n" +
-	"\bGenerate\x12+.runmesh.private.gateway.v1.GenerateRequest\x1a,.runmesh.private.gateway.v1.GenerateResponseB\x83\x02\n" +
+	"\bGenerate\x12+.runmesh.private.gateway.v1.GenerateRequest\x1a,.runmesh.private.gateway.v1.GenerateResponse\x12t\n" +
+	"\rDeleteBudgets\x120.runmesh.private.gateway.v1.DeleteBudgetsRequest\x1a1.runmesh.private.gateway.v1.DeleteBudgetsResponseB\x83\x02\n" +
 	"\x1ecom.runmesh.private.gateway.v1B\fGatewayProtoP\x01ZFgithub.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1;gatewayv1\xa2\x02\x03RPG\xaa\x02\x1aRunmesh.Private.Gateway.V1\xca\x02\x1bRunmesh\\Private_\\Gateway\\V1\xe2\x02'Runmesh\\Private_\\Gateway\\V1\\GPBMetadata\xea\x02\x1dRunmesh::Private::Gateway::V1b\x06proto3"
 
 var (
@@ -474,40 +1038,60 @@ func file_runmesh_private_gateway_v1_gateway_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_gateway_v1_gateway_proto_rawDescData
 }
 
-var file_runmesh_private_gateway_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_runmesh_private_gateway_v1_gateway_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_runmesh_private_gateway_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_runmesh_private_gateway_v1_gateway_proto_goTypes = []any{
-	(*GenerateRequest)(nil),  // 0: runmesh.private.gateway.v1.GenerateRequest
-	(*Prompt)(nil),           // 1: runmesh.private.gateway.v1.Prompt
-	(*Tool)(nil),             // 2: runmesh.private.gateway.v1.Tool
-	(*Options)(nil),          // 3: runmesh.private.gateway.v1.Options
-	(*GenerateResponse)(nil), // 4: runmesh.private.gateway.v1.GenerateResponse
-	(*Completion)(nil),       // 5: runmesh.private.gateway.v1.Completion
-	(*v1.Ticket)(nil),        // 6: runmesh.private.effect.v1.Ticket
-	(*v11.Message)(nil),      // 7: runmesh.model.v1.Message
-	(*v12.Json)(nil),         // 8: runmesh.core.v1.Json
-	(*v1.Failure)(nil),       // 9: runmesh.private.effect.v1.Failure
-	(v11.FinishReason)(0),    // 10: runmesh.model.v1.FinishReason
-	(*v12.Usage)(nil),        // 11: runmesh.core.v1.Usage
+	(ToolChoice)(0),               // 0: runmesh.private.gateway.v1.ToolChoice
+	(*GenerateRequest)(nil),       // 1: runmesh.private.gateway.v1.GenerateRequest
+	(*Caller)(nil),                // 2: runmesh.private.gateway.v1.Caller
+	(*Counted)(nil),               // 3: runmesh.private.gateway.v1.Counted
+	(*Prompt)(nil),                // 4: runmesh.private.gateway.v1.Prompt
+	(*Tool)(nil),                  // 5: runmesh.private.gateway.v1.Tool
+	(*Options)(nil),               // 6: runmesh.private.gateway.v1.Options
+	(*Thinking)(nil),              // 7: runmesh.private.gateway.v1.Thinking
+	(*JsonOutput)(nil),            // 8: runmesh.private.gateway.v1.JsonOutput
+	(*GenerateResponse)(nil),      // 9: runmesh.private.gateway.v1.GenerateResponse
+	(*Completion)(nil),            // 10: runmesh.private.gateway.v1.Completion
+	(*DeleteBudgetsRequest)(nil),  // 11: runmesh.private.gateway.v1.DeleteBudgetsRequest
+	(*DeleteBudgetsResponse)(nil), // 12: runmesh.private.gateway.v1.DeleteBudgetsResponse
+	(*v1.Ticket)(nil),             // 13: runmesh.private.effect.v1.Ticket
+	(*v11.Budget)(nil),            // 14: runmesh.core.v1.Budget
+	(*v12.Message)(nil),           // 15: runmesh.model.v1.Message
+	(*v11.Json)(nil),              // 16: runmesh.core.v1.Json
+	(*v1.Failure)(nil),            // 17: runmesh.private.effect.v1.Failure
+	(*v12.CallRecord)(nil),        // 18: runmesh.model.v1.CallRecord
+	(v12.FinishReason)(0),         // 19: runmesh.model.v1.FinishReason
+	(*v11.Usage)(nil),             // 20: runmesh.core.v1.Usage
 }
 var file_runmesh_private_gateway_v1_gateway_proto_depIdxs = []int32{
-	6,  // 0: runmesh.private.gateway.v1.GenerateRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
-	1,  // 1: runmesh.private.gateway.v1.GenerateRequest.prompt:type_name -> runmesh.private.gateway.v1.Prompt
-	7,  // 2: runmesh.private.gateway.v1.Prompt.messages:type_name -> runmesh.model.v1.Message
-	2,  // 3: runmesh.private.gateway.v1.Prompt.tools:type_name -> runmesh.private.gateway.v1.Tool
-	3,  // 4: runmesh.private.gateway.v1.Prompt.options:type_name -> runmesh.private.gateway.v1.Options
-	8,  // 5: runmesh.private.gateway.v1.Tool.input_schema:type_name -> runmesh.core.v1.Json
-	5,  // 6: runmesh.private.gateway.v1.GenerateResponse.completion:type_name -> runmesh.private.gateway.v1.Completion
-	9,  // 7: runmesh.private.gateway.v1.GenerateResponse.failure:type_name -> runmesh.private.effect.v1.Failure
-	7,  // 8: runmesh.private.gateway.v1.Completion.message:type_name -> runmesh.model.v1.Message
-	10, // 9: runmesh.private.gateway.v1.Completion.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	11, // 10: runmesh.private.gateway.v1.Completion.usage:type_name -> runmesh.core.v1.Usage
-	0,  // 11: runmesh.private.gateway.v1.ModelService.Generate:input_type -> runmesh.private.gateway.v1.GenerateRequest
-	4,  // 12: runmesh.private.gateway.v1.ModelService.Generate:output_type -> runmesh.private.gateway.v1.GenerateResponse
-	12, // [12:13] is the sub-list for method output_type
-	11, // [11:12] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	13, // 0: runmesh.private.gateway.v1.GenerateRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
+	4,  // 1: runmesh.private.gateway.v1.GenerateRequest.prompt:type_name -> runmesh.private.gateway.v1.Prompt
+	2,  // 2: runmesh.private.gateway.v1.GenerateRequest.caller:type_name -> runmesh.private.gateway.v1.Caller
+	3,  // 3: runmesh.private.gateway.v1.GenerateRequest.counted:type_name -> runmesh.private.gateway.v1.Counted
+	14, // 4: runmesh.private.gateway.v1.Caller.budgets:type_name -> runmesh.core.v1.Budget
+	15, // 5: runmesh.private.gateway.v1.Prompt.messages:type_name -> runmesh.model.v1.Message
+	5,  // 6: runmesh.private.gateway.v1.Prompt.tools:type_name -> runmesh.private.gateway.v1.Tool
+	6,  // 7: runmesh.private.gateway.v1.Prompt.options:type_name -> runmesh.private.gateway.v1.Options
+	16, // 8: runmesh.private.gateway.v1.Tool.input_schema:type_name -> runmesh.core.v1.Json
+	7,  // 9: runmesh.private.gateway.v1.Options.thinking:type_name -> runmesh.private.gateway.v1.Thinking
+	0,  // 10: runmesh.private.gateway.v1.Options.tool_choice:type_name -> runmesh.private.gateway.v1.ToolChoice
+	8,  // 11: runmesh.private.gateway.v1.Options.json_output:type_name -> runmesh.private.gateway.v1.JsonOutput
+	16, // 12: runmesh.private.gateway.v1.JsonOutput.schema:type_name -> runmesh.core.v1.Json
+	10, // 13: runmesh.private.gateway.v1.GenerateResponse.completion:type_name -> runmesh.private.gateway.v1.Completion
+	17, // 14: runmesh.private.gateway.v1.GenerateResponse.failure:type_name -> runmesh.private.effect.v1.Failure
+	18, // 15: runmesh.private.gateway.v1.GenerateResponse.record:type_name -> runmesh.model.v1.CallRecord
+	15, // 16: runmesh.private.gateway.v1.Completion.message:type_name -> runmesh.model.v1.Message
+	19, // 17: runmesh.private.gateway.v1.Completion.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	20, // 18: runmesh.private.gateway.v1.Completion.usage:type_name -> runmesh.core.v1.Usage
+	1,  // 19: runmesh.private.gateway.v1.ModelService.Generate:input_type -> runmesh.private.gateway.v1.GenerateRequest
+	11, // 20: runmesh.private.gateway.v1.ModelService.DeleteBudgets:input_type -> runmesh.private.gateway.v1.DeleteBudgetsRequest
+	9,  // 21: runmesh.private.gateway.v1.ModelService.Generate:output_type -> runmesh.private.gateway.v1.GenerateResponse
+	12, // 22: runmesh.private.gateway.v1.ModelService.DeleteBudgets:output_type -> runmesh.private.gateway.v1.DeleteBudgetsResponse
+	21, // [21:23] is the sub-list for method output_type
+	19, // [19:21] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_gateway_v1_gateway_proto_init() }
@@ -515,8 +1099,8 @@ func file_runmesh_private_gateway_v1_gateway_proto_init() {
 	if File_runmesh_private_gateway_v1_gateway_proto != nil {
 		return
 	}
-	file_runmesh_private_gateway_v1_gateway_proto_msgTypes[3].OneofWrappers = []any{}
-	file_runmesh_private_gateway_v1_gateway_proto_msgTypes[4].OneofWrappers = []any{
+	file_runmesh_private_gateway_v1_gateway_proto_msgTypes[5].OneofWrappers = []any{}
+	file_runmesh_private_gateway_v1_gateway_proto_msgTypes[8].OneofWrappers = []any{
 		(*GenerateResponse_Completion)(nil),
 		(*GenerateResponse_Failure)(nil),
 	}
@@ -525,13 +1109,14 @@ func file_runmesh_private_gateway_v1_gateway_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_gateway_v1_gateway_proto_rawDesc), len(file_runmesh_private_gateway_v1_gateway_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   6,
+			NumEnums:      1,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_runmesh_private_gateway_v1_gateway_proto_goTypes,
 		DependencyIndexes: file_runmesh_private_gateway_v1_gateway_proto_depIdxs,
+		EnumInfos:         file_runmesh_private_gateway_v1_gateway_proto_enumTypes,
 		MessageInfos:      file_runmesh_private_gateway_v1_gateway_proto_msgTypes,
 	}.Build()
 	File_runmesh_private_gateway_v1_gateway_proto = out.File

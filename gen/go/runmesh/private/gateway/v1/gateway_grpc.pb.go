@@ -4,7 +4,7 @@
 // - protoc             (unknown)
 // source: runmesh/private/gateway/v1/gateway.proto
 
-// Private: what the scheduler asks of the model-gateway.
+// Private: what other services ask of the model-gateway.
 
 package gatewayv1
 
@@ -21,7 +21,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ModelService_Generate_FullMethodName = "/runmesh.private.gateway.v1.ModelService/Generate"
+	ModelService_Generate_FullMethodName      = "/runmesh.private.gateway.v1.ModelService/Generate"
+	ModelService_DeleteBudgets_FullMethodName = "/runmesh.private.gateway.v1.ModelService/DeleteBudgets"
 )
 
 // ModelServiceClient is the client API for ModelService service.
@@ -32,6 +33,8 @@ const (
 type ModelServiceClient interface {
 	// Makes one attempt at a model call, and publishes its deltas meanwhile.
 	Generate(ctx context.Context, in *GenerateRequest, opts ...grpc.CallOption) (*GenerateResponse, error)
+	// Forgets what was spent under the budgets of a deleted run and of its agents.
+	DeleteBudgets(ctx context.Context, in *DeleteBudgetsRequest, opts ...grpc.CallOption) (*DeleteBudgetsResponse, error)
 }
 
 type modelServiceClient struct {
@@ -52,6 +55,16 @@ func (c *modelServiceClient) Generate(ctx context.Context, in *GenerateRequest, 
 	return out, nil
 }
 
+func (c *modelServiceClient) DeleteBudgets(ctx context.Context, in *DeleteBudgetsRequest, opts ...grpc.CallOption) (*DeleteBudgetsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteBudgetsResponse)
+	err := c.cc.Invoke(ctx, ModelService_DeleteBudgets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ModelServiceServer is the server API for ModelService service.
 // All implementations must embed UnimplementedModelServiceServer
 // for forward compatibility.
@@ -60,6 +73,8 @@ func (c *modelServiceClient) Generate(ctx context.Context, in *GenerateRequest, 
 type ModelServiceServer interface {
 	// Makes one attempt at a model call, and publishes its deltas meanwhile.
 	Generate(context.Context, *GenerateRequest) (*GenerateResponse, error)
+	// Forgets what was spent under the budgets of a deleted run and of its agents.
+	DeleteBudgets(context.Context, *DeleteBudgetsRequest) (*DeleteBudgetsResponse, error)
 	mustEmbedUnimplementedModelServiceServer()
 }
 
@@ -72,6 +87,9 @@ type UnimplementedModelServiceServer struct{}
 
 func (UnimplementedModelServiceServer) Generate(context.Context, *GenerateRequest) (*GenerateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Generate not implemented")
+}
+func (UnimplementedModelServiceServer) DeleteBudgets(context.Context, *DeleteBudgetsRequest) (*DeleteBudgetsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteBudgets not implemented")
 }
 func (UnimplementedModelServiceServer) mustEmbedUnimplementedModelServiceServer() {}
 func (UnimplementedModelServiceServer) testEmbeddedByValue()                      {}
@@ -112,6 +130,24 @@ func _ModelService_Generate_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ModelService_DeleteBudgets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteBudgetsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModelServiceServer).DeleteBudgets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ModelService_DeleteBudgets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModelServiceServer).DeleteBudgets(ctx, req.(*DeleteBudgetsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ModelService_ServiceDesc is the grpc.ServiceDesc for ModelService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -122,6 +158,10 @@ var ModelService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Generate",
 			Handler:    _ModelService_Generate_Handler,
+		},
+		{
+			MethodName: "DeleteBudgets",
+			Handler:    _ModelService_DeleteBudgets_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

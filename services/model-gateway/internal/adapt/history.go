@@ -1,4 +1,4 @@
-package route
+package adapt
 
 import (
 	"fmt"
