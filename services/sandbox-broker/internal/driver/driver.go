@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"time"
 )
 
@@ -73,6 +74,11 @@ type Sandbox interface {
 	RemoveAll(ctx context.Context, path string) error
 	// Sync makes every change since a moment survive power loss. The zero time means all changes.
 	Sync(ctx context.Context, since time.Time) error
+
+	// Listen opens a TCP socket on a free port of the commands' loopback, and returns it for
+	// net.FileListener. The caller closes it, even if the sandbox stops first. It is a file because
+	// a native sandbox's PID 1 imports this package, and would start later if that imported net.
+	Listen(ctx context.Context) (*os.File, error)
 
 	// Busy reports whether any process that a command left in the background is still running.
 	Busy(ctx context.Context) (bool, error)

@@ -21,7 +21,7 @@ type NewDriver func(dir string) driver.Driver
 
 // Run runs the suite.
 func Run(t *testing.T, newDriver NewDriver) {
-	for _, cases := range []map[string]func(*Box){commandCases, processCases, fileCases, lifeCases} {
+	for _, cases := range []map[string]func(*Box){commandCases, processCases, fileCases, listenCases, lifeCases} {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) { test(Start(t, newDriver(t.TempDir()))) })
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -126,6 +127,18 @@ func (s *sandbox) ListFiles(_ context.Context, dir string) ([]driver.File, error
 
 func (s *sandbox) RemoveAll(_ context.Context, path string) error {
 	return s.files.RemoveAll(path)
+}
+
+func (s *sandbox) Listen(context.Context) (*os.File, error) {
+	if s.Stopped() {
+		return nil, driver.ErrStopped
+	}
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	return listener.File()
 }
 
 func (s *sandbox) Busy(context.Context) (bool, error) {

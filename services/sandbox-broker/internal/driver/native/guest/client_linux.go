@@ -120,21 +120,14 @@ func (c *Client) ask(ctx context.Context, question request, content io.Reader) (
 }
 
 func (c *Client) dial(question request, fds ...int) (*call, error) {
-	raw, err := c.control.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
 	}
 	call := newCall(pair[0])
-	closed := raw.Write(func(control uintptr) bool {
-		err = unix.Sendmsg(int(control), []byte{0}, unix.UnixRights(append(pair[1:], fds...)...), nil, unix.MSG_NOSIGNAL)
-		return !errors.Is(err, unix.EAGAIN)
-	})
+	err = sendRights(c.control, append(pair[1:], fds...)...)
 	_ = unix.Close(pair[1])
-	if closed != nil || err != nil || call.send(question) != nil {
+	if err != nil || call.send(question) != nil {
 		_ = call.socket.Close()
 		return nil, driver.ErrStopped
 	}

@@ -49,18 +49,7 @@ func serve() {
 
 // accept returns the next call and the descriptors that came with it, or nil when there are no more.
 func accept() (*call, []int) {
-	rights := make([]byte, unix.CmsgSpace(4*4))
-	_, n, _, _, err := unix.Recvmsg(unix.Stdin, make([]byte, 1), rights, unix.MSG_CMSG_CLOEXEC)
-	if errors.Is(err, unix.EINTR) {
-		return accept()
-	} else if err != nil {
-		return nil, nil
-	}
-	messages, err := unix.ParseSocketControlMessage(rights[:n])
-	if err != nil || len(messages) == 0 {
-		return nil, nil
-	}
-	fds, err := unix.ParseUnixRights(&messages[0])
+	fds, err := receiveRights(unix.Stdin)
 	if err != nil || len(fds) == 0 {
 		return nil, nil
 	}
@@ -69,11 +58,7 @@ func accept() (*call, []int) {
 
 func answer(c *call, fds []int, commands *supervisor) {
 	defer c.socket.Close()
-	defer func() {
-		for _, fd := range fds {
-			_ = unix.Close(fd)
-		}
-	}()
+	defer closeAll(fds)
 	var question request
 	if c.receive(&question) != nil {
 		return
@@ -100,6 +85,8 @@ func answer(c *call, fds []int, commands *supervisor) {
 	case opBusy:
 		// -1 stands for every process of the namespace but this one.
 		result.Busy = !errors.Is(unix.Kill(-1, 0), unix.ESRCH)
+	case opListen:
+		err = sendListener(c)
 	}
 	result.Err = toWire(err)
 	_ = c.send(result)

@@ -13,7 +13,8 @@ import (
 )
 
 // Each call has a socket of its own, which the client sends over the control socket, followed by
-// a command's three pipes. On it go a request, any content as frames, and a reply.
+// a command's three pipes. On it go a request, any content as frames, and a reply. The
+// reply to opListen follows one byte that carries the socket.
 
 type operation int
 
@@ -25,6 +26,7 @@ const (
 	opList
 	opRemove
 	opBusy
+	opListen
 )
 
 type request struct {
