@@ -23,6 +23,8 @@ type Limits struct {
 	ToolResult units.Size `yaml:"tool_result"`
 	// File bounds an upload, and a file that a command leaves in /mnt/output.
 	File units.Size `yaml:"file"`
+	// ModelRequest bounds a request to an OpenAI-compatible or Anthropic-compatible route.
+	ModelRequest units.Size `yaml:"model_request"`
 	// Items bounds the items of a map, the passes of a loop, and the events that a run keeps.
 	Items int `yaml:"items"`
 	// Depth bounds how many runs can be above a child run.
@@ -38,6 +40,7 @@ func defaultLimits() Limits {
 		StepOutput:       64 * units.MiB,
 		ToolResult:       64 * units.KiB,
 		File:             units.GiB,
+		ModelRequest:     32 * units.MiB,
 		Items:            100_000,
 		Depth:            16,
 	}

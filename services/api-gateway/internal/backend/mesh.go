@@ -13,6 +13,7 @@ import (
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
@@ -35,6 +36,7 @@ func (m *Mesh) APIs() []API {
 		expose(m.Scheduler, &workerv1.WorkerService_ServiceDesc, workerv1.NewWorkerServiceClient, workerv1.RegisterWorkerServiceHandlerClient),
 		expose(m.SandboxBroker, &secretv1.SecretService_ServiceDesc, secretv1.NewSecretServiceClient, secretv1.RegisterSecretServiceHandlerClient),
 		expose(m.SandboxBroker, &filev1.FileService_ServiceDesc, filev1.NewFileServiceClient, filev1.RegisterFileServiceHandlerClient),
+		expose(m.ModelGateway, &modelv1.ModelService_ServiceDesc, modelv1.NewModelServiceClient, modelv1.RegisterModelServiceHandlerClient),
 		expose(m.EventFanout, &eventv1.EventService_ServiceDesc, eventv1.NewEventServiceClient, eventv1.RegisterEventServiceHandlerClient),
 	}
 }

@@ -14,6 +14,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/httpbody"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
@@ -59,7 +60,7 @@ func (f files) store(r *http.Request) (*corev1.File, error) {
 	}
 	for {
 		if message.Data, err = io.ReadAll(io.LimitReader(r.Body, chunkSize)); err != nil {
-			return nil, brokenBody(err)
+			return nil, invalid(httpbody.Broken(err))
 		}
 		// When Send fails, the reply has the reason.
 		if stream.Send(message) != nil || len(message.GetData()) < chunkSize {

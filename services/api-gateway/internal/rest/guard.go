@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
@@ -15,31 +14,54 @@ import (
 
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/httpbody"
+	"github.com/runmesh/runmesh/services/internal/modelhttp"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
+// routes are all the routes, by who may call them.
+type routes struct {
+	// open need no token.
+	open *http.ServeMux
+	// compatible speak the API of OpenAI or of Anthropic, in their errors too.
+	compatible *http.ServeMux
+	// own has all the rest.
+	own http.Handler
+}
+
 // requireToken turns a stranger away from all but the open routes, before anything is read. It gives
-// the request a context whose calls carry the token, by which each service decides what the caller may do.
-func requireToken(keys *auth.Keyring, open *http.ServeMux, guarded http.Handler) http.Handler {
-	next, anyone := requireTextURL(guarded), requireTextURL(open)
+// the request a context that has the caller, and whose calls carry the token, by which each service
+// decides what the caller may do.
+func requireToken(keys *auth.Keyring, all routes) http.Handler {
+	own, anyone := requireTextURL(all.own), requireTextURL(all.open)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		_, valid := keys.User(token)
-		_, openRoute := open.Handler(r)
-		switch {
-		case openRoute != "":
+		if serves(all.open, r) {
 			anyone.ServeHTTP(w, r)
-		case !strings.EqualFold(scheme, "Bearer"):
-			refuse(w, r, status.Error(codes.Unauthenticated, "this call needs the header Authorization: Bearer TOKEN"))
+			return
+		}
+		next, token := own, modelhttp.Bearer(r)
+		turnAway := func(why string) { refuse(w, r, status.Error(codes.Unauthenticated, why)) }
+		if serves(all.compatible, r) {
+			next, token = all.compatible, modelhttp.Token(r)
+			turnAway = func(why string) { modelhttp.WriteError(w, r, http.StatusUnauthorized, why) }
+		}
+		switch caller, valid := keys.User(token); {
+		case token == "":
+			turnAway("this call needs the header Authorization: Bearer TOKEN")
 		case !valid:
-			refuse(w, r, status.Error(codes.Unauthenticated, "the token is not valid"))
+			turnAway("the token is not valid")
 		default:
-			next.ServeHTTP(w, r.WithContext(rpc.WithToken(r.Context(), token)))
+			next.ServeHTTP(w, r.WithContext(auth.With(rpc.WithToken(r.Context(), token), caller)))
 		}
 	})
+}
+
+func serves(mux *http.ServeMux, r *http.Request) bool {
+	_, pattern := mux.Handler(r)
+	return pattern != ""
 }
 
 // requireTextURL refuses what net/http would silently drop, and what no protobuf string can hold.
@@ -75,15 +97,11 @@ func limitBody(limits *config.Limits, next http.Handler) http.Handler {
 
 // readBody reads no further than the limit.
 func readBody(r *http.Request, limit units.Size, overLimit error) ([]byte, error) {
-	if r.ContentLength > int64(limit) {
+	switch body, err := httpbody.Read(r, limit); {
+	case errors.Is(err, httpbody.ErrTooLarge):
 		return nil, tooLarge(overLimit)
-	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
-	switch {
 	case err != nil:
-		return nil, brokenBody(err)
-	case units.Size(len(body)) > limit:
-		return nil, tooLarge(overLimit)
+		return nil, invalid(err)
 	default:
 		return body, nil
 	}

@@ -3,10 +3,8 @@ package rest
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	spb "google.golang.org/genproto/googleapis/rpc/status"
@@ -15,10 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/services/internal/httpbody"
 )
-
-// linger is how long a refused client may go on sending.
-const linger = 2 * time.Second
 
 func writeJSON(w http.ResponseWriter, code int, body []byte) {
 	w.Header().Set("Content-Type", jsonType)
@@ -58,19 +54,9 @@ func errorJSON(err error) []byte {
 	return body
 }
 
-// refuse answers a request without waiting for the rest of its body. Many clients send all before
-// they read, and would see only a reset connection, so what still comes is dropped for a while.
+// refuse answers a request without waiting for the rest of its body.
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if r.ContentLength == 0 {
-		writeError(w, err)
-		return
-	}
-	w.Header().Set("Connection", "close")
-	writeError(w, err)
-	connection := http.NewResponseController(w)
-	if connection.Flush() == nil && connection.SetReadDeadline(time.Now().Add(linger)) == nil {
-		_, _ = io.Copy(io.Discard, r.Body)
-	}
+	httpbody.Refuse(w, r, func() { writeError(w, err) })
 }
 
 // abort breaks the connection, which is the only way to fail a reply whose status has been sent.
@@ -79,11 +65,11 @@ func abort() {
 }
 
 func tooLarge(err error) error {
-	return &runtime.HTTPStatusError{HTTPStatus: http.StatusRequestEntityTooLarge, Err: status.Error(codes.InvalidArgument, err.Error())}
+	return &runtime.HTTPStatusError{HTTPStatus: http.StatusRequestEntityTooLarge, Err: invalid(err)}
 }
 
-func brokenBody(err error) error {
-	return status.Errorf(codes.InvalidArgument, "the request's body did not arrive whole: %v", err)
+func invalid(err error) error {
+	return status.Error(codes.InvalidArgument, err.Error())
 }
 
 func handleError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {

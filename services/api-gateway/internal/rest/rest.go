@@ -14,10 +14,12 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	"github.com/runmesh/runmesh/services/api-gateway/internal/backend"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/modelhttp"
 )
 
 // readyTimeout is how long /readyz waits for the services to answer.
@@ -61,7 +63,22 @@ func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *co
 	open.HandleFunc("GET /readyz", ready(mesh))
 	webhooks := webhooks{triggerv1.NewWebhookServiceClient(mesh.Scheduler), keys.ServiceToken(), limits.RunInput}
 	open.HandleFunc("POST /v1/webhooks/{tenant}/{workflow}", webhooks.deliver)
-	return requireToken(keys, open, guarded), nil
+	return requireToken(keys, routes{open: open, compatible: compatible(mesh, keys, limits), own: guarded}), nil
+}
+
+// compatible returns the routes that the clients of OpenAI and Anthropic call.
+func compatible(mesh *backend.Mesh, keys *auth.Keyring, limits *config.Limits) *http.ServeMux {
+	relay := &modelhttp.Relay{
+		Client: gatewayv1.NewCompatServiceClient(mesh.ModelGateway), ServiceToken: keys.ServiceToken(), Limit: limits.ModelRequest,
+	}
+	mux := http.NewServeMux()
+	for _, route := range modelhttp.Routes() {
+		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+			caller := auth.Caller(r.Context())
+			relay.Serve(w, r, &gatewayv1.Caller{Tenant: caller.Tenant, Principal: caller.Name})
+		})
+	}
+	return mux
 }
 
 func ready(mesh *backend.Mesh) http.HandlerFunc {
