@@ -78,9 +78,10 @@ func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Ti
 		ticket.IssueTime = timestamppb.New(wanted)
 	}
 	if call.Model != nil {
-		reply, err := gatewayv1.NewModelServiceClient(d.Gateway).Generate(ctx,
-			&gatewayv1.GenerateRequest{Ticket: ticket, Model: model.GetModel(), Prompt: model.GetPrompt()}, grpc.WaitForReady(true))
-		return machine.Result{Completion: reply.GetCompletion(), Failure: reply.GetFailure()}, err
+		reply, err := gatewayv1.NewModelServiceClient(d.Gateway).Generate(ctx, &gatewayv1.GenerateRequest{
+			Ticket: ticket, Model: model.GetModel(), Prompt: model.GetPrompt(), Caller: model.GetCaller(), Counted: model.GetCounted(),
+		}, grpc.WaitForReady(true))
+		return machine.Result{Completion: reply.GetCompletion(), Failure: reply.GetFailure(), Record: reply.GetRecord()}, err
 	}
 	if call.HTTP != nil {
 		reply, err := brokerv1.NewHttpServiceClient(d.Broker).CallHttp(ctx, &brokerv1.CallHttpRequest{Ticket: ticket, Call: http}, grpc.WaitForReady(true))

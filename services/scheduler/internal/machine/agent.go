@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
@@ -29,7 +28,10 @@ type agentStep struct {
 	turn        *turn
 	toolCalls   []*toolCall
 	attachments []*corev1.File
-	usage       *corev1.Usage
+	// usage is this attempt's, where the step's own is that of all.
+	usage usage
+	// counted is nil unless the last answer came with a count of its prompt.
+	counted *gatewayv1.Counted
 }
 
 func (a *agentStep) fold(s *State, e *eventv1.Event) bool {
@@ -167,7 +169,7 @@ func (a *agentStep) stop(t *transition, err *corev1.Error) {
 func (a *agentStep) settle(t *transition, reason string, err *corev1.Error) {
 	e := a.event()
 	e.Payload = &eventv1.Event_AgentSettled{AgentSettled: &eventv1.AgentSettled{
-		Name: a.delegate.Agent.Name, StopReason: reason, Turns: a.turns(), Usage: proto.CloneOf(a.usage), Error: err,
+		Name: a.delegate.Agent.Name, StopReason: reason, Turns: a.turns(), Usage: a.usage.proto(), Error: err,
 	}}
 	t.emit(e)
 }
@@ -186,7 +188,7 @@ func (a *agentStep) result(reason string) string {
 		Usage       usage            `json:"usage"`
 		Attachments []attachment     `json:"attachments"`
 		StopReason  string           `json:"stop_reason"`
-	}{a.lastText(), nil, records, a.turns(), usageOf(a.usage), attachmentsOf(a.attachments), reason})
+	}{a.lastText(), nil, records, a.turns(), a.usage, attachmentsOf(a.attachments), reason})
 }
 
 // lastText is the final answer's text. An agent that ran out of turns has no final answer, and

@@ -21,14 +21,9 @@ var (
 
 // record emits what follows from the end of an attempt.
 func (t *transition) record(c *call, result Result) {
-	switch failure := result.Failure; {
-	case failure.GetTransient() && c.failures+1 < passingFailures.Attempts:
-		pause := passingFailures.Pause(c.failures+1, jitter(t.id, c.id(), c.failures))
-		t.failCall(c, &eventv1.CallFailed{Error: failure.GetError(), RetryTime: timestamppb.New(t.now.Add(max(pause, failure.GetRetryAfter().AsDuration())))})
-	case failure.GetToolError():
-		t.failCall(c, &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_TOOL_ERROR, Error: failure.GetError()})
-	case failure != nil:
-		t.failCall(c, &eventv1.CallFailed{Error: failure.GetError()})
+	switch {
+	case result.Failure != nil:
+		t.attemptFailed(c, result)
 	case result.Completion == nil && result.Exit == nil && result.Value == nil:
 		t.interrupted(c)
 	case c.tool != nil:
@@ -36,6 +31,24 @@ func (t *transition) record(c *call, result Result) {
 	default:
 		c.step.kind.(caller).succeed(t, c, result)
 	}
+}
+
+// attemptFailed decides whether another attempt follows, and when.
+func (t *transition) attemptFailed(c *call, result Result) {
+	cause := result.Failure
+	failure := &eventv1.CallFailed{
+		Error: cause.GetError(), Usage: result.consumed(),
+		Route: result.Record.GetRoute(), Prompt: located(result.Record.GetPrompt(), c.start.GetSeq()),
+	}
+	passing := cause.GetTransient() && c.failures+1 < passingFailures.Attempts
+	switch {
+	case (passing || cause.GetDeferred()) && !overBudget(cause.GetError()):
+		pause := max(passingFailures.Pause(c.failures+1, jitter(t.id, c.id(), c.failures)), cause.GetRetryAfter().AsDuration())
+		failure.RetryTime, failure.Deferred = timestamppb.New(t.now.Add(pause)), cause.GetDeferred()
+	case cause.GetToolError():
+		failure.Outcome = eventv1.Outcome_OUTCOME_TOOL_ERROR
+	}
+	t.failCall(c, failure)
 }
 
 // interrupted deals with an attempt whose outcome is not known.

@@ -21,6 +21,8 @@ type call struct {
 	state callState
 	// retryTime is when a pausing call's next attempt is due.
 	retryTime time.Time
+	// deferred is set when that pause is for a provider's limit, and follows no failure.
+	deferred bool
 	// failures counts the attempts that failed, and interruptions those that a crash cut off.
 	failures, interruptions int32
 }
@@ -123,10 +125,10 @@ func (s *State) foldCall(st *step, e *eventv1.Event) bool {
 	case failure.GetRetryTime() == nil:
 		s.foldCallEnd(c, e)
 	default:
-		c.state, c.retryTime = pausing, failure.GetRetryTime().AsTime()
+		c.state, c.retryTime, c.deferred = pausing, failure.GetRetryTime().AsTime(), failure.GetDeferred()
 		if failure.GetError().GetCode() == string(fault.Interrupted) {
 			c.interruptions++
-		} else {
+		} else if !c.deferred {
 			c.failures++
 		}
 	}

@@ -93,6 +93,7 @@ func (s *State) childOf(c *call) *Child {
 		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(),
 		Parent: &eventv1.Parent{
 			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: cmp.Or(above.GetRootRunId(), s.id), Depth: above.GetDepth() + 1,
+			Budgets: s.budgetsOver(c),
 		},
 	}}
 }
@@ -127,7 +128,10 @@ func (s *State) runChores() []Chore {
 
 func (s *State) report() *Result {
 	parent := s.started.GetParent()
-	result := &Result{Ticket: &effectv1.Ticket{Tenant: s.tenant, RunId: parent.GetRunId(), Step: parent.GetStep(), Call: parent.GetCall()}}
+	result := &Result{
+		Ticket: &effectv1.Ticket{Tenant: s.tenant, RunId: parent.GetRunId(), Step: parent.GetStep(), Call: parent.GetCall()},
+		Usage:  s.usage.ifAny(),
+	}
 	if s.final == runv1.RunStatus_RUN_STATUS_COMPLETED {
 		result.Value = &corev1.Json{Text: s.output}
 		return result

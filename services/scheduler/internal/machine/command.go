@@ -81,7 +81,7 @@ func (c *commandStep) evaluate(variables expr.Variables) (*eventv1.CommandStarte
 
 func (c *commandStep) request(s *State, call *call) Call {
 	started := call.start.GetSandboxCommandStarted()
-	return s.inSandbox(&brokerv1.Command{
+	return s.inSandbox(call, &brokerv1.Command{
 		Interpreter: c.command.Shell, Script: c.command.Script, Env: started.GetEnv(), Cwd: started.GetCwd(),
 		Stdin: []byte(started.GetStdin()), Timeout: durationpb.New(cmp.Or(c.definition.Timeout, defaultCallTimeout)),
 	})
@@ -92,6 +92,7 @@ func (c *commandStep) succeed(t *transition, call *call, result Result) {
 	completed := call.event()
 	completed.Payload = &eventv1.Event_SandboxCommandCompleted{SandboxCommandCompleted: &eventv1.CommandCompleted{
 		ExitCode: result.Exit.GetCode(), Attachments: result.Exit.GetAttachments(), Duration: t.since(call.start.GetTime().AsTime()),
+		Usage: result.consumed(),
 	}}
 	t.emit(completed)
 	if result.Exit.GetCode() != 0 {

@@ -5,6 +5,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
@@ -50,6 +51,10 @@ type Result struct {
 	// Value is the compact result of an HTTP tool, a worker or a child run.
 	Value   *corev1.Json
 	Failure *effectv1.Failure
+	// Record is the model-gateway's account of a model call, however that ended.
+	Record *modelv1.CallRecord
+	// Usage is what a child run consumed, however that ended.
+	Usage *corev1.Usage
 }
 
 // Pending returns the effects that the state waits for.

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
@@ -150,7 +148,7 @@ func (t *transition) endRun(err *corev1.Error) {
 	if err == nil {
 		output, err = t.runOutput()
 	}
-	e, usage, duration := &eventv1.Event{}, proto.CloneOf(t.usage), t.since(t.startTime)
+	e, usage, duration := &eventv1.Event{}, t.usage.proto(), t.since(t.startTime)
 	switch {
 	case t.ending != nil && t.ending.cancellation != nil:
 		e.Payload = &eventv1.Event_RunCancelled{RunCancelled: &eventv1.RunCancelled{Reason: t.ending.cancellation.GetReason(), Usage: usage, Duration: duration}}

@@ -31,7 +31,7 @@ func newKind(s *step) kind {
 	case *workflow.Invoke:
 		return &invokeStep{plainStep: plain, invoke: action}
 	case *workflow.Delegate:
-		return &agentStep{plainStep: plain, delegate: action, usage: &corev1.Usage{}}
+		return &agentStep{plainStep: plain, delegate: action}
 	case *workflow.Sequence, *workflow.Parallel, *workflow.Branch:
 		return &groupStep{plainStep: plain}
 	case *workflow.Loop:

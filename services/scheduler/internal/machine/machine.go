@@ -42,7 +42,7 @@ type State struct {
 	final  runv1.RunStatus
 	output string
 	err    *corev1.Error
-	usage  *corev1.Usage
+	usage  usage
 
 	main *list
 	// open has the steps that have started and not ended, by path, and lists their lists, by prefix.
@@ -61,7 +61,7 @@ type State struct {
 // New returns the state of a run that has no events yet.
 func New(definition *workflow.Workflow, limits config.Limits) *State {
 	return &State{
-		definition: definition, limits: limits, usage: &corev1.Usage{},
+		definition: definition, limits: limits,
 		open: map[string]*step{}, lists: map[string]*list{}, attempts: map[string]int32{},
 	}
 }

@@ -20,7 +20,11 @@ func (s *State) noteSandbox(use sandboxUse) {
 }
 
 // inSandbox returns the request that runs a command in the run's sandbox.
-func (s *State) inSandbox(command *brokerv1.Command) Call {
+func (s *State) inSandbox(c *call, command *brokerv1.Command) Call {
+	if models := s.definition.Sandbox.Models; len(models) > 0 {
+		command.ModelCaller = s.payer(c)
+		command.ModelCaller.Models = models
+	}
 	return Call{Command: &brokerv1.RunCommandRequest{
 		Sandbox: &brokerv1.Sandbox{
 			Provider: s.definition.Sandbox.Provider, Env: s.definition.Sandbox.Env,

@@ -26,6 +26,8 @@ type step struct {
 	startTime  time.Time
 	// repeatable is set when the step, or one around it, may be retried.
 	repeatable bool
+	// usage is what all its attempts consumed, with the steps inside.
+	usage usage
 
 	attempt     int32
 	attemptSeq  int64
@@ -94,6 +96,7 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 	case *eventv1.Event_ApprovalRequested, *eventv1.Event_ApprovalResolved:
 		return s.foldApproval(st, e)
 	default:
+		s.foldUsage(st, e)
 		return st.kind != nil && (e.GetCall() == nil || s.foldCall(st, e)) && st.kind.fold(s, e)
 	}
 	return true
@@ -185,7 +188,9 @@ func (t *transition) cancelStep(s *step) {
 	if s.kind != nil {
 		t.stopAttempt(s, errCancelled)
 	}
-	t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepCancelled{StepCancelled: &eventv1.StepCancelled{Duration: t.since(s.startTime)}}})
+	t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepCancelled{StepCancelled: &eventv1.StepCancelled{
+		Duration: t.since(s.startTime), Usage: s.usage.ifAny(),
+	}}})
 }
 
 func (t *transition) completeStep(s *step, output string) {
@@ -194,7 +199,7 @@ func (t *transition) completeStep(s *step, output string) {
 		return
 	}
 	t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepCompleted{StepCompleted: &eventv1.StepCompleted{
-		Output: &corev1.Json{Text: output}, Duration: t.since(s.startTime),
+		Output: &corev1.Json{Text: output}, Duration: t.since(s.startTime), Usage: s.usage.ifAny(),
 	}}})
 }
 
@@ -202,8 +207,8 @@ func (t *transition) completeStep(s *step, output string) {
 func (t *transition) failStep(s *step, err *corev1.Error) {
 	err = s.own(err)
 	retry := s.definition.Retry
-	// A person said no, or a call whose outcome is unknown was not to be repeated unasked.
-	final := err.GetCode() == string(fault.Rejected) || err.GetCode() == string(fault.Interrupted) && retry.If == nil
+	// A person said no, a budget is spent, or a call whose outcome is unknown was not to be repeated unasked.
+	final := err.GetCode() == string(fault.Rejected) || overBudget(err) || err.GetCode() == string(fault.Interrupted) && retry.If == nil
 	if s.attempt >= retry.Attempts || int(s.attempt) >= t.limits.Items || final {
 		t.giveUp(s, err)
 		return
@@ -225,7 +230,7 @@ func (t *transition) failStep(s *step, err *corev1.Error) {
 
 func (t *transition) giveUp(s *step, err *corev1.Error) {
 	t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepFailed{StepFailed: &eventv1.StepFailed{
-		Error: s.own(err), Duration: t.since(s.startTime), Continued: s.definition.ContinueOnError,
+		Error: s.own(err), Duration: t.since(s.startTime), Continued: s.definition.ContinueOnError, Usage: s.usage.ifAny(),
 	}}})
 }
 

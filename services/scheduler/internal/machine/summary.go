@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
@@ -23,7 +22,7 @@ const mostWaits = 20
 func (s *State) Summary() *runv1.Run {
 	run := &runv1.Run{
 		Id: s.id, Workflow: s.definition.Name, Version: s.started.GetVersion(), Digest: s.started.GetDigest(),
-		Status: runv1.RunStatus_RUN_STATUS_RUNNING, Error: s.err, Usage: proto.CloneOf(s.usage), LastSeq: s.seq,
+		Status: runv1.RunStatus_RUN_STATUS_RUNNING, Error: s.err, Usage: s.usage.proto(), LastSeq: s.seq,
 		CreateTime: timestamppb.New(s.startTime), UpdateTime: timestamppb.New(s.time),
 		ParentRunId: s.started.GetParent().GetRunId(), RootRunId: s.started.GetParent().GetRootRunId(),
 	}
@@ -104,7 +103,10 @@ func (s *State) waitsOf(st *step) []wait {
 			waits = append(waits, wait{kind: "worker", name: c.tool.Queue, end: st.deadline()})
 		case c.state == inFlight && c.child() != "":
 			waits = append(waits, wait{kind: "child", name: c.child(), end: st.deadline()})
-		case c.state == pausing && s.slot.state != slotRequested:
+		case c.state != pausing || s.slot.state == slotRequested:
+		case c.deferred:
+			waits = append(waits, wait{kind: "limit", name: c.start.GetModelStarted().GetModel(), end: c.retryTime})
+		default:
 			waits = append(waits, wait{kind: "timer", end: c.retryTime})
 		}
 	}

@@ -83,20 +83,20 @@ func (s *State) toolRequest(c *call) Call {
 			Queue: tool.Queue, Tool: tool.Name, Arguments: arguments, IdempotencyKey: key, Worker: toolOf(c.start).GetWorker(), Timeout: timeout,
 		}}
 	case tool.Script != "":
-		return s.inSandbox(&brokerv1.Command{Interpreter: []string{"sh", "-e"}, Script: tool.Script, Stdin: []byte(arguments.GetText()), Timeout: durationpb.New(timeout)})
+		return s.inSandbox(c, &brokerv1.Command{Interpreter: []string{"sh", "-e"}, Script: tool.Script, Stdin: []byte(arguments.GetText()), Timeout: durationpb.New(timeout)})
 	}
 	// The schema has been checked. A map, unlike a struct, matches its keys as exactly as that did.
 	var program map[string]any
 	_ = json.Unmarshal([]byte(arguments.GetText()), &program)
 	language, _ := program["language"].(string)
 	code, _ := program["code"].(string)
-	return s.inSandbox(&brokerv1.Command{Interpreter: interpreters[language], Script: code, Timeout: durationpb.New(timeout)})
+	return s.inSandbox(c, &brokerv1.Command{Interpreter: interpreters[language], Script: code, Timeout: durationpb.New(timeout)})
 }
 
 func (t *transition) toolAnswered(c *call, result Result) {
 	answer := &eventv1.ToolCompleted{
 		Name: c.tool.Name, Outcome: eventv1.Outcome_OUTCOME_SUCCEEDED, Result: result.Value,
-		Attachments: result.Exit.GetAttachments(), Duration: t.since(c.start.GetTime().AsTime()),
+		Attachments: result.Exit.GetAttachments(), Duration: t.since(c.start.GetTime().AsTime()), Usage: result.consumed(),
 	}
 	if c.start.GetAgent() != "" {
 		answer.ModelLimit = int64(t.limits.ToolResult)
@@ -110,7 +110,7 @@ func (t *transition) toolAnswered(c *call, result Result) {
 	}
 	if answer.GetOutcome() == eventv1.Outcome_OUTCOME_SUCCEEDED {
 		if err := t.checkOutput("the tool's result", answer.GetResult().GetText(), c.tool.Output); err != nil {
-			t.failCall(c, &eventv1.CallFailed{Error: err})
+			t.failCall(c, &eventv1.CallFailed{Error: err, Usage: answer.GetUsage()})
 			return
 		}
 	}

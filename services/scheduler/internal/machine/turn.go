@@ -7,7 +7,6 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
-	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 )
 
 // turn is one model call and the tool calls that it asks for, which run together.
@@ -24,9 +23,7 @@ func (a *agentStep) foldTurn(s *State, e *eventv1.Event) bool {
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_ModelStarted:
 	case *eventv1.Event_ModelCompleted:
-		a.turn.finishReason = payload.ModelCompleted.GetFinishReason()
-		addUsage(a.usage, payload.ModelCompleted.GetUsage())
-		addUsage(s.usage, payload.ModelCompleted.GetUsage())
+		a.turn.finishReason, a.counted = payload.ModelCompleted.GetFinishReason(), a.countOf(payload.ModelCompleted)
 	case *eventv1.Event_ModelFailed:
 		a.turn.failure = lastFailureOf(e).GetError()
 	case *eventv1.Event_AgentTurnEnded:
@@ -88,28 +85,23 @@ func (a *agentStep) endTurn(t *transition) {
 	}
 }
 
-func (a *agentStep) request(*State, *call) Call {
-	agent := a.delegate.Agent
-	prompt := &gatewayv1.Prompt{
-		Messages: slices.Clip(a.messages),
-		Options:  &gatewayv1.Options{MaxOutputTokens: agent.Options.MaxOutputTokens, Temperature: agent.Options.Temperature},
-	}
-	for _, tool := range agent.Tools {
-		input := `{"type":"object"}`
-		if tool.Input != nil {
-			input = tool.Input.JSON
-		}
-		prompt.Tools = append(prompt.Tools, &gatewayv1.Tool{Name: tool.Name, Description: tool.Description, InputSchema: &corev1.Json{Text: input}})
-	}
-	return Call{Model: &gatewayv1.GenerateRequest{Model: a.model, Prompt: prompt}}
-}
-
 func (a *agentStep) succeed(t *transition, c *call, result Result) {
-	completion, completed := result.Completion, c.event()
+	completion, record, completed := result.Completion, result.Record, c.event()
 	completed.Payload = &eventv1.Event_ModelCompleted{ModelCompleted: &eventv1.ModelCompleted{
 		Model: completion.GetMessage().GetModel(), FinishReason: completion.GetFinishReason(),
-		Usage: completion.GetUsage(), Duration: t.since(c.start.GetTime().AsTime()),
+		Usage: result.consumed(), Duration: t.since(c.start.GetTime().AsTime()),
+		Provider: record.GetProvider(), Route: record.GetRoute(),
+		// The answer is in the event after this one.
+		Prompt: located(record.GetPrompt(), c.start.GetSeq()), Completion: located(record.GetCompletion(), t.seq+2),
 	}}
 	t.emit(completed)
 	a.say(t, completion.GetMessage())
+}
+
+// located returns a reference with the number of the event that has its content. Nil stays nil.
+func located(reference *modelv1.ContentReference, seq int64) *modelv1.ContentReference {
+	if reference == nil {
+		return nil
+	}
+	return &modelv1.ContentReference{Digest: reference.GetDigest(), Size: reference.GetSize(), Seq: seq}
 }

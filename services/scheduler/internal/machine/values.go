@@ -93,24 +93,3 @@ func attachmentsOf(files []*corev1.File) []attachment {
 	}
 	return attachments
 }
-
-// usage is a Usage as outputs show it, with numbers where protobuf's JSON would have strings.
-type usage struct {
-	InputTokens      int64   `json:"inputTokens"`
-	OutputTokens     int64   `json:"outputTokens"`
-	CacheReadTokens  int64   `json:"cacheReadTokens"`
-	CacheWriteTokens int64   `json:"cacheWriteTokens"`
-	CostUSD          float64 `json:"costUsd"`
-}
-
-func usageOf(u *corev1.Usage) usage {
-	return usage{u.GetInputTokens(), u.GetOutputTokens(), u.GetCacheReadTokens(), u.GetCacheWriteTokens(), u.GetCostUsd()}
-}
-
-func addUsage(total, more *corev1.Usage) {
-	total.InputTokens += more.GetInputTokens()
-	total.OutputTokens += more.GetOutputTokens()
-	total.CacheReadTokens += more.GetCacheReadTokens()
-	total.CacheWriteTokens += more.GetCacheWriteTokens()
-	total.CostUsd += more.GetCostUsd()
-}

@@ -3,6 +3,7 @@ package workflow
 import (
 	"time"
 
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
@@ -15,16 +16,12 @@ type Agent struct {
 	Options     Options
 	MaxTurns    int32
 	ToolTimeout time.Duration
+	// Budget caps each step that uses the agent, through all its attempts. It may be nil.
+	Budget *config.Budget
 
 	// system is compiled for each step that uses the agent, so that it can read what that step can.
 	system *yamldoc.Node
 	owner  *Workflow
-}
-
-// Options are an agent's settings for its model. Nil leaves one to the provider.
-type Options struct {
-	MaxOutputTokens *int32   `yaml:"max_output_tokens" min:"1" doc:"The most tokens that one answer may have."`
-	Temperature     *float64 `yaml:"temperature" min:"0" doc:"How much the model's answers vary."`
 }
 
 // Delegate is the action of an `agent` step.
@@ -37,12 +34,13 @@ type Delegate struct {
 }
 
 type agentSpec struct {
-	Model       string        `yaml:"model" required:"true" doc:"PROVIDER/MODEL, or an alias from the server's config."`
-	System      *yamldoc.Node `yaml:"system" is:"text" doc:"The agent's instructions."`
-	Tools       []string      `yaml:"tools" doc:"The names of the tools that it may call."`
-	Options     Options       `yaml:"options" doc:"Settings for the model."`
-	MaxTurns    int32         `yaml:"max_turns" default:"10" min:"1" doc:"How many times the model may be called in one step."`
-	ToolTimeout timeout       `yaml:"tool_timeout" default:"30s" doc:"How long each call of a tool may take."`
+	Model       string         `yaml:"model" required:"true" doc:"PROVIDER/MODEL, or an alias from the server's config."`
+	System      *yamldoc.Node  `yaml:"system" is:"text" doc:"The agent's instructions."`
+	Tools       []string       `yaml:"tools" doc:"The names of the tools that it may call."`
+	Options     Options        `yaml:"options" doc:"Settings for the model."`
+	MaxTurns    int32          `yaml:"max_turns" default:"10" min:"1" doc:"How many times the model may be called in one step."`
+	ToolTimeout timeout        `yaml:"tool_timeout" default:"30s" doc:"How long each call of a tool may take."`
+	Budget      *config.Budget `yaml:"budget" doc:"A hard cap on the model calls of each step that uses the agent, with its retries, commands and child runs."`
 }
 
 func (p *parser) readAgents(specs map[string]*agentSpec, fields []yamldoc.Field) {
@@ -62,8 +60,9 @@ func (p *parser) readAgents(specs map[string]*agentSpec, fields []yamldoc.Field)
 		refuseExpression(field.Value.At("model"), "model", p.problems)
 		agent := &Agent{
 			Name: name, Model: spec.Model, Options: spec.Options, system: spec.System, owner: p.definition,
-			MaxTurns: spec.MaxTurns, ToolTimeout: spec.ToolTimeout.value(),
+			MaxTurns: spec.MaxTurns, ToolTimeout: spec.ToolTimeout.value(), Budget: spec.Budget,
 		}
+		spec.Options.checkToolChoice(field.Value.At("options", "tool_choice"), spec.Tools, p.problems)
 		listed := map[string]bool{}
 		for _, tool := range field.Value.At("tools").Items {
 			if !listed[tool.Text] {

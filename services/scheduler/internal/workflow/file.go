@@ -3,6 +3,7 @@ package workflow
 import (
 	"regexp"
 
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
@@ -17,6 +18,7 @@ type file struct {
 	OutputSchema *yamldoc.Node         `yaml:"output_schema" is:"schema" doc:"The JSON Schema that a run's output must fit."`
 	Timeout      *timeout              `yaml:"timeout" doc:"How long a run may take."`
 	Retry        *retrySpec            `yaml:"retry" doc:"The retry of every run, tool, agent and workflow step that has none of its own."`
+	Budget       *config.Budget        `yaml:"budget" doc:"A hard cap on the model calls of each run, with its child runs."`
 	Concurrency  *concurrencySpec      `yaml:"concurrency" doc:"Bounds how many runs with the same key have calls in flight."`
 	Triggers     []*yamldoc.Node       `yaml:"triggers" is:"triggers" doc:"What starts runs by itself."`
 	Sandbox      Sandbox               `yaml:"sandbox" doc:"The sandbox of each run."`

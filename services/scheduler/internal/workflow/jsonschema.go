@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
@@ -70,6 +71,11 @@ func shape(name string) keywords {
 		return matching(`^\s*\$\{\{[\s\S]*\}\}\s*$`, "boolean")
 	case "count":
 		return matching(expression, "integer").with("minimum", "0")
+	case "share":
+		return typed("number").with("maximum", "1")
+	case "thinking":
+		effort, tokens := keywords{}.with("enum", jsontext.Of(efforts)), typed("integer").with("minimum", "1")
+		return keywords{}.with("anyOf", jsontext.Array(typed("boolean").json(), effort.json(), tokens.json()))
 	case "items":
 		return matching(expression, "array")
 	case "map":
@@ -115,6 +121,8 @@ func typeSchema(t reflect.Type) keywords {
 		return matching(units.DurationPattern).with("examples", `["500ms","30s","1h30m","7d"]`)
 	case t == reflect.TypeFor[map[string]string](), t == reflect.TypeFor[map[string]*yamldoc.Node]():
 		return typed("object").with("additionalProperties", shape("text").json())
+	case t == reflect.TypeFor[config.Budget]():
+		return structSchema(t).with("minProperties", "1")
 	case kind == reflect.Pointer:
 		return typeSchema(t.Elem())
 	case kind == reflect.Struct:

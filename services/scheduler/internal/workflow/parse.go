@@ -64,7 +64,7 @@ func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 	var f file
 	yamldoc.Decode(root, &f, p.problems)
 	w := &Workflow{
-		Name: f.Name, Version: f.Version, Description: f.Description, Sandbox: f.Sandbox, Timeout: f.Timeout.value(),
+		Name: f.Name, Version: f.Version, Description: f.Description, Sandbox: f.Sandbox, Timeout: f.Timeout.value(), Budget: f.Budget,
 		InputSchema: p.schema(f.InputSchema), OutputSchema: p.schema(f.OutputSchema),
 		agents: map[string]*Agent{}, tools: map[string]*Tool{},
 	}

@@ -4,6 +4,7 @@ package workflow
 import (
 	"time"
 
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )
@@ -14,10 +15,11 @@ type Workflow struct {
 	Version     string
 	Description string
 	Sandbox     Sandbox
-	// InputSchema, OutputSchema and Concurrency are nil, and Timeout is 0, when the file has none.
+	// InputSchema, OutputSchema, Concurrency and Budget are nil, and Timeout is 0, when the file has none.
 	InputSchema  *schema.Schema
 	OutputSchema *schema.Schema
 	Concurrency  *Concurrency
+	Budget       *config.Budget
 	Timeout      time.Duration
 	Triggers     []*Trigger
 

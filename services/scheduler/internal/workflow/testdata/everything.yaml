@@ -4,14 +4,20 @@ description: Has every kind of step and of tool.
 input_schema: {type: object, properties: {items: {type: array}}}
 output_schema: {type: object}
 timeout: 7d
+budget: {usd: 2.50, tokens: 1000000}
 retry: {attempts: 3, backoff: linear, delay: 500ms, max_delay: 1m, if: "${{ error.code != 'timeout' }}"}
 concurrency: {key: "${{ input.customer }}", limit: 2}
 triggers:
   - {cron: "30 2 * * *", timezone: Europe/Berlin, overlap: allow, input: {}}
   - {webhook: {signature: github, secret: HOOK_SECRET}, if: "${{ input.action == 'labeled' }}"}
-sandbox: {provider: native, env: {LANG: C.UTF-8, DEBUG: 1}}
+sandbox: {provider: native, env: {LANG: C.UTF-8, DEBUG: 1}, models: [default, "local/*"]}
 agents:
   reader: {model: default, system: Be brief., tools: [fetch, run_code], max_turns: 3, tool_timeout: 1m, options: {temperature: 0.5}}
+  thinker:
+    model: default
+    tools: [count]
+    budget: {tokens: 50000}
+    options: {top_p: 0.9, stop: [END], seed: 7, thinking: high, tool_choice: count, parallel_tool_calls: false, cache: false}
 tools:
   fetch:
     description: Fetches a page.
