@@ -1,4 +1,4 @@
-package adapt
+package adapt_test
 
 import (
 	"testing"
@@ -17,11 +17,11 @@ func by(model string, parts ...*modelv1.Part) *modelv1.Message {
 
 func TestThinkingGoesOnlyToTheModelThatWroteIt(t *testing.T) {
 	signed := func() *modelv1.Part { return pt.Thinking(&modelv1.Thinking{Text: "Hm.", Signature: "c2ln"}) }
-	prompt := pt.Ask(by("p/a", signed(), pt.Text("one")), by("p/b", signed(), pt.Text("two"))).Prompt
+	prompt := ask(by("p/a", signed(), pt.Text("one")), by("p/b", signed(), pt.Text("two")))
 	before := proto.Clone(prompt)
 
-	pt.AssertEqual(t, pt.Ask(by("p/a", signed(), pt.Text("one")), by("p/b", pt.Text("two"))).Prompt, promptFor("p/a", prompt))
-	pt.AssertEqual(t, pt.Ask(by("p/a", pt.Text("one")), by("p/b", pt.Text("two"))).Prompt, promptFor("q/a", prompt))
+	pt.AssertEqual(t, ask(by("p/a", signed(), pt.Text("one")), by("p/b", pt.Text("two"))), fit(t, "p/a", prompt).Prompt)
+	pt.AssertEqual(t, ask(by("p/a", pt.Text("one")), by("p/b", pt.Text("two"))), fit(t, "q/a", prompt).Prompt)
 	pt.AssertEqual(t, before, prompt)
 }
 
@@ -45,7 +45,17 @@ func TestCallsGetIDsThatEveryProviderAccepts(t *testing.T) {
 	} {
 		// A longer conversation starts with the same messages as a shorter one.
 		for length := 1; length <= len(history); length++ {
-			pt.AssertEqual(t, pt.Ask(want[:length]...).Prompt, promptFor(model, pt.Ask(history[:length]...).Prompt))
+			pt.AssertEqual(t, ask(want[:length]...), fit(t, model, ask(history[:length]...)).Prompt)
 		}
 	}
+}
+
+func TestWhatAProviderAttachedGoesOnlyToItsModel(t *testing.T) {
+	attached := func(part *modelv1.Part) *modelv1.Part {
+		part.Opaque = "c2ln"
+		return part
+	}
+	prompt := ask(by("p/a", attached(pt.Text("one")), attached(pt.Call("a", "post", "{}")), attached(pt.Text(""))))
+	pt.AssertEqual(t, prompt, fit(t, "p/a", prompt).Prompt)
+	pt.AssertEqual(t, ask(by("p/a", pt.Text("one"), pt.Call("a", "post", "{}"))), fit(t, "p/b", prompt).Prompt)
 }
