@@ -3,23 +3,21 @@
 package endpoint
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
-// drainTime is how long we wait for a response's end after its last event, to keep the connection.
-const drainTime = 100 * time.Millisecond
+// idleConnections is how many are kept to one host. Over HTTP/1.1 each stream in flight needs its own.
+const idleConnections = 4096
 
 // Endpoint is a provider's API.
 type Endpoint struct {
@@ -38,19 +36,11 @@ type Endpoint struct {
 	Bounds  config.Bounds
 }
 
-// Request is what an adapter sends.
-type Request struct {
-	// Path continues the endpoint's Base.
-	Path   string
-	Header http.Header
-	// Body is sent as JSON.
-	Body any
-}
-
 // Decoder reads one response in a wire format.
 type Decoder interface {
 	// Decode takes the data of one event, or the whole body from a server that did not stream.
 	// It returns io.EOF when no more can follow, and a *provider.Error when the model has failed.
+	// It must not keep data.
 	Decode(data []byte) error
 	// Whole reports whether the model has finished its answer.
 	Whole() bool
@@ -60,7 +50,9 @@ var client = newClient()
 
 func newClient() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, idleConnections
+	// A compressed stream comes in bursts, and its reader holds tens of KiB.
+	transport.DisableCompression = true
 	// A dead HTTP/2 connection would otherwise be handed every later attempt too.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
 	return &http.Client{
@@ -72,7 +64,10 @@ func newClient() *http.Client {
 
 // Post sends a request and feeds the response to a decoder. It returns nil only for a whole answer.
 func (e *Endpoint) Post(ctx context.Context, request Request, decoder Decoder) error {
-	target := e.Base.JoinPath(request.Path)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	target := e.target(request)
 	// The query is left out of messages, because some gateways take a key there.
 	shown := url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path}
 	err := exchange{e, shown.String()}.run(ctx, target, request, decoder)
@@ -90,54 +85,47 @@ type exchange struct {
 }
 
 func (x exchange) run(ctx context.Context, target *url.URL, request Request, decoder Decoder) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	post, err := newPost(ctx, target, request)
-	if err != nil {
-		return err
+	deadlines := x.newDeadlines(ctx)
+	response, failure := x.send(deadlines, target, request)
+	if failure != nil {
+		deadlines.stop()
+		return failure
 	}
-
-	deadline := time.AfterFunc(time.Duration(x.Bounds.HeaderTimeout), cancel)
-	defer deadline.Stop()
-	response, err := client.Do(post)
-	if err != nil {
-		return x.unreachable(ctx, err)
+	body := &boundedBody{exchange: x, deadlines: deadlines, body: response.Body}
+	var err error
+	if response.StatusCode == http.StatusOK {
+		err = x.decode(body, response.Header, decoder)
+	} else {
+		err = x.refused(response, body)
 	}
-	defer response.Body.Close()
-
-	body := &boundedBody{exchange: x, ctx: ctx, body: response.Body, deadline: deadline}
-	if response.StatusCode != http.StatusOK {
-		return x.refused(response, body)
+	if err == nil {
+		deadlines.release(response.Body)
+		return nil
 	}
-	if err := x.decode(body, response.Header.Get("Content-Type"), decoder); err != nil {
-		return err
-	}
-	deadline.Reset(drainTime)
-	_, _ = io.Copy(io.Discard, response.Body)
-	return nil
+	// Hanging up tells a model that is still at work to stop.
+	_ = response.Body.Close()
+	deadlines.stop()
+	return err
 }
 
-func newPost(ctx context.Context, target *url.URL, request Request) (*http.Request, error) {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(request.Body); err != nil {
-		return nil, provider.Errorf(provider.BadRequest, "the request cannot be written as JSON: %v", err)
+func (x exchange) send(deadlines *deadlines, target *url.URL, request Request) (*http.Response, *provider.Error) {
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	post, failure := x.newPost(httptrace.WithClientTrace(deadlines.ctx, trace), target, request)
+	if failure == nil {
+		response, err := client.Do(post)
+		if err == nil {
+			return response, nil
+		}
+		failure = x.unreachable(deadlines, err)
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), &body)
-	if err != nil {
-		return nil, err
-	}
-	post.Header = request.Header.Clone()
-	post.Header.Set("Content-Type", "application/json")
-	post.Header.Set("User-Agent", "runmesh")
-	return post, nil
+	failure.Unbilled = !connected.Load()
+	return nil, failure
 }
 
-func (x exchange) unreachable(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return provider.Errorf(provider.Transient, "%s did not answer within %s; if it needs longer, raise header_timeout",
-			x.address, time.Duration(x.Bounds.HeaderTimeout))
+func (x exchange) unreachable(deadlines *deadlines, err error) *provider.Error {
+	if deadlines.ctx.Err() != nil {
+		return x.late(deadlines, "did not answer within", x.Bounds.HeaderTimeout, "header_timeout")
 	}
 	class := provider.Transient
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
@@ -148,34 +136,4 @@ func (x exchange) unreachable(ctx context.Context, err error) error {
 	}
 	return provider.Errorf(class, "cannot reach %s (%s); check that the server is running and that %s is right",
 		x.address, x.scrub(err.Error()), x.BaseSetting)
-}
-
-// boundedBody ends a response that falls silent or grows too large. Its errors, but for io.EOF,
-// are of type *provider.Error.
-type boundedBody struct {
-	exchange
-	// ctx is the request's, which the deadline ends.
-	ctx      context.Context
-	deadline *time.Timer
-	body     io.Reader
-	size     units.Size
-}
-
-func (b *boundedBody) Read(buffer []byte) (int, error) {
-	b.deadline.Reset(time.Duration(b.Bounds.SilenceTimeout))
-	n, err := b.body.Read(buffer)
-	b.deadline.Stop()
-	b.size += units.Size(n)
-	switch {
-	case b.size > b.Bounds.ResponseLimit:
-		return 0, provider.Errorf(provider.BadRequest, "the response is over the limit of %s (models.response_limit); set max_output_tokens, or raise the limit",
-			b.Bounds.ResponseLimit)
-	case err == nil || errors.Is(err, io.EOF):
-		return n, err
-	case b.ctx.Err() != nil:
-		return n, provider.Errorf(provider.Transient, "%s sent nothing for %s; if it needs longer, raise silence_timeout",
-			b.address, time.Duration(b.Bounds.SilenceTimeout))
-	default:
-		return n, provider.Errorf(provider.Transient, "the connection to %s broke in mid-answer (%s)", b.address, b.scrub(err.Error()))
-	}
 }

@@ -7,8 +7,10 @@ import (
 	"io"
 	"iter"
 	"math"
+	"net/http"
 	"strings"
 
+	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
@@ -19,21 +21,22 @@ type event struct {
 }
 
 // decode feeds a body to a decoder, and refuses one that is not a whole answer.
-func (x exchange) decode(body io.Reader, contentType string, decoder Decoder) error {
+func (x exchange) decode(body io.Reader, header http.Header, decoder Decoder) error {
 	empty := true
 	for event, err := range events(body) {
 		if err != nil {
 			return err
 		}
-		empty = false
-		if err := x.interrupted(event); err != nil {
+		if err := x.interrupted(event, header, empty); err != nil {
 			return err
 		}
+		empty = false
 		err = decoder.Decode(event.data)
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if failure, ok := errors.AsType[*provider.Error](err); ok {
+			failure.Message = x.scrub(failure.Message)
 			return failure
 		}
 		if err != nil {
@@ -43,7 +46,7 @@ func (x exchange) decode(body io.Reader, contentType string, decoder Decoder) er
 	switch {
 	case decoder.Whole():
 		return nil
-	case empty && strings.HasPrefix(contentType, "text/html"):
+	case empty && strings.HasPrefix(header.Get("Content-Type"), "text/html"):
 		return provider.Errorf(provider.BadSetup, "%s answered with a web page, not as a model's API; check %s", x.address, x.BaseSetting)
 	default:
 		return provider.Errorf(provider.Transient, "the response from %s ended before the model had finished", x.address)
@@ -51,7 +54,8 @@ func (x exchange) decode(body io.Reader, contentType string, decoder Decoder) er
 }
 
 // events splits a body as the HTML standard's event stream format says. Servers mislabel their
-// content, so it is the first line that tells a stream from one JSON value.
+// content, so it is the first line that tells a stream from one JSON value. An event's data is
+// valid until the next, because they share a buffer.
 func events(body io.Reader) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
 		var current event
@@ -63,8 +67,10 @@ func events(body io.Reader) iter.Seq2[event, error] {
 			}
 			if first {
 				line = bytes.TrimLeft(line, "\ufeff \t")
-				first, plain = len(line) == 0, bytes.HasPrefix(line, []byte("{"))
+				first, plain = len(line) == 0, bytes.HasPrefix(line, []byte("["))
 			}
+			// Gemini also breaks off a stream with an error in plain JSON.
+			plain = plain || len(current.data) == 0 && bytes.HasPrefix(line, []byte("{"))
 			switch {
 			case plain:
 				current.addData(line)
@@ -73,14 +79,32 @@ func events(body io.Reader) iter.Seq2[event, error] {
 			case len(current.data) > 0 && !yield(current, nil):
 				return
 			default:
-				current = event{}
+				current = event{data: current.data[:0]}
 			}
 		}
 		// The standard drops an event that no blank line ends, but servers do end their last one so.
-		if len(current.data) > 0 {
-			yield(current, nil)
+		for _, last := range current.unpack() {
+			if len(last.data) > 0 && !yield(last, nil) {
+				return
+			}
 		}
 	}
+}
+
+// unpack takes apart a JSON array, which is Gemini's stream when a proxy has dropped alt=sse.
+func (e *event) unpack() []event {
+	if !bytes.HasPrefix(e.data, []byte("[")) {
+		return []event{*e}
+	}
+	items, err := jsontext.Items(string(e.data))
+	if err != nil {
+		return []event{*e}
+	}
+	unpacked := make([]event, len(items))
+	for i, item := range items {
+		unpacked[i] = event{e.name, []byte(item)}
+	}
+	return unpacked
 }
 
 func (e *event) addField(line []byte) {
@@ -88,6 +112,10 @@ func (e *event) addField(line []byte) {
 	case "event":
 		e.name = string(bytes.TrimSpace(value))
 	case "data":
+		e.addData(value)
+	case "error":
+		// Some releases of llama.cpp report a failure in a field of their own.
+		e.name = "error"
 		e.addData(value)
 	}
 }

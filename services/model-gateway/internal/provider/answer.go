@@ -30,6 +30,8 @@ type Part struct {
 	ID, Name string
 	// Signature and Encrypted are thinking's.
 	Signature, Encrypted string
+	// Opaque is what the provider wants back with a part of any kind. It keeps an empty part in the answer.
+	Opaque string
 
 	kind    partKind
 	index   int
@@ -81,6 +83,7 @@ func (p *Part) Content() string { return p.content.String() }
 
 // Complete returns the whole answer. Servers misreport whether there are tool calls, so the
 // calls themselves settle that, and the reason given matters only when it is a limit or a refusal.
+// Usage that counts nothing was not reported, and is left out.
 func (a *Answer) Complete(reason modelv1.FinishReason, usage *corev1.Usage) *gatewayv1.Completion {
 	cutOff := reason == modelv1.FinishReason_FINISH_REASON_LENGTH || reason == modelv1.FinishReason_FINISH_REASON_REFUSAL
 	if !cutOff {
@@ -88,18 +91,24 @@ func (a *Answer) Complete(reason modelv1.FinishReason, usage *corev1.Usage) *gat
 	}
 	message := &modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT}
 	for _, part := range a.parts {
+		done := &modelv1.Part{Opaque: part.Opaque}
 		switch content := part.Content(); {
-		case part.kind == text && content != "":
-			message.Parts = append(message.Parts, &modelv1.Part{Content: &modelv1.Part_Text{Text: content}})
-		case part.kind == thinking && cmp.Or(content, part.Signature, part.Encrypted) != "":
-			thought := &modelv1.Thinking{Text: content, Signature: part.Signature, Encrypted: part.Encrypted}
-			message.Parts = append(message.Parts, &modelv1.Part{Content: &modelv1.Part_Thinking{Thinking: thought}})
+		case part.kind == text && cmp.Or(content, part.Opaque) != "":
+			done.Content = &modelv1.Part_Text{Text: content}
+		case part.kind == thinking && cmp.Or(content, part.Signature, part.Encrypted, part.Opaque) != "":
+			done.Content = &modelv1.Part_Thinking{Thinking: &modelv1.Thinking{Text: content, Signature: part.Signature, Encrypted: part.Encrypted}}
 		case part.kind == toolCall && cutOff && part.index == a.calls-1 && strings.TrimSpace(content) == "":
 			// Cut off before its arguments began, it would pass for a call that has none.
 		case part.kind == toolCall:
-			message.Parts = append(message.Parts, &modelv1.Part{Content: &modelv1.Part_ToolCall{ToolCall: a.call(part)}})
+			done.Content = &modelv1.Part_ToolCall{ToolCall: a.call(part)}
 			reason = modelv1.FinishReason_FINISH_REASON_TOOL_CALLS
 		}
+		if done.Content != nil {
+			message.Parts = append(message.Parts, done)
+		}
+	}
+	if usage.GetInputTokens() == 0 && usage.GetOutputTokens() == 0 {
+		usage = nil
 	}
 	return &gatewayv1.Completion{Message: message, FinishReason: reason, Usage: usage}
 }
