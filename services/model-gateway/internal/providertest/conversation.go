@@ -32,6 +32,11 @@ func User(text string) *modelv1.Message {
 	return &modelv1.Message{Role: modelv1.Role_ROLE_USER, Parts: []*modelv1.Part{Text(text)}}
 }
 
+// Shown returns a user's message of any parts.
+func Shown(parts ...*modelv1.Part) *modelv1.Message {
+	return &modelv1.Message{Role: modelv1.Role_ROLE_USER, Parts: parts}
+}
+
 // Assistant returns a model's message.
 func Assistant(parts ...*modelv1.Part) *modelv1.Message {
 	return &modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT, Parts: parts}
@@ -49,6 +54,11 @@ func Results(results ...*modelv1.ToolResult) *modelv1.Message {
 // Text returns a part that is text.
 func Text(text string) *modelv1.Part {
 	return &modelv1.Part{Content: &modelv1.Part_Text{Text: text}}
+}
+
+// Media returns a part that is an image or a document.
+func Media(media *modelv1.Media) *modelv1.Part {
+	return &modelv1.Part{Content: &modelv1.Part_Media{Media: media}}
 }
 
 // Thinking returns a part that is reasoning.

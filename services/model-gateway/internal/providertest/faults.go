@@ -63,30 +63,10 @@ func (f Format) testRefusals(t *testing.T) {
 			server := Serve(t, Reply(c.status, c.body))
 			err := f.failure(t, server.Endpoint(t, ""))
 			AssertFailure(t, err, c.class, c.phrase, server.URL)
+			assert.Equal(t, c.status, provider.AsError(err).Status)
 			assert.Less(t, len(err.Error()), 1000)
 			assert.Len(t, server.Requests(), 1)
 		})
-	}
-}
-
-func (f Format) testRetryAfter(t *testing.T) {
-	for _, c := range []struct {
-		want    time.Duration
-		headers []string
-	}{
-		{3 * time.Second, []string{"Retry-After", "3"}},
-		{1500 * time.Millisecond, []string{"Retry-After", "1.5"}},
-		{250 * time.Millisecond, []string{"Retry-After", "1", "Retry-After-Ms", "250"}},
-		{time.Minute, []string{"Retry-After", "Wed, 21 Oct 2015 07:29:00 GMT", "Date", "Wed, 21 Oct 2015 07:28:00 GMT"}},
-		{24 * time.Hour, []string{"Retry-After", "1e30"}},
-		{0, []string{"Retry-After", "Wed, 21 Oct 2015 07:29:00 GMT"}},
-		{0, []string{"Retry-After", "-1"}},
-		{0, []string{"Retry-After", "NaN"}},
-		{0, []string{"Retry-After", "soon"}},
-		{0, nil},
-	} {
-		_, err := f.Generate(t, Reply(http.StatusTooManyRequests, "", c.headers...))
-		assert.Equal(t, c.want, provider.AsError(err).RetryAfter, "%v", c.headers)
 	}
 }
 
@@ -100,18 +80,21 @@ func (f Format) testFaultsInside200(t *testing.T) {
 		class  provider.Class
 		phrase string
 	}{
-		"a passing error":     {after(Events(f.Error("overloaded_error", "Overloaded"))...), provider.Transient, `reported an error: "Overloaded"`},
-		"a lasting error":     {after(Events(f.Error("invalid_request_error", "too long"))...), provider.BadRequest, "too long"},
-		"a refused key":       {after(Events(f.Error("authentication_error", "who?"))...), provider.BadSetup, "TEST_KEY"},
-		"a status as a code":  {after(Events(`{"error":{"code":400,"message":"too long"}}`)...), provider.BadRequest, "too long"},
-		"a bare error":        {after(Events(`{"object":"error","code":503,"message":"busy"}`)...), provider.Transient, `"busy"`},
-		"an error of words":   {after("event: error\ndata: it broke\n\n"), provider.Transient, `"it broke"`},
-		"only an error":       {Reply(http.StatusOK, f.Error("api_error", "sorry")), provider.Transient, "sorry"},
-		"an event of garbage": {after(Events(`{"half`)...), provider.Transient, "unreadable"},
-		"an early end":        {Stream(content...), provider.Transient, "ended before the model had finished"},
-		"an empty body":       {Stream(), provider.Transient, "ended before the model had finished"},
-		"a broken connection": {Then(Stream(content...), Break), provider.Transient, "broke in mid-answer"},
-		"a web page":          {Reply(http.StatusOK, "<!DOCTYPE html><html></html>"), provider.BadSetup, "web page, not as a model's API; check TEST_URL"},
+		"a passing error":      {after(Events(f.Error("overloaded_error", "Overloaded"))...), provider.Transient, `reported an error: "Overloaded"`},
+		"a lasting error":      {after(Events(f.Error("invalid_request_error", "too long"))...), provider.BadRequest, "too long"},
+		"a refused key":        {after(Events(f.Error("authentication_error", "who?"))...), provider.BadSetup, "TEST_KEY"},
+		"a status as a code":   {after(Events(`{"error":{"code":400,"message":"too long"}}`)...), provider.BadRequest, "too long"},
+		"a bare error":         {after(Events(`{"object":"error","code":503,"message":"busy"}`)...), provider.Transient, `"busy"`},
+		"an error of words":    {after("event: error\ndata: it broke\n\n"), provider.Transient, `"it broke"`},
+		"an error in a field":  {after("error: {\"code\":400,\"message\":\"too long\"}\n\n"), provider.BadRequest, `"too long"`},
+		"an error in no event": {Then(Stream(content...), Stream("{\n  \"error\": {\"code\": 503, \"message\": \"busy\"}\n}\n")), provider.Transient, `"busy"`},
+		"a failed response":    {after(Events(`{"type":"response.failed","response":{"error":{"code":"server_error","message":"sorry"}}}`)...), provider.Transient, `"sorry"`},
+		"only an error":        {Reply(http.StatusOK, f.Error("api_error", "sorry")), provider.Transient, "sorry"},
+		"an event of garbage":  {after(Events(`{"half`)...), provider.Transient, "unreadable"},
+		"an early end":         {Stream(content...), provider.Transient, "ended before the model had finished"},
+		"an empty body":        {Stream(), provider.Transient, "ended before the model had finished"},
+		"a broken connection":  {Then(Stream(content...), Break), provider.Transient, "broke in mid-answer"},
+		"a web page":           {Reply(http.StatusOK, "<!DOCTYPE html><html></html>"), provider.BadSetup, "web page, not as a model's API; check TEST_URL"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := f.Generate(t, c.answer)
@@ -129,7 +112,15 @@ func (f Format) testBounds(t *testing.T) {
 
 	at = Serve(t, Then(Stream(content...), Hang)).Endpoint(t, "")
 	at.Bounds.SilenceTimeout = units.Duration(10 * time.Millisecond)
-	AssertFailure(t, f.failure(t, at), provider.Transient, "sent nothing for 10ms", "silence_timeout")
+	err := f.failure(t, at)
+	AssertFailure(t, err, provider.Transient, "sent nothing for 10ms", "silence_timeout")
+	assert.False(t, provider.AsError(err).Unbilled)
+
+	for _, answer := range []http.HandlerFunc{Hang, Then(Stream(content...), Hang)} {
+		at = Serve(t, answer).Endpoint(t, "")
+		at.Bounds.CallTimeout = units.Duration(20 * time.Millisecond)
+		AssertFailure(t, f.failure(t, at), provider.Transient, "did not finish within 20ms", "call_timeout")
+	}
 
 	// An error whose body never comes is still reported by its status.
 	at = Serve(t, Then(Reply(http.StatusUnauthorized, ""), Then(Stream(""), Hang))).Endpoint(t, "")
@@ -152,7 +143,9 @@ func (f Format) testUnreachable(t *testing.T) {
 	selfSigned := httptest.NewTLSServer(f.Says(hello))
 	defer selfSigned.Close()
 	at.Base.Host = selfSigned.Listener.Addr().String()
-	AssertFailure(t, f.failure(t, at), provider.BadSetup, "certificate")
+	err := f.failure(t, at)
+	AssertFailure(t, err, provider.BadSetup, "certificate")
+	assert.True(t, provider.AsError(err).Unbilled, "no connection was made")
 }
 
 func (f Format) testRedirects(t *testing.T) {

@@ -10,49 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
-	"github.com/runmesh/runmesh/services/model-gateway/internal/endpoint"
-	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
-
-// The finish reasons, in short.
-const (
-	End       = modelv1.FinishReason_FINISH_REASON_END
-	ToolCalls = modelv1.FinishReason_FINISH_REASON_TOOL_CALLS
-	Length    = modelv1.FinishReason_FINISH_REASON_LENGTH
-	Refusal   = modelv1.FinishReason_FINISH_REASON_REFUSAL
-)
-
-// Format is an adapter, and how a server that speaks its wire format says things.
-type Format struct {
-	New func(*endpoint.Endpoint) provider.Provider
-	// Stream returns a turn's events in three groups: its content, why it stopped, and the end.
-	Stream func(Turn) (content, finish, end []string)
-	// Whole returns a turn from a server that does not stream.
-	Whole func(Turn) string
-	// Error returns an error of a type that the API defines.
-	Error func(kind, message string) string
-}
-
-// Turn is what a stand-in's model says. Every turn consumes TurnUsage.
-type Turn struct {
-	Thinking, Text []string
-	Calls          []TurnCall
-	Reason         modelv1.FinishReason
-}
-
-// TurnCall is a tool call, with its arguments in pieces.
-type TurnCall struct {
-	ID, Name  string
-	Arguments []string
-}
-
-// TurnUsage is what a Format reports for every turn.
-var TurnUsage = &corev1.Usage{InputTokens: 100, OutputTokens: 7, CacheReadTokens: 60, CacheWriteTokens: 30}
-
-var hello = Turn{Text: []string{"Hel", "lo."}, Reason: End}
 
 // Run checks all that every HTTP adapter must do.
 func Run(t *testing.T, format Format) {
@@ -62,6 +22,13 @@ func Run(t *testing.T, format Format) {
 		"framing":                 format.testFraming,
 		"invalid UTF-8":           format.testInvalidUTF8,
 		"stable requests":         format.testStableRequests,
+		"usage":                   format.testUsage,
+		"options":                 format.eachModel(model.testOptions),
+		"media":                   format.eachModel(model.testMedia),
+		"the output limit":        format.eachModel(model.testOutputLimit),
+		"history":                 format.eachModel(model.testHistory),
+		"advice on retrying":      format.testAdvice,
+		"unbilled":                format.testUnbilled,
 		"cancellation":            format.testCancellation,
 		"refusals":                format.testRefusals,
 		"retry after":             format.testRetryAfter,
@@ -75,19 +42,6 @@ func Run(t *testing.T, format Format) {
 	}
 }
 
-// Generate asks the adapter for one answer from a stand-in.
-func (f Format) Generate(t *testing.T, answer http.HandlerFunc) (*gatewayv1.Completion, error) {
-	return f.New(Serve(t, answer).Endpoint(t, "")).Generate(t.Context(), Ask(), &Watcher{})
-}
-
-// Says answers with all of a turn's events.
-func (f Format) Says(turn Turn) http.HandlerFunc { return Stream(f.events(turn)...) }
-
-func (f Format) events(turn Turn) []string {
-	content, finish, end := f.Stream(turn)
-	return slices.Concat(content, finish, end)
-}
-
 func (f Format) testAnswers(t *testing.T) {
 	calling := func(reason modelv1.FinishReason, arguments ...string) Turn {
 		return Turn{Calls: []TurnCall{{"a", "post", arguments}}, Reason: reason}
@@ -99,6 +53,8 @@ func (f Format) testAnswers(t *testing.T) {
 		reason modelv1.FinishReason
 		// streamOnly marks what a whole response has no way to say.
 		streamOnly bool
+		// cut marks arguments that break off.
+		cut bool
 	}{
 		"text":                  {turn: hello, want: Assistant(Text("Hello.")), reason: End},
 		"nothing":               {turn: Turn{Reason: End}, want: Assistant(), reason: End},
@@ -110,19 +66,26 @@ func (f Format) testAnswers(t *testing.T) {
 		"a call said to end":    {turn: calling(End, `{"n":1}`), want: Assistant(Call("a", "post", `{"n":1}`)), reason: ToolCalls},
 		"no arguments":          {turn: calling(ToolCalls), want: Assistant(Call("a", "post", `{}`)), reason: ToolCalls},
 		"arguments of a list":   {turn: calling(ToolCalls, `[1]`), want: Assistant(Malformed("a", "post", `[1]`)), reason: ToolCalls},
-		"arguments never begun": {turn: calling(Length), want: Assistant(), reason: Length},
+		"arguments never begun": {turn: calling(Length), want: Assistant(), reason: Length, cut: true},
 		"arguments cut short": {
-			turn: calling(Length, `{"n":`), want: Assistant(Malformed("a", "post", `{"n":`)), reason: ToolCalls, streamOnly: true,
+			turn: calling(Length, `{"n":`), want: Assistant(Malformed("a", "post", `{"n":`)), reason: ToolCalls, streamOnly: true, cut: true,
 		},
 		"exact arguments": {
 			turn: calling(ToolCalls, `{"z": 90071992547`, `40993, "a": 1.10, "s": "<é>"}`),
 			want: Assistant(Call("a", "post", `{"z":9007199254740993,"a":1.10,"s":"<é>"}`)), reason: ToolCalls,
+		},
+		"calls that share an id": {
+			turn: Turn{Calls: []TurnCall{{"a", "post", []string{`{"n":1}`}}, {"a", "post", []string{`{"n":2}`}}}, Reason: ToolCalls},
+			want: Assistant(Call("a", "post", `{"n":1}`), Call("a", "post", `{"n":2}`)), reason: ToolCalls,
 		},
 		"calls that lack ids or a name": {
 			turn: Turn{Text: hello.Text, Calls: []TurnCall{{"", "one", nil}, {"", "one", nil}, {"c", "", []string{"{}"}}}, Reason: ToolCalls},
 			want: Assistant(Text("Hello."), Call("call_0_0", "one", "{}"), Call("call_0_1", "one", "{}"), Call("c", "unnamed", "{}")), reason: ToolCalls,
 		},
 	} {
+		if c.cut && f.WholeArguments {
+			continue
+		}
 		answers := map[string]http.HandlerFunc{"streamed": f.Says(c.turn)}
 		if !c.streamOnly {
 			answers["whole"] = Reply(http.StatusOK, f.Whole(c.turn))
@@ -131,10 +94,20 @@ func (f Format) testAnswers(t *testing.T) {
 			t.Run(name+"/"+form, func(t *testing.T) {
 				got, err := f.Generate(t, answer)
 				require.NoError(t, err)
-				AssertEqual(t, &gatewayv1.Completion{Message: c.want, FinishReason: c.reason, Usage: TurnUsage}, got)
+				AssertEqual(t, &gatewayv1.Completion{Message: c.want, FinishReason: c.reason, Usage: f.usage()}, got)
 			})
 		}
 	}
+}
+
+func (f Format) testUsage(t *testing.T) {
+	got, err := f.Generate(t, f.Says(Turn{Text: hello.Text, Reason: End, Usage: UsageFirst}))
+	require.NoError(t, err)
+	AssertEqual(t, f.usage(), got.GetUsage())
+
+	got, err = f.Generate(t, f.Says(Turn{Text: hello.Text, Reason: End, Usage: UsageNever}))
+	require.NoError(t, err)
+	assert.Nil(t, got.GetUsage())
 }
 
 func (f Format) testLivePieces(t *testing.T) {
@@ -158,21 +131,23 @@ func (f Format) testLivePieces(t *testing.T) {
 }
 
 func (f Format) testFraming(t *testing.T) {
-	content, finish, _ := f.Stream(hello)
+	content, finish, end := f.Stream(hello)
 	stream := strings.Join(f.events(hello), "")
-	for name, answer := range map[string]http.HandlerFunc{
-		"CRLF, a byte at a time":  Stream(strings.Split(strings.ReplaceAll(stream, "\n", "\r\n"), "")...),
-		"CR":                      Stream(strings.ReplaceAll(stream, "\n", "\r")),
-		"a byte order mark":       Stream("\ufeff" + stream),
-		"comments":                Stream(": hello\n\n" + strings.ReplaceAll(stream, "\n\n", "\n: more\nid: 1\n\n: keep-alive\n\ndata:\n\n")),
-		"no space after data":     Stream(strings.ReplaceAll(stream, "data: ", "data:")),
-		"data on several lines":   Stream(strings.ReplaceAll(strings.ReplaceAll(stream, "data: {", "data: {\ndata: "), "\n", "\r\n")),
-		"no last line end":        Stream(strings.TrimSpace(strings.Join(slices.Concat(content, finish), ""))),
-		"a stream called JSON":    Reply(http.StatusOK, stream, "Content-Type", "application/json"),
-		"JSON called a stream":    Stream("\n\n" + strings.Replace(f.Whole(hello), "{", "{\n\n", 1)),
-		"left open after the end": Then(Stream(stream), Hang),
-		"broken after the end":    Then(Stream(stream), Break),
-	} {
+	answers := map[string]http.HandlerFunc{
+		"CRLF, a byte at a time": Stream(strings.Split(strings.ReplaceAll(stream, "\n", "\r\n"), "")...),
+		"CR":                     Stream(strings.ReplaceAll(stream, "\n", "\r")),
+		"a byte order mark":      Stream("\ufeff" + stream),
+		"comments":               Stream(": hello\n\n" + strings.ReplaceAll(stream, "\n\n", "\n: more\nid: 1\n\n: keep-alive\n\ndata:\n\n")),
+		"no space after data":    Stream(strings.ReplaceAll(stream, "data: ", "data:")),
+		"data on several lines":  Stream(strings.ReplaceAll(strings.ReplaceAll(stream, "data: {", "data: {\ndata: "), "\n", "\r\n")),
+		"no last line end":       Stream(strings.TrimSpace(strings.Join(slices.Concat(content, finish), ""))),
+		"a stream called JSON":   Reply(http.StatusOK, stream, "Content-Type", "application/json"),
+		"JSON called a stream":   Stream("\n\n" + strings.Replace(f.Whole(hello), "{", "{\n\n", 1)),
+	}
+	if len(end) > 0 {
+		answers["left open after the end"], answers["broken after the end"] = Then(Stream(stream), Hang), Then(Stream(stream), Break)
+	}
+	for name, answer := range answers {
 		t.Run(name, func(t *testing.T) {
 			got, err := f.Generate(t, answer)
 			require.NoError(t, err)
@@ -187,24 +162,6 @@ func (f Format) testInvalidUTF8(t *testing.T) {
 		got, err := f.Generate(t, Stream(strings.ReplaceAll(body, "¿", "\xff")))
 		require.NoError(t, err)
 		AssertEqual(t, Assistant(Text("a\ufffd"), Call("id\ufffd", "post\ufffd", "{\"s\":\"\ufffd\"}")), got.GetMessage())
-	}
-}
-
-func (f Format) testStableRequests(t *testing.T) {
-	const schema = `{"type":"object","properties":{"z":{"maximum":9007199254740993},"a":{"pattern":"<&>"}}}`
-	request := Ask(System("Be brief."), User("Go."), Assistant(Call("a", "post", `{"z":1.10}`)), Results(&modelv1.ToolResult{CallId: "a", Text: "ok"}))
-	request.Prompt.Tools = []*gatewayv1.Tool{{Name: "post", InputSchema: &corev1.Json{Text: schema}}}
-	server := Serve(t, f.Says(hello))
-	for range 2 {
-		_, err := f.New(server.Endpoint(t, "/base/?api-version=1")).Generate(t.Context(), request, &Watcher{})
-		require.NoError(t, err)
-	}
-	sent := server.Requests()
-	assert.Equal(t, sent[0], sent[1])
-	assert.Regexp(t, `^/base/\w[\w/]+\?api-version=1$`, sent[0].URI)
-	assert.Equal(t, "application/json", sent[0].Header.Get("Content-Type"))
-	for _, exact := range []string{schema, ":1.10}", `"stream":true`} {
-		assert.Contains(t, sent[0].Body, exact)
 	}
 }
 
