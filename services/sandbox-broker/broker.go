@@ -13,6 +13,7 @@ import (
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/effect"
@@ -26,12 +27,15 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/httptool"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )
 
 // Config is what the service runs with.
 type Config struct {
 	Node *node.Node
+	// ModelGateway is that service's gRPC address.
+	ModelGateway string
 }
 
 // Run serves until ctx ends. Sandboxes then stop, and their files stay for the next start.
@@ -52,7 +56,12 @@ func Run(ctx context.Context, config Config) error {
 	} else if err := cmp.Or(filesErr, secretsErr); err != nil {
 		return err
 	}
-	runner := command.NewRunner(n, drivers, store)
+	gateway, err := rpc.Dial(config.ModelGateway)
+	if err != nil {
+		return err
+	}
+	defer gateway.Close()
+	runner := command.NewRunner(n, drivers, store, modelport.NewOpener(n, gatewayv1.NewCompatServiceClient(gateway)))
 	defer runner.Stop()
 	caller := &httptool.Caller{Egress: guard, Secrets: secrets, Limit: n.Config.Limits.StepOutput, Log: n.Log}
 	ledger := effect.NewLedger[proto.Message]()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -41,11 +42,13 @@ type broker struct {
 	// sandbox goes into every request.
 	sandbox *brokerv1.Sandbox
 	logged  logLines
+	// gateway is the port at which the broker looks for the model-gateway.
+	gateway net.Listener
 }
 
 func newBroker(t *testing.T, configure ...func(*node.Node)) *broker {
 	mesh := meshtest.New(t)
-	b := &broker{Mesh: mesh, t: t, node: mesh.Node(), sandbox: &brokerv1.Sandbox{}, logged: make(logLines, 100)}
+	b := &broker{Mesh: mesh, t: t, node: mesh.Node(), sandbox: &brokerv1.Sandbox{}, logged: make(logLines, 100), gateway: meshtest.Listen(t)}
 	b.node.Log = slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), b.logged), nil))
 	for _, change := range configure {
 		change(b.node)
@@ -59,7 +62,7 @@ func (b *broker) start() {
 	conn := meshtest.Dial(b.t, b.node.Listener)
 	b.conn = conn
 	b.stop = meshtest.Go(b.t, func(ctx context.Context) error {
-		return Run(ctx, Config{Node: b.node})
+		return Run(ctx, Config{Node: b.node, ModelGateway: b.gateway.Addr().String()})
 	})
 	// A ticket from before the start would be refused.
 	_, err := filev1.NewFileServiceClient(b.conn).GetFile(meshtest.AsOperator(b.t.Context()), &filev1.GetFileRequest{Id: "none"})

@@ -73,7 +73,7 @@ func (w wiring) run(ctx context.Context, name string, n node.Node) error {
 			Node: &n, ModelGateway: w.peers[ModelGateway], SandboxBroker: w.peers[SandboxBroker], Selective: w.embedded, Resume: w.resume,
 		})
 	case SandboxBroker:
-		return sandboxbroker.Run(ctx, sandboxbroker.Config{Node: &n})
+		return sandboxbroker.Run(ctx, sandboxbroker.Config{Node: &n, ModelGateway: w.peers[ModelGateway]})
 	case ModelGateway:
 		return modelgateway.Run(ctx, modelgateway.Config{Node: &n, Getenv: os.Getenv})
 	case EventFanout:

@@ -10,6 +10,7 @@ import (
 	"maps"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/fault"
@@ -17,6 +18,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
 )
 
 // Runner owns the sandboxes of one broker.
@@ -24,19 +26,22 @@ type Runner struct {
 	node    *node.Node
 	drivers map[string]driver.Driver
 	files   *files.Store
+	ports   *modelport.Opener
 	pool    pool
 }
 
 // NewRunner takes the drivers by name. Its owner must Stop it.
-func NewRunner(n *node.Node, drivers map[string]driver.Driver, store *files.Store) *Runner {
-	return &Runner{node: n, drivers: drivers, files: store, pool: pool{slots: map[driver.ID]*slot{}}}
+func NewRunner(n *node.Node, drivers map[string]driver.Driver, store *files.Store, ports *modelport.Opener) *Runner {
+	return &Runner{node: n, drivers: drivers, files: store, ports: ports, pool: pool{slots: map[driver.ID]*slot{}}}
 }
 
 // Run makes one attempt at a command. An error means that the outcome is unknown.
 func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (*brokerv1.RunCommandResponse, error) {
-	exit, err := r.attempt(ctx, request)
+	var meter modelport.Meter
+	exit, err := r.attempt(ctx, request, &meter)
 	switch {
 	case err == nil:
+		exit.Usage = meter.Total()
 		return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Exit{Exit: exit}}, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -47,27 +52,28 @@ func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (
 		return nil, err
 	}
 	failure := toFailure(err)
+	failure.Usage = meter.Total()
 	if failure.GetError().GetKind() == fault.KindEngine {
 		r.node.Log.ErrorContext(ctx, "a command failed through no fault of its own", "run", request.GetTicket().GetRunId(), "error", err)
 	}
 	return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Failure{Failure: failure}}, nil
 }
 
-func (r *Runner) attempt(ctx context.Context, request *brokerv1.RunCommandRequest) (*brokerv1.Exit, error) {
+func (r *Runner) attempt(ctx context.Context, request *brokerv1.RunCommandRequest, meter *modelport.Meter) (*brokerv1.Exit, error) {
 	ticket := request.GetTicket()
 	id := driver.ID{Tenant: ticket.GetTenant(), Name: ticket.GetRunId()}
 	provider, err := r.driver(request.GetSandbox().GetProvider())
 	if err != nil {
 		return nil, err
 	}
-	exit, err := r.execute(ctx, id, provider, request)
+	exit, err := r.execute(ctx, id, provider, request, meter)
 	if diskFull(err) {
 		r.awaitRoom(ctx, id, provider, err)
 	}
 	return exit, err
 }
 
-func (r *Runner) execute(ctx context.Context, id driver.ID, provider driver.Driver, request *brokerv1.RunCommandRequest) (*brokerv1.Exit, error) {
+func (r *Runner) execute(ctx context.Context, id driver.ID, provider driver.Driver, request *brokerv1.RunCommandRequest, meter *modelport.Meter) (*brokerv1.Exit, error) {
 	open, err := r.pool.lease(ctx, provider, id, request.GetSandbox().GetUsed())
 	if err != nil {
 		return nil, err
@@ -85,7 +91,7 @@ func (r *Runner) execute(ctx context.Context, id driver.ID, provider driver.Driv
 	stdout, stderr := newCaptures(r.node.Config.Limits.StepOutput, live)
 	command := toCommand(request)
 	command.Stdout, command.Stderr = stdout, stderr
-	exit, err := open.Exec(ctx, command)
+	exit, err := r.exec(ctx, open, command, request.GetCommand().GetModelCaller(), meter)
 	if errors.Is(err, driver.ErrTimeout) {
 		err = authorError{fault.Timeout, fmt.Errorf("the command did not end within its time-out of %s", command.Timeout)}
 	}
@@ -106,6 +112,21 @@ func (r *Runner) execute(ctx context.Context, id driver.ID, provider driver.Driv
 		return nil, open.blame(err)
 	}
 	return &brokerv1.Exit{Code: int32(exit.Code), Stdout: stdout.kept, Stderr: stderr.kept, Attachments: attachments}, nil
+}
+
+// exec runs a command, with the model endpoints for as long as it runs if it has a caller.
+func (r *Runner) exec(ctx context.Context, sandbox driver.Sandbox, command driver.Command, caller *gatewayv1.Caller, meter *modelport.Meter) (driver.Exit, error) {
+	if caller != nil {
+		port, err := r.ports.Open(ctx, sandbox, caller, meter)
+		if err != nil {
+			return driver.Exit{}, err
+		}
+		defer port.Close()
+		env := port.Env()
+		maps.Copy(env, command.Env)
+		command.Env = env
+	}
+	return sandbox.Exec(ctx, command)
 }
 
 func toCommand(request *brokerv1.RunCommandRequest) driver.Command {
