@@ -4,6 +4,7 @@ import (
 	"context"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/scheduler/internal/deletion"
 )
 
@@ -11,7 +12,7 @@ func (s *service) addRetention(context.Context) error {
 	n := s.Node
 	deleter := &deletion.Deleter{
 		Journal: s.journal, Index: s.index, Chores: s.chores, Retention: n.Config.Retention, Log: n.Log,
-		Custody: brokerv1.NewCustodyServiceClient(s.broker), Token: n.Keys.ServiceToken(),
+		Custody: brokerv1.NewCustodyServiceClient(s.broker), Models: gatewayv1.NewModelServiceClient(s.gateway), Token: n.Keys.ServiceToken(),
 	}
 	s.runs.Deleter = deleter
 	if s.Selective {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
@@ -31,12 +33,13 @@ import (
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
-// surrounded is a scheduler with stand-ins for the two services that a deletion waits for.
+// surrounded is a scheduler with stand-ins for the services that a deletion waits for.
 type surrounded struct {
 	*fixture
 	approvals approvalv1.ApprovalServiceClient
 	commits   *journal.Journal
 	files     *fileKeeper
+	budgets   *budgetKeeper
 	broker    string
 }
 
@@ -76,10 +79,26 @@ func (k *fileKeeper) gone() []string {
 	return slices.Compact(slices.Sorted(slices.Values(k.deleted)))
 }
 
+// budgetKeeper is a model-gateway that notes the runs whose budgets it is told to delete.
+type budgetKeeper struct {
+	gatewayv1.UnimplementedModelServiceServer
+
+	down    atomic.Bool
+	deleted sync.Map
+}
+
+func (k *budgetKeeper) DeleteBudgets(_ context.Context, request *gatewayv1.DeleteBudgetsRequest) (*gatewayv1.DeleteBudgetsResponse, error) {
+	if k.down.Load() {
+		return nil, status.Error(codes.Unavailable, "down")
+	}
+	k.deleted.Store(request.GetRunId(), true)
+	return &gatewayv1.DeleteBudgetsResponse{}, nil
+}
+
 // newSurrounded does not boot the scheduler, so that its config can still be changed.
 func newSurrounded(t *testing.T) *surrounded {
 	t.Parallel()
-	f := &surrounded{fixture: &fixture{Mesh: meshtest.New(t), t: t, ctx: meshtest.AsOperator(t.Context()), dataDir: t.TempDir()}, files: &fileKeeper{}}
+	f := &surrounded{fixture: &fixture{Mesh: meshtest.New(t), t: t, ctx: meshtest.AsOperator(t.Context()), dataDir: t.TempDir()}, files: &fileKeeper{}, budgets: &budgetKeeper{}}
 	var err error
 	f.commits, err = journal.Open(f.ctx, f.JetStream)
 	require.NoError(t, err)
@@ -89,6 +108,7 @@ func newSurrounded(t *testing.T) *surrounded {
 		return broker.Serve(ctx, func(server *grpc.Server) {
 			filev1.RegisterFileServiceServer(server, f.files)
 			brokerv1.RegisterCustodyServiceServer(server, f.files)
+			gatewayv1.RegisterModelServiceServer(server, f.budgets)
 		})
 	})
 	meshtest.Go(t, func(ctx context.Context) error {
@@ -323,4 +343,24 @@ func TestRetentionDeletesOnlyRunsThatEndedLongEnoughAgo(t *testing.T) {
 	f.boot(Config{})
 	f.awaitMarkers(journalv1.Marker_MARKER_DELETED, 3)
 	assert.Equal(t, kept, f.list(&runv1.ListRunsRequest{}), "the ended child of a waiting run stays with it")
+}
+
+func TestAFamilysBudgetsAreDeletedOnceTheGatewayIsBack(t *testing.T) {
+	f := newSurrounded(t)
+	f.boot(Config{})
+	f.registerFamily()
+	top := f.complete(&runv1.StartRunRequest{Workflow: "top"})
+	family := f.list(&runv1.ListRunsRequest{})
+	require.Len(t, family, 5)
+
+	f.budgets.down.Store(true)
+	require.NoError(t, f.delete(top))
+	f.stop()
+	f.budgets.down.Store(false)
+	f.boot(Config{})
+	f.awaitMarkers(journalv1.Marker_MARKER_DELETED, len(family))
+	for _, run := range family {
+		_, deleted := f.budgets.deleted.Load(run)
+		assert.True(t, deleted, run)
+	}
 }

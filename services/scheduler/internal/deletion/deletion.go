@@ -17,6 +17,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -27,7 +28,7 @@ import (
 )
 
 const (
-	// patience is how long one chore, or one request to delete files, may take.
+	// patience is how long one chore, or one request to another service, may take.
 	patience = 20 * time.Second
 	// filesAtOnce is how many one request names.
 	filesAtOnce = 100
@@ -38,8 +39,9 @@ type Deleter struct {
 	Journal *journal.Journal
 	Index   *index.Index
 	Chores  *chore.Doer
-	// Custody is the sandbox-broker's, and Token what its calls carry.
+	// Custody is the sandbox-broker's, Models the model-gateway's, and Token what their calls carry.
 	Custody   brokerv1.CustodyServiceClient
+	Models    gatewayv1.ModelServiceClient
 	Token     string
 	Retention config.Retention
 	Log       *slog.Logger
@@ -158,11 +160,23 @@ func (d *Deleter) finish(ctx context.Context, top *journal.Commit) (int, error) 
 		if err := d.deleteFiles(ctx, tombstone); err != nil {
 			return 0, err
 		}
+		if err := d.deleteBudgets(ctx, tombstone); err != nil {
+			return 0, err
+		}
 		if err := d.Journal.Erase(ctx, tombstone); err != nil {
 			return 0, err
 		}
 	}
 	return len(tombstones), nil
+}
+
+func (d *Deleter) deleteBudgets(ctx context.Context, tombstone *journal.Commit) error {
+	ctx, cancel := context.WithTimeout(rpc.WithToken(ctx, d.Token), patience)
+	defer cancel()
+	if _, err := d.Models.DeleteBudgets(ctx, &gatewayv1.DeleteBudgetsRequest{Tenant: tombstone.GetTenant(), RunId: tombstone.RunID()}); err != nil {
+		return fmt.Errorf("deleting the budgets of the run %s: %w", tombstone.RunID(), err)
+	}
+	return nil
 }
 
 func (d *Deleter) deleteFiles(ctx context.Context, tombstone *journal.Commit) error {

@@ -24,6 +24,7 @@ import (
 var workflows = flag.Uint64("workflows", 300, "how many random workflows to run")
 
 // TestRandomWorkflowsAgreeWithTheReference runs nested workflows whose calls end in random orders.
+// Each call consumes something, which must add up in every step and in the run.
 // A crash drops the state between any two commits, and may cut off the calls in flight.
 func TestRandomWorkflowsAgreeWithTheReference(t *testing.T) {
 	seen := map[string]bool{}
@@ -40,6 +41,7 @@ func TestRandomWorkflowsAgreeWithTheReference(t *testing.T) {
 			want.value = ""
 		}
 		require.Equal(t, want, got, "seed %d:\n%s", seed, source)
+		w.checkUsage()
 		for _, e := range w.journal {
 			seen[e.GetType()], seen[e.GetToolFailed().GetError().GetCode()] = true, true
 		}
@@ -59,6 +61,8 @@ type simulation struct {
 	now        time.Duration
 	// open has the calls and approvals that wait for the world.
 	open []*errand
+	// bills are what the world said that the calls consumed.
+	bills []bill
 }
 
 type errand struct {
@@ -162,5 +166,6 @@ func (w *simulation) next() {
 	if due.unlucky {
 		result.Value, result.Failure = nil, &effectv1.Failure{Error: fault.Workflow(fault.ToolFailed, "unlucky")}
 	}
+	result.Usage = w.bill(due.start.GetStep())
 	w.commit(w.state.Record(result, w.time()))
 }

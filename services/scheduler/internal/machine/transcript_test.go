@@ -42,7 +42,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the transcripts in testdata w
 //	> say CALL TEXT                 the model answers
 //	> call CALL TOOL=ARGUMENTS…     the model asks for tools
 //	> exit CALL CODE "OUT" "ERR"    a command ends
-//	> fail CALL lasting|passing|engine|after=DURATION MESSAGE
+//	> fail CALL lasting|passing|engine|budget|after=DURATION|limit=DURATION MESSAGE
 //	> crash CALL                    the attempt is gone
 //	> return CALL JSON              a tool or a child run answers
 //	> assign CALL                   a worker takes it
@@ -52,6 +52,8 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the transcripts in testdata w
 //	> grant TICKET                  a slot is free
 //	> wait DURATION
 //	> show CALL                     prints the request
+//	> payer CALL                    prints who pays for it, and a model call's options
+//	> spend IN OUT DOLLARS          the next result consumed this, and has a record if a model's
 //
 // CALL is ID#ATTEMPT. After every command the state must equal the one folded from the journal.
 func TestTranscripts(t *testing.T) {
@@ -94,7 +96,10 @@ type player struct {
 	now        time.Time
 	// calls has every attempt that was ever pending, so that late results can be played.
 	calls map[string]machine.Call
-	out   strings.Builder
+	// children has the child runs among them, and spent is for the next result.
+	children map[string]*machine.Child
+	spent    *corev1.Usage
+	out      strings.Builder
 }
 
 func newPlayer(t *testing.T, source string) *player {
@@ -102,7 +107,7 @@ func newPlayer(t *testing.T, source string) *player {
 	limits.StepOutput, limits.ToolResult, limits.Items = units.KiB, 150, 5
 	definition, err := workflow.Parse(source, limits, nil)
 	require.NoError(t, err)
-	return &player{t: t, definition: definition, limits: limits, now: epoch}
+	return &player{t: t, definition: definition, limits: limits, now: epoch, children: map[string]*machine.Child{}}
 }
 
 func (p *player) play(command string) {
@@ -116,6 +121,14 @@ func (p *player) play(command string) {
 	case "show":
 		p.showRequest(p.call(first))
 		return
+	case "payer":
+		p.showPayer(first)
+		return
+	case "spend":
+		p.spent = &corev1.Usage{}
+		_, err := fmt.Sscan(first+" "+rest, &p.spent.InputTokens, &p.spent.OutputTokens, &p.spent.CostUsd)
+		require.NoError(p.t, err)
+		return
 	case "assign", "signal", "approve", "reject", "cancel", "pause", "resume", "grant":
 		events, err := p.input(verb, first, rest)
 		if p.commit(events); err != nil {
@@ -124,6 +137,7 @@ func (p *player) play(command string) {
 	default:
 		result := p.result(verb, rest)
 		result.Ticket = p.call(first).Ticket
+		p.addSpent(&result, p.call(first))
 		p.commit(p.state.Record(result, p.now))
 	}
 	events, _ := p.state.Advance(p.now)
@@ -207,6 +221,12 @@ func (p *player) result(verb, arguments string) machine.Result {
 		if how == "engine" {
 			failure.Error = fault.Engine(fault.SandboxBroker, fault.Failed, "%s", message)
 		}
+		if how == "budget" {
+			failure.Error, failure.Transient = fault.Workflow(fault.BudgetExceeded, "%s", message), true
+		}
+		if after, ok := strings.CutPrefix(how, "limit="); ok {
+			failure.Deferred, failure.RetryAfter = true, durationpb.New(p.duration(after))
+		}
 		if after, ok := strings.CutPrefix(how, "after="); ok {
 			failure.Transient, failure.RetryAfter = true, durationpb.New(p.duration(after))
 		}
@@ -271,6 +291,7 @@ func (p *player) showPending() {
 			p.calls[nameOf(chore.Enqueue.Ticket.GetCall())] = *chore.Enqueue
 		} else if chore.Child != nil {
 			p.calls[nameOf(chore.Child.Ticket.GetCall())] = machine.Call{Ticket: chore.Child.Ticket}
+			p.children[nameOf(chore.Child.Ticket.GetCall())] = chore.Child
 		}
 	}
 	p.print(words...)

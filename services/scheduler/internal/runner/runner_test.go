@@ -151,12 +151,25 @@ func (a announcing) Arm(ctx context.Context, tenant, run string, at time.Time) e
 }
 
 func TestAWaitingRunHoldsNothingAndItsTimerOutlivesTheScheduler(t *testing.T) {
+	cause, pause := fault.Workflow(fault.ModelFailed, "slow down"), durationpb.New(4*time.Second)
+	for kind, failure := range map[string]*effectv1.Failure{
+		"timer": {Error: cause, Transient: true, RetryAfter: pause},
+		"limit": {Error: cause, Deferred: true, RetryAfter: pause},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			waitOut(t, kind, failure)
+		})
+	}
+}
+
+func waitOut(t *testing.T, kind string, failure *effectv1.Failure) {
 	r := newRig(t)
 	r.world.intercept = func(_ context.Context, ticket *effectv1.Ticket) *effectv1.Failure {
 		if ticket.GetCall().GetId() != "ask/turn/0/model" || ticket.GetCall().GetAttempt() > 1 {
 			return nil
 		}
-		return &effectv1.Failure{Error: fault.Workflow(fault.ModelFailed, "slow down"), Transient: true, RetryAfter: durationpb.New(4 * time.Second)}
+		return failure
 	}
 	armed := make(chan time.Time, 1)
 	first, stop := r.schedule(func(config *runner.Config) { config.Timers = announcing{config.Timers, armed} })
@@ -166,6 +179,7 @@ func TestAWaitingRunHoldsNothingAndItsTimerOutlivesTheScheduler(t *testing.T) {
 	tail, err := r.journal.Tail(t.Context(), tenant, "run_1")
 	require.NoError(t, err)
 	assert.Equal(t, runv1.RunStatus_RUN_STATUS_WAITING, tail.GetRun().GetStatus())
+	assert.Equal(t, kind, tail.GetRun().GetWaitingOn()[0].GetKind())
 	assert.Equal(t, due, tail.GetRun().GetWaitingOn()[0].GetEndTime().AsTime())
 	stop()
 

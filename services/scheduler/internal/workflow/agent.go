@@ -58,6 +58,7 @@ func (p *parser) readAgents(specs map[string]*agentSpec, fields []yamldoc.Field)
 			p.problems.Add(field.Value.At("model"), "the agent has no model; give it PROVIDER/MODEL or an alias from the server's config")
 		}
 		refuseExpression(field.Value.At("model"), "model", p.problems)
+		refuseEmptyBudget(field.Value, p.problems)
 		agent := &Agent{
 			Name: name, Model: spec.Model, Options: spec.Options, system: spec.System, owner: p.definition,
 			MaxTurns: spec.MaxTurns, ToolTimeout: spec.ToolTimeout.value(), Budget: spec.Budget,

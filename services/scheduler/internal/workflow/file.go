@@ -58,7 +58,15 @@ func (f *file) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	if units.Size(len(f.Description)) > longestDescription {
 		problems.Add(node.At("description"), "the description is over %s", longestDescription)
 	}
+	refuseEmptyBudget(node, problems)
 	if lends := len(f.Agents)+len(f.Tools) > 0; !lends && isEmpty(node.Field("steps").Value) {
 		problems.Add(node.At("steps"), "the workflow has no steps; add some, like `steps: [{id: hello, run: echo hello}]`")
+	}
+}
+
+// refuseEmptyBudget keeps a `budget:` whose caps were left out from passing for no cap.
+func refuseEmptyBudget(owner *yamldoc.Node, problems *yamldoc.Problems) {
+	if budget := owner.Field("budget"); budget.Key != nil && budget.Value.Kind == yamldoc.Null {
+		problems.Add(budget.Key, "the budget is empty; give it usd, tokens or both, or leave it out")
 	}
 }
