@@ -1,5 +1,5 @@
 // Package client calls a runmesh server from Go: it registers workflows, starts, watches and
-// steers runs, decides approvals, and moves files.
+// steers runs, decides approvals, moves files, and looks up models and their calls.
 //
 // The server's refusals are gRPC status errors, so [google.golang.org/grpc/status.Code] tells them
 // apart. A call fails with Unavailable when the server cannot be reached, except where its comment
@@ -20,6 +20,7 @@ import (
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
@@ -41,6 +42,7 @@ type Client struct {
 	secrets   secretv1.SecretServiceClient
 	triggers  triggerv1.TriggerServiceClient
 	queues    workerv1.WorkerServiceClient
+	models    modelv1.ModelServiceClient
 }
 
 // Dial returns a client of the mesh whose gRPC port is at address, as HOST:PORT. It connects on
@@ -74,6 +76,7 @@ func Dial(address, token string, options ...grpc.DialOption) (*Client, error) {
 		secrets:   secretv1.NewSecretServiceClient(conn),
 		triggers:  triggerv1.NewTriggerServiceClient(conn),
 		queues:    workerv1.NewWorkerServiceClient(conn),
+		models:    modelv1.NewModelServiceClient(conn),
 	}, nil
 }
 

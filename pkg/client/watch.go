@@ -37,7 +37,9 @@ type WatchOptions struct {
 //
 // While the server is unavailable Watch reconnects, until ctx ends, and goes on with no gap and no
 // duplicate. Every event is whole: none has a Reference as its payload. Deltas never repeat a byte,
-// but they may stop short, so take a call's full result from the event that follows them.
+// but they may stop short, so take a call's full result from the event that follows them. A
+// delta.reset voids its attempt's deltas so far. If the attempt goes on, as when an alias moves to
+// its next model, offsets start again from 0.
 func (c *Client) Watch(ctx context.Context, runID string, options WatchOptions) iter.Seq2[*eventv1.Event, error] {
 	return func(yield func(*eventv1.Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)

@@ -11,7 +11,7 @@ import (
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 
-// listing is a `list` command: a table for people, or with --json the API's reply.
+// listing is a `list` command, or one like it: a table for people, or with --json the API's reply.
 type listing[T any] struct {
 	place
 	// limit is 0 for all.
@@ -52,6 +52,21 @@ func (l *listing[T]) command(c console, short string) *cobra.Command {
 	addJSONFlag(command, &asJSON)
 	l.addFlags(command)
 	return command
+}
+
+// yielded makes a reply that has no pages fit for a listing.
+func yielded[T any](items []T, err error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		if err != nil {
+			yield(*new(T), err)
+			return
+		}
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
 }
 
 func (l *listing[T]) show(c console, items []T) {

@@ -21,9 +21,13 @@ func runsListCommand(c console) *cobra.Command {
 		empty:  "no runs",
 		fetch:  func(ctx context.Context, s server) iter.Seq2[*runv1.Run, error] { return s.List(ctx, options) },
 		reply:  func(runs []*runv1.Run) proto.Message { return &runv1.ListRunsResponse{Runs: runs} },
-		header: []string{"ID", "WORKFLOW", "STATUS", "STARTED", "TOOK"},
+		header: []string{"ID", "WORKFLOW", "STATUS", "STARTED", "TOOK", "TOKENS", "COST"},
 		rows: func(run *runv1.Run) [][]string {
-			return [][]string{{cell(run.GetId()), cell(run.GetWorkflow()), styledStatus(run), localTime(run.GetCreateTime()), elapsed(run)}}
+			usage := run.GetUsage()
+			return [][]string{{
+				cell(run.GetId()), cell(run.GetWorkflow()), styledStatus(run), localTime(run.GetCreateTime()), elapsed(run),
+				tokensCell(usage.GetInputTokens() + usage.GetOutputTokens()), costCell(usage),
+			}}
 		},
 	}
 	command := l.command(c, "List runs, newest first")

@@ -76,11 +76,29 @@ func callFailure(event *eventv1.Event) *eventv1.CallFailed {
 	return cmp.Or(event.GetModelFailed(), event.GetToolFailed(), event.GetSandboxCommandFailed())
 }
 
+// consumed returns what an attempt consumed, if the event is the end of one.
+func consumed(event *eventv1.Event) *corev1.Usage {
+	return cmp.Or(event.GetModelCompleted().GetUsage(), event.GetToolCompleted().GetUsage(),
+		event.GetSandboxCommandCompleted().GetUsage(), callFailure(event).GetUsage())
+}
+
+// fallbacks words each move along the route by which a call came to its answer.
+func fallbacks(completed *eventv1.ModelCompleted) []string {
+	var moves []string
+	for route := completed.GetRoute(); len(route) > 1; route = route[1:] {
+		moves = append(moves, terminal.Line(fmt.Sprintf("fell back from %s to %s: %s", route[0].GetModel(), route[1].GetModel(), route[0].GetError())))
+	}
+	return moves
+}
+
 // setback words a failed attempt, and says when the next one is due.
 func setback(event *eventv1.Event) string {
 	failed := callFailure(event)
 	if failed.GetRetryTime() == nil {
 		return terminal.Line(failed.GetError().GetMessage())
+	}
+	if failed.GetDeferred() {
+		return fmt.Sprintf("put off, trying again %s: %s", when(event, failed.GetRetryTime()), terminal.Line(failed.GetError().GetMessage()))
 	}
 	return tryingAgain(event, event.GetCall().GetAttempt(), failed.GetRetryTime(), failed.GetError())
 }
@@ -92,11 +110,14 @@ func retrying(event *eventv1.Event) string {
 }
 
 func tryingAgain(event *eventv1.Event, attempt int32, due *timestamppb.Timestamp, cause *corev1.Error) string {
-	when := "now"
+	return fmt.Sprintf("attempt %d failed, trying again %s: %s", attempt, when(event, due), terminal.Line(cause.GetMessage()))
+}
+
+func when(event *eventv1.Event, due *timestamppb.Timestamp) string {
 	if wait := due.AsTime().Sub(event.GetTime().AsTime()); wait > 0 {
-		when = "in " + terminal.Duration(wait)
+		return "in " + terminal.Duration(wait)
 	}
-	return fmt.Sprintf("attempt %d failed, trying again %s: %s", attempt, when, terminal.Line(cause.GetMessage()))
+	return "now"
 }
 
 // stepDetail names a step's kind with what it was given, and what it waits for from its start.
@@ -169,6 +190,17 @@ func earlyStop(agent *eventv1.AgentSettled) string {
 		return "stopped early: " + terminal.Line(reason)
 	}
 	return ""
+}
+
+// ending is the payload of a step's or a run's last event.
+type ending interface {
+	GetDuration() *durationpb.Duration
+	GetUsage() *corev1.Usage
+}
+
+// totals words how long a step or a run took, and what it consumed.
+func totals(end ending) string {
+	return terminal.Facts(took(end.GetDuration()), terminal.Usage(end.GetUsage()))
 }
 
 func took(duration *durationpb.Duration) string {

@@ -67,11 +67,11 @@ func (p *plain) showRun(event *eventv1.Event) {
 	case *eventv1.Event_RunStarted:
 		p.out.Linef("run %s of %s started", terminal.Line(event.GetRunId()), terminal.Line(event.GetWorkflow()))
 	case *eventv1.Event_RunCompleted:
-		p.out.Linef("run completed in %s", terminal.Facts(took(payload.RunCompleted.GetDuration()), terminal.Usage(payload.RunCompleted.GetUsage())))
+		p.out.Linef("run completed in %s", totals(payload.RunCompleted))
 	case *eventv1.Event_RunFailed:
-		p.out.Linef("run failed after %s", terminal.Facts(took(payload.RunFailed.GetDuration()), terminal.Usage(payload.RunFailed.GetUsage())))
+		p.out.Linef("run failed after %s", totals(payload.RunFailed))
 	case *eventv1.Event_RunCancelled:
-		p.out.Linef("run cancelled after %s", terminal.Facts(took(payload.RunCancelled.GetDuration()), terminal.Usage(payload.RunCancelled.GetUsage())))
+		p.out.Linef("run cancelled after %s", totals(payload.RunCancelled))
 	case *eventv1.Event_RunResumed:
 		p.out.Linef("run resumed")
 	case *eventv1.Event_SignalReceived:
@@ -95,16 +95,16 @@ func (p *plain) showStep(event *eventv1.Event) {
 			result, _ = asCommandResult(payload.StepCompleted.GetOutput())
 		}
 		p.finishStep(step, result)
-		p.say(step, "completed in %s", took(payload.StepCompleted.GetDuration()))
+		p.say(step, "completed in %s", totals(payload.StepCompleted))
 	case *eventv1.Event_StepFailed:
 		p.finishStep(step, commandResult{})
-		p.say(step, "failed after %s", terminal.Facts(took(payload.StepFailed.GetDuration()), stepTrouble(event)))
+		p.say(step, "failed after %s", terminal.Facts(totals(payload.StepFailed), stepTrouble(event)))
 	case *eventv1.Event_StepRetrying:
 		p.finishStep(step, commandResult{})
 		p.say(step, "%s", retrying(event))
 	case *eventv1.Event_StepCancelled:
 		p.finishStep(step, commandResult{})
-		p.say(step, "cancelled after %s", took(payload.StepCancelled.GetDuration()))
+		p.say(step, "cancelled after %s", totals(payload.StepCancelled))
 	case *eventv1.Event_StepSkipped:
 		p.say(step, "skipped")
 	case *eventv1.Event_ApprovalResolved:
@@ -128,6 +128,10 @@ func (p *plain) showAgent(event *eventv1.Event) {
 		p.say(step, "agent %s on %s", payload.AgentSpawned.GetName(), payload.AgentSpawned.GetModel())
 	case *eventv1.Event_AgentTurnStarted:
 		p.say(step, "turn %d", payload.AgentTurnStarted.GetIndex()+1)
+	case *eventv1.Event_ModelCompleted:
+		for _, fallback := range fallbacks(payload.ModelCompleted) {
+			p.say(step, "%s", fallback)
+		}
 	case *eventv1.Event_AgentMessage:
 		if text, ok := answer(event); ok {
 			p.quote(step, ">", text)

@@ -110,7 +110,7 @@ func TestTheTreeEndsAsTheRunDid(t *testing.T) {
   ▏ one
   ▏ two
   ▏ slow
-✓ ask  helper on m/x                                   17.0s
+✓ ask  helper on m/x         1,200 tokens in, 30 out · 17.0s
   └ turn 1                   1,200 tokens in, 30 out · 13.0s
     ↻ attempt 1 failed, trying again in 2.0s: 429
     Let me look at 日本語 and ␛[2J the rest of it, slowly
@@ -136,6 +136,48 @@ func TestTheTreeEndsAsTheRunDid(t *testing.T) {
 	assert.Contains(t, frames[13], "Discarded")
 	assert.NotContains(t, frames[14], "Discarded", "and so does text that was reset")
 	assert.Contains(t, frames[15], "Let me\n")
+}
+
+// costly has a call that is put off, an alias that moves on in mid-answer, and a child run.
+const costly = `
+run_id: "run_1" workflow: "report" run_started {}
+step: "all" step_started {kind: "sequence"}
+step: "all.ask" step_started {kind: "agent"}
+step: "all.ask" agent: "all.ask" agent_turn_started {}
+step: "all.ask" agent: "all.ask" call {id: "m" attempt: 1} model_started {}
+step: "all.ask" agent: "all.ask" call {id: "m" attempt: 1} model_failed {error {message: "no room"} deferred: true retry_time {seconds: 66}}
+step: "all.ask" agent: "all.ask" call {id: "m" attempt: 2} model_started {}
+step: "all.ask" agent: "all.ask" call {id: "m" attempt: 2} delta_text {text: "A long false start"}
+step: "all.ask" agent: "all.ask" call {id: "m" attempt: 2} delta_reset {}
+step: "all.ask" agent: "all.ask" call {id: "m" attempt: 2} delta_text {text: "An"}
+step: "all.ask" agent: "all.ask" call {id: "m" attempt: 2} delta_text {offset: 2 text: "ew"}
+step: "all.ask" agent: "all.ask" call {id: "m" attempt: 2} model_completed {usage {input_tokens: 10 output_tokens: 2 cost_usd: 0.000014} route {model: "a/x" error: "cut \x1b[2J off"} route {model: "b/y"}}
+step: "all.ask" agent: "all.ask" agent_turn_ended {}
+step: "all.ask" step_completed {usage {input_tokens: 10 output_tokens: 2 cost_usd: 0.000014}}
+step: "all.child" step_started {kind: "workflow"}
+step: "all.child" call {id: "c" attempt: 1} tool_failed {usage {input_tokens: 90 output_tokens: 8 cost_usd: 0.25}}
+step: "all.child" step_failed {usage {input_tokens: 90 output_tokens: 8 cost_usd: 0.25}}
+step: "all" step_failed {usage {input_tokens: 100 output_tokens: 10 cost_usd: 0.250014}}
+run_failed {usage {input_tokens: 100 output_tokens: 10 cost_usd: 0.250014}}
+`
+
+func TestCostsAndFallbacksAreShown(t *testing.T) {
+	frames := play(t, costly, 81, 40)
+	assert.Contains(t, frames[10], "Anew\n")
+	assert.NotContains(t, frames[10], "false start")
+
+	var out strings.Builder
+	view := New(terminal.NewWriter(&out), false)
+	for _, event := range events(t, costly) {
+		view.Show(event)
+	}
+	for _, shown := range []string{frames[len(frames)-1], out.String()} {
+		assert.Contains(t, shown, "put off, trying again in 1m00s: no room")
+		assert.Contains(t, shown, "fell back from a/x to b/y: cut ␛[2J off")
+		assert.Regexp(t, `ask.* 10 tokens in, 2 out · \$0\.000014`, shown)
+		assert.Regexp(t, `child.* 90 tokens in, 8 out · \$0\.2500`, shown)
+		assert.Equal(t, 2, strings.Count(shown, "100 tokens in, 10 out · $0.2500"), "the sequence and the run:\n%s", shown)
+	}
 }
 
 func TestASmallWindowLosesNothing(t *testing.T) {

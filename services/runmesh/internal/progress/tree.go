@@ -103,6 +103,24 @@ func (t *tree) apply(event *eventv1.Event) {
 	t.applyAgent(event)
 	t.applyCall(event)
 	t.applyDelta(event)
+	t.applyUsage(event)
+}
+
+// applyUsage counts what an attempt consumed toward its turn, its step, those around and the run.
+func (t *tree) applyUsage(event *eventv1.Event) {
+	used := consumed(event)
+	if used == nil {
+		return
+	}
+	nodes := []*node{&t.run, find(t.turns, event.GetAgent())}
+	for path := event.GetStep(); path != ""; path, _ = ownerOf(path) {
+		nodes = append(nodes, find(t.steps, path))
+	}
+	for _, n := range nodes {
+		n.usage.InputTokens += used.GetInputTokens()
+		n.usage.OutputTokens += used.GetOutputTokens()
+		n.usage.CostUsd += used.GetCostUsd()
+	}
 }
 
 func (t *tree) applyAgent(event *eventv1.Event) {
@@ -113,12 +131,8 @@ func (t *tree) applyAgent(event *eventv1.Event) {
 	case *eventv1.Event_AgentTurnStarted:
 		t.turns[event.GetAgent()] = step.add(fmt.Sprintf("turn %d", payload.AgentTurnStarted.GetIndex()+1), "", event)
 	case *eventv1.Event_ModelCompleted:
-		used := payload.ModelCompleted.GetUsage()
-		_, around := t.fans.foldedAround(event.GetStep())
-		for _, n := range []*node{&t.run, find(t.steps, around), turn} {
-			n.usage.InputTokens += used.GetInputTokens()
-			n.usage.OutputTokens += used.GetOutputTokens()
-			n.usage.CostUsd += used.GetCostUsd()
+		for _, fallback := range fallbacks(payload.ModelCompleted) {
+			turn.setbacks = lastFew(turn.setbacks, fallback)
 		}
 	case *eventv1.Event_AgentMessage:
 		if text, ok := answer(event); ok {

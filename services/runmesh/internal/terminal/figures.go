@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -34,10 +35,24 @@ func Usage(usage *corev1.Usage) string {
 		return ""
 	}
 	tokens := fmt.Sprintf("%s tokens in, %s out", humanize.Comma(usage.GetInputTokens()), humanize.Comma(usage.GetOutputTokens()))
+	return Facts(tokens, Cost(usage))
+}
+
+// Cost writes what model calls cost, and nothing when they had no price.
+func Cost(usage *corev1.Usage) string {
 	if usage.GetCostUsd() == 0 {
-		return tokens
+		return ""
 	}
-	return Facts(tokens, fmt.Sprintf("$%.4f", usage.GetCostUsd()))
+	return Dollars(usage.GetCostUsd())
+}
+
+// Dollars writes four decimals, or up to nine where a small amount needs them for two digits.
+func Dollars(amount float64) string {
+	decimals := 4
+	if amount >= 0.5e-9 {
+		decimals = min(max(decimals, 1-int(math.Floor(math.Log10(amount)))), 9)
+	}
+	return fmt.Sprintf("$%.*f", decimals, amount)
 }
 
 // Facts joins the short facts that are not empty.
