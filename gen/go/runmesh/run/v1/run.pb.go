@@ -308,7 +308,8 @@ type Wait struct {
 	Step string `protobuf:"bytes,2,opt,name=step,proto3" json:"step,omitempty"`
 	// When the wait ends by itself.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
-	// The approval's id, the event's name, the queue, the child run's id or the concurrency key.
+	// The approval's id, the event's name, the queue, the child run's id, or for a limit the
+	// concurrency key or the model.
 	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
