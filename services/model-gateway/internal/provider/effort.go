@@ -43,3 +43,13 @@ func NearestEffort(wanted string, offered ...string) string {
 	}
 	return offered[0]
 }
+
+// ThinkingWithin returns ThinkingTokens under an output limit, which thinking counts toward. Unless
+// the caller gave a number that fits, a quarter of the limit is kept for the answer. A limit of 0 is none.
+func ThinkingWithin(thinking *gatewayv1.Thinking, limit int32) int32 {
+	tokens := ThinkingTokens(thinking)
+	if limit == 0 || thinking.GetEffort() == "" && tokens < limit {
+		return tokens
+	}
+	return min(tokens, limit/4*3)
+}

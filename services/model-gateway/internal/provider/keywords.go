@@ -34,6 +34,13 @@ func (k *Keywords) Set(keyword, value string) {
 	*k = append(*k, jsontext.Member{Key: keyword, Value: value})
 }
 
+// Rename gives a keyword another name in its place, unless that name is taken.
+func (k *Keywords) Rename(from, to string) {
+	if i := k.index(from); i >= 0 && k.index(to) < 0 {
+		(*k)[i].Key = to
+	}
+}
+
 // Delete removes keywords.
 func (k *Keywords) Delete(keywords ...string) {
 	*k = slices.DeleteFunc(*k, func(m jsontext.Member) bool { return slices.Contains(keywords, m.Key) })

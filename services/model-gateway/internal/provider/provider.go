@@ -39,6 +39,11 @@ type Request struct {
 	Can Capabilities
 }
 
+// Options returns the prompt's options, and is never nil.
+func (r Request) Options() *gatewayv1.Options {
+	return cmp.Or(r.Prompt.GetOptions(), &gatewayv1.Options{})
+}
+
 // Turn is how many times the model has already spoken in the conversation.
 func (r Request) Turn() int {
 	turn := 0
