@@ -147,3 +147,21 @@ func TestADeltaThatOvertakesItsStartedEventWaitsForIt(t *testing.T) {
 	assert.Equal(t, "model.started", (<-sent).GetType())
 	assert.Equal(t, "ahead", (<-sent).GetDeltaText().GetText())
 }
+
+func TestAnAttemptThatBeginsAgainResetsItsWatchers(t *testing.T) {
+	m := newMesh(t)
+	f, r := m.startFanout(), m.startRun("a")
+	textOnly, noDeltas := f.watch(r, 1, "delta.text"), f.watch(r, 1, "run.*")
+	a := r.startAttempt(1)
+	a.Text("wrong")
+	textOnly.expect("delta.text 1 0 wrong")
+	a.Reset()
+	textOnly.expect("delta.reset 1")
+	a.Text("right")
+	textOnly.expect("delta.text 1 0 right")
+
+	f.watch(r, r.last).expect("delta.reset 1", "delta.text 1 0 right")
+	a.complete()
+	r.end()
+	noDeltas.expect("4 run.completed")
+}

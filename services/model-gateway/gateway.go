@@ -6,12 +6,14 @@ import (
 
 	"google.golang.org/grpc"
 
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/effect"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/api"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/compat"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/route"
 )
 
@@ -26,15 +28,18 @@ type Config struct {
 // Run serves until ctx ends, and then returns nil. It fails at once on a script that has mistakes.
 // A provider that lacks its key fails only the calls that are made to it.
 func Run(ctx context.Context, config Config) error {
-	router, err := route.New(config.Node.Config, config.Getenv, config.Node.Log)
+	router, err := route.Open(ctx, config.Node.Config, config.Node.JetStream, config.Getenv, config.Node.Log)
 	if err != nil {
 		return err
 	}
-	ledger := effect.NewLedger[*gatewayv1.GenerateResponse]()
-	defer ledger.Close()
+	defer router.Close()
+	attempts := effect.NewLedger[*gatewayv1.GenerateResponse]()
+	defer attempts.Close()
 
 	return config.Node.Serve(ctx, func(server *grpc.Server) {
-		gatewayv1.RegisterModelServiceServer(server, api.NewModels(router, ledger, config.Node.JetStream.Conn()))
-		effectv1.RegisterEffectServiceServer(server, ledger)
+		gatewayv1.RegisterModelServiceServer(server, api.NewModels(router, attempts, config.Node.JetStream.Conn()))
+		gatewayv1.RegisterCompatServiceServer(server, compat.New(router))
+		effectv1.RegisterEffectServiceServer(server, attempts)
+		modelv1.RegisterModelServiceServer(server, &api.Reports{Router: router})
 	}, grpc.MaxRecvMsgSize(rpc.Unlimited))
 }

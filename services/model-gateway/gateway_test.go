@@ -1,124 +1,26 @@
 package modelgateway
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
-	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
-	"github.com/runmesh/runmesh/services/internal/topology"
 	pt "github.com/runmesh/runmesh/services/model-gateway/internal/providertest"
 )
-
-// gateway is a running service, as a scheduler and a watcher see it.
-type gateway struct {
-	t      *testing.T
-	ctx    context.Context
-	conn   *grpc.ClientConn
-	deltas *nats.Subscription
-	calls  int
-}
-
-func start(t *testing.T, configText string, env map[string]string) *gateway {
-	loaded, err := load(t, configText)
-	require.NoError(t, err)
-	mesh := meshtest.New(t)
-	mesh.Config.Models = loaded.Models
-	node := mesh.Node()
-	meshtest.Go(t, func(ctx context.Context) error {
-		return Run(ctx, Config{Node: node, Getenv: func(name string) string { return env[name] }})
-	})
-
-	g := &gateway{t: t, ctx: mesh.AsService(t.Context()), conn: meshtest.Dial(t, node.Listener)}
-	g.deltas, err = mesh.JetStream.Conn().SubscribeSync(topology.DeltaSubject("default", "run"))
-	require.NoError(t, err)
-	// A ticket that is older than the service starts nothing.
-	_, err = grpc_health_v1.NewHealthClient(g.conn).Check(g.ctx, &grpc_health_v1.HealthCheckRequest{}, grpc.WaitForReady(true))
-	require.NoError(t, err)
-	return g
-}
-
-func (g *gateway) request(model string, messages ...*modelv1.Message) *gatewayv1.GenerateRequest {
-	g.calls++
-	call := &eventv1.Call{Id: fmt.Sprint(g.calls), Attempt: 1}
-	ticket := &effectv1.Ticket{Tenant: "default", RunId: "run", Call: call, IssueTime: timestamppb.Now()}
-	return &gatewayv1.GenerateRequest{Ticket: ticket, Model: model, Prompt: pt.Ask(messages...).Prompt}
-}
-
-func (g *gateway) send(request *gatewayv1.GenerateRequest) (*gatewayv1.GenerateResponse, error) {
-	return gatewayv1.NewModelServiceClient(g.conn).Generate(g.ctx, request)
-}
-
-func (g *gateway) generate(model string) *gatewayv1.GenerateResponse {
-	response, err := g.send(g.request(model))
-	require.NoError(g.t, err)
-	return response
-}
-
-// liveText returns the text that has been published, which is all there once a call has returned.
-func (g *gateway) liveText() string {
-	count, _, err := g.deltas.Pending()
-	require.NoError(g.t, err)
-	var text strings.Builder
-	for range count {
-		message, err := g.deltas.NextMsgWithContext(g.ctx)
-		require.NoError(g.t, err)
-		var delta effectv1.LiveDelta
-		require.NoError(g.t, proto.Unmarshal(message.Data, &delta))
-		text.WriteString(delta.GetEvent().GetDeltaText().GetText())
-	}
-	return text.String()
-}
-
-func begins(text string) http.HandlerFunc {
-	return pt.Stream(pt.Events(`{"choices":[{"delta":{"content":"` + text + `"}}]}`)...)
-}
-
-func says(text string) http.HandlerFunc {
-	return pt.Then(begins(text), pt.Stream(pt.Events(`{"usage":{"prompt_tokens":5,"completion_tokens":3}}`, "[DONE]")...))
-}
-
-// pair is the config of the providers first and second, and of the alias both.
-func pair(first, second *pt.Server) string {
-	return fmt.Sprintf(`models:
-  providers:
-    first: {kind: openai, base_url: %q}
-    second: {kind: openai, base_url: %q}
-  aliases: {both: [first/m, second/org/m]}`, first.URL, second.URL)
-}
-
-// closedPort returns a loopback address that refuses connections, and holds it so that nobody
-// else can listen there during the test.
-func closedPort(t *testing.T) string {
-	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = syscall.Close(socket) })
-	require.NoError(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	address, err := syscall.Getsockname(socket)
-	require.NoError(t, err)
-	return fmt.Sprintf("127.0.0.1:%d", address.(*syscall.SockaddrInet4).Port)
-}
 
 func TestAnAttemptIsMadeOnceAndStreamed(t *testing.T) {
 	server := pt.Serve(t, says("Hello."))
@@ -169,7 +71,7 @@ func TestAnAliasMovesOnAfterATransientFailure(t *testing.T) {
 	assert.Equal(t, "From the second.", g.liveText())
 
 	assert.Equal(t, "From the second.", g.generate("both").GetCompletion().GetMessage().GetParts()[0].GetText())
-	assert.Equal(t, "From the f", g.liveText(), "watchers must not get two answers in one")
+	assert.Equal(t, "From the f<reset>From the second.", g.liveText())
 
 	assert.Contains(t, g.generate("both").GetFailure().GetError().GetMessage(), "400")
 	assert.Len(t, second.Requests(), 2, "a lasting failure ends the attempt")
@@ -256,4 +158,48 @@ func TestAScriptWithMistakesStopsTheStart(t *testing.T) {
 	node.Config = loaded
 	err = Run(t.Context(), Config{Node: node, Getenv: func(string) string { return "" }})
 	assert.EqualError(t, err, path+`:2:17: unknown key "dealy"; did you mean "delay"?`)
+}
+
+func hops(record *modelv1.CallRecord) []string {
+	var route []string
+	for _, hop := range record.GetRoute() {
+		route = append(route, hop.GetModel()+" "+strings.TrimPrefix(hop.GetOutcome().String(), "CALL_OUTCOME_"))
+	}
+	return route
+}
+
+func TestAnOpenBreakerPutsItsModelLast(t *testing.T) {
+	down := pt.Reply(http.StatusServiceUnavailable, "down")
+	first, second := pt.Serve(t, down, down, says("Back.")), pt.Serve(t, says("a"), says("b"), says("c"), down)
+	g := start(t, pair(first, second)+"\n  breaker: {failures: 2, cooldown: 1h}", nil)
+
+	for _, want := range [][]string{
+		{"first/m FAILED", "second/org/m SUCCEEDED"},
+		{"first/m FAILED", "second/org/m SUCCEEDED"},
+		{"first/m REFUSED", "second/org/m SUCCEEDED"},
+		{"first/m REFUSED", "second/org/m FAILED", "first/m SUCCEEDED"},
+		{"first/m SUCCEEDED"},
+	} {
+		assert.Equal(t, want, hops(g.generate("both").GetRecord()))
+	}
+}
+
+func TestAnAliasPassesOverAModelThatLacksACapability(t *testing.T) {
+	first, second := pt.Serve(t, says("Blind.")), pt.Serve(t, says("A cat."))
+	g := start(t, pair(first, second)+"\n  capabilities: {first/*: {images: false}}", nil)
+	picture := pt.Shown(pt.Media(&modelv1.Media{MimeType: "image/png", Data: []byte("png")}))
+
+	assert.Equal(t, []string{"first/m REFUSED", "second/org/m SUCCEEDED"}, hops(g.must(g.request("both", picture)).GetRecord()))
+	assert.Contains(t, g.must(g.request("first/m", picture)).GetFailure().GetError().GetMessage(), "images")
+	assert.Empty(t, first.Requests())
+}
+
+func TestACallerIsHeldToItsModels(t *testing.T) {
+	server := pt.Serve(t, says("Hello."))
+	g := start(t, pair(server, server), nil)
+	for model, allowed := range map[string]bool{"both": true, "second/org/m": true, "first/m": false} {
+		request := g.request(model)
+		request.Caller = &gatewayv1.Caller{Tenant: "default", Models: []string{"both", "second/*"}}
+		assert.Equal(t, allowed, g.must(request).GetCompletion() != nil, model)
+	}
 }

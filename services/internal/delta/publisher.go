@@ -56,6 +56,7 @@ type Publisher struct {
 	mu     sync.Mutex
 	tracks []*track
 	total  int
+	resets int32
 }
 
 // NewPublisher starts answering late watchers, until Close.
@@ -86,12 +87,25 @@ func (p *Publisher) Stdout() io.Writer { return writer{p, stdout} }
 // Stderr returns a writer of a command's standard error.
 func (p *Publisher) Stderr() io.Writer { return writer{p, stderr} }
 
+// Reset voids all that was sent, so that the attempt can begin again. It always can.
+func (p *Publisher) Reset() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.total > 0 {
+		p.tracks, p.total, p.resets = nil, 0, p.resets+1
+		e := p.header()
+		e.Payload = &eventv1.Event_DeltaReset{DeltaReset: &eventv1.ResetDelta{}}
+		p.publish(topology.DeltaSubject(p.ticket.GetTenant(), p.ticket.GetRunId()), e)
+	}
+	return true
+}
+
 // Close waits for NATS to have the deltas, so that they travel ahead of the attempt's result.
 func (p *Publisher) Close() {
 	_ = p.replay.Unsubscribe()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.total > 0 {
+	if p.total > 0 || p.resets > 0 {
 		_ = p.conn.FlushTimeout(time.Second)
 	}
 }
@@ -135,18 +149,27 @@ func (p *Publisher) send(subject string, t *track, from int) {
 		for back := 1; back < utf8.UTFMax && to < len(t.sent) && !utf8.RuneStart(t.sent[to]); back++ {
 			to--
 		}
-		if data, err := proto.Marshal(&effectv1.LiveDelta{Event: p.event(t, from, to), StartedSeq: p.ticket.GetStartedSeq()}); err == nil {
-			_ = p.conn.Publish(subject, data)
-		}
+		p.publish(subject, p.event(t, from, to))
 		from = to
 	}
 }
 
-func (p *Publisher) event(t *track, from, to int) *eventv1.Event {
-	e := &eventv1.Event{
+func (p *Publisher) publish(subject string, e *eventv1.Event) {
+	e.Type = event.TypeOf(e)
+	if data, err := proto.Marshal(&effectv1.LiveDelta{Event: e, StartedSeq: p.ticket.GetStartedSeq(), Resets: p.resets}); err == nil {
+		_ = p.conn.Publish(subject, data)
+	}
+}
+
+func (p *Publisher) header() *eventv1.Event {
+	return &eventv1.Event{
 		RunId: p.ticket.GetRunId(), Tenant: p.ticket.GetTenant(), Workflow: p.ticket.GetWorkflow(),
 		Step: p.ticket.GetStep(), Agent: p.ticket.GetAgent(), Call: p.ticket.GetCall(), Time: timestamppb.Now(),
 	}
+}
+
+func (p *Publisher) event(t *track, from, to int) *eventv1.Event {
+	e := p.header()
 	words := func() *eventv1.TextDelta {
 		return &eventv1.TextDelta{Offset: int64(from), Text: string(t.sent[from:to]), Index: t.index}
 	}
@@ -163,9 +186,5 @@ func (p *Publisher) event(t *track, from, to int) *eventv1.Event {
 	case stderr:
 		e.Payload = &eventv1.Event_DeltaStderr{DeltaStderr: output}
 	}
-	e.Type = event.TypeOf(e)
 	return e
 }
-
-// Reset voids all that was sent.
-func (p *Publisher) Reset() bool { return true }

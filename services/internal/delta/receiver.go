@@ -15,18 +15,28 @@ func Decode(data []byte) (*effectv1.LiveDelta, bool) {
 		return nil, false
 	}
 	_, ok := pieceOf(live.GetEvent())
-	return live, ok
+	return live, ok || live.GetEvent().GetDeltaReset() != nil
 }
 
 // Receiver puts one attempt's deltas in order for one watcher, from live pieces and replays that
 // may repeat, overlap and leave gaps. The zero value is ready for use.
 type Receiver struct {
 	tracks map[trackID]progress
+	resets int32
 }
 
 // progress counts the bytes of a track that were passed on, and those that are known to exist.
 type progress struct {
 	passed, exist int64
+}
+
+// Follow is told each delta's count of resets, so that a lost reset is made up for by the next piece.
+// It reports whether the delta is of the attempt's latest start, and whether that start is new.
+func (r *Receiver) Follow(resets int32) (current, restarted bool) {
+	if restarted = resets > r.resets; restarted {
+		r.tracks, r.resets = nil, resets
+	}
+	return resets == r.resets, restarted
 }
 
 // Accept returns the part of a delta that comes next, or nil if it has none. It never changes the

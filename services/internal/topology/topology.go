@@ -38,28 +38,34 @@ const (
 // what was derived from another is never taken for its own.
 const JournalIDKey = "runmesh.id"
 
-// Ensure creates whatever is missing, and gives EVENTS the configured bounds.
+// Ensure creates whatever is missing, and gives EVENTS and CALLS the configured bounds.
 func Ensure(ctx context.Context, js jetstream.JetStream, events config.Events) error {
 	for _, stream := range slices.Concat([]jetstream.StreamConfig{
 		journal(), timers(), slots(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
+		keyValue(LedgerBucket),
 	}, queueStreams(), secretStreams(), triggerStreams()) {
 		// Services that start together race to create a stream, and all but one find it there.
 		if _, err := js.CreateStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
 		}
 	}
-	_, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name:         EventsStream,
-		Subjects:     []string{eventsPrefix + ">"},
-		MaxAge:       time.Duration(events.MaxAge),
-		MaxMsgs:      events.MaxCount,
-		Duplicates:   time.Second,
-		MaxConsumers: 10_000,
-	})
-	if err != nil {
-		return fmt.Errorf("creating the stream %s: %w", EventsStream, err)
+	for _, stream := range []jetstream.StreamConfig{publicEvents(events), calls(events)} {
+		if _, err := js.CreateOrUpdateStream(ctx, stream); err != nil {
+			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
+		}
 	}
 	return nil
+}
+
+func publicEvents(bounds config.Events) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:         EventsStream,
+		Subjects:     []string{eventsPrefix + ">"},
+		MaxAge:       time.Duration(bounds.MaxAge),
+		MaxMsgs:      bounds.MaxCount,
+		Duplicates:   time.Second,
+		MaxConsumers: 10_000,
+	}
 }
 
 // journal has no age limit, which would take a live run's first commit without the fence noticing,

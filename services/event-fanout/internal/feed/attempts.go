@@ -46,11 +46,11 @@ func (a attempts) behind() bool {
 	return false
 }
 
-// resetFor returns the delta.reset that goes before an attempt's failed event.
-func resetFor(failed *eventv1.Event) *eventv1.Event {
+// resetFor returns the delta.reset that goes before an event which voids its attempt's deltas.
+func resetFor(e *eventv1.Event) *eventv1.Event {
 	reset := &eventv1.Event{
-		RunId: failed.GetRunId(), Tenant: failed.GetTenant(), Workflow: failed.GetWorkflow(),
-		Step: failed.GetStep(), Agent: failed.GetAgent(), Call: failed.GetCall(), Time: failed.GetTime(),
+		RunId: e.GetRunId(), Tenant: e.GetTenant(), Workflow: e.GetWorkflow(),
+		Step: e.GetStep(), Agent: e.GetAgent(), Call: e.GetCall(), Time: e.GetTime(),
 		Payload: &eventv1.Event_DeltaReset{DeltaReset: &eventv1.ResetDelta{}},
 	}
 	reset.Type = event.TypeOf(reset)

@@ -10,6 +10,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
+	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/rpc"
@@ -200,7 +201,8 @@ func (w *watcher) onEvent(e *eventv1.Event) error {
 }
 
 func (w *watcher) onDelta(ctx context.Context, live *effectv1.LiveDelta) error {
-	if !w.filter.admits(live.GetEvent().GetType()) {
+	wanted, isReset := w.filter.admits(live.GetEvent().GetType()), live.GetEvent().GetDeltaReset() != nil
+	if !wanted && !isReset {
 		return nil
 	}
 	var err error
@@ -214,6 +216,24 @@ func (w *watcher) onDelta(ctx context.Context, live *effectv1.LiveDelta) error {
 	receiver := w.open[attemptOf(live.GetEvent())]
 	if err != nil || receiver == nil || w.last < w.after {
 		return err
+	}
+	if isReset && !wanted && !receiver.Begun() {
+		return nil
+	}
+	return w.passOn(receiver, live)
+}
+
+// passOn sends what is new in a delta. A watcher that joins after a reset is told of it too, since
+// its client may hold earlier deltas from another connection.
+func (w *watcher) passOn(receiver *delta.Receiver, live *effectv1.LiveDelta) error {
+	current, restarted := receiver.Follow(live.GetResets())
+	if restarted {
+		if err := w.send(outgoing.Event(resetFor(live.GetEvent()), outgoing.Bounded)); err != nil {
+			return err
+		}
+	}
+	if !current || live.GetEvent().GetDeltaReset() != nil {
+		return nil
 	}
 	if next := receiver.Accept(live.GetEvent()); next != nil {
 		return w.send(next)

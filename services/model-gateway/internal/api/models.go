@@ -1,64 +1,70 @@
-// Package api serves the model-gateway's gRPC interface.
+// Package api serves the model-gateway's gRPC interfaces.
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/effect"
-	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/route"
 )
 
-// Models is the ModelService.
+// Models is the private ModelService.
 type Models struct {
 	gatewayv1.UnimplementedModelServiceServer
 
-	router *route.Router
-	ledger *effect.Ledger[*gatewayv1.GenerateResponse]
-	deltas *nats.Conn
+	router   *route.Router
+	attempts *effect.Ledger[*gatewayv1.GenerateResponse]
+	deltas   *nats.Conn
 }
 
 // NewModels returns a service that makes each attempt once, and publishes its deltas.
-func NewModels(router *route.Router, ledger *effect.Ledger[*gatewayv1.GenerateResponse], deltas *nats.Conn) *Models {
-	return &Models{router: router, ledger: ledger, deltas: deltas}
+func NewModels(router *route.Router, attempts *effect.Ledger[*gatewayv1.GenerateResponse], deltas *nats.Conn) *Models {
+	return &Models{router: router, attempts: attempts, deltas: deltas}
 }
 
 // Generate implements the ModelService.
 func (m *Models) Generate(ctx context.Context, request *gatewayv1.GenerateRequest) (*gatewayv1.GenerateResponse, error) {
-	return m.ledger.Do(ctx, request.GetTicket(), func(ctx context.Context) (*gatewayv1.GenerateResponse, error) {
-		live := delta.NewPublisher(m.deltas, request.GetTicket())
+	ticket := request.GetTicket()
+	return m.attempts.Do(ctx, ticket, func(ctx context.Context) (*gatewayv1.GenerateResponse, error) {
+		live := delta.NewPublisher(m.deltas, ticket)
 		defer live.Close()
 
-		completion, _, err := m.router.Generate(ctx, route.Request{Model: request.GetModel(), Prompt: request.GetPrompt()}, live)
+		completion, record, err := m.router.Generate(ctx, route.Request{
+			Caller: cmp.Or(request.GetCaller(), &gatewayv1.Caller{Tenant: ticket.GetTenant(), RunId: ticket.GetRunId()}),
+			Model:  request.GetModel(), Prompt: request.GetPrompt(), Counted: request.GetCounted(), Patient: true,
+		}, live)
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case err != nil:
-			return &gatewayv1.GenerateResponse{Result: &gatewayv1.GenerateResponse_Failure{Failure: failure(err)}}, nil
+			return &gatewayv1.GenerateResponse{Record: record, Result: &gatewayv1.GenerateResponse_Failure{Failure: failure(provider.AsError(err), record)}}, nil
 		default:
-			return &gatewayv1.GenerateResponse{Result: &gatewayv1.GenerateResponse_Completion{Completion: completion}}, nil
+			return &gatewayv1.GenerateResponse{Record: record, Result: &gatewayv1.GenerateResponse_Completion{Completion: completion}}, nil
 		}
 	})
 }
 
-func failure(err error) *effectv1.Failure {
-	cause := provider.AsError(err)
-	failure := &effectv1.Failure{
-		Error:     fault.Engine(fault.ModelGateway, fault.ModelFailed, "%s", cause.Message),
-		Transient: cause.Class == provider.Transient,
-	}
-	if cause.Class == provider.BadRequest {
-		failure.Error = fault.Workflow(fault.ModelFailed, "%s", cause.Message)
-	}
+func failure(cause *provider.Error, record *modelv1.CallRecord) *effectv1.Failure {
+	failure := &effectv1.Failure{Error: record.GetError(), Transient: cause.Class == provider.Transient, Deferred: cause.Class == provider.Limited}
 	if cause.RetryAfter > 0 {
 		failure.RetryAfter = durationpb.New(cause.RetryAfter)
 	}
+	if record.GetModel() != "" {
+		failure.Usage = record.GetUsage()
+	}
 	return failure
+}
+
+// DeleteBudgets implements the ModelService.
+func (m *Models) DeleteBudgets(ctx context.Context, request *gatewayv1.DeleteBudgetsRequest) (*gatewayv1.DeleteBudgetsResponse, error) {
+	return &gatewayv1.DeleteBudgetsResponse{}, m.router.Budgets.Delete(ctx, request.GetTenant(), request.GetRunId())
 }

@@ -2,19 +2,19 @@ package route
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 
-	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/anthropic"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/endpoint"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/gemini"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/openai"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/script"
@@ -24,33 +24,43 @@ import (
 var adapters = map[string]func(*endpoint.Endpoint) provider.Provider{
 	config.KindOpenAI:    openai.New,
 	config.KindAnthropic: anthropic.New,
+	config.KindGemini:    gemini.New,
+}
+
+// source is a provider as it is set up.
+type source struct {
+	provider.Provider
+	kind string
+	// unusable says what is wrong with its variables. That fails its own calls and not the server,
+	// because most servers use only some of their providers.
+	unusable error
 }
 
 // remote describes a provider that is reached over HTTP.
 type remote struct {
-	kind              string
-	base, baseSetting string
-	keyVariable       string
-	needsKey          bool
+	config.Provider
+	baseSetting string
+	needsKey    bool
 }
 
-func newProviders(server *config.Config, getenv func(string) string) (map[string]provider.Provider, error) {
-	providers, remotes := map[string]provider.Provider{}, builtIn(getenv)
+func newSources(server *config.Config, getenv func(string) string) (map[string]source, error) {
+	sources, remotes := map[string]source{}, builtIn(getenv)
 	var mistakes []error
 	for _, name := range slices.Sorted(maps.Keys(server.Models.Providers)) {
 		p := server.Models.Providers[name]
 		if p.Kind != config.KindScript {
-			remotes[name] = remote{p.Kind, p.BaseURL, "models.providers." + name + ".base_url", p.APIKeyEnv, p.APIKeyEnv != ""}
+			remotes[name] = remote{p, "models.providers." + name + ".base_url", p.APIKeyEnv != ""}
 			continue
 		}
 		delete(remotes, name)
 		player, err := script.New(server.Path(p.File))
-		providers[name], mistakes = player, append(mistakes, err)
+		sources[name], mistakes = source{Provider: player, kind: p.Kind}, append(mistakes, err)
 	}
 	for name, r := range remotes {
-		providers[name] = r.open(getenv, server.Models.BoundsOf(name))
+		at, err := r.endpoint(getenv, server.Models.BoundsOf(name))
+		sources[name] = source{adapters[r.Kind](at), r.Kind, err}
 	}
-	return providers, errors.Join(mistakes...)
+	return sources, errors.Join(mistakes...)
 }
 
 // builtIn describes the providers that need no config, by the variables that their makers' own
@@ -59,12 +69,18 @@ func builtIn(getenv func(string) string) map[string]remote {
 	vendor := func(kind, base, baseVariable, keyVariable string) remote {
 		// Another address may be a local server's, which takes no key.
 		other := setting(getenv, baseVariable)
-		return remote{kind, cmp.Or(other, base), baseVariable, keyVariable, other == ""}
+		return remote{config.Provider{Kind: kind, BaseURL: cmp.Or(other, base), APIKeyEnv: keyVariable}, baseVariable, other == ""}
 	}
+	geminiKey := "GEMINI_API_KEY"
+	if setting(getenv, geminiKey) == "" && setting(getenv, "GOOGLE_API_KEY") != "" {
+		geminiKey = "GOOGLE_API_KEY"
+	}
+	ollama := config.Provider{Kind: config.KindOpenAI, Server: "ollama", BaseURL: ollamaBase(setting(getenv, "OLLAMA_HOST"))}
 	return map[string]remote{
 		config.ProviderOpenAI:    vendor(config.KindOpenAI, "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
 		config.ProviderAnthropic: vendor(config.KindAnthropic, "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
-		config.ProviderOllama:    {kind: config.KindOpenAI, base: ollamaBase(setting(getenv, "OLLAMA_HOST")), baseSetting: "OLLAMA_HOST"},
+		config.ProviderGemini:    vendor(config.KindGemini, "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL", geminiKey),
+		config.ProviderOllama:    {Provider: ollama, baseSetting: "OLLAMA_HOST"},
 	}
 }
 
@@ -99,32 +115,24 @@ func ollamaBase(value string) string {
 	return scheme + "://" + net.JoinHostPort(host, cmp.Or(port, usualPort)) + path + "/v1"
 }
 
-func (r remote) open(getenv func(string) string, bounds config.Bounds) provider.Provider {
-	base, err := config.ParseBaseURL(r.base)
+// endpoint returns one even with an error, so that its adapter can still say what it could do.
+func (r remote) endpoint(getenv func(string) string, bounds config.Bounds) (*endpoint.Endpoint, error) {
+	at := &endpoint.Endpoint{Base: &url.URL{}, BaseSetting: r.baseSetting, KeyVariable: r.APIKeyEnv, Server: r.Server, Headers: r.Headers, Bounds: bounds}
+	base, err := config.ParseBaseURL(r.BaseURL)
 	if err != nil {
-		return unusable{fmt.Errorf("%s %w", r.baseSetting, err)}
+		return at, fmt.Errorf("%s %w", r.baseSetting, err)
 	}
-	at := &endpoint.Endpoint{Base: base, BaseSetting: r.baseSetting, KeyVariable: r.keyVariable, Bounds: bounds}
-	if r.keyVariable != "" {
-		at.Key = setting(getenv, r.keyVariable)
+	if at.Base = base; r.Body != nil {
+		at.Body = r.Body.JSON()
+	}
+	if r.APIKeyEnv != "" {
+		at.Key = setting(getenv, r.APIKeyEnv)
 	}
 	switch {
 	case at.Key == "" && r.needsKey:
-		return unusable{fmt.Errorf("the provider has no key; set %s in the server's environment, and restart the server", r.keyVariable)}
+		return at, fmt.Errorf("the provider has no key; set %s in the server's environment, and restart the server", r.APIKeyEnv)
 	case strings.ContainsFunc(at.Key, func(c rune) bool { return c < ' ' || c > '~' }):
-		return unusable{fmt.Errorf("%s holds a line break or another character that no key has; set it to the key alone", r.keyVariable)}
+		return at, fmt.Errorf("%s holds a line break or another character that no key has; set it to the key alone", r.APIKeyEnv)
 	}
-	return adapters[r.kind](at)
+	return at, nil
 }
-
-// unusable is a provider whose variables are wrong. That fails its own calls and not the server,
-// because most servers use only some of their providers.
-type unusable struct {
-	why error
-}
-
-func (u unusable) Generate(context.Context, provider.Request, provider.Live) (*gatewayv1.Completion, error) {
-	return nil, u.why
-}
-
-func (unusable) Capabilities(string) provider.Capabilities { return nil }

@@ -27,6 +27,8 @@ func TestOllamaHostTakesOllamasForms(t *testing.T) {
 
 func TestAVendorsOwnAddressNeedsAKey(t *testing.T) {
 	remotes := builtIn(func(string) string { return "" })
-	assert.Equal(t, remote{"openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY", true}, remotes["openai"])
-	assert.Equal(t, remote{"anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", true}, remotes["anthropic"])
+	for name, variable := range map[string]string{"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"} {
+		assert.Equal(t, variable, remotes[name].APIKeyEnv)
+		assert.True(t, remotes[name].needsKey, name)
+	}
 }
