@@ -176,13 +176,24 @@ func TestOnlyBackgroundProcessesKeepAnIdleSandboxRunning(t *testing.T) {
 	busy, idle := newBroker(t), newBroker(t)
 	busy.sh("mkfifo ask answer; cat ask > answer &")
 	kept := children(t)
-	idle.sh("echo kept > file")
+	newEchoGateway(idle)
+	assertUsage(t, 1, idle.exit(idle.withModels("chat one; echo kept > file")).GetUsage())
 	require.Eventually(t, func() bool { return len(children(t)) < 2 }, time.Minute, 20*time.Millisecond)
 	require.Equal(t, kept, children(t))
 
 	assert.Equal(t, "alive\n", busy.sh("cat answer & echo alive > ask; wait"))
 	idle.sandbox.Used = true
 	assert.Equal(t, "kept\n", idle.sh("cat file"))
+	assertUsage(t, 1, idle.exit(idle.withModels("chat two")).GetUsage())
+}
+
+func TestOnlyACommandWithModelsHasAPortToReach(t *testing.T) {
+	drivertest.NeedNative(t)
+	b := newBroker(t)
+	// 0A is the state of a socket that listens.
+	const count = "cat /proc/net/tcp* | grep -c ' 0A ' || true"
+	assert.Equal(t, "1\n", string(b.exit(b.withModels(count)).GetStdout()))
+	assert.Equal(t, "0\n", b.sh(count))
 }
 
 func children(t *testing.T) []int {
