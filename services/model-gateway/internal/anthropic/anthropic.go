@@ -3,7 +3,10 @@
 // It is written from the anthropic Python SDK. Release 1.17.0, the last for the API version that we
 // send, gave the headers (_client.py) and the shapes (under types/: message_create_params.py, the
 // parameters of tools and blocks, usage.py, stop_reason.py and shared/error_type.py). Release 2.25.0
-// gave the handling of a stream (_streaming.py and lib/streaming/_messages.py).
+// gave the handling of a stream (_streaming.py and lib/streaming/_messages.py), the parameters of
+// thinking, output and caching, and the schemas that output may have (lib/_parse/_transform.py).
+// What differs between models comes from excerpts of Anthropic's and Amazon Bedrock's pages on
+// adaptive thinking, and from the table of models in LiteLLM 1.114.2.
 package anthropic
 
 import (
@@ -29,7 +32,8 @@ func New(at *endpoint.Endpoint) provider.Provider {
 }
 
 func (a adapter) Generate(ctx context.Context, request provider.Request, live provider.Live) (*gatewayv1.Completion, error) {
-	post := endpoint.Request{Path: "v1/messages", Header: http.Header{"Anthropic-Version": {apiVersion}}, Body: newBody(request)}
+	body := newBody(request, a.endpoint.Bounds.DefaultOutputTokens)
+	post := endpoint.Request{Path: "v1/messages", Header: http.Header{"Anthropic-Version": {apiVersion}}, Body: body, Groups: []string{"output_config"}}
 	// Anthropic's base has no /v1 and OpenAI's has, so people write both.
 	if path.Base(a.endpoint.Base.Path) == "v1" {
 		post.Path = "messages"
@@ -41,9 +45,11 @@ func (a adapter) Generate(ctx context.Context, request provider.Request, live pr
 	if err := a.endpoint.Post(ctx, post, decoder); err != nil {
 		return nil, err
 	}
-	return decoder.completion(), nil
+	completion := decoder.completion()
+	if body.askedForJSON {
+		provider.Unfence(completion.GetMessage())
+	}
+	return completion, nil
 }
 
-func (adapter) Capabilities(string) provider.Capabilities {
-	return provider.Capabilities{"tools": true}
-}
+func (adapter) Capabilities(name string) provider.Capabilities { return modelOf(name).capabilities() }

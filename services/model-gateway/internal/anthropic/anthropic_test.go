@@ -24,17 +24,27 @@ const inputUsage = `"input_tokens":10,"cache_read_input_tokens":60,"cache_creati
 var reasons = map[modelv1.FinishReason]string{pt.End: "end_turn", pt.ToolCalls: "tool_use", pt.Length: "max_tokens", pt.Refusal: "refusal"}
 
 var format = pt.Format{
-	New: anthropic.New,
+	New:    anthropic.New,
+	Models: []string{"m", "claude-3-5-haiku", "claude-sonnet-4-5", "claude-opus-4-6", "claude-opus-5", "claude-fable-5-1"},
 	Stream: func(turn pt.Turn) (content, finish, end []string) {
-		content = []string{event("message_start", `,"message":{"type":"message","content":[],"usage":{`+inputUsage+`,"output_tokens":1}}`), event("ping", "")}
+		first, last := `{`+inputUsage+`,"output_tokens":1}`, `{"input_tokens":null,"output_tokens":7}`
+		switch turn.Usage {
+		case pt.UsageLast:
+		case pt.UsageFirst:
+			first, last = `{`+inputUsage+`,"output_tokens":7}`, "null"
+		case pt.UsageNever:
+			first, last = "null", "null"
+		}
+		content = []string{event("message_start", `,"message":{"type":"message","content":[],"usage":`+first+`}`), event("ping", "")}
 		if turn.Thinking != nil {
-			content = append(content, block(0, `{"type":"thinking","thinking":""}`, deltas("thinking_delta", "thinking", turn.Thinking...)...)...)
+			pieces := append(deltas("thinking_delta", "thinking", turn.Thinking...), deltas("signature_delta", "signature", turn.Opaque)...)
+			content = append(content, block(0, `{"type":"thinking","thinking":""}`, pieces...)...)
 		}
 		content = append(content, block(1, `{"type":"text","text":""}`, deltas("text_delta", "text", turn.Text...)...)...)
 		for i, call := range turn.Calls {
 			content = append(content, block(2+i, toolUse(call, "{}"), deltas("input_json_delta", "partial_json", call.Arguments...)...)...)
 		}
-		stop := event("message_delta", `,"delta":{"stop_reason":"`+reasons[turn.Reason]+`"},"usage":{"input_tokens":null,"output_tokens":7}`)
+		stop := event("message_delta", `,"delta":{"stop_reason":"`+reasons[turn.Reason]+`"},"usage":`+last)
 		return content, []string{stop}, []string{event("message_stop", "")}
 	},
 	Whole: func(turn pt.Turn) string {
@@ -96,7 +106,7 @@ func TestRequest(t *testing.T) {
 		pt.Assistant(pt.Text("")), pt.User(" "),
 	)
 	request.Prompt.Tools = []*gatewayv1.Tool{{Name: "post", Description: "Posts."}}
-	request.Prompt.Options = &gatewayv1.Options{MaxOutputTokens: new(int32(50)), Temperature: new(0.0)}
+	request.Prompt.Options = &gatewayv1.Options{MaxOutputTokens: new(int32(50)), Temperature: new(0.0), NoCache: true}
 
 	got := sent(t, "", request)
 	assert.Equal(t, pt.Key, got.Header.Get("X-Api-Key"))
@@ -115,7 +125,8 @@ func TestRequest(t *testing.T) {
 				{"type": "tool_result", "tool_use_id": "b", "content": "(empty)", "is_error": true}]},
 			{"role": "user", "content": [{"type": "text", "text": "(empty)"}]}]}`, got.Body)
 
-	assert.JSONEq(t, `{"model": "m", "max_tokens": 8192, "stream": true, "messages": [{"role": "user", "content": [{"type": "text", "text": "Go."}]}]}`,
+	assert.JSONEq(t, `{"model": "m", "max_tokens": 8192, "stream": true, "cache_control": {"type": "ephemeral"},
+		"messages": [{"role": "user", "content": [{"type": "text", "text": "Go."}]}]}`,
 		sent(t, "", pt.Ask(pt.System(""), pt.User("Go."))).Body)
 }
 
@@ -168,4 +179,9 @@ func TestLaterUsageReplacesEarlier(t *testing.T) {
 	})
 	require.NoError(t, err)
 	pt.AssertEqual(t, &corev1.Usage{InputTokens: 100, CacheReadTokens: 60, OutputTokens: 9}, got.GetUsage())
+}
+
+func TestAnAnswerThatMissedItsSchemaIsTriedAgain(t *testing.T) {
+	_, err := generate(t, []string{event("message_delta", `,"delta":{"stop_reason":"schema_enforcement_failed"}`)})
+	pt.AssertFailure(t, err, provider.Transient, "schema")
 }

@@ -3,107 +3,80 @@ package anthropic
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
 
-	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
-const (
-	// defaultMaxTokens is the output limit of a request that sets none, because the API needs one.
-	defaultMaxTokens = 8192
-	// nothing stands in where there must be text, because the API refuses text that is blank.
-	nothing = "(empty)"
-)
-
 type body struct {
-	Model       string    `json:"model"`
-	System      []block   `json:"system,omitempty"`
-	Messages    []message `json:"messages"`
-	Tools       []tool    `json:"tools,omitempty"`
-	MaxTokens   int32     `json:"max_tokens"`
-	Temperature *float64  `json:"temperature,omitempty"`
-	Stream      bool      `json:"stream"`
+	Model       string        `json:"model"`
+	System      []block       `json:"system,omitempty"`
+	Messages    []message     `json:"messages"`
+	Tools       []tool        `json:"tools,omitempty"`
+	ToolChoice  toolChoice    `json:"tool_choice,omitzero"`
+	MaxTokens   int32         `json:"max_tokens"`
+	Temperature *float64      `json:"temperature,omitempty"`
+	TopP        *float64      `json:"top_p,omitempty"`
+	Stop        []string      `json:"stop_sequences,omitempty"`
+	Thinking    *thinking     `json:"thinking,omitempty"`
+	Output      outputConfig  `json:"output_config,omitzero"`
+	Cache       *cacheControl `json:"cache_control,omitempty"`
+	Stream      bool          `json:"stream"`
+
+	// askedForJSON is set when only words hold the model to JSON.
+	askedForJSON bool
 }
 
-type message struct {
-	Role    string  `json:"role"`
-	Content []block `json:"content"`
+type outputConfig struct {
+	Effort string        `json:"effort,omitempty"`
+	Format *outputFormat `json:"format,omitempty"`
 }
 
-// block is a content block of any type.
-type block struct {
+type outputFormat struct {
+	Type   string          `json:"type"`
+	Schema json.RawMessage `json:"schema"`
+}
+
+type cacheControl struct {
 	Type string `json:"type"`
-
-	Text string `json:"text,omitempty"`
-
-	// Thinking is a pointer because a signed block needs the field even when it is empty.
-	Thinking  *string `json:"thinking,omitempty"`
-	Signature string  `json:"signature,omitempty"`
-	Data      string  `json:"data,omitempty"`
-
-	ID    string          `json:"id,omitempty"`
-	Name  string          `json:"name,omitempty"`
-	Input json.RawMessage `json:"input,omitempty"`
-
-	ToolUseID string `json:"tool_use_id,omitempty"`
-	Content   any    `json:"content,omitempty"`
-	IsError   bool   `json:"is_error,omitempty"`
 }
 
-type tool struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	InputSchema json.RawMessage `json:"input_schema"`
-}
-
-func newBody(request provider.Request) body {
-	b := body{Model: request.Model, MaxTokens: defaultMaxTokens, Stream: true}
-	if options := request.Prompt.GetOptions(); options != nil {
-		b.MaxTokens, b.Temperature = cmp.Or(options.GetMaxOutputTokens(), defaultMaxTokens), options.Temperature
+// newBody needs a default for the output limit, because the API has none. It has no seed either.
+func newBody(request provider.Request, defaultLimit int32) body {
+	options := request.Options()
+	b := body{Model: request.Model, MaxTokens: cmp.Or(options.GetMaxOutputTokens(), defaultLimit), TopP: options.TopP, Stop: options.GetStop(), Stream: true}
+	if options.Temperature != nil {
+		// Other providers' range goes to 2, and newer models refuse a temperature beside a top_p.
+		b.Temperature, b.TopP = new(min(options.GetTemperature(), 1)), nil
 	}
-	for _, m := range request.Prompt.GetMessages() {
-		switch content := blocks(m); {
-		case m.GetRole() == modelv1.Role_ROLE_SYSTEM:
-			b.System = append(b.System, content...)
-		case m.GetRole() == modelv1.Role_ROLE_ASSISTANT && content == nil:
-			// An empty message is refused, and the API joins the user's messages around it.
-		case m.GetRole() == modelv1.Role_ROLE_ASSISTANT:
-			b.Messages = append(b.Messages, message{"assistant", content})
-		case content == nil:
-			b.Messages = append(b.Messages, message{"user", []block{{Type: "text", Text: nothing}}})
-		default:
-			b.Messages = append(b.Messages, message{"user", content})
-		}
+	b.setMessages(request.Prompt.GetMessages())
+	b.setTools(request.Prompt.GetTools(), options)
+	b.setThinking(modelOf(request.Model), options)
+	if output := options.GetJsonOutput(); output != nil {
+		b.setJSON(output.GetSchema().GetText())
 	}
-	for _, t := range request.Prompt.GetTools() {
-		b.Tools = append(b.Tools, tool{t.GetName(), t.GetDescription(), provider.Schema(t)})
+	if !options.GetNoCache() {
+		b.markCache()
 	}
 	return b
 }
 
-// blocks leaves out what the API would refuse: blank text, and thinking that is not signed.
-func blocks(m *modelv1.Message) []block {
-	var content []block
-	for _, part := range m.GetParts() {
-		switch thinking, call, result := part.GetThinking(), part.GetToolCall(), part.GetToolResult(); {
-		case !blank(part.GetText()):
-			content = append(content, block{Type: "text", Text: part.GetText()})
-		case thinking.GetEncrypted() != "":
-			content = append(content, block{Type: "redacted_thinking", Data: thinking.GetEncrypted()})
-		case thinking.GetSignature() != "":
-			content = append(content, block{Type: "thinking", Thinking: new(thinking.GetText()), Signature: thinking.GetSignature()})
-		case call != nil:
-			content = append(content, block{Type: "tool_use", ID: call.GetId(), Name: call.GetName(), Input: []byte(call.GetArguments().GetText())})
-		case result != nil:
-			text := result.GetText()
-			if blank(text) {
-				text = nothing
-			}
-			content = append(content, block{Type: "tool_result", ToolUseID: result.GetCallId(), Content: text, IsError: result.GetIsError()})
-		}
+// setJSON falls back on words for a schema that the API cannot enforce.
+func (b *body) setJSON(schema string) {
+	if fitted, enforceable := outputSchema(schema); enforceable {
+		b.Output.Format = &outputFormat{"json_schema", fitted}
+		return
 	}
-	return content
+	b.System, b.askedForJSON = append(b.System, block{Type: "text", Text: provider.AskForJSON(schema)}), true
 }
 
-func blank(text string) bool { return strings.TrimSpace(text) == "" }
+// markCache sets two marks. That of the request follows the conversation's end by itself, so no
+// message changes from turn to turn. The other ends the tools and the system prompt, which all of an
+// agent's conversations share.
+func (b *body) markCache() {
+	b.Cache = &cacheControl{"ephemeral"}
+	if n := len(b.System); n > 0 {
+		b.System[n-1].Cache = b.Cache
+	} else if n := len(b.Tools); n > 0 {
+		b.Tools[n-1].Cache = b.Cache
+	}
+}

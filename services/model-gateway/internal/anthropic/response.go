@@ -65,7 +65,7 @@ func (d *decoder) Decode(data []byte) error {
 	}
 	switch e.Type {
 	case "message_start":
-		d.take(e.Message)
+		return d.take(e.Message)
 	case "content_block_start":
 		d.blocks[e.Index] = d.start(e.ContentBlock)
 	case "content_block_delta":
@@ -78,11 +78,10 @@ func (d *decoder) Decode(data []byte) error {
 			part.Signature = cmp.Or(e.Delta.Signature, part.Signature)
 		}
 	case "message_delta":
-		d.take(reply{StopReason: e.Delta.StopReason, Usage: e.Usage})
+		return d.take(reply{StopReason: e.Delta.StopReason, Usage: e.Usage})
 	case "message", "message_stop":
-		d.take(e.reply)
 		d.whole = true
-		return io.EOF
+		return cmp.Or(d.take(e.reply), io.EOF)
 	}
 	return nil
 }
@@ -98,7 +97,7 @@ func (d *decoder) completion() *gatewayv1.Completion {
 	})
 }
 
-func (d *decoder) take(r reply) {
+func (d *decoder) take(r reply) error {
 	for _, b := range r.Content {
 		d.start(b)
 	}
@@ -115,13 +114,16 @@ func (d *decoder) take(r reply) {
 
 	switch r.StopReason {
 	case "":
-		return
+		return nil
+	case "schema_enforcement_failed":
+		return provider.Errorf(provider.Transient, "the model's answer did not fit the schema, and the provider withdrew it")
 	case "max_tokens", "model_context_window_exceeded":
 		d.reason = modelv1.FinishReason_FINISH_REASON_LENGTH
 	case "refusal":
 		d.reason = modelv1.FinishReason_FINISH_REASON_REFUSAL
 	}
 	d.whole = true
+	return nil
 }
 
 // start adds a block with the content that it already has.

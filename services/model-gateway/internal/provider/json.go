@@ -10,11 +10,10 @@ import (
 // AskForJSON returns the words for the system prompt of a model that its API cannot hold to JSON.
 // The schema may be empty.
 func AskForJSON(schema string) string {
-	const words = "Give your final answer as JSON alone, with no code fence."
 	if schema == "" {
-		return words + " It must be an object."
+		return "Give your final answer as one JSON object, with no other text and no code fence."
 	}
-	return words + " It must fit this JSON Schema: " + schema
+	return "Give your final answer as one JSON value, with no other text and no code fence. It must fit this JSON Schema:\n" + schema
 }
 
 // Unfence removes the code fence that models put around JSON all the same.

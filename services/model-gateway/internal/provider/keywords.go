@@ -13,6 +13,9 @@ type Keywords []jsontext.Member
 
 // KeywordsOf takes a schema apart. One that is no object, such as true, has no keywords.
 func KeywordsOf(schema string) Keywords {
+	if schema == "" {
+		return nil
+	}
 	members, _ := jsontext.Members(schema)
 	return members
 }
@@ -63,6 +66,26 @@ func (k *Keywords) Describe(forbidden func(keyword, value string) bool) {
 		description := strings.TrimSpace(unquote(k.Get("description")) + "\n\nIt must also fit " + moved.String())
 		k.Set("description", jsontext.Of(description))
 	}
+}
+
+// With returns the keywords, followed by those of others that they lack.
+func (k *Keywords) With(others Keywords) Keywords {
+	has := make(map[string]bool, len(*k))
+	for _, m := range *k {
+		has[m.Key] = true
+	}
+	return slices.Concat(*k, slices.DeleteFunc(slices.Clone(others), func(m jsontext.Member) bool { return has[m.Key] }))
+}
+
+// Definitions returns the schemas that a root defines, by the value of a $ref to each.
+func (k *Keywords) Definitions() map[string]string {
+	definitions := map[string]string{}
+	for _, section := range []string{"$defs", "definitions"} {
+		for _, definition := range KeywordsOf(k.Get(section)) {
+			definitions[jsontext.Of("#/"+section+"/"+definition.Key)] = definition.Value
+		}
+	}
+	return definitions
 }
 
 // String returns the schema.

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -63,13 +62,21 @@ func editSchemas(value string, edit func(*Keywords)) string {
 // top. A reference there is followed. Alternatives there pool their properties, and are described.
 func ObjectSchema(tool *gatewayv1.Tool) json.RawMessage {
 	root := KeywordsOf(string(Schema(tool)))
-	root = root.resolve(root)
-	var pooled pool
+	definitions := root.Definitions()
+	if target := KeywordsOf(definitions[root.Get("$ref")]); target != nil {
+		root.Delete("$ref")
+		root = root.With(target)
+	}
+	pooled := pool{schemas: map[string][]string{}, seen: map[jsontext.Member]bool{}}
 	pooled.add(root)
 	for _, combinator := range combinators {
 		variants, _ := jsontext.Items(root.Get(combinator))
 		for _, variant := range variants {
-			pooled.add(root.resolve(KeywordsOf(variant)))
+			keywords := KeywordsOf(variant)
+			pooled.add(keywords)
+			pooled.add(KeywordsOf(definitions[keywords.Get("$ref")]))
+			// Many variants may name one large definition, and once is enough.
+			delete(definitions, keywords.Get("$ref"))
 		}
 	}
 	root.Describe(func(keyword, _ string) bool { return slices.Contains(combinators, keyword) })
@@ -78,39 +85,21 @@ func ObjectSchema(tool *gatewayv1.Tool) json.RawMessage {
 	return json.RawMessage(root.String())
 }
 
-// resolve replaces a schema's reference to one of the root's definitions with that one's keywords.
-func (k *Keywords) resolve(schema Keywords) Keywords {
-	section, name, _ := strings.Cut(strings.TrimPrefix(unquote(schema.Get("$ref")), "#/"), "/")
-	definitions := KeywordsOf(k.Get(section))
-	target := KeywordsOf(definitions.Get(name))
-	if target == nil {
-		return schema
-	}
-	schema = slices.Clone(schema)
-	schema.Delete("$ref")
-	for _, keyword := range target {
-		schema.Set(keyword.Key, cmp.Or(schema.Get(keyword.Key), keyword.Value))
-	}
-	return schema
-}
-
 // pool gathers the properties of several schemas. One that they differ on may fit any of them.
 type pool struct {
 	names   []string
 	schemas map[string][]string
+	seen    map[jsontext.Member]bool
 }
 
 func (p *pool) add(schema Keywords) {
-	if p.schemas == nil {
-		p.schemas = map[string][]string{}
-	}
 	for _, property := range KeywordsOf(schema.Get("properties")) {
 		known := p.schemas[property.Key]
 		if known == nil {
 			p.names = append(p.names, property.Key)
 		}
-		if !slices.Contains(known, property.Value) {
-			p.schemas[property.Key] = append(known, property.Value)
+		if !p.seen[property] {
+			p.schemas[property.Key], p.seen[property] = append(known, property.Value), true
 		}
 	}
 }

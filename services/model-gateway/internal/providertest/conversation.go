@@ -22,6 +22,13 @@ func Ask(messages ...*modelv1.Message) provider.Request {
 	return provider.Request{Model: "m", Prompt: &gatewayv1.Prompt{Messages: messages}}
 }
 
+// Options reads options from the fields of their JSON, such as `"temperature":0`.
+func Options(t *testing.T, fields string) *gatewayv1.Options {
+	options := &gatewayv1.Options{}
+	require.NoError(t, protojson.Unmarshal([]byte("{"+fields+"}"), options))
+	return options
+}
+
 // System returns a system message.
 func System(text string) *modelv1.Message {
 	return &modelv1.Message{Role: modelv1.Role_ROLE_SYSTEM, Parts: []*modelv1.Part{Text(text)}}

@@ -11,6 +11,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/endpoint"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
@@ -95,6 +96,12 @@ func (f Format) Sent(t *testing.T, request provider.Request) Request {
 	_, err := adapter.Generate(t.Context(), request, &Watcher{})
 	require.NoError(t, err)
 	return server.Requests()[0]
+}
+
+// Lacks lists the capabilities that the adapter does not declare for a model.
+func (f Format) Lacks(t *testing.T, model string) []config.Capability {
+	can := f.New(Serve(t, Break).Endpoint(t, "")).Capabilities(model)
+	return slices.DeleteFunc(slices.Clone(config.AllCapabilities), func(c config.Capability) bool { return can[c] })
 }
 
 // Says answers with all of a turn's events.

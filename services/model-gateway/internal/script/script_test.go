@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 	pt "github.com/runmesh/runmesh/services/model-gateway/internal/providertest"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/script"
@@ -150,4 +151,23 @@ c: {text: Hi.}
 	assert.ErrorContains(t, err, "script.yaml:1:1: the script has no models")
 	_, err = script.New(path + ".gone")
 	assert.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestTheOutputLimitCutsATurn(t *testing.T) {
+	player := open(t, write(t, `m: [{text: "aéééb ok.", calls: [{tool: post, with: {n: 12345}}]}]`))
+	text := pt.Text("aéééb ok.")
+	for limit, want := range map[int32]*gatewayv1.Completion{
+		1: {Message: pt.Assistant(pt.Text("aé")), FinishReason: pt.Length},
+		3: {Message: pt.Assistant(text), FinishReason: pt.Length},
+		4: {Message: pt.Assistant(text, pt.Malformed("call_0_0", "post", `{"n"`)), FinishReason: pt.ToolCalls},
+		6: {Message: pt.Assistant(text, pt.Call("call_0_0", "post", `{"n":12345}`)), FinishReason: pt.ToolCalls},
+	} {
+		request := pt.Ask()
+		request.Prompt.Options = &gatewayv1.Options{MaxOutputTokens: &limit}
+		got, err := player.Generate(t.Context(), request, &pt.Watcher{})
+		require.NoError(t, err)
+		assert.EqualValues(t, limit, got.GetUsage().GetOutputTokens())
+		got.Usage = nil
+		pt.AssertEqual(t, want, got)
+	}
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"regexp"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -86,7 +88,11 @@ func read(prompt *gatewayv1.Prompt) (variables expr.Variables, failed *modelv1.T
 }
 
 func (l lines) play(ctx context.Context, request provider.Request, live provider.Live) (*gatewayv1.Completion, error) {
-	answer := provider.NewAnswer(request, live)
+	answer, reason := provider.NewAnswer(request, live), modelv1.FinishReason_FINISH_REASON_END
+	limit := int64(cmp.Or(request.Options().GetMaxOutputTokens(), math.MaxInt32))
+	if l.cut(limit * bytesPerToken) {
+		reason = modelv1.FinishReason_FINISH_REASON_LENGTH
+	}
 	if err := l.stream(ctx, answer.AddThinking(), l.thinking); err != nil {
 		return nil, err
 	}
@@ -96,9 +102,33 @@ func (l lines) play(ctx context.Context, request provider.Request, live provider
 	for _, c := range l.calls {
 		answer.AddCall("", c.tool).Append(c.arguments)
 	}
-	completion := answer.Complete(modelv1.FinishReason_FINISH_REASON_END, nil)
-	completion.Usage = &corev1.Usage{InputTokens: estimate(request.Prompt), OutputTokens: estimate(completion.GetMessage())}
+	completion := answer.Complete(reason, nil)
+	completion.Usage = &corev1.Usage{
+		InputTokens:  estimate(proto.Size(request.Prompt) - mediaSize(request.Prompt)),
+		OutputTokens: min(estimate(proto.Size(completion.GetMessage())), limit),
+	}
 	return completion, nil
+}
+
+// cut ends a turn after a number of bytes, as an output limit would, and reports whether any was lost.
+func (l *lines) cut(room int64) (lost bool) {
+	fit := func(text *string) {
+		size := int64(len(*text))
+		if size > room {
+			*text, lost = strings.ToValidUTF8((*text)[:room], ""), true
+		}
+		room = max(room-size, 0)
+	}
+	fit(&l.thinking)
+	fit(&l.text)
+	for i := range l.calls {
+		if room == 0 {
+			l.calls = l.calls[:i]
+			return true
+		}
+		fit(&l.calls[i].arguments)
+	}
+	return lost
 }
 
 func (l lines) stream(ctx context.Context, part *provider.Part, text string) error {
@@ -115,7 +145,18 @@ func (l lines) stream(ctx context.Context, part *provider.Part, text string) err
 	return ctx.Err()
 }
 
-// estimate guesses how many tokens a real model would count in a message.
-func estimate(message proto.Message) int64 {
-	return int64(proto.Size(message)+bytesPerToken-1) / bytesPerToken
+// estimate guesses how many tokens a real model would count in a number of bytes.
+func estimate(size int) int64 { return int64(size+bytesPerToken-1) / bytesPerToken }
+
+// mediaSize is left out of the estimate, because no model counts an image by its bytes.
+func mediaSize(prompt *gatewayv1.Prompt) (size int) {
+	for _, message := range prompt.GetMessages() {
+		for _, part := range message.GetParts() {
+			size += len(part.GetMedia().GetData())
+			for _, media := range part.GetToolResult().GetMedia() {
+				size += len(media.GetData())
+			}
+		}
+	}
+	return size
 }
