@@ -14,6 +14,11 @@ securityDefinitions:
     in: header
     name: Authorization
     description: The word `Bearer`, a space and the token.
+  apiKey:
+    type: apiKey
+    in: header
+    name: x-api-key
+    description: The token, on the Anthropic-compatible routes alone.
 security:
   - bearer: []
 
@@ -148,3 +153,66 @@ paths:
           description: The signature is not good, or there is no such webhook.
           schema: {$ref: "#/definitions/Status"}
         default: *error
+
+  /v1/chat/completions:
+    post: &compatible
+      summary: Calls a model in the format of OpenAI's chat completions.
+      description: The bodies, errors included, are those of the vendor's API. docs/compatible.md lists what differs.
+      operationId: CreateChatCompletion
+      tags: [Compatible]
+      produces: [application/json, text/event-stream]
+      parameters:
+        - {name: body, in: body, required: true, schema: {type: object}, description: The request.}
+      responses: &vendors
+        "200":
+          description: The reply, in the vendor's format.
+          schema: {type: object}
+        default:
+          description: An error, in the vendor's format.
+          schema: {type: object}
+
+  /v1/responses:
+    post:
+      <<: *compatible
+      summary: Calls a model in the format of OpenAI's Responses, and stores nothing.
+      operationId: CreateResponse
+
+  /v1/messages:
+    post:
+      <<: *compatible
+      summary: Calls a model in the format of Anthropic's Messages.
+      operationId: CreateMessage
+      security: &eitherHeader [{bearer: []}, {apiKey: []}]
+
+  /v1/messages/count_tokens:
+    post:
+      <<: *compatible
+      summary: Estimates the input tokens of a request in the format of Anthropic's Messages.
+      operationId: CountTokens
+      produces: [application/json]
+      security: *eitherHeader
+
+  /v1/models:
+    get:
+      summary: Lists the aliases, and the models that the config names.
+      operationId: ListModels
+      tags: [Compatible]
+      security: *eitherHeader
+      parameters:
+        - &version
+          name: anthropic-version
+          in: header
+          type: string
+          description: With any value, the reply is in Anthropic's format and x-api-key is taken. Without, it is in OpenAI's.
+      responses: *vendors
+
+  /v1/models/{id}:
+    get:
+      summary: Returns one of the listed models.
+      operationId: GetModel
+      tags: [Compatible]
+      security: *eitherHeader
+      parameters:
+        - {name: id, in: path, required: true, type: string, description: PROVIDER/MODEL or an alias.}
+        - *version
+      responses: *vendors
