@@ -58,14 +58,6 @@ func with(options *gatewayv1.Options, tools ...string) *gatewayv1.Prompt {
 	return prompt
 }
 
-func file(media *modelv1.Media) *modelv1.Part {
-	return &modelv1.Part{Content: &modelv1.Part_Media{Media: media}}
-}
-
-func user(parts ...*modelv1.Part) *modelv1.Message {
-	return &modelv1.Message{Role: modelv1.Role_ROLE_USER, Parts: parts}
-}
-
 func restored(fitted *adapt.Fitted, parts ...*modelv1.Part) *modelv1.Message {
 	completion := &gatewayv1.Completion{Message: pt.Assistant(parts...)}
 	fitted.Restore(completion)
@@ -76,9 +68,9 @@ func TestWhatCannotBeDoneWithoutIsRefusedByName(t *testing.T) {
 	for capability, prompts := range map[config.Capability][]*gatewayv1.Prompt{
 		config.Tools:      {with(nil, "post"), ask(pt.Assistant(pt.Call("a", "post", "{}")))},
 		config.ToolChoice: {with(&gatewayv1.Options{ToolChoice: required}, "post")},
-		config.Images:     {ask(user(file(png))), ask(pt.Results(&modelv1.ToolResult{Media: []*modelv1.Media{png}}))},
-		config.PDFs:       {ask(user(file(report)))},
-		config.MediaURLs:  {ask(user(file(linked)))},
+		config.Images:     {ask(pt.Shown(pt.Media(png))), ask(pt.Results(&modelv1.ToolResult{Media: []*modelv1.Media{png}}))},
+		config.PDFs:       {ask(pt.Shown(pt.Media(report)))},
+		config.MediaURLs:  {ask(pt.Shown(pt.Media(linked)))},
 		config.Stop:       {with(&gatewayv1.Options{Stop: []string{"END"}})},
 	} {
 		for _, prompt := range prompts {
@@ -96,9 +88,10 @@ func TestWhatNoModelCanTakeIsRefused(t *testing.T) {
 		"it is given none":                   with(&gatewayv1.Options{ToolChoice: required}),
 		`"get", which is not among`:          with(&gatewayv1.Options{ToolChoice: required, RequiredTool: "get"}, "post"),
 		`two tools have the name "a.b"`:      with(nil, "a.b", "a.b"),
-		"a file (audio/wav) cannot be shown": ask(user(file(sound))),
-		"text that is given as data":         ask(user(file(&modelv1.Media{MimeType: "text/html", Url: "https://example.com"}))),
-		"only in a user's message":           ask(pt.Assistant(file(png))),
+		"a file (audio/wav) cannot be shown": ask(pt.Shown(pt.Media(sound))),
+		"text that is given as data":         ask(pt.Shown(pt.Media(&modelv1.Media{MimeType: "text/html", Url: "https://example.com"}))),
+		"not an http, https or gs URL":       ask(pt.Shown(pt.Media(&modelv1.Media{MimeType: "image/*", Url: "file:///a.png"}))),
+		"only in a user's message":           ask(pt.Assistant(pt.Media(png))),
 	} {
 		_, err := adapt.Fit("p/m", allBut(), prompt)
 		pt.AssertFailure(t, err, provider.BadRequest, phrase)
@@ -158,12 +151,12 @@ func TestJSONIsAskedForWhereItCannotBeEnforced(t *testing.T) {
 func TestFilesReachTheModelInAFormThatItReads(t *testing.T) {
 	const csv = "<file name=\"a.csv\" type=\"text/csv\">\na,\ufffd\n</file>\n"
 	prompt := ask(
-		user(file(table), file(&modelv1.Media{MimeType: "IMAGE/JPG", Data: []byte("JPG")})),
+		pt.Shown(pt.Media(table), pt.Media(&modelv1.Media{MimeType: "IMAGE/JPG", Data: []byte("JPG")})),
 		pt.Results(&modelv1.ToolResult{CallId: "a", Text: "ok", Media: []*modelv1.Media{png, sound}}),
 		pt.Results(&modelv1.ToolResult{CallId: "b", Media: []*modelv1.Media{table}}),
 		pt.User("Well?"),
 	)
-	first := user(pt.Text(csv), file(&modelv1.Media{MimeType: "image/jpeg", Data: []byte("JPG")}))
+	first := pt.Shown(pt.Text(csv), pt.Media(&modelv1.Media{MimeType: "image/jpeg", Data: []byte("JPG")}))
 	second := pt.Results(&modelv1.ToolResult{CallId: "b", Text: csv})
 	pt.AssertEqual(t, ask(
 		first, pt.Results(&modelv1.ToolResult{CallId: "a", Text: "ok\n[a file (audio/wav) cannot be shown]", Media: []*modelv1.Media{png}}), second, pt.User("Well?"),
@@ -172,7 +165,7 @@ func TestFilesReachTheModelInAFormThatItReads(t *testing.T) {
 	moved := fit(t, "p/m", prompt, config.ToolResultMedia).Prompt
 	pt.AssertEqual(t, ask(
 		first, pt.Results(&modelv1.ToolResult{CallId: "a", Text: "ok\n[the file \"a.png\" (image/png) follows the results]\n[a file (audio/wav) cannot be shown]"}), second,
-		user(pt.Text("The result of the tool call a came with:"), file(png)), pt.User("Well?"),
+		pt.Shown(pt.Text("The result of the tool call a came with:"), pt.Media(png)), pt.User("Well?"),
 	), moved)
 	assert.Same(t, &png.Data[0], &moved.GetMessages()[3].GetParts()[1].GetMedia().GetData()[0])
 }

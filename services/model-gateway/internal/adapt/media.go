@@ -3,11 +3,15 @@ package adapt
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 )
+
+// remoteURL leaves out file URLs, which a local server would read from its own disk.
+var remoteURL = regexp.MustCompile(`^(?i:https?|gs)://`)
 
 // mediaKind is how a file reaches a model.
 type mediaKind int
@@ -102,10 +106,12 @@ func (f *Fitted) needToRead(kind mediaKind, media *modelv1.Media) error {
 	switch {
 	case !f.can[capability]:
 		return f.need(capability, "to read "+describe(media))
-	case media.GetUrl() != "":
-		return f.need(config.MediaURLs, "to fetch "+describe(media)+" from its URL")
-	default:
+	case media.GetUrl() == "":
 		return nil
+	case !remoteURL.MatchString(media.GetUrl()):
+		return fmt.Errorf("the URL of %s is not an http, https or gs URL; give one, or the file's data", describe(media))
+	default:
+		return f.need(config.MediaURLs, "to fetch "+describe(media)+" from its URL")
 	}
 }
 

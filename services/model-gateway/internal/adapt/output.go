@@ -7,6 +7,7 @@ import (
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
 const (
@@ -16,38 +17,31 @@ const (
 
 // fitOutput holds the model to as much of the asked format as it can be held to, and asks for the rest.
 func (f *Fitted) fitOutput() {
-	options := f.Prompt.GetOptions()
-	schema := options.GetJsonOutput().GetSchema().GetText()
-	switch {
-	case options.GetJsonOutput() == nil, schema != "" && f.can[config.JSONSchema]:
+	output := f.Prompt.GetOptions().GetJsonOutput()
+	schema := output.GetSchema().GetText()
+	if output == nil || schema != "" && f.can[config.JSONSchema] {
 		return
-	case schema == "":
-		// Even a model that is held to JSON must be told: OpenAI and DeepSeek refuse the request otherwise.
-		f.instruct(askForObject)
-	default:
-		f.instruct(askForSchema + schema)
 	}
-	options.JsonOutput.Schema = nil
-	if !f.can[config.JSONOutput] || schema != "" && !describesObject(schema) {
-		options.JsonOutput, f.bareJSON = nil, true
+	// Even a model that is held to JSON must be told: OpenAI and DeepSeek refuse the request otherwise.
+	f.Prompt.Messages, output.Schema = AskForJSON(f.Prompt.GetMessages(), schema), nil
+	if root := provider.KeywordsOf(schema); !f.can[config.JSONOutput] || schema != "" && !root.Is("object") {
+		f.Prompt.Options.JsonOutput, f.bareJSON = nil, true
 	}
 }
 
-func describesObject(schema string) bool {
-	var root struct {
-		Type string `json:"type"`
+// AskForJSON returns a conversation whose system prompt asks for JSON that fits a schema, or with
+// no schema for any object.
+func AskForJSON(messages []*modelv1.Message, schema string) []*modelv1.Message {
+	instruction := askForObject
+	if schema != "" {
+		instruction = askForSchema + schema
 	}
-	return json.Unmarshal([]byte(schema), &root) == nil && root.Type == "object"
-}
-
-// instruct adds to the system prompt.
-func (f *Fitted) instruct(instruction string) {
-	if messages := f.Prompt.GetMessages(); len(messages) > 0 && messages[0].GetRole() == modelv1.Role_ROLE_SYSTEM {
-		messages[0].Parts = append(messages[0].Parts, textPart("\n\n"+instruction))
-		return
+	system := &modelv1.Message{Role: modelv1.Role_ROLE_SYSTEM}
+	if len(messages) > 0 && messages[0].GetRole() == modelv1.Role_ROLE_SYSTEM {
+		system.Parts, messages, instruction = slices.Clip(messages[0].GetParts()), messages[1:], "\n\n"+instruction
 	}
-	system := &modelv1.Message{Role: modelv1.Role_ROLE_SYSTEM, Parts: []*modelv1.Part{textPart(instruction)}}
-	f.Prompt.Messages = slices.Insert(f.Prompt.Messages, 0, system)
+	system.Parts = append(system.Parts, textPart(instruction))
+	return append([]*modelv1.Message{system}, messages...)
 }
 
 // unfenced returns the JSON in a text that is nothing but a Markdown block of it, and any other text as it is.

@@ -39,7 +39,7 @@ var (
 		if len(reply.GetParts()) == 0 {
 			reply = pt.User("More.")
 			for _, media := range files.Draw(t, "files") {
-				reply.Parts = append(reply.Parts, file(media))
+				reply.Parts = append(reply.Parts, pt.Media(media))
 			}
 		}
 		return []*modelv1.Message{said, reply}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/runmesh/runmesh/services/model-gateway/internal/openai/dialect"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
@@ -13,20 +14,10 @@ type fragment struct {
 	Index    *int   `json:"index"`
 	ID       string `json:"id"`
 	Function struct {
-		Name      string    `json:"name"`
-		Arguments arguments `json:"arguments"`
+		Name      string            `json:"name"`
+		Arguments dialect.Arguments `json:"arguments"`
 	} `json:"function"`
-}
-
-// arguments is JSON text, which some servers send as the value itself and not in a string.
-type arguments string
-
-func (a *arguments) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' || string(data) == "null" {
-		return json.Unmarshal(data, (*string)(a))
-	}
-	*a = arguments(strings.ToValidUTF8(string(data), "\ufffd"))
-	return nil
+	Extra extra `json:"extra_content"`
 }
 
 // calls sorts fragments into tool calls. By the specification the index alone does that, but
@@ -46,12 +37,12 @@ func newCalls(answer *provider.Answer) calls {
 
 func (c *calls) add(f fragment) {
 	name, piece := f.Function.Name, string(f.Function.Arguments)
-	if f.ID == "" && name == "" && piece == "" {
-		return
-	}
 	call := c.candidate(f)
 	switch {
-	case call != nil && restates(f, call):
+	case f.ID == "" && name == "" && piece == "", call != nil && restates(f, call):
+		if call != nil {
+			f.Extra.attachTo(call)
+		}
 		return
 	case call == nil || startsAnother(f, call):
 		call = c.answer.AddCall(f.ID, name)
@@ -60,6 +51,7 @@ func (c *calls) add(f fragment) {
 	}
 	call.ID = cmp.Or(call.ID, f.ID)
 	call.Append(piece)
+	f.Extra.attachTo(call)
 
 	c.last = call
 	if call.ID != "" {

@@ -1,66 +1,65 @@
 // Package openai speaks OpenAI's chat completions, as OpenAI and compatible servers do.
 //
 // It is written from the openai Python SDK 3.76.1 (types/chat/completion_create_params.py,
-// types/chat/chat_completion_assistant_message_param.py, types/completion_usage.py and
+// chat_completion_content_part_param.py, chat_completion_assistant_message_param.py and
 // _base_client.py) and chat_completion_chunk.py in that SDK's repository. For compatible servers it
-// draws on excerpts of DeepSeek's "Thinking Mode" guide (reasoning_content), of OpenRouter's
-// "Reasoning Tokens" guide and its AI SDK provider's schemas (reasoning, reasoning_details), and of
-// Ollama's tracker (max_tokens).
+// draws on the sources of package dialect, vLLM's entrypoints/openai/chat_completion/protocol.py,
+// llama.cpp's tools/server/server-common.cpp, the schemas of OpenRouter's AI SDK provider, and
+// excerpts of DeepSeek's "Thinking Mode", OpenRouter's "Reasoning Tokens" and Google's "Thought
+// signatures" guides.
 package openai
 
 import (
 	"context"
-	"net/http"
-	"strings"
 
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/endpoint"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/openai/dialect"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
 type adapter struct {
 	endpoint *endpoint.Endpoint
+	server   dialect.Server
+	// configured has the fields that the operator adds to each request.
+	configured provider.Keywords
 }
 
 // New returns the provider at an endpoint.
 func New(at *endpoint.Endpoint) provider.Provider {
-	return adapter{at}
+	return adapter{at, dialect.ServerAt(at), provider.KeywordsOf(at.Body)}
 }
 
-// Generate chooses between the output limit's two names. OpenAI's reasoning models refuse
-// max_tokens, while some compatible servers ignore max_completion_tokens and generate without
-// limit. So any server but OpenAI's gets the older name, unless it asks for the newer.
+func (a adapter) Capabilities(model string) provider.Capabilities {
+	if a.server == dialect.DeepSeek {
+		return a.server.Model(model).Capabilities(config.ToolResultMedia, config.JSONSchema)
+	}
+	return a.server.Model(model).Capabilities(config.ToolResultMedia)
+}
+
 func (a adapter) Generate(ctx context.Context, request provider.Request, live provider.Live) (*gatewayv1.Completion, error) {
-	body := newBody(request)
-	if body.MaxTokens == nil {
-		return a.post(ctx, body, newDecoder(request, live))
+	model := a.server.Model(request.Model)
+	if err := checkLinks(model, request.Prompt); err != nil {
+		return nil, err
 	}
-	if !strings.HasSuffix("."+a.endpoint.Base.Hostname(), ".api.openai.com") {
-		decoder := newDecoder(request, live)
-		completion, err := a.post(ctx, body, decoder)
-		if err == nil || decoder.started || !asksForNewerLimit(provider.AsError(err)) {
-			return completion, err
-		}
-	}
-	body.MaxTokens, body.MaxCompletionTokens = nil, body.MaxTokens
-	return a.post(ctx, body, newDecoder(request, live))
-}
+	body := newBody(model, request.Prompt)
+	body.limit = newLimit(model, request.Prompt.GetOptions(), a.configured)
+	post := a.server.Request(a.endpoint, dialect.Chat, request.Model)
+	post.Body, post.Groups = body, []string{"stream_options", "reasoning", "chat_template_kwargs"}
 
-func asksForNewerLimit(failure *provider.Error) bool {
-	return failure.Class == provider.BadRequest && strings.Contains(failure.Message, "max_completion_tokens")
-}
-
-func (a adapter) post(ctx context.Context, body body, decoder *decoder) (*gatewayv1.Completion, error) {
-	header := http.Header{}
-	if a.endpoint.Key != "" {
-		header.Set("Authorization", "Bearer "+a.endpoint.Key)
+	decoder := newDecoder(request, live)
+	err := a.endpoint.Post(ctx, post, decoder)
+	if body.MaxTokens != nil && dialect.Refused(err, "max_completion_tokens") {
+		body.MaxTokens, body.MaxCompletionTokens = nil, body.MaxTokens
+		decoder = newDecoder(request, live)
+		err = a.endpoint.Post(ctx, post, decoder)
 	}
-	if err := a.endpoint.Post(ctx, endpoint.Request{Path: "chat/completions", Header: header, Body: body}, decoder); err != nil {
+	if dialect.Refused(err, "/v1/responses") {
+		provider.AsError(err).Message += "; use a provider of kind " + config.KindOpenAIResponses
+	}
+	if err != nil {
 		return nil, err
 	}
 	return decoder.completion(), nil
-}
-
-func (adapter) Capabilities(string) provider.Capabilities {
-	return provider.Capabilities{"tools": true}
 }

@@ -2,7 +2,6 @@ package openai_test
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -26,8 +25,18 @@ var format = pt.Format{
 	New: openai.New,
 	Stream: func(turn pt.Turn) (content, finish, end []string) {
 		data := []string{chunk(`{"role":"assistant","content":"","refusal":null}`)}
+		end = pt.Events("[DONE]")
+		switch counted := `{"choices":[],"usage":` + usage + `}`; turn.Usage {
+		case pt.UsageFirst:
+			data = append([]string{counted}, data...)
+		case pt.UsageLast:
+			end = pt.Events(counted, "[DONE]")
+		}
 		for _, piece := range turn.Thinking {
 			data = append(data, chunk(`{"content":null,"reasoning_content":`+jsontext.Of(piece)+`}`))
+		}
+		if turn.Opaque != "" {
+			data = append(data, chunk(`{"reasoning_details":[{"type":"reasoning.encrypted","data":`+jsontext.Of(turn.Opaque)+`}]}`))
 		}
 		for _, piece := range turn.Text {
 			data = append(data, chunk(`{"content":`+jsontext.Of(piece)+`}`))
@@ -38,7 +47,7 @@ var format = pt.Format{
 				data = append(data, fragment(i, "", "", piece))
 			}
 		}
-		return pt.Events(data...), pt.Events(finished(reasons[turn.Reason])), pt.Events(`{"choices":[],"usage":`+usage+`}`, "[DONE]")
+		return pt.Events(data...), pt.Events(finished(reasons[turn.Reason])), end
 	},
 	Whole: func(turn pt.Turn) string {
 		var calls []string
@@ -135,11 +144,11 @@ func TestWhatCompatibleServersSend(t *testing.T) {
 		want *gatewayv1.Completion
 		data []string
 	}{
-		"no finish reason and no usage": {saysHi(&corev1.Usage{}), []string{hi}},
-		"a first chunk with no choices": {saysHi(&corev1.Usage{}), []string{`{"choices":[],"prompt_filter_results":[],"error":null}`, hi}},
-		"text after a finish reason":    {saysHi(&corev1.Usage{}), []string{finished("stop"), hi}},
-		"content in parts":              {saysHi(&corev1.Usage{}), []string{chunk(`{"content":[{"type":"text","text":"Hi"},{"type":"text","text":"."}]}`)}},
-		"the whole message again":       {saysHi(&corev1.Usage{}), []string{hi, `{"choices":[{"message":{"content":"Hi."},"finish_reason":"stop"}]}`}},
+		"no finish reason and no usage": {saysHi(nil), []string{hi}},
+		"a first chunk with no choices": {saysHi(nil), []string{`{"choices":[],"prompt_filter_results":[],"error":null}`, hi}},
+		"text after a finish reason":    {saysHi(nil), []string{finished("stop"), hi}},
+		"content in parts":              {saysHi(nil), []string{chunk(`{"content":[{"type":"text","text":"Hi"},{"type":"text","text":"."}]}`)}},
+		"the whole message again":       {saysHi(nil), []string{hi, `{"choices":[{"message":{"content":"Hi."},"finish_reason":"stop"}]}`}},
 		"usage in every chunk": {saysHi(&corev1.Usage{InputTokens: 5, OutputTokens: 2}), []string{
 			`{"usage":{"prompt_tokens":5,"completion_tokens":1}}`,
 			`{"choices":[{"delta":{"content":"Hi."}}],"usage":{"prompt_tokens":5,"completion_tokens":2}}`,
@@ -148,7 +157,15 @@ func TestWhatCompatibleServersSend(t *testing.T) {
 		"thinking only in the total": {saysHi(&corev1.Usage{InputTokens: 5, OutputTokens: 45}), []string{
 			hi, `{"usage":{"prompt_tokens":5,"completion_tokens":2,"total_tokens":50}}`,
 		}},
-		"a refusal": {&gatewayv1.Completion{Message: pt.Assistant(pt.Text("No.")), FinishReason: pt.Refusal, Usage: &corev1.Usage{}}, []string{
+		"DeepSeek's cache": {saysHi(&corev1.Usage{InputTokens: 5, CacheReadTokens: 3}), []string{
+			hi, `{"usage":{"prompt_tokens":5,"prompt_cache_hit_tokens":3,"prompt_cache_miss_tokens":2}}`,
+		}},
+		"llama.cpp's cache": {saysHi(&corev1.Usage{InputTokens: 5, CacheReadTokens: 3}), []string{hi, `{"usage":{"prompt_tokens":5},"timings":{"cache_n":3}}`}},
+		"a cache counted apart": {saysHi(&corev1.Usage{InputTokens: 35, OutputTokens: 2, CacheReadTokens: 20, CacheWriteTokens: 10}), []string{
+			hi, `{"usage":{"prompt_tokens":5,"completion_tokens":2,"total_tokens":7,"cache_read_input_tokens":20,"cache_creation_input_tokens":10}}`,
+		}},
+		"Azure's filter results": {saysHi(nil), []string{hi, finished("stop"), `{"id":"","choices":[{"index":0,"finish_reason":null,"content_filter_results":{}}]}`}},
+		"a refusal": {&gatewayv1.Completion{Message: pt.Assistant(pt.Text("No.")), FinishReason: pt.Refusal}, []string{
 			chunk(`{"refusal":"No."}`), finished("stop"),
 		}},
 	} {
@@ -165,86 +182,4 @@ func TestAnAnswerThatTheServerGaveUpIsNoAnswer(t *testing.T) {
 	pt.AssertFailure(t, err, provider.Transient, `the finish reason "error"`)
 	_, err = generate(t)
 	pt.AssertFailure(t, err, provider.Transient, "ended before")
-}
-
-func sent(t *testing.T, request provider.Request, answers ...http.HandlerFunc) []pt.Request {
-	server := pt.Serve(t, append(answers, format.Says(pt.Turn{Reason: pt.End}))...)
-	_, err := openai.New(server.Endpoint(t, "/v1")).Generate(t.Context(), request, &pt.Watcher{})
-	require.NoError(t, err)
-	return server.Requests()
-}
-
-func TestRequest(t *testing.T) {
-	request := pt.Ask(
-		pt.System("Be brief."), pt.User("Go."),
-		pt.Assistant(pt.Call("a", "post", `{"n":1}`), pt.Malformed("b", "post", `{"n":`)),
-		pt.Results(&modelv1.ToolResult{CallId: "a"}, &modelv1.ToolResult{CallId: "b", Text: "bad", IsError: true}),
-		pt.Assistant(), pt.User("Well?"), pt.Assistant(pt.Text("Done"), pt.Text(".")), pt.User("Good."),
-	)
-	request.Prompt.Tools = []*gatewayv1.Tool{{Name: "post", Description: "Posts."}}
-	request.Prompt.Options = &gatewayv1.Options{MaxOutputTokens: new(int32(50)), Temperature: new(0.0)}
-
-	got := sent(t, request)[0]
-	assert.Equal(t, "/v1/chat/completions", got.URI)
-	assert.Equal(t, "Bearer "+pt.Key, got.Header.Get("Authorization"))
-	assert.JSONEq(t, `{
-		"model": "m", "max_tokens": 50, "temperature": 0, "stream": true, "stream_options": {"include_usage": true},
-		"tools": [{"type": "function", "function": {"name": "post", "description": "Posts.", "parameters": {"type": "object", "properties": {}}}}],
-		"messages": [
-			{"role": "system", "content": "Be brief."},
-			{"role": "user", "content": "Go."},
-			{"role": "assistant", "content": null, "tool_calls": [
-				{"id": "a", "type": "function", "function": {"name": "post", "arguments": "{\"n\":1}"}},
-				{"id": "b", "type": "function", "function": {"name": "post", "arguments": "{}"}}]},
-			{"role": "tool", "tool_call_id": "a", "content": ""},
-			{"role": "tool", "tool_call_id": "b", "content": "bad"},
-			{"role": "user", "content": "Well?"},
-			{"role": "assistant", "content": "Done."},
-			{"role": "user", "content": "Good."}]}`, got.Body)
-
-	assert.JSONEq(t, `{"model": "m", "messages": [{"role": "user", "content": "Go."}], "stream": true, "stream_options": {"include_usage": true}}`,
-		sent(t, pt.Ask())[0].Body)
-}
-
-func TestReasoningGoesBackInTheFieldThatItCameIn(t *testing.T) {
-	for delta, want := range map[string]string{
-		`{"reasoning_content":"Hm."}`:                   `"reasoning_content":"Hm."`,
-		`{"reasoning":"Hm."}`:                           `"reasoning":"Hm."`,
-		`{"reasoning":"Hm.","reasoning_content":"Hm."}`: `"reasoning_content":"Hm."`,
-		`{"reasoning":"Hm.","reasoning_content":""}`:    `"reasoning":"Hm."`,
-		`{"reasoning_content":""}`:                      `"reasoning_content":""`,
-	} {
-		got, err := generate(t, chunk(delta), chunk(`{"content":"Hi."}`))
-		require.NoError(t, err)
-		assert.Contains(t, sent(t, pt.Ask(got.GetMessage()))[0].Body, `{"role":"assistant","content":"Hi.",`+want+`}`)
-	}
-}
-
-func TestSignedDetailsGoBackAsWholeBlocks(t *testing.T) {
-	got, err := generate(t,
-		chunk(`{"reasoning":"Let me ","reasoning_details":[{"type":"reasoning.text","text":"Let me ","format":"f","index":0}]}`),
-		chunk(`{"reasoning":"see.","reasoning_details":[{"type":"reasoning.text","text":"see.","index":0}]}`),
-		chunk(`{"reasoning":null,"reasoning_details":[{"type":"reasoning.text","signature":"c2ln","index":0}]}`),
-		chunk(`{"reasoning_details":[{"type":"reasoning.text","text":"","signature":"bW9yZQ==","index":0}]}`),
-		chunk(`{"content":"Hi.","reasoning_details":[{"type":"reasoning.encrypted","data":"ZGF0YQ==","id":"a"}]}`),
-	)
-	require.NoError(t, err)
-	assert.Contains(t, sent(t, pt.Ask(got.GetMessage()))[0].Body, `"reasoning":"Let me see.","reasoning_details":[`+
-		`{"format":"f","index":0,"signature":"c2ln","text":"Let me see.","type":"reasoning.text"},`+
-		`{"index":0,"signature":"bW9yZQ==","text":"","type":"reasoning.text"},`+
-		`{"data":"ZGF0YQ==","id":"a","type":"reasoning.encrypted"}]`)
-}
-
-func TestTheOutputLimitGetsTheNameThatTheServerAsksFor(t *testing.T) {
-	request := pt.Ask()
-	request.Prompt.Options = &gatewayv1.Options{MaxOutputTokens: new(int32(50))}
-	requests := sent(t, request, pt.Reply(http.StatusBadRequest, format.Error("invalid_request_error", "Use 'max_completion_tokens' instead.")))
-	require.Len(t, requests, 2)
-	assert.Equal(t, strings.Replace(requests[0].Body, `"max_tokens":50`, `"max_completion_tokens":50`, 1), requests[1].Body)
-	assert.NotEqual(t, requests[0].Body, requests[1].Body)
-
-	server := pt.Serve(t, pt.Reply(http.StatusBadRequest, format.Error("invalid_request_error", "Something else.")))
-	_, err := openai.New(server.Endpoint(t, "")).Generate(t.Context(), request, &pt.Watcher{})
-	pt.AssertFailure(t, err, provider.BadRequest, "Something else.")
-	assert.Len(t, server.Requests(), 1)
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/openai/dialect"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 
@@ -17,7 +18,11 @@ type chunk struct {
 		Message      *delta `json:"message"`
 		FinishReason string `json:"finish_reason"`
 	} `json:"choices"`
-	Usage usage `json:"usage"`
+	Usage dialect.Usage `json:"usage"`
+	// Timings are llama.cpp's, whose older versions count cached tokens nowhere else.
+	Timings struct {
+		Cached int64 `json:"cache_n"`
+	} `json:"timings"`
 }
 
 type delta struct {
@@ -25,6 +30,7 @@ type delta struct {
 	Refusal string  `json:"refusal"`
 	reasoning
 	ToolCalls []fragment `json:"tool_calls"`
+	Extra     extra      `json:"extra_content"`
 }
 
 // content is text, which some servers send as a list of parts.
@@ -42,16 +48,6 @@ func (c *content) UnmarshalJSON(data []byte) error {
 		*c += part.Text
 	}
 	return err
-}
-
-type usage struct {
-	Prompt     int64 `json:"prompt_tokens"`
-	Completion int64 `json:"completion_tokens"`
-	Total      int64 `json:"total_tokens"`
-	Details    struct {
-		CacheRead  int64 `json:"cached_tokens"`
-		CacheWrite int64 `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
 }
 
 type decoder struct {
@@ -79,7 +75,8 @@ func (d *decoder) Decode(data []byte) error {
 	if err := json.Unmarshal(data, &c); err != nil {
 		return err
 	}
-	d.count(c.Usage)
+	c.Usage.Cached = max(c.Usage.Cached, c.Timings.Cached)
+	c.Usage.Update(d.usage)
 	if len(c.Choices) == 0 {
 		return nil
 	}
@@ -107,11 +104,12 @@ func (d *decoder) completion() *gatewayv1.Completion {
 
 func (d *decoder) add(delta *delta) {
 	d.thoughts.add(delta.reasoning)
-	if text := string(delta.Content) + delta.Refusal; text != "" {
+	if text := string(delta.Content) + delta.Refusal; text != "" || delta.Extra != "" {
 		if d.text == nil {
 			d.text = d.answer.AddText()
 		}
 		d.text.Append(text)
+		delta.Extra.attachTo(d.text)
 	}
 	if delta.Refusal != "" {
 		d.reason = modelv1.FinishReason_FINISH_REASON_REFUSAL
@@ -127,20 +125,11 @@ func (d *decoder) finish(reason string) error {
 		return nil
 	case "error", "abort", "insufficient_system_resource":
 		return provider.Errorf(provider.Transient, "the server gave up in mid-answer, with the finish reason %q", reason)
-	case "length":
+	case "length", "model_length":
 		d.reason = modelv1.FinishReason_FINISH_REASON_LENGTH
 	case "content_filter":
 		d.reason = modelv1.FinishReason_FINISH_REASON_REFUSAL
 	}
 	d.finished = true
 	return nil
-}
-
-// count takes usage from any chunk. Counts are totals so far, and a later chunk may hold zeros.
-func (d *decoder) count(u usage) {
-	d.usage.InputTokens = max(d.usage.InputTokens, u.Prompt)
-	// Some servers leave thinking out of the completion's count, and have it only in the total.
-	d.usage.OutputTokens = max(d.usage.OutputTokens, u.Completion, u.Total-d.usage.InputTokens)
-	d.usage.CacheReadTokens = max(d.usage.CacheReadTokens, u.Details.CacheRead)
-	d.usage.CacheWriteTokens = max(d.usage.CacheWriteTokens, u.Details.CacheWrite)
 }

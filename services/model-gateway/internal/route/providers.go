@@ -17,14 +17,16 @@ import (
 	"github.com/runmesh/runmesh/services/model-gateway/internal/gemini"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/openai"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/responses"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/script"
 )
 
 // adapters has the wire format of each kind of provider that is reached over HTTP.
 var adapters = map[string]func(*endpoint.Endpoint) provider.Provider{
-	config.KindOpenAI:    openai.New,
-	config.KindAnthropic: anthropic.New,
-	config.KindGemini:    gemini.New,
+	config.KindOpenAI:          openai.New,
+	config.KindOpenAIResponses: responses.New,
+	config.KindAnthropic:       anthropic.New,
+	config.KindGemini:          gemini.New,
 }
 
 // source is a provider as it is set up.
