@@ -49,7 +49,7 @@ func TestOnlyPublicServicesAreExposed(t *testing.T) {
 		names = append(names, service.GetName())
 	}
 	assert.ElementsMatch(t, []string{
-		"runmesh.event.v1.EventService", "runmesh.file.v1.FileService", "runmesh.run.v1.RunService", "runmesh.workflow.v1.WorkflowService",
+		"runmesh.event.v1.EventService", "runmesh.file.v1.FileService", "runmesh.model.v1.ModelService", "runmesh.run.v1.RunService", "runmesh.workflow.v1.WorkflowService",
 		"runmesh.approval.v1.ApprovalService", "runmesh.secret.v1.SecretService", "runmesh.trigger.v1.TriggerService", "runmesh.worker.v1.WorkerService",
 		"grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection",
 	}, names)

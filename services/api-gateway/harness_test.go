@@ -16,6 +16,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	privatev1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
@@ -36,6 +37,7 @@ type services struct {
 	runv1.UnimplementedRunServiceServer
 	filev1.UnimplementedFileServiceServer
 	eventv1.UnimplementedEventServiceServer
+	gatewayv1.UnimplementedCompatServiceServer
 	privatev1.UnimplementedWebhookServiceServer
 	workerv1.UnimplementedWorkerServiceServer
 
@@ -83,6 +85,14 @@ func (s *services) DeliverWebhook(_ context.Context, request *privatev1.DeliverW
 		s.deliver(request)
 	}
 	return &privatev1.DeliverWebhookResponse{Delivery: &triggerv1.Delivery{Outcome: triggerv1.DeliveryOutcome_DELIVERY_OUTCOME_STARTED, RunId: "r"}}, nil
+}
+
+// Exchange answers with who asked for what.
+func (*services) Exchange(request *gatewayv1.ExchangeRequest, stream gatewayv1.CompatService_ExchangeServer) error {
+	caller := request.GetCaller()
+	return stream.Send(&gatewayv1.ExchangeResponse{
+		Status: http.StatusOK, Body: []byte(caller.GetPrincipal() + " of " + caller.GetTenant() + " asks " + request.GetPath()),
+	})
 }
 
 // Work answers each result with its release.
@@ -194,6 +204,8 @@ func (g *gateway) startService(name string) {
 				workerv1.RegisterWorkerServiceServer(server, g.services)
 			case "sandbox-broker":
 				filev1.RegisterFileServiceServer(server, g.services)
+			case "model-gateway":
+				gatewayv1.RegisterCompatServiceServer(server, g.services)
 			case "event-fanout":
 				eventv1.RegisterEventServiceServer(server, g.services)
 			}

@@ -106,8 +106,8 @@ func TestAQueryIsReadAsPeopleWriteIt(t *testing.T) {
 	assert.Contains(t, g.do("GET /v1/runs/a%40b%20c", nil).text(200), `"id":"a@b c"`)
 }
 
-// The OpenAPI document lists every route, so a new one cannot be forgotten here.
-func TestOnlyHealthAndWebhooksNeedNoToken(t *testing.T) {
+// everyRoute reads the OpenAPI document, so that no test can forget a new route.
+func everyRoute(t *testing.T) []string {
 	data, err := os.ReadFile("../../gen/openapi/runmesh.swagger.json")
 	require.NoError(t, err)
 	var document struct{ Paths map[string]map[string]any }
@@ -118,8 +118,11 @@ func TestOnlyHealthAndWebhooksNeedNoToken(t *testing.T) {
 			routes = append(routes, strings.ToUpper(method)+" "+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "1"))
 		}
 	}
+	return routes
+}
 
-	g := start(t, &services{})
+func TestOnlyHealthAndWebhooksNeedNoToken(t *testing.T) {
+	g, routes := start(t, &services{}), everyRoute(t)
 	for _, header := range []string{"", "Bearer wrong", "Basic " + meshtest.Token, "Bearer " + g.node.Keys.ServiceToken()} {
 		var open []string
 		for _, route := range routes {
@@ -131,6 +134,34 @@ func TestOnlyHealthAndWebhooksNeedNoToken(t *testing.T) {
 		}
 		assert.ElementsMatch(t, []string{"GET /healthz", "GET /readyz", "POST /v1/webhooks/1/1"}, open)
 	}
+}
+
+func TestOnlyAnthropicsRoutesTakeAnAPIKey(t *testing.T) {
+	g, routes := start(t, &services{}), everyRoute(t)
+	admitted := func(key, version string) (open []string) {
+		for _, route := range routes {
+			if g.do(route, nil, "Authorization: ", "X-Api-Key: "+key, "Anthropic-Version: "+version).StatusCode != http.StatusUnauthorized {
+				open = append(open, route)
+			}
+		}
+		return open
+	}
+	want := []string{"GET /healthz", "GET /readyz", "POST /v1/webhooks/1/1"}
+	assert.ElementsMatch(t, want, admitted("wrong", "2023-06-01"))
+	want = append(want, "POST /v1/messages", "POST /v1/messages/count_tokens")
+	assert.ElementsMatch(t, want, admitted(meshtest.Token, ""))
+	assert.ElementsMatch(t, append(want, "GET /v1/models", "GET /v1/models/1"), admitted(meshtest.Token, "2023-06-01"))
+}
+
+func TestTheCompatibleRoutesGoToTheModelGateway(t *testing.T) {
+	g := start(t, &services{})
+	assert.Equal(t, "operator of default asks /v1/messages", g.do("POST /v1/messages?beta=true", nil).text(200))
+	assert.Equal(t, "operator of default asks /v1/models/local/qwen", g.do("GET /v1/models/local%2Fqwen", nil).text(200))
+	assert.Contains(t, g.announce("POST /v1/responses", "wrong", 10).text(401), `"code":"invalid_api_key"`)
+	assert.Contains(t, g.announce("POST /v1/messages", meshtest.Token, 1<<40).text(413), "32 MiB (limits.model_request)")
+
+	g.stops["model-gateway"]()
+	assert.Contains(t, g.do("POST /v1/messages", nil).text(503), "the model-gateway is unavailable")
 }
 
 func TestAWebhookIsPassedOnAsItCame(t *testing.T) {
