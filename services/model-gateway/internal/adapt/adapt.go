@@ -86,8 +86,8 @@ func (f *Fitted) Restore(completion *gatewayv1.Completion) {
 		if call := part.GetToolCall(); call != nil {
 			call.Name = f.names.original(call.GetName())
 		}
-		if text, ok := part.GetContent().(*modelv1.Part_Text); ok && f.bareJSON {
-			text.Text = unfenced(text.Text)
-		}
+	}
+	if f.bareJSON {
+		provider.Unfence(message)
 	}
 }

@@ -1,18 +1,11 @@
 package adapt
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
-)
-
-const (
-	askForObject = "Give your final answer as one JSON object, with no other text and no code fence."
-	askForSchema = "Give your final answer as one JSON value, with no other text and no code fence. It must fit this JSON Schema:\n"
 )
 
 // fitOutput holds the model to as much of the asked format as it can be held to, and asks for the rest.
@@ -32,26 +25,13 @@ func (f *Fitted) fitOutput() {
 // AskForJSON returns a conversation whose system prompt asks for JSON that fits a schema, or with
 // no schema for any object.
 func AskForJSON(messages []*modelv1.Message, schema string) []*modelv1.Message {
-	instruction := askForObject
-	if schema != "" {
-		instruction = askForSchema + schema
-	}
+	instruction := provider.AskForJSON(schema)
 	system := &modelv1.Message{Role: modelv1.Role_ROLE_SYSTEM}
 	if len(messages) > 0 && messages[0].GetRole() == modelv1.Role_ROLE_SYSTEM {
 		system.Parts, messages, instruction = slices.Clip(messages[0].GetParts()), messages[1:], "\n\n"+instruction
 	}
 	system.Parts = append(system.Parts, textPart(instruction))
 	return append([]*modelv1.Message{system}, messages...)
-}
-
-// unfenced returns the JSON in a text that is nothing but a Markdown block of it, and any other text as it is.
-func unfenced(text string) string {
-	inner, opened := strings.CutPrefix(strings.TrimSpace(text), "```")
-	inner, closed := strings.CutSuffix(strings.TrimPrefix(inner, "json"), "```")
-	if opened && closed && json.Valid([]byte(inner)) {
-		return strings.TrimSpace(inner)
-	}
-	return text
 }
 
 func textPart(text string) *modelv1.Part {

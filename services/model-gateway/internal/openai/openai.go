@@ -61,5 +61,5 @@ func (a adapter) Generate(ctx context.Context, request provider.Request, live pr
 	if err != nil {
 		return nil, err
 	}
-	return decoder.completion(), nil
+	return dialect.Unfenced(decoder.completion(), request.Options(), body.ResponseFormat != nil), nil
 }

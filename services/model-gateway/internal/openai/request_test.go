@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/openai"
@@ -112,4 +113,14 @@ func TestGeminiGetsItsSignaturesBack(t *testing.T) {
 func TestAModelThatNeedsTheResponsesAPIIsPointedThere(t *testing.T) {
 	_, err := format.Generate(t, pt.Reply(http.StatusBadRequest, format.Error("invalid_request_error", "Please use /v1/responses instead.")))
 	pt.AssertFailure(t, err, provider.BadRequest, "kind openai-responses")
+}
+
+func TestJSONThatWasOnlyAskedForLosesItsFence(t *testing.T) {
+	at := pt.Serve(t, format.Says(pt.Turn{Text: []string{"```json\n[]\n```"}, Reason: pt.End})).Endpoint(t, "")
+	at.Server = "openai"
+	request := pt.Ask()
+	request.Prompt.Options = &gatewayv1.Options{JsonOutput: &gatewayv1.JsonOutput{Schema: &corev1.Json{Text: `{"type":"array"}`}}}
+	got, err := openai.New(at).Generate(t.Context(), request, &pt.Watcher{})
+	require.NoError(t, err)
+	assert.Equal(t, "[]", provider.Text(got.GetMessage()))
 }

@@ -40,7 +40,7 @@ func (a adapter) Generate(ctx context.Context, request provider.Request, live pr
 		// Neither of these was the caller's wish, and neither a model's name nor a key tells whether it can be had.
 		switch {
 		case err == nil:
-			return decoder.completion(request), nil
+			return dialect.Unfenced(decoder.completion(request), request.Options(), body.Text.Format != nil), nil
 		case body.Include != nil && dialect.Refused(err, "Encrypted content is not supported"):
 			body.Include = nil
 		case body.Reasoning.Summary != "" && dialect.Refused(err, "reasoning summaries"):

@@ -102,3 +102,11 @@ func (m Model) Output(prompt *gatewayv1.Prompt) (*Format, []*modelv1.Message) {
 		return &Format{"json_schema", &NamedSchema{"answer", json.RawMessage(withItems(schema)), strict(schema)}}, messages
 	}
 }
+
+// Unfenced returns an answer with bare JSON, where Output could only ask for it and gave no format.
+func Unfenced(completion *gatewayv1.Completion, options *gatewayv1.Options, hadFormat bool) *gatewayv1.Completion {
+	if options.GetJsonOutput() != nil && !hadFormat {
+		provider.Unfence(completion.GetMessage())
+	}
+	return completion
+}
