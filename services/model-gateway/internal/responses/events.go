@@ -1,6 +1,7 @@
 package responses
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -126,6 +127,10 @@ func (d *decoder) Whole() bool { return d.finished }
 
 // completion builds the answer only now, because an item's last word may differ from its deltas.
 func (d *decoder) completion(request provider.Request) *gatewayv1.Completion {
+	// llama.cpp calls a response completed even when the limit has cut it short.
+	if limit := request.Options().GetMaxOutputTokens(); limit > 0 && d.usage.GetOutputTokens() >= int64(limit) {
+		d.reason = cmp.Or(d.reason, modelv1.FinishReason_FINISH_REASON_LENGTH)
+	}
 	answer := provider.NewAnswer(request, alreadyTold{})
 	reasoned := false
 	for _, g := range d.output.items {

@@ -102,7 +102,8 @@ func event(kind string, index int, fields string) string {
 const arguments = "function_call_arguments"
 
 func added(index int, item string) string { return event("output_item.added", index, `"item":`+item) }
-func done(index int, item string) string  { return event("output_item.done", index, `"item":`+item) }
+
+func done(index int, item string) string { return event("output_item.done", index, `"item":`+item) }
 
 func delta(kind string, index int, id, piece string) string {
 	return event(kind+".delta", index, fmt.Sprintf(`"item_id":%q,"delta":%s`, id, jsontext.Of(piece)))

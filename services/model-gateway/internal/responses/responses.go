@@ -27,6 +27,10 @@ func New(at *endpoint.Endpoint) provider.Provider {
 }
 
 func (a adapter) Capabilities(model string) provider.Capabilities {
+	if a.server == dialect.LlamaCPP {
+		// It takes text.format and does nothing with it.
+		return a.server.Model(model).Capabilities(config.Stop, config.JSONOutput, config.JSONSchema)
+	}
 	return a.server.Model(model).Capabilities(config.Stop)
 }
 

@@ -72,6 +72,17 @@ func TestAnItemsLastWordCountsForMoreThanItsDeltas(t *testing.T) {
 	pt.AssertEqual(t, pt.Assistant(pt.Text("Hi.")), got.GetMessage())
 }
 
+func TestAnAnswerThatUsedUpItsLimitWasCutShort(t *testing.T) {
+	adapter := responses.New(pt.Serve(t, format.Says(pt.Turn{Text: []string{"Hi"}, Reason: pt.End})).Endpoint(t, ""))
+	for spare, want := range []modelv1.FinishReason{pt.Length, pt.End} {
+		request := pt.Ask()
+		request.Prompt.Options = &gatewayv1.Options{MaxOutputTokens: new(int32(pt.TurnUsage.GetOutputTokens()) + int32(spare))}
+		got, err := adapter.Generate(t.Context(), request, &pt.Watcher{})
+		require.NoError(t, err)
+		assert.Equal(t, want, got.GetFinishReason())
+	}
+}
+
 func TestARefusalIsText(t *testing.T) {
 	for _, stream := range []string{delta("refusal", 0, "m", "No.") + completed(), completed(`{"type":"message","content":[{"type":"refusal","refusal":"No."}]}`)} {
 		got, err := format.Generate(t, pt.Stream(stream))
