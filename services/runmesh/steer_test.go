@@ -92,7 +92,7 @@ func TestCtrlCCancelsARunAndItsChildren(t *testing.T) {
 	assert.Regexp(t, `\[finally.tidy\] info: tidied(?s:.*)The run was cancelled`, run.end(130))
 	children := u.runmesh(0, "runs", "list", "--parent", id).stdout
 	assert.Regexp(t, `child +cancelled`, children)
-	assert.Regexp(t, `parent +`+id, u.runmesh(0, "runs", "show", strings.Fields(children)[5]).stdout)
+	assert.Regexp(t, `parent +`+id, u.runmesh(0, "runs", "show", strings.Fields(strings.Split(children, "\n")[1])[0]).stdout)
 	u.runmesh(130, "runs", "watch", id)
 }
 
