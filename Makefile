@@ -1,5 +1,5 @@
 # build, test, demo and dist need only Go and make. The other targets build their tools into
-# .tools/ on first use, and some need git.
+# .tools/ on first use, and some need git or Python.
 
 export GOWORK := off
 
@@ -12,8 +12,14 @@ TOOLS            := $(CURDIR)/.tools
 BUF              := $(TOOLS)/bin/buf
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+LITELLM_VERSION  := 1.108.22
+LITELLM          := $(TOOLS)/litellm-$(LITELLM_VERSION)/bin/litellm
+LLAMA_VERSION    := 9222
+LIVE             := $(MAIN)/testdata/live
+LIVE_GGUF        ?= $(TOOLS)/smollm2-135m-instruct.gguf
+LLAMA_SERVER     ?= $(or $(shell command -v llama-server),$(TOOLS)/llama.cpp-$(LLAMA_VERSION)/bin/llama-server)
 
-.PHONY: build demo test test-install test-full dist bench-startup bench-scale
+.PHONY: build demo test test-install test-live test-full dist bench-startup bench-scale bench-gateway
 .PHONY: check lint vet lint-proto check-breaking check-generated generate
 
 build:
@@ -32,6 +38,10 @@ test:
 
 test-install: dist
 	sh .ci/test-install dist/runmesh-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH).tar.gz
+
+# Runs agents on a real model, which llama.cpp serves on loopback.
+test-live: $(LLAMA_SERVER) $(LIVE_GGUF)
+	LLAMA_SERVER='$(abspath $(LLAMA_SERVER))' LIVE_GGUF='$(abspath $(LIVE_GGUF))' go test $(MAIN) -run '^TestLive' -count 1 -v $(TESTFLAGS)
 
 # Too slow for CI: more random crashes and workflows, fuzzing, and the build for macOS.
 test-full: test test-install
@@ -56,6 +66,9 @@ bench-startup: build
 
 bench-scale:
 	go test $(MAIN) -run '^$$' -bench 'Growth|Waiting' -benchtime 1x -timeout 30m
+
+bench-gateway: build $(LITELLM)
+	cd bench && go run ./gateway $(BENCHFLAGS) ../bin/runmesh $(LITELLM)
 
 check: lint vet lint-proto check-breaking check-generated
 
@@ -98,3 +111,19 @@ $(TOOLS)/proto: tools/go.mod tools/go.sum $(wildcard tools/*/*)
 
 $(GOLANGCI):
 	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(LITELLM):
+	python3 -m venv --clear $(dir $(@D))
+	$(@D)/pip install --quiet 'litellm[proxy]==$(LITELLM_VERSION)'
+
+$(TOOLS)/llama.cpp-$(LLAMA_VERSION)/bin/llama-server:
+	@command -v micromamba >/dev/null || \
+		{ echo "test-live needs llama.cpp's llama-server on PATH, or micromamba to install it from conda-forge" >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge 'llama.cpp=$(LLAMA_VERSION)=cpu*'
+
+$(TOOLS)/smollm2-135m-instruct.gguf: $(wildcard $(LIVE)/*)
+	python3 -m venv $(TOOLS)/gguf
+	$(TOOLS)/gguf/bin/pip install --quiet --requirement $(LIVE)/requirements.txt
+	$(TOOLS)/gguf/bin/python $(LIVE)/gguf_from_hub.py $@
+
+include .ci/clients.mk

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	turns   = flag.Int("turns", 20, "how many turns each route has; 0 leaves latency out")
+	turns   = flag.Int("turns", 10, "how many turns each route has; 0 leaves latency out")
 	pause   = flag.Duration("pause", 10*time.Millisecond, "the time between two requests")
 	streams = flag.Int("streams", 1000, "how many streams are open at once; 0 leaves memory out")
 )
