@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -152,7 +153,9 @@ func (c *call) hop(ctx context.Context, t target) (answer *gatewayv1.Completion,
 	}
 	h.entry.Error, failure.Message = failure.Message, t.reference+": "+failure.Message
 	c.failures = append(c.failures, &failure)
-	return nil, h.unfit || failure.Class == provider.Transient || failure.Class == provider.Limited
+	// A spent quota, or an error that its server says not to repeat, lasts only for that model.
+	itsOwn := h.unfit || failure.Status == http.StatusTooManyRequests || failure.Status >= http.StatusInternalServerError
+	return nil, itsOwn || failure.Class == provider.Transient || failure.Class == provider.Limited
 }
 
 func (c *call) note(t target, entry *modelv1.Hop) {

@@ -77,9 +77,14 @@ func builtIn(getenv func(string) string) map[string]remote {
 	if setting(getenv, geminiKey) == "" && setting(getenv, "GOOGLE_API_KEY") != "" {
 		geminiKey = "GOOGLE_API_KEY"
 	}
+	// OpenAI's chat completions refuse tools to its newest models, and most other servers have only those.
+	openAIKind := config.KindOpenAIResponses
+	if setting(getenv, "OPENAI_BASE_URL") != "" {
+		openAIKind = config.KindOpenAI
+	}
 	ollama := config.Provider{Kind: config.KindOpenAI, Server: "ollama", BaseURL: ollamaBase(setting(getenv, "OLLAMA_HOST"))}
 	return map[string]remote{
-		config.ProviderOpenAI:    vendor(config.KindOpenAI, "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+		config.ProviderOpenAI:    vendor(openAIKind, "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
 		config.ProviderAnthropic: vendor(config.KindAnthropic, "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
 		config.ProviderGemini:    vendor(config.KindGemini, "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL", geminiKey),
 		config.ProviderOllama:    {Provider: ollama, baseSetting: "OLLAMA_HOST"},

@@ -15,6 +15,8 @@ import (
 const (
 	perPrompt = 48
 	perPiece  = 12
+	// jsonInstruction is for the words with which an adapter may ask for JSON.
+	jsonInstruction = 160
 	// toolsPreamble is for the instructions that come with any tools. Anthropic's are the longest.
 	toolsPreamble, anthropicToolsPreamble = 128, 800
 	perImage, perPage                     = 17_000, 8_000
@@ -93,6 +95,7 @@ func (s *size) addSettings(prompt *gatewayv1.Prompt) {
 	}
 	if output := prompt.GetOptions().GetJsonOutput(); output != nil {
 		s.addPiece(output.GetSchema().GetText())
+		s.bytes += jsonInstruction
 	}
 }
 
