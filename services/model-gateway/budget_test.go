@@ -105,10 +105,11 @@ func TestWhatEachEndingIsCharged(t *testing.T) {
 		usd     float64
 		assumed bool
 	}{
-		"an answer":       {uses(10, 5, "stop"), 15, 0.00007, false},
-		"a refusal":       {pt.Reply(http.StatusTooManyRequests, "slow down"), 0, 0, false},
-		"a broken stream": {pt.Then(begins("Hel"), pt.Break), 63 + 100, 0.001126, true},
-		"no usage":        {uses(0, 0, "stop"), 63 + 14, 0.000266, true},
+		"an answer":           {uses(10, 5, "stop"), 15, 0.00007, false},
+		"a refusal":           {pt.Reply(http.StatusTooManyRequests, "slow down"), 0, 0, false},
+		"a broken stream":     {pt.Then(begins("Hel"), pt.Break), 63 + 100, 0.001126, true},
+		"no usage":            {uses(0, 0, "stop"), 63 + 14, 0.000266, true},
+		"no usage, cut short": {uses(0, 0, "length"), 63 + 100, 0.001126, true},
 		"cached input": {
 			pt.Then(begins("ok"), pt.Stream(pt.Events(`{"usage":{"prompt_tokens":10,"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":8}}}`, "[DONE]")...)),
 			11, 0.000018, false,

@@ -87,6 +87,7 @@ func TestAnAliasThatFailsNamesEveryCause(t *testing.T) {
 	assert.True(t, failure.GetTransient(), "the first model may come back")
 	assert.Equal(t, 30*time.Second, failure.GetRetryAfter().AsDuration())
 	assert.Equal(t, 3*time.Second, g.generate("both").GetFailure().GetRetryAfter().AsDuration())
+	assert.Len(t, first.Requests(), 1, "it has asked to be left alone")
 }
 
 func TestBuiltInProvidersWorkFromTheirVariables(t *testing.T) {
@@ -201,5 +202,27 @@ func TestACallerIsHeldToItsModels(t *testing.T) {
 		request := g.request(model)
 		request.Caller = &gatewayv1.Caller{Tenant: "default", Models: []string{"both", "second/*"}}
 		assert.Equal(t, allowed, g.must(request).GetCompletion() != nil, model)
+	}
+}
+
+func TestOddButReadableAnswers(t *testing.T) {
+	fragment := func(id, arguments string) string {
+		return fmt.Sprintf(`{"choices":[{"delta":{"tool_calls":[{"index":0,"id":%q,"function":{"name":"post","arguments":%q}}]}}]}`, id, arguments)
+	}
+	const more = `{"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":"{\"n\":1}"}}]}}]}`
+	for name, c := range map[string]struct {
+		events []string
+		want   *modelv1.Part
+	}{
+		"null arguments":       {[]string{fragment("a", "null")}, pt.Call("a", "post", "{}")},
+		"a placeholder first":  {[]string{fragment("a", "{}"), more}, pt.Call("a", "post", `{"n":1}`)},
+		"an id for each piece": {[]string{fragment("a", `{"n"`), fragment("b", ":1}")}, pt.Call("a", "post", `{"n":1}`)},
+		"message beside delta": {[]string{`{"choices":[{"delta":{},"message":{"content":"Hi."}}],"usage":{"prompt_tokens":5.0}}`}, pt.Text("Hi.")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := pt.Serve(t, pt.Stream(pt.Events(append(c.events, "[DONE]")...)...))
+			got := start(t, pair(server, server), nil).generate("first/m").GetCompletion().GetMessage()
+			pt.AssertEqual(t, pt.Assistant(c.want), pt.Assistant(got.GetParts()...))
+		})
 	}
 }

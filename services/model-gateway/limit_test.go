@@ -44,17 +44,16 @@ func TestAProvidersConcurrencyHoldsAcrossGateways(t *testing.T) {
 	calls.Wait()
 }
 
-func TestARateThatIsUsedUpPutsCallsOffOneAfterAnother(t *testing.T) {
+func TestARateThatIsUsedUpPutsCallsOff(t *testing.T) {
 	server := pt.Serve(t, says("Hello."))
 	g := start(t, limited(server, "requests_per_minute: 2"), nil)
 	assert.NotNil(t, g.generate("first/m").GetCompletion())
 	assert.NotNil(t, startIn(t, g.mesh, nil).generate("first/m").GetCompletion())
 
-	third, fourth := g.generate("first/m").GetFailure(), g.generate("first/m").GetFailure()
+	third := g.generate("first/m").GetFailure()
 	assert.True(t, third.GetDeferred())
 	assert.Contains(t, third.GetError().GetMessage(), "requests_per_minute")
 	assert.LessOrEqual(t, third.GetRetryAfter().AsDuration(), 30*time.Second)
-	assert.Greater(t, fourth.GetRetryAfter().AsDuration(), 30*time.Second)
 	assert.Len(t, server.Requests(), 2)
 
 	assert.Equal(t, []string{"first/m REFUSED", "second/m SUCCEEDED"}, hops(g.generate("both").GetRecord()))
@@ -67,4 +66,23 @@ func TestATokenRateCountsWhatWasReallyUsed(t *testing.T) {
 		assert.NotNil(t, g.must(g.under("first/m", 900)).GetCompletion())
 	}
 	assert.Contains(t, g.must(g.under("first/m", 900)).GetFailure().GetError().GetMessage(), "tokens_per_minute")
+}
+
+func TestCallsThatQueueForAProviderHoldNoBudget(t *testing.T) {
+	arrived, leave := make(chan struct{}, 10), make(chan struct{})
+	held := func(w http.ResponseWriter, r *http.Request) {
+		arrived <- struct{}{}
+		<-leave
+		uses(1, 1, "stop")(w, r)
+	}
+	server := pt.Serve(t, held, uses(1, 1, "stop"))
+	g := start(t, limited(server, "concurrency: 1"), nil)
+	var calls sync.WaitGroup
+	for range 10 {
+		calls.Go(func() { assert.NotNil(t, g.must(g.under("first/m", 400, inTokens("", 1000))).GetCompletion()) })
+	}
+	<-arrived
+	assert.NotNil(t, g.must(g.under("second/m", 400, inTokens("", 1000))).GetCompletion())
+	close(leave)
+	calls.Wait()
 }

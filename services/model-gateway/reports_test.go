@@ -2,6 +2,7 @@ package modelgateway
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,10 @@ func TestEachCallLeavesARecordWithoutItsText(t *testing.T) {
 	assert.Equal(t, record.GetPrompt().GetDigest(), records[2].GetPrompt().GetDigest())
 	assert.NotContains(t, record.String(), "Confidential")
 
+	// What the provider said is for the caller, and is not stored.
+	for _, r := range records {
+		r.Route[0].Error = strings.Replace(r.GetRoute()[0].GetError(), `"down"`, `"…"`, 1)
+	}
 	client, ctx := g.reports()
 	list := func(request *modelv1.ListModelCallsRequest, want ...*modelv1.CallRecord) string {
 		page, err := client.ListModelCalls(ctx, request)

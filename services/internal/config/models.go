@@ -37,6 +37,11 @@ type Breaker struct {
 	Cooldown units.Duration `yaml:"cooldown"`
 }
 
+// CheckYAML refuses a breaker that would never stay open.
+func (*Breaker) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
+	checkTimeouts(node, problems)
+}
+
 func defaultModels() Models {
 	return Models{Breaker: Breaker{Failures: 5, Cooldown: units.Duration(30 * time.Second)}}
 }

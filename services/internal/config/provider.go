@@ -82,7 +82,8 @@ var (
 		KindScript: append([]string{"file"}, yamldoc.Keys(&Rates{})...),
 	}
 
-	variablePattern = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	candidatesPattern = regexp.MustCompile(`"candidate(C|_c)ount":`)
+	variablePattern   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// Some keys would pass for a variable's name, were it not for their long run of random characters.
 	randomPattern = regexp.MustCompile(`[A-Za-z0-9]{24}`)
 )
@@ -131,6 +132,9 @@ func (p *Provider) checkExtras(node *yamldoc.Node, problems *yamldoc.Problems) {
 	if p.Body != nil && p.Body.Kind != yamldoc.Map {
 		problems.Add(p.Body, "body must be a map of the fields to add to each request")
 	}
+	if p.Body != nil && candidatesPattern.MatchString(p.Body.JSON()) {
+		problems.Add(p.Body, "only one candidate is read, and more would pass a call's output limit; leave candidateCount out")
+	}
 	for _, header := range node.Entries("headers") {
 		if !httpguts.ValidHeaderFieldName(header.Key.Text) || !httpguts.ValidHeaderFieldValue(header.Value.Text) {
 			problems.Add(header.Key, "%s has a name or a value that no HTTP header can have", header.Key)
@@ -161,7 +165,7 @@ func ParseBaseURL(text string) (*url.URL, error) {
 
 // checkTimeouts refuses a zero, which would be taken for a key that is not set.
 func checkTimeouts(node *yamldoc.Node, problems *yamldoc.Problems) {
-	for _, key := range []string{"header_timeout", "silence_timeout", "call_timeout"} {
+	for _, key := range []string{"header_timeout", "silence_timeout", "call_timeout", "cooldown"} {
 		var timeout units.Duration
 		if at := node.Field(key).Value; at != nil && timeout.UnmarshalText([]byte(at.Text)) == nil && timeout == 0 {
 			problems.Add(at, "%s must be more than 0", key)

@@ -16,6 +16,8 @@ type Breaker struct {
 	failures int
 	// until is zero while the breaker is closed.
 	until time.Time
+	// asked is the end of the wait that the provider has asked for.
+	asked time.Time
 }
 
 // New returns a closed breaker.
@@ -46,7 +48,7 @@ func (b *Breaker) Answered() {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.failures, b.until = 0, time.Time{}
+	b.failures, b.until, b.asked = 0, time.Time{}, time.Time{}
 }
 
 // Failed counts a passing failure. A provider that asks for a wait opens the breaker for that long.
@@ -56,6 +58,7 @@ func (b *Breaker) Failed(now time.Time, wait time.Duration) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.asked = now.Add(wait)
 	if b.failures++; b.failures >= b.settings.Failures {
 		wait = max(wait, time.Duration(b.settings.Cooldown))
 	}
@@ -75,4 +78,14 @@ func (b *Breaker) OpenUntil(now time.Time) time.Time {
 		return b.until
 	}
 	return time.Time{}
+}
+
+// Asked returns what is left of the wait that the provider has asked for.
+func (b *Breaker) Asked(now time.Time) time.Duration {
+	if b == nil {
+		return 0
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return max(b.asked.Sub(now), 0)
 }

@@ -15,8 +15,13 @@ import (
 	"github.com/runmesh/runmesh/services/model-gateway/internal/tokens"
 )
 
-// leastOutput is the smallest output limit that every API takes.
-const leastOutput = 16
+const (
+	// leastOutput is the smallest output limit that every API takes, and mostForEffort the largest that
+	// every model with an effort does.
+	leastOutput, mostForEffort = 16, 32_000
+	// mostExcess keeps one wild count from making a model's every later call too dear.
+	mostExcess = 4096
+)
 
 // Call is a call to one model, as far as its worst case depends on it.
 type Call struct {
@@ -29,6 +34,8 @@ type Call struct {
 	// DefaultOutput is the most output that a prompt with no limit of its own is allowed, beside
 	// the thinking tokens that it asks for.
 	DefaultOutput int32
+	// Waits is called if the call has to wait for room.
+	Waits func()
 }
 
 // Reservation is a call's worst case, set aside in all its budgets. Exactly one of Release, Forfeit
@@ -80,10 +87,14 @@ func (k *Keeper) Reserve(ctx context.Context, budgets []Budget, call Call) (*Res
 
 func (r *Reservation) wish() ledger.Wish {
 	price := cmp.Or(r.call.Price, &config.Price{})
-	thinking := int64(max(r.call.Prompt.GetOptions().GetThinking().GetTokens(), 0))
+	thinking := r.call.Prompt.GetOptions().GetThinking()
+	most := int64(r.call.DefaultOutput) + int64(provider.ThinkingTokens(thinking))
+	if thinking.GetEffort() != "" {
+		most = min(most, int64(max(r.call.DefaultOutput, mostForEffort)))
+	}
 	wish := ledger.Wish{
 		Base: atMost(r.input, price.Input, price.CacheRead, price.CacheWrite), Unit: atMost(1, price.Output),
-		Least: int64(min(leastOutput, r.call.DefaultOutput)), Most: min(int64(r.call.DefaultOutput)+thinking, math.MaxInt32),
+		Least: int64(min(leastOutput, r.call.DefaultOutput)), Most: min(most, math.MaxInt32), Waits: r.call.Waits,
 	}
 	if own := int64(r.call.Prompt.GetOptions().GetMaxOutputTokens()); own > 0 {
 		wish.Least, wish.Most = own, own
@@ -121,21 +132,31 @@ func (r *Reservation) Forfeit() *corev1.Usage {
 	return r.assume(r.input, r.hold.Units)
 }
 
-// Settle charges a priced usage. Where the provider left a count out, it charges the most that this
+// Settle charges an answer's priced usage. Where the provider left a count out, it charges the most that this
 // can have been, and returns what it assumed.
-func (r *Reservation) Settle(usage *corev1.Usage, answer *modelv1.Message) (assumed *corev1.Usage) {
+func (r *Reservation) Settle(answer *gatewayv1.Completion) (assumed *corev1.Usage) {
 	if r == nil {
 		return nil
 	}
+	usage := answer.GetUsage()
 	input, output := usage.GetInputTokens(), usage.GetOutputTokens()
 	if input > r.input && tokens.TextOnly(r.call.Prompt) {
 		r.keeper.learn(r.call.Model, input-r.bound)
 	}
-	if input == 0 || output == 0 && len(answer.GetParts()) > 0 {
-		return r.assume(cmp.Or(input, r.input), cmp.Or(output, min(r.hold.Units, tokens.BoundAnswer(answer))))
+	if input == 0 || output == 0 {
+		return r.assume(cmp.Or(input, r.input), cmp.Or(output, r.uncounted(answer)))
 	}
 	r.hold.Settle(ledger.Amount{Tokens: input + output, NanoUSD: nanos(usage.GetCostUsd())})
 	return nil
+}
+
+// uncounted bounds an answer's output by what it shows, unless there are signs of more than that.
+func (r *Reservation) uncounted(answer *gatewayv1.Completion) int64 {
+	thinks := provider.ThinkingTokens(r.call.Prompt.GetOptions().GetThinking()) > 0
+	if thinks || len(answer.GetMessage().GetParts()) == 0 || answer.GetFinishReason() == modelv1.FinishReason_FINISH_REASON_LENGTH {
+		return r.hold.Units
+	}
+	return min(r.hold.Units, tokens.BoundAnswer(answer.GetMessage()))
 }
 
 func (r *Reservation) assume(input, output int64) *corev1.Usage {
@@ -159,5 +180,5 @@ func (r *Reservation) CutShort(answer *gatewayv1.Completion) error {
 func (k *Keeper) learn(model string, excess int64) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.excess[model] = max(k.excess[model], excess)
+	k.excess[model] = min(max(k.excess[model], excess), mostExcess)
 }

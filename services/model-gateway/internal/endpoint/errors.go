@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -26,7 +27,7 @@ var (
 	// gaveUp has the statuses of a proxy that stopped waiting, while the model may have gone on.
 	gaveUp = []int{http.StatusRequestTimeout, 499, http.StatusGatewayTimeout, 524, 598, 599}
 	// turnedAway has the statuses that a provider settles on before it starts a model.
-	turnedAway = []int{http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusNotFound, http.StatusTooManyRequests, statusOverloaded}
+	turnedAway = []int{http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusNotFound, http.StatusTooManyRequests, http.StatusServiceUnavailable, statusOverloaded}
 )
 
 // refused words a response whose status is not 200.
@@ -118,13 +119,22 @@ func (e *Endpoint) quote(words string) string {
 	return strconv.Quote(string(characters))
 }
 
-// scrub removes the key, also as JSON or a URL would spell it.
+// scrub removes the key, and the values of headers and of the query that are long enough to be one,
+// also as JSON or a URL would spell them.
 func (e *Endpoint) scrub(text string) string {
-	if e.Key == "" {
-		return text
+	const mask, shortestSecret = "[key]", 12
+	values := slices.Concat(slices.Collect(maps.Values(e.Base.Query()))...)
+	for _, header := range e.Headers {
+		values = append(values, strings.Fields(header)...)
 	}
-	const mask = "[key]"
-	inJSON := jsontext.Of(e.Key)
-	inJSON = inJSON[1 : len(inJSON)-1]
-	return strings.NewReplacer(e.Key, mask, inJSON, mask, strings.ReplaceAll(inJSON, "/", `\/`), mask, url.QueryEscape(e.Key), mask).Replace(text)
+	values = slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestSecret })
+	if e.Key != "" {
+		values = append(values, e.Key)
+	}
+	for _, secret := range values {
+		inJSON := jsontext.Of(secret)
+		inJSON = inJSON[1 : len(inJSON)-1]
+		text = strings.NewReplacer(secret, mask, inJSON, mask, strings.ReplaceAll(inJSON, "/", `\/`), mask, url.QueryEscape(secret), mask).Replace(text)
+	}
+	return text
 }

@@ -10,14 +10,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 const (
-	// pingTimeout is how long a gateway may be silent before nobody waits for its calls.
-	pingTimeout = 2 * time.Second
+	// pingTimeout is how long NATS has to say that a gateway is gone. One that is only slow is not.
+	pingTimeout = 250 * time.Millisecond
 	// writePause separates two tries at a write while NATS is away.
 	writePause = 200 * time.Millisecond
 )
@@ -47,6 +48,8 @@ type account struct {
 	// charges them nothing.
 	promised Amount
 	waiting  []*Hold
+	// first is the hold that waits for this account's room, and that no other may overtake.
+	first *Hold
 
 	others   map[string]entry
 	dead     map[string]bool
@@ -126,18 +129,22 @@ func (a *account) load(ctx context.Context) error {
 		a.own = own
 	}
 	a.others, a.dead, a.revision, a.readTime = stored.Gateways, dead, revision, time.Now()
-	a.review()
+	a.review(a)
 	return nil
 }
 
 func (l *Ledger) lives(gateway string) bool {
 	_, err := l.conn.Request(topology.GatewaySubject(gateway), nil, pingTimeout)
-	return err == nil
+	return !errors.Is(err, nats.ErrNoResponders)
 }
 
-// review gives the holds that wait another chance, in the order in which they came.
-func (a *account) review() {
-	a.waiting = slices.DeleteFunc(a.waiting, (*Hold).decide)
+// review gives the holds that wait on some accounts another chance, in the order in which they came.
+func (l *Ledger) review(accounts ...*account) {
+	for l.stale = append(l.stale, accounts...); len(l.stale) > 0; {
+		a := l.stale[0]
+		l.stale = l.stale[1:]
+		a.waiting = slices.DeleteFunc(a.waiting, (*Hold).decide)
+	}
 }
 
 // changed has the gateway's entry stored in the background.

@@ -16,6 +16,8 @@ var ErrOvertaken = errors.New("another gateway took the room first")
 type Wish struct {
 	Base, Unit  Amount
 	Least, Most int64
+	// Waits, unless it is nil, is called if the wish is not decided at once.
+	Waits func()
 }
 
 // Shortfall is the error of a wish that no settling of other calls can make room for.
@@ -75,8 +77,8 @@ func (h *Hold) await(ctx context.Context) error {
 				return err
 			}
 		}
-		if first {
-			h.queue()
+		if first && h.queue() && h.wish.Waits != nil {
+			h.wish.Waits()
 		}
 		select {
 		case <-h.decided:
@@ -91,14 +93,17 @@ func (h *Hold) await(ctx context.Context) error {
 	}
 }
 
-func (h *Hold) queue() {
+// queue reports whether the hold has to wait.
+func (h *Hold) queue() bool {
 	h.ledger.mu.Lock()
 	defer h.ledger.mu.Unlock()
-	if !h.decide() {
-		for _, a := range h.accounts {
-			a.waiting = append(a.waiting, h)
-		}
+	if h.decide() {
+		return false
 	}
+	for _, a := range h.accounts {
+		a.waiting = append(a.waiting, h)
+	}
+	return true
 }
 
 // decide grants or refuses the wish if it can, and reports whether the hold waits no longer.
@@ -106,30 +111,48 @@ func (h *Hold) decide() bool {
 	if h.state != wished || h.shortfall != nil {
 		return true
 	}
-	now, atBest := h.wish.Most, h.wish.Most
+	units, fitting := h.wish.Most, make([]int64, len(h.accounts))
 	for i, a := range h.accounts {
 		spent, held := a.balance()
 		room := h.caps[i].Limit.Add(-1, spent).Add(-1, h.wish.Base)
-		units := room.holds(h.wish.Unit)
-		if units < h.wish.Least {
+		switch atBest := room.holds(h.wish.Unit); {
+		case atBest < h.wish.Least:
 			h.shortfall = &Shortfall{i, spent}
+			h.stepAside(h.accounts...)
 			close(h.decided)
 			return true
+		case atBest < units:
+			units, h.Tightest = atBest, i
 		}
-		if units < atBest {
-			atBest, h.Tightest = units, i
-		}
-		now = min(now, room.Add(-1, held).holds(h.wish.Unit))
+		fitting[i] = room.Add(-1, held).holds(h.wish.Unit)
 	}
-	if now < atBest {
+	waits := false
+	for i, a := range h.accounts {
+		// A hold is first only where room is what it lacks, so two never wait for each other.
+		if fitting[i] >= units {
+			h.stepAside(a)
+		} else if a.first == nil {
+			a.first = h
+		}
+		waits = waits || a.first != nil
+	}
+	if waits {
 		return false
 	}
-	h.state, h.Units, h.amount = promised, now, h.wish.Base.Add(now, h.wish.Unit)
+	h.state, h.Units, h.amount = promised, units, h.wish.Base.Add(units, h.wish.Unit)
 	for _, a := range h.accounts {
 		a.promised = a.promised.Add(1, h.amount)
 	}
 	close(h.decided)
 	return true
+}
+
+func (h *Hold) stepAside(accounts ...*account) {
+	for _, a := range accounts {
+		if a.first == h {
+			a.first, h.ledger.stale = nil, append(h.ledger.stale, a)
+		}
+	}
 }
 
 // Commit makes the hold durable and known to other gateways. Only then may its call be sent.
@@ -171,10 +194,12 @@ func (h *Hold) Settle(charge Amount) {
 			a.promised = a.promised.Add(-1, h.amount)
 		}
 	}
+	if h.stepAside(h.accounts...); was == wished {
+		h.ledger.review()
+	} else {
+		h.ledger.review(h.accounts...)
+	}
 	for _, a := range h.accounts {
-		if was != wished {
-			a.review()
-		}
 		a.leaveLocked()
 	}
 }

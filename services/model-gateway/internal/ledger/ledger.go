@@ -48,6 +48,8 @@ type Ledger struct {
 	// mu guards every account and hold, so that a hold is taken on all its accounts at once.
 	mu       sync.Mutex
 	accounts map[string]*account
+	// stale has the accounts whose waiting holds are due a review.
+	stale []*account
 }
 
 // Open returns a ledger, which its owner must Close.

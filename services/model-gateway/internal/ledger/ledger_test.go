@@ -106,3 +106,23 @@ func TestAWaitThatIsCancelledHoldsNothing(t *testing.T) {
 	l.Close()
 	assert.Empty(t, l.accounts)
 }
+
+func TestASmallHoldDoesNotOvertakeALargeOne(t *testing.T) {
+	l, caps := open(t, meshtest.New(t)), []Cap{{Account: "a", Limit: tokens(10)}}
+	running, err := take(t.Context(), l, caps, Wish{Base: tokens(4)})
+	require.NoError(t, err)
+	granted, waits := make(chan *Hold), make(chan struct{})
+	for _, size := range []int64{9, 2} {
+		go func() {
+			h, err := l.Reserve(t.Context(), caps, Wish{Base: tokens(size), Waits: func() { waits <- struct{}{} }})
+			assert.NoError(t, err)
+			granted <- h
+		}()
+		<-waits
+	}
+	for _, size := range []int64{9, 2} {
+		running.Settle(Amount{})
+		running = <-granted
+		assert.Equal(t, tokens(size), running.amount)
+	}
+}

@@ -39,68 +39,78 @@ func NewGate(provider string, rates config.Rates, accounts *ledger.Ledger, bucke
 	return gate
 }
 
-// Pass is a call's way through a gate. A nil one does nothing.
+// Pass is a call's way through a gate: Queue, Enter and Leave. A nil one does nothing.
 type Pass struct {
 	gate   *Gate
+	inLine bool
 	place  *ledger.Hold
+	// tokens is how many are booked.
 	tokens int64
 }
 
-// Enter waits for a place among the calls in flight, and briefly for the rates to have room for
-// about so many tokens. When they have none for longer, the error is a *Full.
-func (g *Gate) Enter(ctx context.Context, tokens func() int64) (*Pass, error) {
+// Pass returns one that holds nothing yet.
+func (g *Gate) Pass() *Pass {
 	if g == nil {
-		return nil, nil
+		return nil
 	}
-	pass := &Pass{gate: g}
-	var err error
-	if g.line != nil {
-		if pass.place, err = g.takePlace(ctx); err != nil {
-			return nil, err
-		}
+	return &Pass{gate: g}
+}
+
+// Queue waits for the call's turn among this gateway's, unless it has that.
+func (p *Pass) Queue(ctx context.Context) error {
+	if p == nil || p.gate.line == nil || p.inLine {
+		return nil
+	}
+	err := p.gate.line.Acquire(ctx, 1)
+	p.inLine = err == nil
+	return err
+}
+
+// Enter waits for a place among all gateways' calls, and briefly for the rates to have room for
+// about so many tokens. When they have none for longer, the error is a *Full.
+func (p *Pass) Enter(ctx context.Context, tokens func() int64) error {
+	if p == nil {
+		return nil
+	}
+	err := p.Queue(ctx)
+	if err == nil && p.inLine {
+		err = p.takePlace(ctx)
 	}
 	// The rates come last, or calls that had queued for a place would be sent in a burst.
-	if g.meter != nil {
-		if pass.tokens, err = g.meter.take(ctx, tokens()); err != nil {
-			pass.leavePlace()
-			return nil, err
-		}
+	if err == nil && p.gate.meter != nil {
+		p.tokens, err = p.gate.meter.take(ctx, tokens())
 	}
-	return pass, nil
+	return err
 }
 
-func (g *Gate) takePlace(ctx context.Context) (*ledger.Hold, error) {
-	if err := g.line.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
+func (p *Pass) takePlace(ctx context.Context) error {
 	for {
-		place, err := g.ledger.Reserve(ctx, []ledger.Cap{g.places}, ledger.Wish{Base: ledger.Amount{Calls: 1}})
-		if err == nil {
-			if err = place.Commit(ctx); err == nil {
-				return place, nil
-			}
-			place.Settle(ledger.Amount{})
+		place, err := p.gate.ledger.Reserve(ctx, []ledger.Cap{p.gate.places}, ledger.Wish{Base: ledger.Amount{Calls: 1}})
+		if err != nil {
+			return err
 		}
-		if !errors.Is(err, ledger.ErrOvertaken) {
-			g.line.Release(1)
-			return nil, err
+		if err = place.Commit(ctx); !errors.Is(err, ledger.ErrOvertaken) {
+			p.place = place
+			return err
 		}
+		place.Settle(ledger.Amount{})
 	}
 }
 
-// Leave ends a call that took so many tokens. Its guess stands when the number is negative.
+// Leave gives back all that the pass holds, for a call that took so many tokens. The guess stands
+// when the number is negative.
 func (p *Pass) Leave(tokens int64) {
 	if p == nil {
 		return
 	}
-	if p.leavePlace(); p.gate.meter != nil && tokens >= 0 {
-		p.gate.meter.correct(tokens - p.tokens)
-	}
-}
-
-func (p *Pass) leavePlace() {
 	if p.place != nil {
 		p.place.Settle(ledger.Amount{})
+	}
+	if p.inLine {
 		p.gate.line.Release(1)
 	}
+	if p.gate.meter != nil && tokens >= 0 {
+		p.gate.meter.owed.Add(tokens - p.tokens)
+	}
+	*p = Pass{gate: p.gate}
 }

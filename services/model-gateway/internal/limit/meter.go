@@ -24,10 +24,8 @@ type meter struct {
 	key    string
 	// owed is by how many tokens the guesses for ended calls were off. The next call books it.
 	owed atomic.Int64
-
+	// mu keeps this gateway's own calls from racing for the stored levels.
 	mu sync.Mutex
-	// lineEnd is when the last call that was put off is due back.
-	lineEnd time.Time
 }
 
 // levels are the times at which the buckets will be full again, as they are stored.
@@ -41,25 +39,10 @@ type Full struct {
 	// Setting names the rate, and Wait is how long it will have no room.
 	Setting string
 	Wait    time.Duration
-
-	meter *meter
-	// share is how long the bucket takes to earn the call.
-	share time.Duration
 }
 
 func (f *Full) Error() string {
 	return fmt.Sprintf("the provider's %s has no room for the call for %s", f.Setting, f.Wait.Round(time.Second))
-}
-
-// Queue is for a call that is sure to come back. It returns a wait that ends after those of the
-// calls which queued before, so that they do not all return for the same bit of room.
-func (f *Full) Queue() time.Duration {
-	f.meter.mu.Lock()
-	defer f.meter.mu.Unlock()
-	now := time.Now()
-	wait := max(f.Wait, f.meter.lineEnd.Sub(now))
-	f.meter.lineEnd = now.Add(wait + f.share)
-	return wait
 }
 
 // take returns how many tokens it booked, which is never more than an empty bucket can earn.
@@ -69,20 +52,15 @@ func (m *meter) take(ctx context.Context, tokens int64) (int64, error) {
 	for errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 		wait, err = m.book(ctx, tokens)
 	}
-	if err != nil || wait <= 0 {
-		return tokens, err
+	if err != nil {
+		return 0, err
 	}
 	select {
 	case <-time.After(wait):
 		return tokens, nil
 	case <-ctx.Done():
-		m.correct(-tokens)
-		return 0, ctx.Err()
+		return tokens, ctx.Err()
 	}
-}
-
-func (m *meter) correct(tokens int64) {
-	m.owed.Add(tokens)
 }
 
 // book takes a call's share, if there will soon be room for it, and returns how soon.
@@ -101,11 +79,11 @@ func (m *meter) book(ctx context.Context, tokens int64) (time.Duration, error) {
 
 	now, owed := time.Now(), m.owed.Load()
 	stored.Tokens = stored.Tokens.Add(timeFor(owed, m.rates.TokensPerMinute))
-	full := &Full{meter: m}
+	full := &Full{}
 	draw := func(level *time.Time, setting string, share time.Duration) {
 		ahead := max(level.Sub(now), 0) + share
 		if *level = now.Add(ahead); share > 0 && ahead-time.Minute > full.Wait {
-			full.Setting, full.Wait, full.share = setting, ahead-time.Minute, share
+			full.Setting, full.Wait = setting, ahead-time.Minute
 		}
 	}
 	draw(&stored.Requests, "requests_per_minute", timeFor(1, m.rates.RequestsPerMinute))

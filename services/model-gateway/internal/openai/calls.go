@@ -92,7 +92,9 @@ func startsAnother(f fragment, call *provider.Part) bool {
 	case f.Function.Name == "" || call.Name == "":
 		return false
 	case f.ID != "" && call.ID != "" && f.ID != call.ID:
-		return true
+		// Some servers make up an id for each fragment.
+		begins := strings.HasPrefix(strings.TrimSpace(string(f.Function.Arguments)), "{") || f.Function.Arguments == ""
+		return begins || f.Function.Name != call.Name || call.Content() == "" || closed(call)
 	case f.Function.Name != call.Name:
 		// Until the arguments begin, and with no id to announce a call, this is more of the name.
 		return call.Content() != "" || f.ID != ""

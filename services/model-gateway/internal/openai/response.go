@@ -3,6 +3,7 @@ package openai
 import (
 	"encoding/json"
 	"io"
+	"reflect"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
@@ -21,7 +22,7 @@ type chunk struct {
 	Usage dialect.Usage `json:"usage"`
 	// Timings are llama.cpp's, whose older versions count cached tokens nowhere else.
 	Timings struct {
-		Cached int64 `json:"cache_n"`
+		Cached dialect.Count `json:"cache_n"`
 	} `json:"timings"`
 }
 
@@ -82,7 +83,7 @@ func (d *decoder) Decode(data []byte) error {
 	}
 	choice := c.Choices[0]
 	switch {
-	case choice.Delta != nil:
+	case choice.Delta != nil && (choice.Message == nil || d.started || !reflect.ValueOf(*choice.Delta).IsZero()):
 		d.add(choice.Delta)
 	case choice.Message != nil && !d.started:
 		for i := range choice.Message.ToolCalls {

@@ -119,10 +119,20 @@ func (a *Answer) call(part *Part) *modelv1.ToolCall {
 		Name:      cmp.Or(part.Name, unnamed),
 		Arguments: &corev1.Json{Text: "{}"},
 	}
-	if arguments, err := jsontext.Compact(part.Content()); err == nil && arguments[0] == '{' {
+	if arguments, err := jsontext.Compact(argumentsIn(part.Content())); err == nil && arguments[0] == '{' {
 		call.Arguments.Text = arguments
 	} else if strings.TrimSpace(part.Content()) != "" {
 		call.MalformedArguments = part.Content()
 	}
 	return call
+}
+
+// argumentsIn allows for servers that say null for no arguments, or that open a call with {} and then
+// send its real ones.
+func argumentsIn(content string) string {
+	rest := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(content), "{}"))
+	if rest == jsontext.Null {
+		return "{}"
+	}
+	return cmp.Or(rest, content)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -41,11 +42,29 @@ func Reference(content proto.Message) *modelv1.ContentReference {
 
 // Add sends a record on its way, and keeps no call waiting for it.
 func (s *Store) Add(tenant string, record *modelv1.CallRecord) error {
+	if record.GetOutcome() != modelv1.CallOutcome_CALL_OUTCOME_SUCCEEDED || len(record.GetRoute()) > 1 {
+		record = unquoted(record)
+	}
 	data, err := proto.Marshal(record)
 	if err != nil {
 		return err
 	}
 	return s.js.Conn().Publish(topology.CallsSubject(tenant, record.GetRunId()), data)
+}
+
+// quotation matches one to its end, or to that of a message which was cut short.
+var quotation = regexp.MustCompile(`"(?:[^"\\]|\\.)*("|\\?$)`)
+
+// unquoted returns a record without the words of providers, who may repeat a prompt or an answer.
+func unquoted(record *modelv1.CallRecord) *modelv1.CallRecord {
+	record = proto.CloneOf(record)
+	if err := record.GetError(); err != nil {
+		err.Message = quotation.ReplaceAllString(err.GetMessage(), `"…"`)
+	}
+	for _, hop := range record.GetRoute() {
+		hop.Error = quotation.ReplaceAllString(hop.GetError(), `"…"`)
+	}
+	return record
 }
 
 // List returns a page of a tenant's records.

@@ -30,8 +30,6 @@ type Request struct {
 	Prompt *gatewayv1.Prompt
 	// Counted may be nil.
 	Counted *gatewayv1.Counted
-	// Patient is set when the caller is sure to come back if a limit puts the call off.
-	Patient bool
 }
 
 // Audience follows a call as it goes.
@@ -49,8 +47,6 @@ type call struct {
 	audience Audience
 	record   *modelv1.CallRecord
 	failures []*provider.Error
-	// full is the rate, of those that put the call off, that will first have room.
-	full *limit.Full
 }
 
 // Generate tries an alias's models in order, until one answers or fails for a lasting reason. The
@@ -92,12 +88,17 @@ func (c *call) travel(ctx context.Context) (*gatewayv1.Completion, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A model whose breaker is open goes to the end of the list, once: it beats no model at all.
+	// A model whose breaker is open goes to the end of the list, once: it beats no model at all. Not so
+	// one whose provider has asked to be left alone.
 	for i, listed := 0, len(targets); i < len(targets); i++ {
 		t := targets[i]
 		if i < listed && listed > 1 && !t.breaker.Admits(time.Now()) {
 			c.note(t, &modelv1.Hop{Outcome: modelv1.CallOutcome_CALL_OUTCOME_REFUSED, Error: "its circuit breaker is open"})
-			targets = append(targets, t)
+			if wait := t.breaker.Asked(time.Now()); wait > 0 {
+				c.failures = append(c.failures, &provider.Error{Class: provider.Transient, Message: t.reference + ": its provider has asked for a wait", RetryAfter: wait})
+			} else {
+				targets = append(targets, t)
+			}
 			continue
 		}
 		completion, moveOn := c.hop(ctx, t)
@@ -108,11 +109,7 @@ func (c *call) travel(ctx context.Context) (*gatewayv1.Completion, error) {
 			break
 		}
 	}
-	failure := join(c.failures)
-	if failure.Class == provider.Limited && c.Patient {
-		failure.RetryAfter = c.full.Queue()
-	}
-	return nil, failure
+	return nil, join(c.failures)
 }
 
 // plan returns the call's models. It refuses an unpriced one even if that is a last resort, so that
@@ -147,9 +144,6 @@ func (c *call) hop(ctx context.Context, t target) (answer *gatewayv1.Completion,
 	failure := *provider.AsError(err)
 	if full, ok := errors.AsType[*limit.Full](err); ok {
 		failure = provider.Error{Class: provider.Limited, Message: full.Error(), RetryAfter: full.Wait}
-		if c.full == nil || full.Wait < c.full.Wait {
-			c.full = full
-		}
 	}
 	h.entry.Error, failure.Message = failure.Message, t.reference+": "+failure.Message
 	c.failures = append(c.failures, &failure)
@@ -166,8 +160,10 @@ func (c *call) note(t target, entry *modelv1.Hop) {
 // join makes one failure of a route's several. Its class is the most hopeful, since the next attempt
 // goes the same way, and its wait is the shortest that was asked for.
 func join(failures []*provider.Error) *provider.Error {
+	// soon is how long a model that named no wait is left, when others have named longer ones.
+	const soon = 30 * time.Second
 	hope := map[provider.Class]int{provider.Transient: 1, provider.Limited: 2}
-	joined := *failures[len(failures)-1]
+	joined, unasked := *failures[len(failures)-1], false
 	messages := make([]string, len(failures))
 	for i, failure := range failures {
 		if messages[i] = failure.Message; hope[failure.Class] > hope[joined.Class] {
@@ -176,7 +172,10 @@ func join(failures []*provider.Error) *provider.Error {
 		if failure.RetryAfter > 0 {
 			joined.RetryAfter = min(failure.RetryAfter, cmp.Or(joined.RetryAfter, failure.RetryAfter))
 		}
+		unasked = unasked || failure.Class == provider.Transient && failure.RetryAfter == 0
 	}
-	joined.Message = strings.Join(messages, "; then ")
+	if joined.Message = strings.Join(messages, "; then "); unasked {
+		joined.RetryAfter = min(joined.RetryAfter, soon)
+	}
 	return &joined
 }

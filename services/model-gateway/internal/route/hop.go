@@ -3,6 +3,7 @@ package route
 import (
 	"context"
 	"errors"
+	"regexp"
 	"time"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
@@ -18,6 +19,9 @@ import (
 
 // usualOutput is what a rate books for an answer that has no limit, until the true count is known.
 const usualOutput = 1024
+
+// outputLimit matches the names that providers have for one.
+var outputLimit = regexp.MustCompile(`(?i)max_?(output|completion)?_?tokens`)
 
 // hop is a call's try at one model.
 type hop struct {
@@ -40,6 +44,7 @@ func (h *hop) run(ctx context.Context) (*gatewayv1.Completion, error) {
 	if h.unfit = err != nil; h.unfit {
 		return nil, err
 	}
+	h.pass = t.gate.Pass()
 	for err = ledger.ErrOvertaken; errors.Is(err, ledger.ErrOvertaken); {
 		err = h.admit(ctx, fitted.Prompt)
 	}
@@ -47,41 +52,52 @@ func (h *hop) run(ctx context.Context) (*gatewayv1.Completion, error) {
 		return nil, blameStorage(err)
 	}
 
+	unlimited := fitted.Prompt.GetOptions().GetMaxOutputTokens() == 0
 	h.reservation.Limit(fitted.Prompt.GetOptions())
 	completion, err := t.Generate(ctx, provider.Request{Model: t.model, Prompt: fitted.Prompt, Can: t.can}, h.call.audience)
 	if err != nil {
-		h.failed(ctx, provider.AsError(err))
-		return nil, err
+		failure := *provider.AsError(err)
+		if h.failed(ctx, &failure); unlimited && failure.Class == provider.BadRequest && outputLimit.MatchString(failure.Message) {
+			failure.Message += "; the call has no max_output_tokens, so set that, or the provider's default_output_tokens"
+		}
+		return nil, &failure
 	}
 	fitted.Restore(completion)
 	return completion, h.answered(completion)
 }
 
-// admit returns once the call may be sent. It waits for its budgets first, so that a call which is
-// short of money keeps nobody from the provider.
+// admit returns once the call may be sent. It sets no money aside while it queues for its provider,
+// and steps out of that queue while it waits for money, so that neither wait holds up the other's calls.
 func (h *hop) admit(ctx context.Context, prompt *gatewayv1.Prompt) (err error) {
 	c, t := h.call, h.target
+	h.reservation = nil
+	defer func() {
+		if err != nil {
+			h.pass.Leave(0)
+			h.reservation.Release()
+		}
+	}()
+	if err := h.pass.Queue(ctx); err != nil {
+		return err
+	}
 	worst := budget.Call{Model: t.reference, Kind: t.kind, Price: t.price, Prompt: prompt, DefaultOutput: c.models.BoundsOf(t.providerName).DefaultOutputTokens}
+	worst.Waits = func() { h.pass.Leave(0) }
 	if c.Counted.GetModel() == t.reference && len(prompt.GetMessages()) == len(c.Prompt.GetMessages()) {
 		worst.Counted = c.Counted
 	}
 	if h.reservation, err = c.Budgets.Reserve(ctx, c.Budgets.Of(c.Caller, time.Now()), worst); err != nil {
 		return err
 	}
-	h.pass, err = t.gate.Enter(ctx, func() int64 {
+	err = h.pass.Enter(ctx, func() int64 {
 		if output := prompt.GetOptions().GetMaxOutputTokens(); output > 0 {
 			return tokens.Estimate(prompt) + int64(output)
 		}
 		return tokens.Estimate(prompt) + usualOutput
 	})
-	if err == nil {
-		err = h.reservation.Commit(ctx)
-	}
 	if err != nil {
-		h.pass.Leave(0)
-		h.reservation.Release()
+		return err
 	}
-	return err
+	return h.reservation.Commit(ctx)
 }
 
 // blameStorage classifies what kept a call from being admitted, if that was no budget and no limit.
@@ -113,7 +129,7 @@ func (h *hop) answered(completion *gatewayv1.Completion) error {
 	completion.Message.Model, completion.Usage = t.reference, budget.Priced(completion.GetUsage(), t.price)
 	record.Provider, record.Model, record.Usage = t.providerName, t.reference, completion.GetUsage()
 	t.breaker.Answered()
-	h.entry.AssumedUsage = h.reservation.Settle(completion.GetUsage(), completion.GetMessage())
+	h.entry.AssumedUsage = h.reservation.Settle(completion)
 	h.pass.Leave(reported(completion.GetUsage()))
 
 	err := h.reservation.CutShort(completion)

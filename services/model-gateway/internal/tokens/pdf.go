@@ -16,6 +16,7 @@ const (
 
 var (
 	pageObject   = regexp.MustCompile(`/Type\s*/Page\b`)
+	escapedName  = regexp.MustCompile(`/Type\s*/\w*#|/\w*#[4-7]\w+\s*/Page\b`)
 	objectStream = regexp.MustCompile(`(?s)/ObjStm.{0,512}?stream\r?\n`)
 )
 
@@ -23,14 +24,14 @@ var (
 // so pages that an edit has replaced count too.
 func pages(pdf []byte) int64 {
 	byteBound := int64(len(pdf)/smallestPage + 1)
-	count, allowance := len(pageObject.FindAllIndex(pdf, -1)), int64(mostInflated)
+	count, allowance := pageObjects(pdf), int64(mostInflated)
 	for _, header := range objectStream.FindAllIndex(pdf, -1) {
 		packed, err := zlib.NewReader(bytes.NewReader(pdf[header[1]:]))
 		if err != nil {
 			return max(byteBound, int64(count))
 		}
 		objects, err := io.ReadAll(io.LimitReader(packed, allowance))
-		count += len(pageObject.FindAllIndex(objects, -1))
+		count += pageObjects(objects)
 		// Even an empty stream costs a decompressor.
 		if allowance -= int64(len(objects)) + 1024; err != nil || allowance <= 0 {
 			return max(byteBound, int64(count))
@@ -40,4 +41,9 @@ func pages(pdf []byte) int64 {
 		return byteBound
 	}
 	return int64(count)
+}
+
+// pageObjects takes an object whose type is spelt with escapes for a page.
+func pageObjects(data []byte) int {
+	return len(pageObject.FindAllIndex(data, -1)) + len(escapedName.FindAllIndex(data, -1))
 }

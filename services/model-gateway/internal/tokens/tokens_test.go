@@ -41,6 +41,7 @@ func TestPagesAreFoundPackedOrNot(t *testing.T) {
 	const plain, header = "<< /Type /Pages >> << /Type /Page >>", "<</Type/ObjStm/Filter/FlateDecode>>\nstream\r\n"
 
 	assert.EqualValues(t, 1, pages([]byte(plain)))
+	assert.EqualValues(t, 2, pages([]byte(plain+"<</Type/P#61ge>>")))
 	assert.EqualValues(t, 301, pages([]byte(plain+header+packed.String()+"\nendstream")))
 	assert.EqualValues(t, 11, pages([]byte(plain+header+strings.Repeat("?", 10*smallestPage))), "encrypted")
 }

@@ -15,6 +15,9 @@ import (
 var (
 	// passingFailures is for a call that fails for a reason that may pass.
 	passingFailures = workflow.Retry{Attempts: 4, Backoff: "exponential", Delay: 500 * time.Millisecond, MaxDelay: time.Minute}
+	// crowded spreads out the calls that a provider's limit puts off, so that they do not all come back
+	// for the same bit of room.
+	crowded = workflow.Retry{Backoff: "exponential", Delay: time.Second, MaxDelay: 5 * time.Minute}
 	// crashes is for a call that is cut off. Its end stops one that itself takes its service down.
 	crashes = workflow.Retry{Attempts: 20, Backoff: "exponential", Delay: 100 * time.Millisecond, MaxDelay: 5 * time.Second}
 )
@@ -44,6 +47,9 @@ func (t *transition) attemptFailed(c *call, result Result) {
 	switch {
 	case (passing || cause.GetDeferred()) && !overBudget(cause.GetError()):
 		pause := max(passingFailures.Pause(c.failures+1, jitter(t.id, c.id(), c.failures)), cause.GetRetryAfter().AsDuration())
+		if attempt := c.start.GetCall().GetAttempt(); cause.GetDeferred() {
+			pause += time.Duration(float64(crowded.Pause(attempt, 0)) * jitter(t.id, c.id(), attempt))
+		}
 		failure.RetryTime, failure.Deferred = timestamppb.New(t.now.Add(pause)), cause.GetDeferred()
 	case cause.GetToolError():
 		failure.Outcome = eventv1.Outcome_OUTCOME_TOOL_ERROR
