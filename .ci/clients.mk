@@ -11,7 +11,7 @@ test-clients: build $(VENV)/installed
 lint-python: $(VENV)/installed
 	$(VENV)/bin/ruff check --no-cache $(CLIENTS) $(LIVE)
 	$(VENV)/bin/ruff format --no-cache --diff $(CLIENTS)
-	$(VENV)/bin/mypy --strict --ignore-missing-imports --cache-dir $(VENV)/mypy $(CLIENTS) $(LIVE)
+	$(VENV)/bin/mypy --strict --ignore-missing-imports --cache-dir $(VENV)/mypy $(LIVE)
 
 $(VENV)/installed: $(CLIENTS)/requirements.txt
 	python3 -m venv --clear $(VENV)

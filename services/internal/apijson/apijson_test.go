@@ -51,8 +51,8 @@ func TestAValueIsFoundInListsAndOneofs(t *testing.T) {
 	call := &modelv1.ToolCall{Name: "sum", Arguments: &corev1.Json{Text: `{"b":1,"a":2}`}}
 	assertRoundTrip(t, &eventv1.AgentMessage{Message: &modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT, Parts: []*modelv1.Part{
 		{Content: &modelv1.Part_Text{Text: "x"}}, {Content: &modelv1.Part_ToolCall{ToolCall: call}},
-	}}}, `{"message":{"role":"ROLE_ASSISTANT","parts":[{"text":"x"},`+
-		`{"toolCall":{"id":"","name":"sum","arguments":{"b":1,"a":2},"malformedArguments":""}}],"model":""}}`)
+	}}}, `{"message":{"role":"ROLE_ASSISTANT","parts":[{"text":"x","opaque":""},`+
+		`{"toolCall":{"id":"","name":"sum","arguments":{"b":1,"a":2},"malformedArguments":""},"opaque":""}],"model":""}}`)
 }
 
 func TestAValueIsFoundInAnErrorsDetails(t *testing.T) {

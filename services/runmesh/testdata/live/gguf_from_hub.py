@@ -6,6 +6,7 @@ llama.cpp's own converter is in no package and needs PyTorch, and this model nee
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import gguf
 import ml_dtypes  # noqa: F401 - teaches NumPy the bfloat16 that the weights are in.
@@ -16,11 +17,11 @@ from safetensors.numpy import load_file
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def read_json(name):
+def read_json(name: str) -> Any:
     return json.loads(Path(hf_hub_download(MODEL, name)).read_text(encoding="utf-8"))
 
 
-def add_shape(writer, config):
+def add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -31,7 +32,7 @@ def add_shape(writer, config):
     writer.add_rope_freq_base(config["rope_theta"])
 
 
-def add_tokenizer(writer, config):
+def add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     tokenizer = read_json("tokenizer.json")
     ids = tokenizer["model"]["vocab"]
     tokens = sorted(ids, key=ids.get)
@@ -46,7 +47,7 @@ def add_tokenizer(writer, config):
     writer.add_add_bos_token(False)
 
 
-def add_weights(writer, config):
+def add_weights(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, weights in load_file(hf_hub_download(MODEL, "model.safetensors")).items():
@@ -57,7 +58,7 @@ def add_weights(writer, config):
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights.astype(precision))
 
 
-def main(target):
+def main(target: Path) -> None:
     config = read_json("config.json")
     partial = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, "llama")
