@@ -12,7 +12,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/ledger"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
-	"github.com/runmesh/runmesh/services/model-gateway/internal/tokens"
+	"github.com/runmesh/runmesh/services/internal/tokens"
 )
 
 const (

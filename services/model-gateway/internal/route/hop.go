@@ -14,7 +14,7 @@ import (
 	"github.com/runmesh/runmesh/services/model-gateway/internal/ledger"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/limit"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
-	"github.com/runmesh/runmesh/services/model-gateway/internal/tokens"
+	"github.com/runmesh/runmesh/services/internal/tokens"
 )
 
 // usualOutput is what a rate books for an answer that has no limit, until the true count is known.

@@ -71,9 +71,9 @@ func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time
 }
 
 func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
-	ticket, model, command, http := proto.CloneOf(call.Ticket), call.Model, call.Command, call.HTTP
+	ticket, model, command, http, tool := proto.CloneOf(call.Ticket), call.Model, call.Command, call.HTTP, call.Tool
 	if wanted.IsZero() {
-		model, command, http = nil, nil, nil
+		model, command, http, tool = nil, nil, nil, nil
 	} else {
 		ticket.IssueTime = timestamppb.New(wanted)
 	}
@@ -82,6 +82,10 @@ func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Ti
 			Ticket: ticket, Model: model.GetModel(), Prompt: model.GetPrompt(), Caller: model.GetCaller(), Counted: model.GetCounted(),
 		}, grpc.WaitForReady(true))
 		return machine.Result{Completion: reply.GetCompletion(), Failure: reply.GetFailure(), Record: reply.GetRecord()}, err
+	}
+	if call.Tool != nil {
+		reply, err := brokerv1.NewToolServiceClient(d.Broker).CallTool(ctx, &brokerv1.CallToolRequest{Ticket: ticket, Call: tool}, grpc.WaitForReady(true))
+		return machine.Result{Value: reply.GetValue(), Attachments: reply.GetAttachments(), Failure: reply.GetFailure()}, err
 	}
 	if call.HTTP != nil {
 		reply, err := brokerv1.NewHttpServiceClient(d.Broker).CallHttp(ctx, &brokerv1.CallHttpRequest{Ticket: ticket, Call: http}, grpc.WaitForReady(true))

@@ -95,7 +95,7 @@ func detail(action workflow.Action) string {
 	case *workflow.Invoke:
 		return action.Tool.Name
 	case *workflow.Delegate:
-		return action.Agent.Name
+		return action.Agent.Written()
 	case *workflow.Parallel:
 		return string(action.Strategy)
 	case *workflow.Map:

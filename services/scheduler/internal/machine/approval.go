@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,27 +17,51 @@ import (
 
 const approvalPrefix = "apr_"
 
-// ask raises an approval, whose id comes from the number of its event. With a call on the event,
-// it is about whether to repeat that call.
+// The kinds of approval.
+const (
+	aboutStep        = "step"
+	aboutReview      = "review"
+	aboutTool        = "tool"
+	aboutResult      = "result"
+	aboutQuestion    = "question"
+	aboutInterrupted = "interrupted"
+)
+
+// ask raises an approval, whose id comes from the number of its event.
 func (t *transition) ask(s *step, e *eventv1.Event, request *eventv1.ApprovalRequested) {
-	request.Id, request.ExpireTime = approvalPrefix+strconv.FormatInt(t.seq+1, 10), optionalTime(s.deadline())
+	request.Id = approvalPrefix + strconv.FormatInt(t.seq+1, 10)
+	if end := s.deadline(); request.GetKind() != aboutReview && !end.IsZero() && (request.GetExpireTime() == nil || end.Before(request.GetExpireTime().AsTime())) {
+		request.ExpireTime = optionalTime(end)
+	}
 	e.Payload = &eventv1.Event_ApprovalRequested{ApprovalRequested: request}
 	t.emit(e)
 }
 
 func (s *State) foldApproval(st *step, e *eventv1.Event) bool {
-	resolved := e.GetApprovalResolved()
-	if resolved == nil {
-		st.approvals = append(st.approvals, e)
+	decision := e.GetApprovalResolved()
+	if decision == nil {
+		if st.approvals = append(st.approvals, e); e.GetApprovalRequested().GetKind() == aboutReview {
+			st.kind = &reviewStep{plainStep{st}, st.kind}
+		}
 		return true
 	}
-	asked := st.approval(resolved.GetId())
+	asked := st.approval(decision.GetId())
 	if asked == nil {
 		return false
 	}
 	st.approvals = remove(st.approvals, asked)
-	if c := st.call(asked.GetCall().GetId()); c != nil && resolved.GetDecision() == eventv1.Decision_DECISION_APPROVED {
-		c.state, c.retryTime = pausing, s.time
+	switch kind, c := asked.GetApprovalRequested().GetKind(), st.toolCallOf(asked); {
+	case kind == aboutReview && decision.GetDecision() == eventv1.Decision_DECISION_REVISED:
+		s.foldRevision(st, decision)
+	case kind == aboutInterrupted && decision.GetDecision() == eventv1.Decision_DECISION_APPROVED:
+		cutOff := st.call(asked.GetCall().GetId())
+		cutOff.state, cutOff.retryTime = pausing, s.time
+	case kind == aboutTool:
+		c.foldDecision(beforeTool, decision)
+	case kind == aboutResult:
+		c.foldDecision(afterTool, decision)
+	case kind == aboutQuestion:
+		c.reply = decision
 	}
 	return true
 }
@@ -46,6 +71,14 @@ func (s *step) approval(id string) *eventv1.Event {
 		if asked.GetApprovalRequested().GetId() == id {
 			return asked
 		}
+	}
+	return nil
+}
+
+// toolCallOf returns the model's tool call that an approval is about, or nil.
+func (s *step) toolCallOf(asked *eventv1.Event) *toolCall {
+	if agents, ok := s.kind.(*agentStep); ok {
+		return agents.agents[asked.GetAgent()].toolCall(asked.GetCall().GetId())
 	}
 	return nil
 }
@@ -61,8 +94,11 @@ func (s *State) Decide(decision *eventv1.ApprovalResolved, now time.Time) ([]*ev
 		if approvers := asked.GetApprovalRequested().GetApprovers(); len(approvers) > 0 && !slices.Contains(approvers, decision.GetApprover()) {
 			return t.events, refuse(Forbidden, "only %s may decide this, and the caller is %s", strings.Join(approvers, " or "), decision.GetApprover())
 		}
+		if err := s.checkDecision(st, asked, decision); err != nil {
+			return t.events, refuse(Invalid, "%v", err)
+		}
 		t.resolve(asked, decision)
-		t.obey(st, st.call(asked.GetCall().GetId()), decision)
+		t.obey(st, asked, decision)
 		return t.events, nil
 	}
 	number, prefixed := strings.CutPrefix(decision.GetId(), approvalPrefix)
@@ -72,34 +108,70 @@ func (s *State) Decide(decision *eventv1.ApprovalResolved, now time.Time) ([]*ev
 	return t.events, refuse(Unknown, "the run has no approval %.80q", decision.GetId())
 }
 
+// checkDecision refuses what the run could not act on, so that the person can try again.
+func (s *State) checkDecision(st *step, asked *eventv1.Event, decision *eventv1.ApprovalResolved) error {
+	request, revised := asked.GetApprovalRequested(), decision.GetDecision() == eventv1.Decision_DECISION_REVISED
+	switch kind, data := request.GetKind(), dataOf(decision); {
+	case decision.GetDecision() == eventv1.Decision_DECISION_REJECTED:
+	case revised && !slices.Contains([]string{aboutReview, aboutTool, aboutResult}, kind):
+		return errors.New("only a review, a tool call or its result can be revised; approve or reject this")
+	case revised && decision.GetComment() == "" && data == "":
+		return errors.New("a revision needs a comment or data that says what should change")
+	case kind == aboutTool && data != "" && data[0] != '{':
+		return errors.New("the data takes the place of the call's arguments, so it must be an object")
+	case kind == aboutTool && data != "":
+		return checkArguments(st.kind.(*agentStep).agents[asked.GetAgent()].tool(s, request.GetTool()), data)
+	case kind == aboutQuestion:
+		_, err := questionOf(request.GetPayload().GetText()).answerIn(decision)
+		return err
+	}
+	return nil
+}
+
 func (t *transition) resolve(asked *eventv1.Event, decision *eventv1.ApprovalResolved) {
 	t.emit(&eventv1.Event{Step: asked.GetStep(), Agent: asked.GetAgent(), Call: asked.GetCall(), Payload: &eventv1.Event_ApprovalResolved{ApprovalResolved: decision}})
 }
 
-func (t *transition) obey(s *step, c *call, decision *eventv1.ApprovalResolved) {
-	approved, rejection := decision.GetDecision() == eventv1.Decision_DECISION_APPROVED, "rejected by "+decision.GetApprover()
-	if comment := decision.GetComment(); comment != "" {
-		rejection += ": " + comment
-	}
-	switch {
-	case c != nil && approved:
-	case c != nil:
-		err := fault.Engine(c.executor(), fault.Interrupted, "a crash cut the call off, and repeating it was %s", rejection)
+// obey ends the step or the call that a decision settles. The fold has seen to all other decisions.
+func (t *transition) obey(s *step, asked *eventv1.Event, decision *eventv1.ApprovalResolved) {
+	approved, rejected := decision.GetDecision() == eventv1.Decision_DECISION_APPROVED, decision.GetDecision() == eventv1.Decision_DECISION_REJECTED
+	switch kind := asked.GetApprovalRequested().GetKind(); {
+	case kind == aboutInterrupted && rejected:
+		c := s.call(asked.GetCall().GetId())
+		err := fault.Engine(c.executor(), fault.Interrupted, "a crash cut the call off, and repeating it was %s", rejection(decision))
 		t.failCall(c, &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_DENIED, Error: err})
-	case approved:
+	case kind == aboutReview && approved:
+		t.acceptOutput(s, asked.GetApprovalRequested().GetPayload().GetText())
+	case kind == aboutStep && approved:
 		t.completeStep(s, jsontext.Object(
 			member("approved", "true"), member("approver", jsontext.Of(decision.GetApprover())),
-			member("comment", jsontext.Of(decision.GetComment())), member("data", cmp.Or(decision.GetData().GetText(), jsontext.Null)),
+			member("comment", jsontext.Of(decision.GetComment())), member("data", cmp.Or(dataOf(decision), jsontext.Null)),
 		))
-	default:
-		t.failStep(s, fault.Workflow(fault.Rejected, "%s", rejection))
+	case (kind == aboutStep || kind == aboutReview) && rejected:
+		t.failStep(s, fault.Workflow(fault.Rejected, "%s", rejection(decision)))
 	}
 }
 
-func (t *transition) withdrawApprovals(s *step) {
-	for len(s.approvals) > 0 {
-		asked := s.approvals[0]
-		t.resolve(asked, &eventv1.ApprovalResolved{Id: asked.GetApprovalRequested().GetId(), Decision: eventv1.Decision_DECISION_WITHDRAWN})
+func rejection(decision *eventv1.ApprovalResolved) string {
+	if comment := decision.GetComment(); comment != "" {
+		return "rejected by " + decision.GetApprover() + ": " + comment
+	}
+	return "rejected by " + decision.GetApprover()
+}
+
+// dataOf is empty for a decision that has no data, or null.
+func dataOf(decision *eventv1.ApprovalResolved) string {
+	if data := decision.GetData().GetText(); data != jsontext.Null {
+		return data
+	}
+	return ""
+}
+
+func (t *transition) withdrawApprovals(s *step, which func(asked *eventv1.Event) bool) {
+	for _, asked := range slices.Clone(s.approvals) {
+		if which(asked) {
+			t.resolve(asked, &eventv1.ApprovalResolved{Id: asked.GetApprovalRequested().GetId(), Decision: eventv1.Decision_DECISION_WITHDRAWN})
+		}
 	}
 }
 
@@ -113,7 +185,7 @@ func (a *approvalStep) advance(t *transition) {
 	if len(a.approvals) > 0 {
 		return
 	}
-	variables := a.list.variables()
+	variables := a.variables()
 	message, messageErr := a.action.Message.Text(variables)
 	payload, payloadErr := a.action.Payload.JSON(variables)
 	if err := t.expressionError(cmp.Or(messageErr, payloadErr)); err != nil {
@@ -121,6 +193,6 @@ func (a *approvalStep) advance(t *transition) {
 		return
 	}
 	t.ask(a.step, &eventv1.Event{Step: a.path}, &eventv1.ApprovalRequested{
-		Kind: "step", Message: message, Payload: &corev1.Json{Text: payload}, Approvers: a.action.Approvers,
+		Kind: aboutStep, Message: message, Payload: &corev1.Json{Text: payload}, Approvers: a.action.Approvers,
 	})
 }

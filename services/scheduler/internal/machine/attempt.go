@@ -73,7 +73,7 @@ func (t *transition) interrupted(c *call) {
 	}
 	if t.failCall(c, failure); failure.GetAsking() {
 		t.ask(c.step, c.event(), &eventv1.ApprovalRequested{
-			Kind: "interrupted", Payload: toolOf(c.start).GetArguments(),
+			Kind: aboutInterrupted, Tool: toolOf(c.start).GetName(), Payload: toolOf(c.start).GetArguments(),
 			Message: fmt.Sprintf("A crash cut off the call to %s, and it is not known whether it took effect. Approve to make it again, or reject to fail it.",
 				cmp.Or(failure.GetName(), "the shell")),
 		})
@@ -88,7 +88,7 @@ func (c *call) onInterrupt() workflow.Interrupt {
 		return cmp.Or(step, workflow.Repeat)
 	}
 	safe := workflow.Ask
-	if http := c.tool.HTTP; runsInSandbox(c.tool) || http != nil && (http.Method == "GET" || http.Method == "HEAD") {
+	if repeatable(c.tool) {
 		safe = workflow.Repeat
 	}
 	if c.start.GetAgent() != "" {
@@ -107,10 +107,10 @@ func (t *transition) retryDueCalls(s *step) {
 		}
 		again := c.event()
 		again.Call, again.Payload = &eventv1.Call{Id: c.id(), Attempt: c.start.GetCall().GetAttempt() + 1}, c.start.GetPayload()
-		if c.tool == nil {
+		if earlier := toolOf(c.start); c.tool == nil {
 			t.emit(again)
 		} else {
-			t.startTool(again, c.tool, toolOf(c.start).GetArguments().GetText())
+			t.startTool(again, c.tool, &eventv1.ToolStarted{Arguments: earlier.GetArguments(), Purpose: earlier.GetPurpose(), Loans: earlier.GetLoans()})
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
-	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/fault"
 )
 
@@ -20,17 +19,14 @@ func (s *State) payer(c *call) *gatewayv1.Caller {
 // budgetsOver returns the budgets that a call counts against, from the nearest outward. The
 // model-gateway keeps their accounts, because other runs spend from them at the same time.
 func (s *State) budgetsOver(c *call) []*corev1.Budget {
-	var budgets []*corev1.Budget
-	add := func(budget *config.Budget, agent string) {
-		if budget != nil {
-			budgets = append(budgets, &corev1.Budget{RunId: s.id, Agent: agent, Usd: budget.USD, Tokens: budget.Tokens})
-		}
+	budgets := s.started.GetParent().GetBudgets()
+	if own := s.definition.Budget; own != nil {
+		budgets = slices.Concat([]*corev1.Budget{{RunId: s.id, Usd: own.USD, Tokens: own.Tokens}}, budgets)
 	}
-	if agent, ok := c.step.kind.(*agentStep); ok {
-		add(agent.delegate.Agent.Budget, c.start.GetAgent())
+	if agents, ok := c.step.kind.(*agentStep); ok {
+		return agents.agentOf(c).budgets(s.id, budgets)
 	}
-	add(s.definition.Budget, "")
-	return slices.Concat(budgets, s.started.GetParent().GetBudgets())
+	return budgets
 }
 
 // overBudget reports whether an error is a spent budget, which another attempt would only meet again.

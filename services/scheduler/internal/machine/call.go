@@ -50,7 +50,16 @@ func (c *call) id() string    { return c.start.GetCall().GetId() }
 func (c *call) child() string { return c.start.GetToolStarted().GetChildRunId() }
 
 // executing reports whether a service or a worker is busy with the call.
-func (c *call) executing() bool { return c.state == inFlight && c.child() == "" }
+func (c *call) executing() bool { return c.state == inFlight && c.child() == "" && !c.local() }
+
+// local reports whether the machine itself is the call's tool.
+func (c *call) local() bool {
+	return c.tool != nil && c.tool.Builtin && !usesSandbox(c.tool) && c.tool.Name != workflow.SaveResult
+}
+
+func (c *call) arguments() fields {
+	return decoded[fields](toolOf(c.start).GetArguments().GetText())
+}
 
 // executor is the service that makes the call. Workers and child runs are the scheduler's.
 func (c *call) executor() fault.Subsystem {
@@ -143,7 +152,7 @@ func (s *State) foldAttempt(c *call, e *eventv1.Event) {
 		s.attempts[c.id()] = e.GetCall().GetAttempt()
 	}
 	if user, ok := c.step.kind.(toolUser); ok && toolOf(e) != nil {
-		if c.tool = user.tool(toolOf(e).GetName()); runsInSandbox(c.tool) {
+		if c.tool = user.toolOf(s, e); c.tool != nil && (usesSandbox(c.tool) || c.tool.Server != nil || c.tool.UsesSandbox) {
 			s.noteSandbox(sandboxAsked)
 		}
 	}
@@ -151,10 +160,10 @@ func (s *State) foldAttempt(c *call, e *eventv1.Event) {
 
 func (s *State) foldCallEnd(c *call, e *eventv1.Event) {
 	c.step.calls = remove(c.step.calls, c)
-	if e.GetToolCompleted() != nil && runsInSandbox(c.tool) {
+	if e.GetToolCompleted() != nil && usesSandbox(c.tool) {
 		s.noteSandbox(sandboxUsed)
 	}
-	if (c.state == inFlight || c.state == queued) && failureOf(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {
+	if (c.state == inFlight || c.state == queued) && !c.local() && failureOf(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {
 		s.abandon(c)
 	}
 }

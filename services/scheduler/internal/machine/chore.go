@@ -34,6 +34,8 @@ type Chore struct {
 	Report *Result
 	// Slot asks for a slot, or gives one back.
 	Slot *Slot
+	// Conversation takes a turn in a conversation, reads it, or leaves it.
+	Conversation *Conversation
 	// CloseSandbox deletes an ended run's sandbox.
 	CloseSandbox *brokerv1.CloseSandboxRequest
 }
@@ -52,7 +54,9 @@ type Child struct {
 // Slot is a run's wish for a slot of a concurrency key, which its workflow's name qualifies.
 type Slot struct {
 	Tenant, Workflow, Key, Run string
-	Limit                      int
+	// Agent is set when the key is that of a conversation with it.
+	Agent string
+	Limit int
 	// Ticket tells this wish from the run's others, which have lower ones. Grant takes it.
 	Ticket int64
 	// Want is false once the run is done with the slot, or with waiting for it.
@@ -93,14 +97,14 @@ func (s *State) childOf(c *call) *Child {
 		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(),
 		Parent: &eventv1.Parent{
 			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: cmp.Or(above.GetRootRunId(), s.id), Depth: above.GetDepth() + 1,
-			Budgets: s.budgetsOver(c),
+			Budgets: s.budgetsOver(c), Loans: toolOf(c.start).GetLoans(),
 		},
 	}}
 }
 
 // runChores returns the chores that belong to no open call.
 func (s *State) runChores() []Chore {
-	var chores []Chore
+	chores := s.conversationChores()
 	for _, call := range s.abandoned {
 		chore := call.chore
 		if chore.Child != nil && s.ending != nil && s.ending.cancellation.GetForce() {

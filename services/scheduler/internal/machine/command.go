@@ -49,7 +49,7 @@ func (c *commandStep) advance(t *transition) {
 	case c.failure != nil:
 		t.failStep(c.step, c.failure)
 	case len(c.calls) == 0 && t.hasSlot():
-		started, err := c.evaluate(c.list.variables())
+		started, err := c.evaluate(c.variables())
 		if err != nil {
 			t.failStep(c.step, t.expressionError(err))
 			return

@@ -29,6 +29,7 @@ type Call struct {
 	Model   *gatewayv1.GenerateRequest
 	Command *brokerv1.RunCommandRequest
 	HTTP    *brokerv1.HttpCall
+	Tool    *brokerv1.ToolCall
 	Worker  *WorkerCall
 }
 
@@ -41,6 +42,9 @@ type WorkerCall struct {
 	Worker string
 	// Timeout counts from when a worker takes the call.
 	Timeout time.Duration
+	// Attachments are the files of /mnt/files. Sandbox is nil unless the tool may use the run's.
+	Attachments []*corev1.File
+	Sandbox     *brokerv1.Sandbox
 }
 
 // Result is how an attempt ended. With only its ticket set, the attempt was cut off by a crash.
@@ -48,9 +52,10 @@ type Result struct {
 	Ticket     *effectv1.Ticket
 	Completion *gatewayv1.Completion
 	Exit       *brokerv1.Exit
-	// Value is the compact result of an HTTP tool, a worker or a child run.
-	Value   *corev1.Json
-	Failure *effectv1.Failure
+	// Value is the compact result of any other tool or of a child run, and Attachments its files.
+	Value       *corev1.Json
+	Attachments []*corev1.File
+	Failure     *effectv1.Failure
 	// Record is the model-gateway's account of a model call, however that ended.
 	Record *modelv1.CallRecord
 	// Usage is what a child run consumed, however that ended.
@@ -70,7 +75,7 @@ func (s *State) Pending() Effects {
 				effects.Calls = append(effects.Calls, s.request(c))
 			case c.state == queued:
 				effects.Chores = append(effects.Chores, Chore{ID: choreID("enqueue", c.start), Enqueue: new(s.request(c))})
-			case c.state == inFlight:
+			case c.state == inFlight && c.child() != "":
 				effects.Chores = append(effects.Chores, Chore{ID: choreID("start", c.start), Child: s.childOf(c)})
 			}
 		}

@@ -19,6 +19,13 @@ func Diff(a, b *State) string {
 		cmp.FilterPath(func(path cmp.Path) bool {
 			t := path.Last().Type()
 			return t != nil && t.Kind() == reflect.Pointer && t.Elem().PkgPath() == definitions
-		}, cmp.Comparer(func(a, b any) bool { return a == b })),
+		}, cmp.Comparer(sameDefinition)),
 	)
+}
+
+// sameDefinition allows for the tools of MCP servers, which each fold makes anew.
+func sameDefinition(a, b any) bool {
+	x, _ := a.(*workflow.Tool)
+	y, _ := b.(*workflow.Tool)
+	return a == b || x != nil && y != nil && x.Server != nil && x.Server == y.Server && x.Name == y.Name
 }

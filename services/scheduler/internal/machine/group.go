@@ -34,7 +34,7 @@ func (g *groupStep) prepare(t *transition, variables expr.Variables) (string, *c
 }
 
 func (g *groupStep) begin(s *State, input string) {
-	open := func(steps []*workflow.Step) { g.steps = s.openList(g.path, steps, g.step, g.list.bindings) }
+	open := func(steps []*workflow.Step) { g.steps = s.openList(g.path, steps, g.step, g.bindings()) }
 	switch action := g.definition.Action.(type) {
 	case *workflow.Sequence:
 		open(action.Steps)

@@ -27,6 +27,7 @@ const (
 	Unknown
 	Forbidden
 	TooMany
+	Invalid
 )
 
 func (r *Refusal) Error() string { return r.Message }

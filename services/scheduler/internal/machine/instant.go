@@ -22,7 +22,7 @@ type instantStep struct {
 }
 
 func (s instantStep) advance(t *transition) {
-	output, e, variables := jsontext.Null, &eventv1.Event{Step: s.path}, s.list.variables()
+	output, e, variables := jsontext.Null, &eventv1.Event{Step: s.path}, s.variables()
 	var value string
 	var err error
 	var failure *corev1.Error

@@ -9,7 +9,6 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
@@ -24,11 +23,11 @@ type invokeStep struct {
 	failure *corev1.Error
 }
 
-func (i *invokeStep) tool(string) *workflow.Tool {
+func (i *invokeStep) toolOf(*State, *eventv1.Event) *workflow.Tool {
 	return i.invoke.Tool
 }
 
-func (i *invokeStep) toolTimeout() time.Duration {
+func (i *invokeStep) toolTimeout(*call) time.Duration {
 	return cmp.Or(i.definition.Timeout, defaultCallTimeout)
 }
 
@@ -60,18 +59,21 @@ func (i *invokeStep) advance(t *transition) {
 	case i.answer.GetOutcome() == eventv1.Outcome_OUTCOME_SUCCEEDED:
 		t.completeStep(i.step, i.answer.GetResult().GetText())
 	case i.answer != nil:
-		t.failStep(i.step, fault.Workflow(fault.ToolFailed, "the tool %s failed: %s", i.answer.GetName(), shorten(i.answer.GetResult().GetText(), 2*units.KiB)))
+		t.failStep(i.step, toolError(i.answer))
 	case len(i.calls) == 0 && (i.invoke.Tool.Workflow != "" || t.hasSlot()):
-		if arguments, err := i.arguments(t); err != nil {
-			t.failStep(i.step, err)
-		} else {
-			t.startTool(&eventv1.Event{Step: i.path, Call: t.nextAttempt(i.path + "/tool")}, i.invoke.Tool, arguments)
+		arguments, failure := i.arguments(t)
+		loans, err := i.loans(t.State)
+		if failure = cmp.Or(failure, t.expressionError(err)); failure != nil {
+			t.failStep(i.step, failure)
+			return
 		}
+		e := &eventv1.Event{Step: i.path, Call: t.nextAttempt(i.path + "/tool")}
+		t.startTool(e, i.invoke.Tool, &eventv1.ToolStarted{Arguments: &corev1.Json{Text: arguments}, Loans: loans})
 	}
 }
 
 func (i *invokeStep) arguments(t *transition) (string, *corev1.Error) {
-	arguments, err := i.invoke.With.JSON(i.list.variables())
+	arguments, err := i.invoke.With.JSON(i.variables())
 	switch {
 	case err != nil:
 		return "", t.expressionError(fmt.Errorf("with: %w", err))

@@ -19,6 +19,8 @@ type kind interface {
 	advance(t *transition)
 	// stop emits the kind's own last events, when the step is ended from outside.
 	stop(t *transition, err *corev1.Error)
+	// leave is the fold of the attempt's end. Another follows if it is retried.
+	leave(s *State, retried bool)
 	// timedByCall reports whether the step's time-out is, for now, not the machine's to keep.
 	timedByCall() bool
 }
@@ -58,4 +60,5 @@ func (plainStep) prepare(*transition, expr.Variables) (string, *corev1.Error) { 
 func (plainStep) begin(*State, string)                                        {}
 func (plainStep) fold(*State, *eventv1.Event) bool                            { return false }
 func (plainStep) stop(*transition, *corev1.Error)                             {}
+func (plainStep) leave(*State, bool)                                          {}
 func (plainStep) timedByCall() bool                                           { return false }

@@ -75,7 +75,7 @@ func (s *State) admit(path string) *step {
 	definition := l.definitions[l.ready[i]]
 	st := &step{
 		definition: definition, path: path, list: l, startSeq: s.seq, startTime: s.time,
-		repeatable: definition.Retry.Attempts > 1 || l.owner != nil && l.owner.repeatable,
+		repeatable: definition.Retry.Attempts > 1 || definition.Review != nil || l.owner != nil && l.owner.repeatable,
 	}
 	l.ready, l.open, l.begun = slices.Delete(l.ready, i, i+1), append(l.open, st), true
 	s.open[path] = st
@@ -84,7 +84,7 @@ func (s *State) admit(path string) *step {
 
 // dismiss takes an ended step out of its list, and ends the list if that was its last.
 func (s *State) dismiss(st *step, how outcome) {
-	s.dropAttempt(st)
+	s.dropAttempt(st, false)
 	delete(s.open, st.path)
 	l := st.list
 	st.outcome, l.open = how, remove(l.open, st)

@@ -50,7 +50,7 @@ func (l *loopStep) begin(s *State, input string) {
 
 func (l *loopStep) openPass(s *State) {
 	index := len(l.results)
-	s.openList(fmt.Sprintf("%s[%d]", l.path, index), l.loop.Steps, l.step, l.list.bindings.with("pass", l.pass(index)))
+	s.openList(fmt.Sprintf("%s[%d]", l.path, index), l.loop.Steps, l.step, l.bindings().with("pass", l.pass(index)))
 }
 
 func (l *loopStep) pass(index int) string {

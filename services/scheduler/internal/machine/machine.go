@@ -56,6 +56,15 @@ type State struct {
 	metadata []jsontext.Member
 	slot     slot
 	sandbox  sandboxUse
+	// files are those of /mnt/files, in their order and by name.
+	files     []*corev1.File
+	fileNames map[string]*corev1.File
+	// catalogs has the tools of each MCP server that has listed them, and mail the agents' mailboxes.
+	catalogs map[*workflow.Server][]*workflow.Tool
+	mail     map[string][]letter
+	// talks has, by ticket, those of the conversations whose slot the run wants or has not given back.
+	conversations map[conversationID]*conversation
+	talks         map[int64]*conversation
 }
 
 // New returns the state of a run that has no events yet.
@@ -105,6 +114,7 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_RunStarted:
 		s.tenant, s.id, s.started, s.startTime = e.GetTenant(), e.GetRunId(), payload.RunStarted, s.time
+		s.addFiles(s.started.GetAttachments())
 		s.main = s.openList("", s.definition.Steps, nil, s.runBindings())
 	case *eventv1.Event_RunCompleted:
 		s.final, s.output = runv1.RunStatus_RUN_STATUS_COMPLETED, payload.RunCompleted.GetOutput().GetText()
@@ -123,7 +133,11 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 	case *eventv1.Event_SignalConsumed:
 		s.mailbox.take(payload.SignalConsumed.GetSignalSeq())
 	case *eventv1.Event_SlotRequested, *eventv1.Event_SlotGranted, *eventv1.Event_SlotReleased:
-		s.slot.fold(e)
+		if named := slotOf(e); named.GetAgent() != "" {
+			s.foldConversationSlot(e, named)
+		} else {
+			s.slot.fold(e)
+		}
 	case *eventv1.Event_LogWritten, *eventv1.Event_Custom:
 	default:
 		return false

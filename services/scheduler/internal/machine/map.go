@@ -47,7 +47,7 @@ func (m *mapStep) begin(s *State, input string) {
 
 func (m *mapStep) openItems(s *State) {
 	for ; m.failure == nil && m.opened < len(m.values) && len(m.lists) < m.each.Concurrency; m.opened++ {
-		b := m.list.bindings.with("item", m.values[m.opened]).with("index", strconv.Itoa(m.opened))
+		b := m.bindings().with("item", m.values[m.opened]).with("index", strconv.Itoa(m.opened))
 		s.openList(fmt.Sprintf("%s[%d]", m.path, m.opened), m.each.Steps, m.step, b).item = m.opened
 	}
 }

@@ -1,28 +1,83 @@
 package machine
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/pattern"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
-func (a *agentStep) request(s *State, c *call) Call {
-	prompt := &gatewayv1.Prompt{Messages: slices.Clip(a.messages), Options: a.options()}
-	for _, tool := range a.delegate.Agent.Tools {
-		input := `{"type":"object"}`
-		if tool.Input != nil {
-			input = tool.Input.JSON
-		}
-		prompt.Tools = append(prompt.Tools, &gatewayv1.Tool{Name: tool.Name, Description: tool.Description, InputSchema: &corev1.Json{Text: input}})
+func (a *agent) request(s *State, c *call) Call {
+	started := c.start.GetModelStarted()
+	request := &gatewayv1.GenerateRequest{Model: started.GetModel(), Caller: s.payer(c)}
+	if cut := int(started.GetSummarizes()); cut > 0 {
+		request.Prompt = a.summaryPrompt(cut)
+	} else if request.Prompt = a.prompt(s); a.usual(a.turn) && a.usual(a.previous) {
+		request.Counted = a.counted
 	}
-	return Call{Model: &gatewayv1.GenerateRequest{Model: a.model, Prompt: prompt, Caller: s.payer(c), Counted: a.counted}}
+	return Call{Model: request}
 }
 
-func (a *agentStep) options() *gatewayv1.Options {
-	set := a.delegate.Agent.Options
+func (a *agent) prompt(s *State) *gatewayv1.Prompt {
+	prompt := &gatewayv1.Prompt{Messages: slices.Clip(a.messages), Options: a.options()}
+	if prepared := a.turn.prepared; prepared != nil && prepared.System != nil {
+		prompt.Messages = slices.Concat([]*modelv1.Message{textMessage(modelv1.Role_ROLE_SYSTEM, prepared.GetSystem())}, withoutSystem(a.messages))
+	}
+	for _, tool := range a.tools(s) {
+		prompt.Tools = append(prompt.Tools, &gatewayv1.Tool{
+			Name: tool.Name, Description: tool.Description, InputSchema: &corev1.Json{Text: cmp.Or(tool.Input.Text(), `{"type":"object"}`)},
+		})
+	}
+	return prompt
+}
+
+func withoutSystem(messages []*modelv1.Message) []*modelv1.Message {
+	if len(messages) > 0 && messages[0].GetRole() == modelv1.Role_ROLE_SYSTEM {
+		return messages[1:]
+	}
+	return messages
+}
+
+// tools returns those that the model may call in the latest turn.
+func (a *agent) tools(s *State) []*workflow.Tool {
+	tools := slices.Clone(a.definition.Tools)
+	for _, grant := range a.definition.Grants {
+		for _, tool := range s.catalogs[grant.Server] {
+			if matchesAny(grant.Patterns, tool.Name) {
+				tools = append(tools, tool)
+			}
+		}
+	}
+	if a.turn.prepared.GetNarrowed() {
+		tools = slices.DeleteFunc(tools, func(tool *workflow.Tool) bool { return !matchesAny(a.turn.prepared.GetTools(), tool.Name) })
+	}
+	if reader := workflow.Builtin(workflow.ReadFile); len(a.saved) > 0 && !slices.Contains(tools, reader) {
+		tools = append(tools, reader)
+	}
+	return tools
+}
+
+func (a *agent) tool(s *State, name string) *workflow.Tool {
+	for _, tool := range a.tools(s) {
+		if tool.Name == name {
+			return tool
+		}
+	}
+	return nil
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool { return pattern.Match(p, name) })
+}
+
+func (a *agent) options() *gatewayv1.Options {
+	set := a.definition.Options
 	options := &gatewayv1.Options{
 		MaxOutputTokens: set.MaxOutputTokens, Temperature: set.Temperature, TopP: set.TopP, Stop: set.Stop, Seed: set.Seed,
 		ParallelToolCalls: set.ParallelToolCalls, NoCache: set.Cache != nil && !*set.Cache,
@@ -31,28 +86,41 @@ func (a *agentStep) options() *gatewayv1.Options {
 		options.Thinking = &gatewayv1.Thinking{Effort: set.Thinking.Effort, Tokens: set.Thinking.Tokens}
 	}
 	switch {
-	case set.ToolChoice == workflow.ToolsNone:
+	case set.ToolChoice == workflow.ToolsNone || a.turn.reason == forRepair:
 		options.ToolChoice = gatewayv1.ToolChoice_TOOL_CHOICE_NONE
-	case a.forced() && set.ToolChoice == workflow.ToolsRequired:
+	case a.forced(a.turn) && set.ToolChoice == workflow.ToolsRequired:
 		options.ToolChoice = gatewayv1.ToolChoice_TOOL_CHOICE_REQUIRED
-	case a.forced():
+	case a.forced(a.turn):
 		options.ToolChoice, options.RequiredTool = gatewayv1.ToolChoice_TOOL_CHOICE_REQUIRED, set.ToolChoice
+	}
+	// A model that is held to JSON cannot call tools on every server, and providers hold it only to objects.
+	mayCall := len(a.definition.Tools)+len(a.definition.Grants) > 0 && options.GetToolChoice() != gatewayv1.ToolChoice_TOOL_CHOICE_NONE
+	switch schema := a.definition.OutputSchema.Text(); {
+	case !a.definition.JSONOutput || mayCall:
+	case schema == "":
+		options.JsonOutput = &gatewayv1.JsonOutput{}
+	case strings.HasPrefix(schema, "{") && string(decoded[fields](schema)["type"]) == `"object"`:
+		options.JsonOutput = &gatewayv1.JsonOutput{Schema: &corev1.Json{Text: schema}}
 	}
 	return options
 }
 
-// forced reports whether the latest turn must call a tool. If every turn had to, the agent could
-// never give its answer.
-func (a *agentStep) forced() bool {
-	return a.turn.index == 0 && a.delegate.Agent.Options.ForcesTool()
+// forced reports whether a turn must call a tool. If every turn had to, the agent could never answer.
+func (a *agent) forced(turn *turn) bool {
+	return turn.index == 0 && a.definition.Options.ForcesTool()
 }
 
-// countOf returns what a turn's model counted of the prompt, if that holds for the next turn too.
-// After a forced turn it does not: providers put the choice of tools into the prompt.
-func (a *agentStep) countOf(completed *eventv1.ModelCompleted) *gatewayv1.Counted {
-	tokens := completed.GetUsage().GetInputTokens()
-	if tokens <= 0 || a.forced() {
-		return nil
+// usual reports whether a turn has the agent's own tools and settings, which providers count as
+// part of the prompt.
+func (a *agent) usual(turn *turn) bool {
+	prepared := turn != nil && turn.prepared != nil && (turn.prepared.GetNarrowed() || turn.prepared.System != nil)
+	saved := turn != nil && slices.ContainsFunc(turn.toolCalls, func(c *toolCall) bool { return c.savedPath != "" })
+	return turn != nil && !a.forced(turn) && turn.reason != forRepair && !prepared && !saved
+}
+
+func (a *agent) countOf(completed *eventv1.ModelCompleted) *gatewayv1.Counted {
+	if tokens := completed.GetUsage().GetInputTokens(); tokens > 0 {
+		return &gatewayv1.Counted{Model: completed.GetModel(), Messages: int32(len(a.messages)), Tokens: tokens}
 	}
-	return &gatewayv1.Counted{Model: completed.GetModel(), Messages: int32(len(a.messages)), Tokens: tokens}
+	return nil
 }

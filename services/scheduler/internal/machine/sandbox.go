@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"slices"
+
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 )
 
@@ -9,7 +11,7 @@ type sandboxUse int
 
 const (
 	sandboxUntouched sandboxUse = iota
-	// sandboxAsked means that a command has started, so a sandbox may exist.
+	// sandboxAsked means that a call has started after which the broker may hold a sandbox or a session.
 	sandboxAsked
 	// sandboxUsed means that a command has completed, so the sandbox's files must exist.
 	sandboxUsed
@@ -25,13 +27,13 @@ func (s *State) inSandbox(c *call, command *brokerv1.Command) Call {
 		command.ModelCaller = s.payer(c)
 		command.ModelCaller.Models = models
 	}
-	return Call{Command: &brokerv1.RunCommandRequest{
-		Sandbox: &brokerv1.Sandbox{
-			Provider: s.definition.Sandbox.Provider, Env: s.definition.Sandbox.Env,
-			Attachments: s.started.GetAttachments(), Used: s.sandbox == sandboxUsed,
-		},
-		Command: command,
-	}}
+	return Call{Command: &brokerv1.RunCommandRequest{Sandbox: s.sandboxSpec(), Command: command}}
+}
+
+func (s *State) sandboxSpec() *brokerv1.Sandbox {
+	return &brokerv1.Sandbox{
+		Provider: s.definition.Sandbox.Provider, Env: s.definition.Sandbox.Env, Attachments: slices.Clip(s.files), Used: s.sandbox == sandboxUsed,
+	}
 }
 
 // commandOutput is what a command gave, as a step's output or a tool's result shows it.

@@ -31,10 +31,7 @@ func (m *mailbox) put(e *eventv1.Event) {
 	received := e.GetSignalReceived()
 	m.signals = append(m.signals, &signal{e.GetSeq(), received.GetEvent(), lazyValue{json: received.GetPayload().GetText()}})
 	if key := received.GetIdempotencyKey(); key != "" {
-		if m.keys == nil {
-			m.keys = map[string]bool{}
-		}
-		m.keys[key] = true
+		put(&m.keys, key, true)
 	}
 }
 

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -28,6 +29,10 @@ const (
 )
 
 const longestKey = 512
+
+func slotOf(e *eventv1.Event) *eventv1.Slot {
+	return cmp.Or(e.GetSlotRequested(), e.GetSlotGranted(), e.GetSlotReleased())
+}
 
 func (s *slot) fold(e *eventv1.Event) {
 	switch {
@@ -90,12 +95,16 @@ func (t *transition) releaseIdleSlot() {
 // Grant returns the event that gives the run the slot which it asked for with a ticket. It reports
 // whether the run now has that slot; if not, the slot is for the caller to give back.
 func (s *State) Grant(ticket int64, now time.Time) (events []*eventv1.Event, taken bool) {
-	if s.slot.ticket != ticket || event.Final(s.final) {
+	wished, named := &s.slot, &eventv1.Slot{Key: s.slot.key}
+	if c := s.talks[ticket]; c != nil && c.user != "" {
+		wished, named = &c.slot, c.named()
+	}
+	if wished.ticket != ticket || event.Final(s.final) {
 		return nil, false
 	}
 	t := s.transition(now)
-	if s.slot.state == slotRequested {
-		t.emit(&eventv1.Event{Payload: &eventv1.Event_SlotGranted{SlotGranted: &eventv1.Slot{Key: s.slot.key}}})
+	if wished.state == slotRequested {
+		t.emit(&eventv1.Event{Payload: &eventv1.Event_SlotGranted{SlotGranted: named}})
 	}
-	return t.events, s.slot.state == slotGranted
+	return t.events, wished.state == slotGranted
 }

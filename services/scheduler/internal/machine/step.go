@@ -24,7 +24,7 @@ type step struct {
 	list       *list
 	startSeq   int64
 	startTime  time.Time
-	// repeatable is set when the step, or one around it, may be retried.
+	// repeatable is set when the step, or one around it, may be retried or revised.
 	repeatable bool
 	// usage is what all its attempts consumed, with the steps inside.
 	usage usage
@@ -40,6 +40,7 @@ type step struct {
 	approvals []*eventv1.Event
 	lists     []*list
 
+	review  review
 	outcome outcome
 	output  lazyValue
 	err     *corev1.Error
@@ -82,7 +83,7 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 			st.kind.begin(s, input.GetText())
 		}
 	case *eventv1.Event_StepRetrying:
-		s.dropAttempt(st)
+		s.dropAttempt(st, true)
 		st.retryTime = payload.StepRetrying.GetRetryTime().AsTime()
 	case *eventv1.Event_StepCompleted:
 		st.output.json = payload.StepCompleted.GetOutput().GetText()
@@ -93,6 +94,8 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 		s.dismiss(st, skipped)
 	case *eventv1.Event_StepCancelled:
 		s.dismiss(st, cancelled)
+	case *eventv1.Event_ToolHooked:
+		return st.kind != nil && st.kind.fold(s, e)
 	case *eventv1.Event_ApprovalRequested, *eventv1.Event_ApprovalResolved:
 		return s.foldApproval(st, e)
 	default:
@@ -114,7 +117,10 @@ func (s *State) foldFailure(st *step, failure *eventv1.StepFailed) {
 }
 
 // dropAttempt lets go of all that a step's attempt held.
-func (s *State) dropAttempt(st *step) {
+func (s *State) dropAttempt(st *step, retried bool) {
+	if st.kind != nil {
+		st.kind.leave(s, retried)
+	}
 	for _, l := range st.lists {
 		delete(s.lists, l.prefix)
 	}
@@ -137,7 +143,7 @@ func (t *transition) startStep(l *list, definition *workflow.Step) {
 
 func (t *transition) startAttempt(s *step) {
 	started := &eventv1.StepStarted{Kind: s.definition.Kind, Attempt: s.attempt + 1}
-	input, err := newKind(s).prepare(t, s.list.variables())
+	input, err := newKind(s).prepare(t, s.variables())
 	if err == nil && input != "" {
 		started.Input = &corev1.Json{Text: input}
 	}
@@ -177,11 +183,18 @@ func (t *transition) stopAttempt(s *step, err *corev1.Error) {
 	for _, l := range slices.Clone(s.lists) {
 		t.cancelList(l)
 	}
-	t.withdrawApprovals(s)
-	for len(s.calls) > 0 {
-		t.failCall(s.calls[0], &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_CANCELLED, Error: err})
-	}
 	s.kind.stop(t, err)
+	t.closeOpen(s, err, func(*eventv1.Event) bool { return true })
+}
+
+// closeOpen ends some of a step's approvals and calls, which a test picks by their events.
+func (t *transition) closeOpen(s *step, err *corev1.Error, which func(*eventv1.Event) bool) {
+	t.withdrawApprovals(s, which)
+	for _, c := range slices.Clone(s.calls) {
+		if which(c.start) {
+			t.failCall(c, &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_CANCELLED, Error: err})
+		}
+	}
 }
 
 func (t *transition) cancelStep(s *step) {
@@ -196,8 +209,12 @@ func (t *transition) cancelStep(s *step) {
 func (t *transition) completeStep(s *step, output string) {
 	if err := t.checkOutput("the step's output", output, s.definition.OutputSchema); err != nil {
 		t.failStep(s, err)
-		return
+	} else if !t.submit(s, output) {
+		t.acceptOutput(s, output)
 	}
+}
+
+func (t *transition) acceptOutput(s *step, output string) {
 	t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepCompleted{StepCompleted: &eventv1.StepCompleted{
 		Output: &corev1.Json{Text: output}, Duration: t.since(s.startTime), Usage: s.usage.ifAny(),
 	}}})
@@ -209,11 +226,12 @@ func (t *transition) failStep(s *step, err *corev1.Error) {
 	retry := s.definition.Retry
 	// A person said no, a budget is spent, or a call whose outcome is unknown was not to be repeated unasked.
 	final := err.GetCode() == string(fault.Rejected) || overBudget(err) || err.GetCode() == string(fault.Interrupted) && retry.If == nil
-	if s.attempt >= retry.Attempts || int(s.attempt) >= t.limits.Items || final {
+	tries := s.attempt - s.review.attempts
+	if tries >= retry.Attempts || int(tries) >= t.limits.Items || final {
 		t.giveUp(s, err)
 		return
 	}
-	variables := s.list.variables()
+	variables := s.variables()
 	variables["error"] = expr.FromJSON(errorJSON(err))
 	switch again, ifErr := retry.If.Holds(variables); {
 	case ifErr != nil:
@@ -221,7 +239,7 @@ func (t *transition) failStep(s *step, err *corev1.Error) {
 	case !again:
 		t.giveUp(s, err)
 	default:
-		pause := retry.Pause(s.attempt, jitter(t.id, s.path, s.attempt))
+		pause := retry.Pause(tries, jitter(t.id, s.path, s.attempt))
 		t.emit(&eventv1.Event{Step: s.path, Payload: &eventv1.Event_StepRetrying{StepRetrying: &eventv1.StepRetrying{
 			Error: err, Attempt: s.attempt, RetryTime: timestamppb.New(t.now.Add(pause)),
 		}}})

@@ -95,10 +95,16 @@ func (s *State) waitsOf(st *step) []wait {
 		waits = append(waits, own.wait())
 	}
 	for _, asked := range st.approvals {
-		waits = append(waits, wait{kind: "approval", name: asked.GetApprovalRequested().GetId(), end: st.deadline()})
+		w := wait{kind: "approval", name: asked.GetApprovalRequested().GetId()}
+		if end := asked.GetApprovalRequested().GetExpireTime(); end != nil {
+			w.end = end.AsTime()
+		}
+		waits = append(waits, w)
 	}
 	for _, c := range st.calls {
 		switch {
+		case c.local():
+			waits = append(waits, st.kind.(*agentStep).waitOf(c))
 		case c.state == queued:
 			waits = append(waits, wait{kind: "worker", name: c.tool.Queue, end: st.deadline()})
 		case c.state == inFlight && c.child() != "":

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"encoding/base32"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,16 +14,17 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // toolUser is a kind of step that calls tools.
 type toolUser interface {
-	// tool returns the step's tool of a name, or nil.
-	tool(name string) *workflow.Tool
-	// toolTimeout is how long each attempt at a tool may take.
-	toolTimeout() time.Duration
+	// toolOf returns the tool of an event that starts a call, or nil.
+	toolOf(s *State, e *eventv1.Event) *workflow.Tool
+	// toolTimeout is how long each attempt at a call may take.
+	toolTimeout(c *call) time.Duration
 }
 
 // toolOf returns the payload of tool.queued or tool.started.
@@ -31,8 +32,23 @@ func toolOf(e *eventv1.Event) *eventv1.ToolStarted {
 	return cmp.Or(e.GetToolQueued(), e.GetToolStarted())
 }
 
-func runsInSandbox(tool *workflow.Tool) bool {
-	return tool != nil && (tool.Script != "" || tool.Name == workflow.RunCode && tool.Workflow == "")
+var sandboxTools = []string{workflow.RunCode, workflow.ReadFile, workflow.WriteFile, workflow.EditFile}
+
+// usesSandbox reports whether the broker runs a tool in the sandbox. The tool may be nil.
+func usesSandbox(tool *workflow.Tool) bool {
+	return tool != nil && (tool.Script != "" || tool.Builtin && slices.Contains(sandboxTools, tool.Name) || tool.Server != nil && tool.Server.URL == "")
+}
+
+// repeatable reports whether a call of a tool is known to change nothing that is not rolled back.
+func repeatable(tool *workflow.Tool) bool {
+	switch {
+	case tool.Server != nil:
+		return tool.Repeatable || tool.Remote == ""
+	case tool.HTTP != nil:
+		return tool.HTTP.Method == "GET" || tool.HTTP.Method == "HEAD"
+	default:
+		return tool.Builtin || tool.Script != ""
+	}
 }
 
 func checkArguments(tool *workflow.Tool, arguments string) error {
@@ -42,9 +58,9 @@ func checkArguments(tool *workflow.Tool, arguments string) error {
 	return nil
 }
 
-// startTool gives an event, which names the attempt, the payload that starts or queues it.
-func (t *transition) startTool(e *eventv1.Event, tool *workflow.Tool, arguments string) {
-	started := &eventv1.ToolStarted{Name: tool.Name, Arguments: &corev1.Json{Text: arguments}, Queue: tool.Queue}
+// startTool completes a payload for a tool, and with it starts or queues the attempt that an event names.
+func (t *transition) startTool(e *eventv1.Event, tool *workflow.Tool, started *eventv1.ToolStarted) {
+	started.Name, started.Queue = tool.Name, tool.Queue
 	if tool.Workflow != "" {
 		started.ChildRunId = RunID(t.id, e.GetCall().GetId(), e.GetCall().GetAttempt())
 	}
@@ -67,10 +83,11 @@ var interpreters = map[string][]string{
 }
 
 func (s *State) toolRequest(c *call) Call {
-	tool, timeout := c.tool, c.step.kind.(toolUser).toolTimeout()
+	tool, timeout := c.tool, c.step.kind.(toolUser).toolTimeout(c)
 	arguments := toolOf(c.start).GetArguments()
-	// The arguments count, because a step that is retried may come to the same place with others.
-	sum := digest(s.id, c.id(), arguments.GetText())
+	// The arguments count, because a step that is retried may come to the same place with others. A
+	// revision makes new calls even with the same.
+	sum := digest(s.id, c.id(), arguments.GetText(), c.step.nearestReview().seq)
 	key := hex.EncodeToString(sum[:16])
 	switch {
 	case tool.HTTP != nil:
@@ -79,27 +96,58 @@ func (s *State) toolRequest(c *call) Call {
 			Arguments: arguments, IdempotencyKey: key, Timeout: durationpb.New(timeout),
 		}}
 	case tool.Queue != "":
-		return Call{Worker: &WorkerCall{
+		worker := &WorkerCall{
 			Queue: tool.Queue, Tool: tool.Name, Arguments: arguments, IdempotencyKey: key, Worker: toolOf(c.start).GetWorker(), Timeout: timeout,
-		}}
+			Attachments: slices.Clip(s.files),
+		}
+		if tool.UsesSandbox {
+			worker.Sandbox = s.sandboxSpec()
+		}
+		return Call{Worker: worker}
 	case tool.Script != "":
 		return s.inSandbox(c, &brokerv1.Command{Interpreter: []string{"sh", "-e"}, Script: tool.Script, Stdin: []byte(arguments.GetText()), Timeout: durationpb.New(timeout)})
+	case tool.Builtin && tool.Name == workflow.RunCode:
+		program := c.arguments()
+		return s.inSandbox(c, &brokerv1.Command{Interpreter: interpreters[program.text("language")], Script: program.text("code"), Timeout: durationpb.New(timeout)})
 	}
-	// The schema has been checked. A map, unlike a struct, matches its keys as exactly as that did.
-	var program map[string]any
-	_ = json.Unmarshal([]byte(arguments.GetText()), &program)
-	language, _ := program["language"].(string)
-	code, _ := program["code"].(string)
-	return s.inSandbox(c, &brokerv1.Command{Interpreter: interpreters[language], Script: code, Timeout: durationpb.New(timeout)})
+	request := &brokerv1.ToolCall{Arguments: arguments, Timeout: durationpb.New(timeout), ModelLimit: s.modelLimit(c)}
+	if usesSandbox(tool) {
+		request.Sandbox = s.sandboxSpec()
+	}
+	switch {
+	case tool.Server != nil:
+		request.Tool = mcpCall(tool, key)
+	case tool.Name == workflow.SaveResult:
+		request.Tool = c.step.kind.(*agentStep).agentOf(c).saveCall(c)
+	default:
+		request.Tool = &brokerv1.ToolCall_File{File: tool.Name}
+	}
+	return Call{Tool: request}
+}
+
+// modelLimit is how much of a call's result a model is shown, or 0 if it is for none.
+func (s *State) modelLimit(c *call) int64 {
+	if c.start.GetAgent() == "" || toolOf(c.start).GetPurpose() != "" {
+		return 0
+	}
+	return int64(s.limits.ToolResult)
+}
+
+// answerCall ends a call that the machine serves.
+func (t *transition) answerCall(c *call, value string, attachments ...*corev1.File) {
+	t.toolAnswered(c, Result{Value: &corev1.Json{Text: value}, Attachments: attachments})
+}
+
+// refuseCall fails a call for a reason that is told to the model.
+func (t *transition) refuseCall(c *call, outcome eventv1.Outcome, format string, args ...any) {
+	t.failCall(c, &eventv1.CallFailed{Outcome: outcome, Error: fault.Workflow(fault.ToolFailed, format, args...)})
 }
 
 func (t *transition) toolAnswered(c *call, result Result) {
 	answer := &eventv1.ToolCompleted{
 		Name: c.tool.Name, Outcome: eventv1.Outcome_OUTCOME_SUCCEEDED, Result: result.Value,
-		Attachments: result.Exit.GetAttachments(), Duration: t.since(c.start.GetTime().AsTime()), Usage: result.consumed(),
-	}
-	if c.start.GetAgent() != "" {
-		answer.ModelLimit = int64(t.limits.ToolResult)
+		Attachments: slices.Concat(result.Exit.GetAttachments(), result.Attachments), ModelLimit: t.modelLimit(c),
+		Duration: t.since(c.start.GetTime().AsTime()), Usage: result.consumed(),
 	}
 	if exit := result.Exit; exit.GetCode() != 0 {
 		answer.Outcome, answer.Result = eventv1.Outcome_OUTCOME_TOOL_ERROR, reportOf(exit)

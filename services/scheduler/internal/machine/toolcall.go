@@ -1,113 +1,158 @@
 package machine
 
 import (
-	"encoding/json"
+	"cmp"
+	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
-// toolCall is one call that a model asked for.
+// mostCalls bounds those of one turn that are made.
+const mostCalls = 128
+
+// toolCall is one call that a model asked for. It passes a gate, runs, and its result passes another.
 type toolCall struct {
-	id        string
-	asked     *modelv1.ToolCall
-	startTime time.Time
-	endTime   time.Time
-	outcome   eventv1.Outcome
-	// told is the result, or the error, as the model gets it.
-	told string
+	id    string
+	asked *modelv1.ToolCall
+	// arguments and result are as hooks and people have left them.
+	arguments, result string
+	before, after     gate
+
+	startTime, endTime time.Time
+	outcome            eventv1.Outcome
+	// failure is what went wrong with a call that has no result.
+	failure     string
+	attachments []*corev1.File
+	// limit is how much of the result the model is shown, and savedPath where the whole is if that is more.
+	limit     units.Size
+	savedPath string
+
+	// delegate is the sub-agent of a `delegate` call, and reply the decision on an `ask_user` call.
+	delegate *agent
+	reply    *eventv1.ApprovalResolved
 }
 
-func (a *agentStep) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
+func (a *agent) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_ToolQueued, *eventv1.Event_ToolStarted:
-		if c.startTime.IsZero() {
-			c.startTime = s.time
-		}
+		c.startTime = cmp.Or(c.startTime, s.time)
 	case *eventv1.Event_ToolCompleted:
-		c.endTime, c.outcome = s.time, payload.ToolCompleted.GetOutcome()
-		c.told = shorten(payload.ToolCompleted.GetResult().GetText(), units.Size(payload.ToolCompleted.GetModelLimit()))
-		a.attachments = append(a.attachments, payload.ToolCompleted.GetAttachments()...)
+		completed := payload.ToolCompleted
+		c.endTime, c.outcome, c.result = s.time, completed.GetOutcome(), completed.GetResult().GetText()
+		c.attachments, c.limit, c.delegate = completed.GetAttachments(), units.Size(completed.GetModelLimit()), nil
 	case *eventv1.Event_ToolFailed:
 		if failure := lastFailureOf(e); failure != nil {
-			c.endTime, c.outcome = s.time, failure.GetOutcome()
-			c.told = fmt.Sprintf("The call to %s failed: %s", c.asked.GetName(), failure.GetError().GetMessage())
+			c.endTime, c.outcome, c.failure = s.time, failure.GetOutcome(), failure.GetError().GetMessage()
 			// A model can mend its own mistakes, but not the mesh, and must not answer without it.
 			if err := failure.GetError(); err.GetKind() == fault.KindEngine && err.GetCode() != string(fault.Interrupted) {
 				a.turn.failure = err
 			}
 		}
+	case *eventv1.Event_ToolHooked:
+		c.foldHooked(payload.ToolHooked)
 	default:
 		return false
 	}
 	return true
 }
 
-// startToolCall starts a call, and ends it at once if it cannot be made, so that the model is told why.
-func (a *agentStep) startToolCall(t *transition, c *toolCall) {
-	started := a.event()
-	started.Call = t.nextAttempt(c.id)
-	outcome, err := a.check(c.asked)
+// advanceToolCall reports whether the model can be told how the call went.
+func (a *agent) advanceToolCall(t *transition, c *toolCall, position int) bool {
+	if c.startTime.IsZero() {
+		a.startToolCall(t, c, position)
+	}
+	if c.endTime.IsZero() {
+		if open := a.step.call(c.id); open != nil && open.local() {
+			a.serve(t, c, open)
+		}
+	}
+	return !c.endTime.IsZero() && (!c.ran() || a.pass(t, c, afterTool) && a.save(t, c))
+}
+
+// startToolCall starts a call once it has passed its gate. One that cannot be made starts and fails
+// at once, so that it has a record like any other.
+func (a *agent) startToolCall(t *transition, c *toolCall, position int) {
+	outcome, err := a.check(t.State, c, position)
 	if err == nil {
-		t.startTool(started, a.tool(c.asked.GetName()), c.asked.GetArguments().GetText())
+		if !a.pass(t, c, beforeTool) {
+			return
+		}
+		// A hook may have changed the arguments.
+		if outcome, err = a.check(t.State, c, position); c.before.ruling == workflow.Deny {
+			outcome, err = eventv1.Outcome_OUTCOME_DENIED, errors.New(c.before.reason)
+		}
+	}
+	if !t.hasSlot() {
 		return
 	}
-	started.Payload = &eventv1.Event_ToolStarted{ToolStarted: &eventv1.ToolStarted{Name: c.asked.GetName(), Arguments: c.asked.GetArguments()}}
-	t.emit(started)
-	t.failCall(a.call(c.id), &eventv1.CallFailed{Outcome: outcome, Error: fault.Workflow(fault.ToolFailed, "%v", err)})
+	e, started := a.event(), &eventv1.ToolStarted{Name: c.asked.GetName(), Arguments: &corev1.Json{Text: c.arguments}}
+	if e.Call = t.nextAttempt(c.id); err == nil {
+		t.startTool(e, a.tool(t.State, c.asked.GetName()), started)
+		return
+	}
+	e.Payload = &eventv1.Event_ToolStarted{ToolStarted: started}
+	t.emit(e)
+	t.refuseCall(a.step.call(c.id), outcome, "%v", err)
 }
 
-func (a *agentStep) check(asked *modelv1.ToolCall) (eventv1.Outcome, error) {
-	tool := a.tool(asked.GetName())
-	if tool == nil {
+func (a *agent) check(s *State, c *toolCall, position int) (eventv1.Outcome, error) {
+	name := c.asked.GetName()
+	switch tool := a.tool(s, name); {
+	case position >= mostCalls:
+		return eventv1.Outcome_OUTCOME_DENIED, fmt.Errorf("one turn may make %d calls", mostCalls)
+	case a.turn.reason == forRepair:
+		return eventv1.Outcome_OUTCOME_DENIED, errors.New("only the final answer is wanted now")
+	case tool == nil:
 		var names []string
-		for _, tool := range a.delegate.Agent.Tools {
+		for _, tool := range a.tools(s) {
 			names = append(names, tool.Name)
 		}
-		return eventv1.Outcome_OUTCOME_NOT_FOUND, fmt.Errorf("unknown tool %.100q; %s", asked.GetName(), yamldoc.Hint(asked.GetName(), names))
+		return eventv1.Outcome_OUTCOME_NOT_FOUND, fmt.Errorf("unknown tool %.100q; %s", name, yamldoc.Hint(name, names))
+	case c.asked.GetMalformedArguments() != "":
+		return eventv1.Outcome_OUTCOME_FAILED, fmt.Errorf("the arguments are not a whole JSON object: %.200s", c.asked.GetMalformedArguments())
+	case tool == workflow.Builtin(workflow.ReadFile) && !a.mayRead(decoded[fields](c.arguments).text("path")):
+		return eventv1.Outcome_OUTCOME_DENIED, fmt.Errorf("only saved results may be read, such as %s", a.saved[len(a.saved)-1])
+	default:
+		return eventv1.Outcome_OUTCOME_FAILED, checkArguments(tool, c.arguments)
 	}
-	if malformed := asked.GetMalformedArguments(); malformed != "" {
-		return eventv1.Outcome_OUTCOME_FAILED, fmt.Errorf("the arguments are not a whole JSON object: %.200s", malformed)
-	}
-	return eventv1.Outcome_OUTCOME_FAILED, checkArguments(tool, asked.GetArguments().GetText())
 }
 
-// shorten keeps both ends of a long result, since a program's errors come last.
-func shorten(text string, limit units.Size) string {
-	if units.Size(len(text)) <= limit {
-		return text
+// mayRead keeps the read_file that comes with a saved result from opening the whole sandbox.
+func (a *agent) mayRead(path string) bool {
+	narrowed := a.turn.prepared.GetNarrowed() && !matchesAny(a.turn.prepared.GetTools(), workflow.ReadFile)
+	return slices.Contains(a.saved, path) || slices.Contains(a.definition.Tools, workflow.Builtin(workflow.ReadFile)) && !narrowed
+}
+
+// serve carries on with a call of a tool that the machine itself is.
+func (a *agent) serve(t *transition, c *toolCall, open *call) {
+	switch open.tool.Name {
+	case workflow.DelegateTask:
+		a.delegateTask(t, c, open)
+	case workflow.AskUser:
+		a.askUser(t, c, open)
+	case workflow.SendMessage:
+		a.sendMessage(t, open)
+	case workflow.ReadMessages:
+		a.readMessages(t, open)
+	default:
+		t.answerCall(open, `"Noted."`)
 	}
-	note := fmt.Sprintf("\n[The middle is left out: the result has %d bytes, and the limit is %s.]\n", len(text), limit)
-	half := max(int(limit)-len(note), 0) / 2
-	return strings.ToValidUTF8(text[:half]+note+text[len(text)-half:], "")
 }
 
-func resultsMessage(calls []*toolCall) *modelv1.Message {
-	message := &modelv1.Message{Role: modelv1.Role_ROLE_TOOL}
-	for _, c := range calls {
-		message.Parts = append(message.Parts, &modelv1.Part{Content: &modelv1.Part_ToolResult{ToolResult: &modelv1.ToolResult{
-			CallId: c.asked.GetId(), Name: c.asked.GetName(), Text: c.told, IsError: c.outcome != eventv1.Outcome_OUTCOME_SUCCEEDED,
-		}}})
-	}
-	return message
+// ran reports whether the call got past its first gate.
+func (c *toolCall) ran() bool {
+	return c.before.ruling != workflow.Deny && c.outcome != eventv1.Outcome_OUTCOME_NOT_FOUND && c.outcome != eventv1.Outcome_OUTCOME_DENIED
 }
 
-// toolCallRecord is an entry of an agent step's `tool_calls`.
-type toolCallRecord struct {
-	Name       string          `json:"name"`
-	Arguments  json.RawMessage `json:"arguments"`
-	Outcome    string          `json:"outcome"`
-	StartTime  time.Time       `json:"start_time"`
-	DurationMS int64           `json:"duration_ms"`
-}
-
-func (c *toolCall) record() toolCallRecord {
-	outcome := strings.ToLower(strings.TrimPrefix(c.outcome.String(), "OUTCOME_"))
-	return toolCallRecord{c.asked.GetName(), json.RawMessage(c.asked.GetArguments().GetText()), outcome, c.startTime, c.endTime.Sub(c.startTime).Milliseconds()}
+func (c *toolCall) succeeded() bool {
+	return c.outcome == eventv1.Outcome_OUTCOME_SUCCEEDED && c.after.ruling != workflow.Deny
 }

@@ -41,6 +41,8 @@ type transition struct {
 	holding bool
 	// wantsSlot is set when a call could not start for want of a slot.
 	wantsSlot bool
+	// stirred is set when one step has done what another, which was advanced before it, may wait for.
+	stirred bool
 }
 
 func (s *State) transition(now time.Time) *transition {
@@ -80,7 +82,10 @@ func (t *transition) inTimeOrder(advance func()) {
 		if t.horizon = t.timer(); !t.horizon.After(reached) || t.horizon.After(t.now) {
 			t.horizon = t.now
 		}
-		advance()
+		for t.stirred = true; t.stirred && !event.Final(t.final) && !t.more; {
+			t.stirred = false
+			advance()
+		}
 	}
 }
 

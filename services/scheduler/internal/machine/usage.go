@@ -49,15 +49,17 @@ func (r Result) consumed() *corev1.Usage {
 	return u.ifAny()
 }
 
-// foldUsage counts what an attempt consumed, if the event is the end of one, toward its agent, its
-// step, the steps around that and the run.
+// foldUsage counts what an attempt consumed, if the event is the end of one, toward its agent and
+// those above, its step, the steps around that and the run.
 func (s *State) foldUsage(st *step, e *eventv1.Event) {
 	consumed := cmp.Or(e.GetModelCompleted().GetUsage(), e.GetToolCompleted().GetUsage(), e.GetSandboxCommandCompleted().GetUsage(), failureOf(e).GetUsage())
 	if consumed == nil {
 		return
 	}
-	if agent, ok := st.kind.(*agentStep); ok {
-		agent.usage.add(consumed)
+	if agents, ok := st.kind.(*agentStep); ok {
+		for a := agents.agents[e.GetAgent()]; a != nil; a = a.parent {
+			a.usage.add(consumed)
+		}
 	}
 	for ; st != nil; st = st.list.owner {
 		st.usage.add(consumed)

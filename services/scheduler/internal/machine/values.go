@@ -2,7 +2,9 @@ package machine
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"maps"
+	"strings"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/expr"
@@ -37,7 +39,8 @@ func (s *State) runBindings() bindings {
 		ID          string       `json:"id"`
 		Tenant      string       `json:"tenant"`
 		Attachments []attachment `json:"attachments"`
-	}{s.id, s.tenant, attachmentsOf(s.started.GetAttachments())})
+		Agents      []lentAgent  `json:"agents"`
+	}{s.id, s.tenant, attachmentsOf(s.started.GetAttachments()), s.lentAgents()})
 	return bindings{"input": {json: s.started.GetInput().GetText()}, "run": {json: run}}
 }
 
@@ -92,4 +95,41 @@ func attachmentsOf(files []*corev1.File) []attachment {
 		attachments[i] = attachment{file.GetId(), file.GetName(), file.GetMimeType(), file.GetSize()}
 	}
 	return attachments
+}
+
+// decode reads JSON into a type, and ignores the keys that this lacks.
+func decode[T any](text string) (T, error) {
+	var value T
+	err := json.Unmarshal([]byte(text), &value)
+	return value, err
+}
+
+// decodeExactly is decode that refuses such keys.
+func decodeExactly[T any](text string) (T, error) {
+	var value T
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&value)
+	return value, err
+}
+
+// decoded is decode for JSON that has been checked, or that is as good as absent if it does not fit.
+func decoded[T any](text string) T {
+	value, _ := decode[T](text)
+	return value
+}
+
+// fields is a JSON object. A map, unlike a struct, matches its keys as exactly as a schema does.
+type fields map[string]json.RawMessage
+
+func (f fields) text(key string) string {
+	return decoded[string](string(f[key]))
+}
+
+// put makes a map when it is first written, since most runs, and a mesh may hold many, never do.
+func put[K comparable, V any](into *map[K]V, key K, value V) {
+	if *into == nil {
+		*into = map[K]V{}
+	}
+	(*into)[key] = value
 }

@@ -147,7 +147,7 @@ func (s *Schema) Text() string {
 // Check returns an error that names each part of a value that breaks the schema. A nil schema
 // allows every value.
 func (s *Schema) Check(value string) error {
-	if s == nil {
+	if s == nil || s.compiled == nil {
 		return nil
 	}
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(value))
@@ -185,4 +185,16 @@ func causes(found []string, err *jsonschema.ValidationError) []string {
 		}
 	}
 	return found
+}
+
+// Lenient reads a schema that is another's to enforce. One that cannot be compiled keeps its text,
+// and allows every value.
+func Lenient(text string) *Schema {
+	if !strings.HasPrefix(text, "{") {
+		return nil
+	}
+	if compiled, err := Compile(text); err == nil {
+		return compiled
+	}
+	return &Schema{JSON: text}
 }

@@ -1,37 +1,10 @@
 package workflow
 
 import (
-	"time"
-
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
-
-// Agent is a model with its instructions and tools.
-type Agent struct {
-	Name        string
-	Model       string
-	Tools       []*Tool
-	Options     Options
-	MaxTurns    int32
-	ToolTimeout time.Duration
-	// Budget caps each step that uses the agent, through all its attempts. It may be nil.
-	Budget *config.Budget
-
-	// system is compiled for each step that uses the agent, so that it can read what that step can.
-	system *yamldoc.Node
-	owner  *Workflow
-}
-
-// Delegate is the action of an `agent` step.
-type Delegate struct {
-	isAction
-	Agent *Agent
-	// System is nil when the agent has none.
-	System *expr.Template
-	Prompt *expr.Template
-}
 
 type agentSpec struct {
 	Model       string         `yaml:"model" required:"true" doc:"PROVIDER/MODEL, or an alias from the server's config."`
@@ -101,12 +74,12 @@ type delegateSpec struct {
 }
 
 func (s *delegateSpec) action(p *parser, node *yamldoc.Node, at place) Action {
-	delegate := &Delegate{Prompt: p.text(s.Prompt, at), Agent: p.agent(node.At("agent"))}
+	delegate, agent := &Delegate{Prompt: p.text(s.Prompt, at), Agent: p.text(node.At("agent"), at)}, p.agent(node.At("agent"))
 	if isBlank(s.Prompt) {
 		p.problems.Add(node.Field("agent").Key, "the step has no prompt; add `prompt:` with the agent's task")
 	}
-	p.usedAgents[delegate.Agent] = true
-	delegate.System = p.system(delegate.Agent, node.At("agent"), at)
+	p.usedAgents[agent] = true
+	agent.System = p.system(agent, node.At("agent"), at)
 	return delegate
 }
 

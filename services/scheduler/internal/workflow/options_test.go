@@ -19,7 +19,7 @@ func TestThinkingIsASwitchAnEffortOrACount(t *testing.T) {
 		source := "name: a\n" + withOptions("thinking: "+text)
 		definition, err := workflow.Parse(source, limits, nil)
 		require.NoError(t, err)
-		assert.Equal(t, &want, definition.Steps[0].Action.(*workflow.Delegate).Agent.Options.Thinking)
+		assert.Equal(t, &want, definition.Agent(definition.AgentNames()[0]).Options.Thinking)
 		assert.NoError(t, check(source))
 	}
 }

@@ -20,8 +20,10 @@ type Step struct {
 	// Needs are the places, in the step's own list, of the steps that it follows. Next is the inverse.
 	Needs, Next []int
 	// If is nil for a step that always runs.
-	If    *expr.Template
-	Retry Retry
+	If *expr.Template
+	// Review is nil for a step that nobody reviews. It can read `output`, and the step `review`.
+	Review *expr.Template
+	Retry  Retry
 	// Timeout is 0 when the file sets none.
 	Timeout         time.Duration
 	ContinueOnError bool

@@ -5,18 +5,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )
 
-// RunCode is the name of the built-in tool that runs a program in the sandbox.
-const RunCode = "run_code"
-
-// Tool is something that a step or an agent may call. One of HTTP, Script, Queue and Workflow is
-// set, except in a built-in tool.
+// Tool is something that a step or an agent may call. One of Builtin, HTTP, Script, Queue,
+// Workflow and Server is set.
 type Tool struct {
 	Name        string
 	Description string
@@ -28,6 +24,14 @@ type Tool struct {
 	Script   string
 	Queue    string
 	Workflow string
+	Builtin  bool
+	Server   *Server
+
+	// UsesSandbox lets a worker use the run's sandbox.
+	UsesSandbox bool
+	// Remote is an MCP server's own name for the tool, and Repeatable its word that this is safe.
+	Remote     string
+	Repeatable bool
 }
 
 // HTTP is where an HTTP tool is.
@@ -106,26 +110,6 @@ func (p *parser) checkToolKind(field yamldoc.Field, spec *toolSpec) {
 	}
 }
 
-var builtins = sync.OnceValue(func() map[string]*Tool {
-	return map[string]*Tool{
-		RunCode: builtin(RunCode,
-			"Runs a program in a Linux sandbox, and returns its stdout, stderr and exit_code. "+
-				"It starts in the working folder, whose files last from call to call; variables do not. "+
-				"Print what you need to see. Files written to the folder $RUNMESH_OUTPUT are handed to the user.",
-			`{"type":"object","properties":{`+
-				`"language":{"type":"string","enum":["python","bash"],"description":"The program's language."},`+
-				`"code":{"type":"string","description":"The whole program."}},"required":["language","code"]}`),
-	}
-})
-
-func builtin(name, description, input string) *Tool {
-	compiled, err := schema.Compile(input)
-	if err != nil {
-		panic(err)
-	}
-	return &Tool{Name: name, Description: description, Input: compiled}
-}
-
 // tool resolves a tool's name. An unknown one gives a tool that has only the name.
 func (p *parser) tool(name *yamldoc.Node) *Tool {
 	if tool := cmp.Or(p.definition.tools[name.Text], builtins()[name.Text]); tool != nil {
@@ -143,6 +127,7 @@ type Invoke struct {
 	With *expr.Template
 	// PassesInput is set when the run's input stands in for missing arguments.
 	PassesInput bool
+	Loans       []Loan
 }
 
 type invokeSpec struct {

@@ -38,7 +38,9 @@ type Approval struct {
 	Workflow string `protobuf:"bytes,3,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// The path of the step that asks.
 	Step string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
-	// "step" for an `approval` step, and "interrupted" for a call whose outcome is not known.
+	// "step" for an `approval` step, "review" for a step's output, "tool" for a tool call's arguments,
+	// "result" for its result, "question" for `ask_user`, and "interrupted" for a call whose outcome
+	// is not known.
 	Kind string `protobuf:"bytes,5,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The question.
 	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
@@ -48,8 +50,12 @@ type Approval struct {
 	Approvers []string `protobuf:"bytes,8,rep,name=approvers,proto3" json:"approvers,omitempty"`
 	// When it was asked.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
-	// When its step's time-out ends it.
-	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// When a time-out ends it.
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// The id of the agent that asks, if one does.
+	Agent string `protobuf:"bytes,11,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The name of the tool whose call it is about, if any.
+	Tool          string `protobuf:"bytes,12,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -152,6 +158,20 @@ func (x *Approval) GetExpireTime() *timestamppb.Timestamp {
 		return x.ExpireTime
 	}
 	return nil
+}
+
+func (x *Approval) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Approval) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
 }
 
 // The request of ListApprovals.
@@ -493,11 +513,121 @@ func (*RejectResponse) Descriptor() ([]byte, []int) {
 	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{6}
 }
 
+// The request of Revise.
+type ReviseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The approval's id.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// What should change.
+	Comment string `protobuf:"bytes,3,opt,name=comment,proto3" json:"comment,omitempty"`
+	// A value for the workflow.
+	Data          *v1.Json `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviseRequest) Reset() {
+	*x = ReviseRequest{}
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviseRequest) ProtoMessage() {}
+
+func (x *ReviseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviseRequest.ProtoReflect.Descriptor instead.
+func (*ReviseRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReviseRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *ReviseRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ReviseRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+func (x *ReviseRequest) GetData() *v1.Json {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// The reply of Revise.
+type ReviseResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviseResponse) Reset() {
+	*x = ReviseResponse{}
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviseResponse) ProtoMessage() {}
+
+func (x *ReviseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviseResponse.ProtoReflect.Descriptor instead.
+func (*ReviseResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{8}
+}
+
 var File_runmesh_approval_v1_approval_proto protoreflect.FileDescriptor
 
 const file_runmesh_approval_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\"runmesh/approval/v1/approval.proto\x12\x13runmesh.approval.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\xd8\x02\n" +
+	"\"runmesh/approval/v1/approval.proto\x12\x13runmesh.approval.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\x82\x03\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1a\n" +
@@ -511,7 +641,9 @@ const file_runmesh_approval_v1_approval_proto_rawDesc = "" +
 	"createTime\x12;\n" +
 	"\vexpire_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"|\n" +
+	"expireTime\x12\x14\n" +
+	"\x05agent\x18\v \x01(\tR\x05agent\x12\x12\n" +
+	"\x04tool\x18\f \x01(\tR\x04tool\"|\n" +
 	"\x14ListApprovalsRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12$\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
@@ -531,11 +663,18 @@ const file_runmesh_approval_v1_approval_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12#\n" +
 	"\acomment\x18\x03 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x04R\acomment\x12)\n" +
 	"\x04data\x18\x04 \x01(\v2\x15.runmesh.core.v1.JsonR\x04data\"\x10\n" +
-	"\x0eRejectResponse2\xa4\x03\n" +
+	"\x0eRejectResponse\"\x96\x01\n" +
+	"\rReviseRequest\x12\x1d\n" +
+	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x16\n" +
+	"\x02id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12#\n" +
+	"\acomment\x18\x03 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x04R\acomment\x12)\n" +
+	"\x04data\x18\x04 \x01(\v2\x15.runmesh.core.v1.JsonR\x04data\"\x10\n" +
+	"\x0eReviseResponse2\xac\x04\n" +
 	"\x0fApprovalService\x12}\n" +
 	"\rListApprovals\x12).runmesh.approval.v1.ListApprovalsRequest\x1a*.runmesh.approval.v1.ListApprovalsResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/approvals\x12\x89\x01\n" +
 	"\aApprove\x12#.runmesh.approval.v1.ApproveRequest\x1a$.runmesh.approval.v1.ApproveResponse\"3\x82\xd3\xe4\x93\x02-:\x01*\"(/v1/runs/{run_id}/approvals/{id}:approve\x12\x85\x01\n" +
-	"\x06Reject\x12\".runmesh.approval.v1.RejectRequest\x1a#.runmesh.approval.v1.RejectResponse\"2\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/runs/{run_id}/approvals/{id}:rejectB\xd8\x01\n" +
+	"\x06Reject\x12\".runmesh.approval.v1.RejectRequest\x1a#.runmesh.approval.v1.RejectResponse\"2\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/runs/{run_id}/approvals/{id}:reject\x12\x85\x01\n" +
+	"\x06Revise\x12\".runmesh.approval.v1.ReviseRequest\x1a#.runmesh.approval.v1.ReviseResponse\"2\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/runs/{run_id}/approvals/{id}:reviseB\xd8\x01\n" +
 	"\x17com.runmesh.approval.v1B\rApprovalProtoP\x01Z@github.com/runmesh/runmesh/gen/go/runmesh/approval/v1;approvalv1\xa2\x02\x03RAX\xaa\x02\x13Runmesh.Approval.V1\xca\x02\x13Runmesh\\Approval\\V1\xe2\x02\x1fRunmesh\\Approval\\V1\\GPBMetadata\xea\x02\x15Runmesh::Approval::V1b\x06proto3"
 
 var (
@@ -550,7 +689,7 @@ func file_runmesh_approval_v1_approval_proto_rawDescGZIP() []byte {
 	return file_runmesh_approval_v1_approval_proto_rawDescData
 }
 
-var file_runmesh_approval_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_runmesh_approval_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_runmesh_approval_v1_approval_proto_goTypes = []any{
 	(*Approval)(nil),              // 0: runmesh.approval.v1.Approval
 	(*ListApprovalsRequest)(nil),  // 1: runmesh.approval.v1.ListApprovalsRequest
@@ -559,27 +698,32 @@ var file_runmesh_approval_v1_approval_proto_goTypes = []any{
 	(*ApproveResponse)(nil),       // 4: runmesh.approval.v1.ApproveResponse
 	(*RejectRequest)(nil),         // 5: runmesh.approval.v1.RejectRequest
 	(*RejectResponse)(nil),        // 6: runmesh.approval.v1.RejectResponse
-	(*v1.Json)(nil),               // 7: runmesh.core.v1.Json
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*ReviseRequest)(nil),         // 7: runmesh.approval.v1.ReviseRequest
+	(*ReviseResponse)(nil),        // 8: runmesh.approval.v1.ReviseResponse
+	(*v1.Json)(nil),               // 9: runmesh.core.v1.Json
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_runmesh_approval_v1_approval_proto_depIdxs = []int32{
-	7, // 0: runmesh.approval.v1.Approval.payload:type_name -> runmesh.core.v1.Json
-	8, // 1: runmesh.approval.v1.Approval.create_time:type_name -> google.protobuf.Timestamp
-	8, // 2: runmesh.approval.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
-	0, // 3: runmesh.approval.v1.ListApprovalsResponse.approvals:type_name -> runmesh.approval.v1.Approval
-	7, // 4: runmesh.approval.v1.ApproveRequest.data:type_name -> runmesh.core.v1.Json
-	7, // 5: runmesh.approval.v1.RejectRequest.data:type_name -> runmesh.core.v1.Json
-	1, // 6: runmesh.approval.v1.ApprovalService.ListApprovals:input_type -> runmesh.approval.v1.ListApprovalsRequest
-	3, // 7: runmesh.approval.v1.ApprovalService.Approve:input_type -> runmesh.approval.v1.ApproveRequest
-	5, // 8: runmesh.approval.v1.ApprovalService.Reject:input_type -> runmesh.approval.v1.RejectRequest
-	2, // 9: runmesh.approval.v1.ApprovalService.ListApprovals:output_type -> runmesh.approval.v1.ListApprovalsResponse
-	4, // 10: runmesh.approval.v1.ApprovalService.Approve:output_type -> runmesh.approval.v1.ApproveResponse
-	6, // 11: runmesh.approval.v1.ApprovalService.Reject:output_type -> runmesh.approval.v1.RejectResponse
-	9, // [9:12] is the sub-list for method output_type
-	6, // [6:9] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	9,  // 0: runmesh.approval.v1.Approval.payload:type_name -> runmesh.core.v1.Json
+	10, // 1: runmesh.approval.v1.Approval.create_time:type_name -> google.protobuf.Timestamp
+	10, // 2: runmesh.approval.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
+	0,  // 3: runmesh.approval.v1.ListApprovalsResponse.approvals:type_name -> runmesh.approval.v1.Approval
+	9,  // 4: runmesh.approval.v1.ApproveRequest.data:type_name -> runmesh.core.v1.Json
+	9,  // 5: runmesh.approval.v1.RejectRequest.data:type_name -> runmesh.core.v1.Json
+	9,  // 6: runmesh.approval.v1.ReviseRequest.data:type_name -> runmesh.core.v1.Json
+	1,  // 7: runmesh.approval.v1.ApprovalService.ListApprovals:input_type -> runmesh.approval.v1.ListApprovalsRequest
+	3,  // 8: runmesh.approval.v1.ApprovalService.Approve:input_type -> runmesh.approval.v1.ApproveRequest
+	5,  // 9: runmesh.approval.v1.ApprovalService.Reject:input_type -> runmesh.approval.v1.RejectRequest
+	7,  // 10: runmesh.approval.v1.ApprovalService.Revise:input_type -> runmesh.approval.v1.ReviseRequest
+	2,  // 11: runmesh.approval.v1.ApprovalService.ListApprovals:output_type -> runmesh.approval.v1.ListApprovalsResponse
+	4,  // 12: runmesh.approval.v1.ApprovalService.Approve:output_type -> runmesh.approval.v1.ApproveResponse
+	6,  // 13: runmesh.approval.v1.ApprovalService.Reject:output_type -> runmesh.approval.v1.RejectResponse
+	8,  // 14: runmesh.approval.v1.ApprovalService.Revise:output_type -> runmesh.approval.v1.ReviseResponse
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_approval_v1_approval_proto_init() }
@@ -593,7 +737,7 @@ func file_runmesh_approval_v1_approval_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_approval_v1_approval_proto_rawDesc), len(file_runmesh_approval_v1_approval_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

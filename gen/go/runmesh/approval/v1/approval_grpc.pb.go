@@ -24,6 +24,7 @@ const (
 	ApprovalService_ListApprovals_FullMethodName = "/runmesh.approval.v1.ApprovalService/ListApprovals"
 	ApprovalService_Approve_FullMethodName       = "/runmesh.approval.v1.ApprovalService/Approve"
 	ApprovalService_Reject_FullMethodName        = "/runmesh.approval.v1.ApprovalService/Reject"
+	ApprovalService_Revise_FullMethodName        = "/runmesh.approval.v1.ApprovalService/Revise"
 )
 
 // ApprovalServiceClient is the client API for ApprovalService service.
@@ -34,10 +35,14 @@ const (
 type ApprovalServiceClient interface {
 	// Lists the pending approvals, oldest first.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
-	// Completes an `approval` step, or has an interrupted call made again.
+	// Lets what was asked go ahead. Data replaces a tool call's arguments or result, and answers a
+	// question. Data that does not fit gets INVALID_ARGUMENT, and the approval stays pending.
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
-	// Fails an `approval` step or an interrupted call.
+	// Fails the step or the call. An agent's model is told the comment, and goes on.
 	Reject(ctx context.Context, in *RejectRequest, opts ...grpc.CallOption) (*RejectResponse, error)
+	// Has a reviewed step run again with the comment. For a tool call or its result, it approves
+	// with data, and without data it rejects.
+	Revise(ctx context.Context, in *ReviseRequest, opts ...grpc.CallOption) (*ReviseResponse, error)
 }
 
 type approvalServiceClient struct {
@@ -78,6 +83,16 @@ func (c *approvalServiceClient) Reject(ctx context.Context, in *RejectRequest, o
 	return out, nil
 }
 
+func (c *approvalServiceClient) Revise(ctx context.Context, in *ReviseRequest, opts ...grpc.CallOption) (*ReviseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReviseResponse)
+	err := c.cc.Invoke(ctx, ApprovalService_Revise_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ApprovalServiceServer is the server API for ApprovalService service.
 // All implementations must embed UnimplementedApprovalServiceServer
 // for forward compatibility.
@@ -86,10 +101,14 @@ func (c *approvalServiceClient) Reject(ctx context.Context, in *RejectRequest, o
 type ApprovalServiceServer interface {
 	// Lists the pending approvals, oldest first.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
-	// Completes an `approval` step, or has an interrupted call made again.
+	// Lets what was asked go ahead. Data replaces a tool call's arguments or result, and answers a
+	// question. Data that does not fit gets INVALID_ARGUMENT, and the approval stays pending.
 	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
-	// Fails an `approval` step or an interrupted call.
+	// Fails the step or the call. An agent's model is told the comment, and goes on.
 	Reject(context.Context, *RejectRequest) (*RejectResponse, error)
+	// Has a reviewed step run again with the comment. For a tool call or its result, it approves
+	// with data, and without data it rejects.
+	Revise(context.Context, *ReviseRequest) (*ReviseResponse, error)
 	mustEmbedUnimplementedApprovalServiceServer()
 }
 
@@ -108,6 +127,9 @@ func (UnimplementedApprovalServiceServer) Approve(context.Context, *ApproveReque
 }
 func (UnimplementedApprovalServiceServer) Reject(context.Context, *RejectRequest) (*RejectResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reject not implemented")
+}
+func (UnimplementedApprovalServiceServer) Revise(context.Context, *ReviseRequest) (*ReviseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Revise not implemented")
 }
 func (UnimplementedApprovalServiceServer) mustEmbedUnimplementedApprovalServiceServer() {}
 func (UnimplementedApprovalServiceServer) testEmbeddedByValue()                         {}
@@ -184,6 +206,24 @@ func _ApprovalService_Reject_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ApprovalService_Revise_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReviseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApprovalServiceServer).Revise(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ApprovalService_Revise_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApprovalServiceServer).Revise(ctx, req.(*ReviseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ApprovalService_ServiceDesc is the grpc.ServiceDesc for ApprovalService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -202,6 +242,10 @@ var ApprovalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Reject",
 			Handler:    _ApprovalService_Reject_Handler,
+		},
+		{
+			MethodName: "Revise",
+			Handler:    _ApprovalService_Revise_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

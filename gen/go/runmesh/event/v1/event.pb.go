@@ -106,8 +106,10 @@ const (
 	Decision_DECISION_APPROVED Decision = 1
 	// A person rejected.
 	Decision_DECISION_REJECTED Decision = 2
-	// Its step timed out or was cancelled.
+	// It timed out, or its step ended.
 	Decision_DECISION_WITHDRAWN Decision = 3
+	// A person asked for changes, or made them.
+	Decision_DECISION_REVISED Decision = 4
 )
 
 // Enum value maps for Decision.
@@ -117,12 +119,14 @@ var (
 		1: "DECISION_APPROVED",
 		2: "DECISION_REJECTED",
 		3: "DECISION_WITHDRAWN",
+		4: "DECISION_REVISED",
 	}
 	Decision_value = map[string]int32{
 		"DECISION_UNSPECIFIED": 0,
 		"DECISION_APPROVED":    1,
 		"DECISION_REJECTED":    2,
 		"DECISION_WITHDRAWN":   3,
+		"DECISION_REVISED":     4,
 	}
 )
 
@@ -170,7 +174,8 @@ type Event struct {
 	Tenant string `protobuf:"bytes,6,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The name of the run's workflow.
 	Workflow string `protobuf:"bytes,7,opt,name=workflow,proto3" json:"workflow,omitempty"`
-	// The id of the agent that it is about, if any. A step's own agent has the step's path as id.
+	// The id of the agent that it is about, if any. A step's own agent has the step's path as id, and
+	// a sub-agent one like PARENT/NAME[0].
 	Agent string `protobuf:"bytes,8,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The model call, tool call or command that it is about, if any.
 	Call *Call `protobuf:"bytes,9,opt,name=call,proto3" json:"call,omitempty"`
@@ -198,6 +203,13 @@ type Event struct {
 	//	*Event_AgentTurnStarted
 	//	*Event_AgentTurnEnded
 	//	*Event_AgentMessage
+	//	*Event_AgentSteered
+	//	*Event_AgentPrepared
+	//	*Event_AgentCompacted
+	//	*Event_AgentIteration
+	//	*Event_AgentRecalled
+	//	*Event_AgentMailSent
+	//	*Event_AgentMailRead
 	//	*Event_ModelStarted
 	//	*Event_ModelCompleted
 	//	*Event_ModelFailed
@@ -205,6 +217,7 @@ type Event struct {
 	//	*Event_ToolCompleted
 	//	*Event_ToolFailed
 	//	*Event_ToolQueued
+	//	*Event_ToolHooked
 	//	*Event_SandboxCommandStarted
 	//	*Event_SandboxCommandCompleted
 	//	*Event_SandboxCommandFailed
@@ -508,6 +521,69 @@ func (x *Event) GetAgentMessage() *AgentMessage {
 	return nil
 }
 
+func (x *Event) GetAgentSteered() *AgentSteered {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_AgentSteered); ok {
+			return x.AgentSteered
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAgentPrepared() *AgentPrepared {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_AgentPrepared); ok {
+			return x.AgentPrepared
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAgentCompacted() *AgentCompacted {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_AgentCompacted); ok {
+			return x.AgentCompacted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAgentIteration() *AgentIteration {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_AgentIteration); ok {
+			return x.AgentIteration
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAgentRecalled() *AgentRecalled {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_AgentRecalled); ok {
+			return x.AgentRecalled
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAgentMailSent() *Mail {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_AgentMailSent); ok {
+			return x.AgentMailSent
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAgentMailRead() *MailRead {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_AgentMailRead); ok {
+			return x.AgentMailRead
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetModelStarted() *ModelStarted {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_ModelStarted); ok {
@@ -566,6 +642,15 @@ func (x *Event) GetToolQueued() *ToolStarted {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_ToolQueued); ok {
 			return x.ToolQueued
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetToolHooked() *ToolHooked {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_ToolHooked); ok {
+			return x.ToolHooked
 		}
 	}
 	return nil
@@ -838,6 +923,41 @@ type Event_AgentMessage struct {
 	AgentMessage *AgentMessage `protobuf:"bytes,44,opt,name=agent_message,json=agentMessage,proto3,oneof"`
 }
 
+type Event_AgentSteered struct {
+	// A person sent a running agent a message. It joins the conversation before the next model call.
+	AgentSteered *AgentSteered `protobuf:"bytes,45,opt,name=agent_steered,json=agentSteered,proto3,oneof"`
+}
+
+type Event_AgentPrepared struct {
+	// An agent's `prepare` set up a turn.
+	AgentPrepared *AgentPrepared `protobuf:"bytes,46,opt,name=agent_prepared,json=agentPrepared,proto3,oneof"`
+}
+
+type Event_AgentCompacted struct {
+	// The conversation that the model is given was rewritten. Earlier events keep all of it.
+	AgentCompacted *AgentCompacted `protobuf:"bytes,47,opt,name=agent_compacted,json=agentCompacted,proto3,oneof"`
+}
+
+type Event_AgentIteration struct {
+	// A round of `iterate` ended.
+	AgentIteration *AgentIteration `protobuf:"bytes,48,opt,name=agent_iteration,json=agentIteration,proto3,oneof"`
+}
+
+type Event_AgentRecalled struct {
+	// The history of a `conversation` key was read.
+	AgentRecalled *AgentRecalled `protobuf:"bytes,49,opt,name=agent_recalled,json=agentRecalled,proto3,oneof"`
+}
+
+type Event_AgentMailSent struct {
+	// An agent put a message in a mailbox.
+	AgentMailSent *Mail `protobuf:"bytes,50,opt,name=agent_mail_sent,json=agentMailSent,proto3,oneof"`
+}
+
+type Event_AgentMailRead struct {
+	// An agent took messages out of its mailbox.
+	AgentMailRead *MailRead `protobuf:"bytes,51,opt,name=agent_mail_read,json=agentMailRead,proto3,oneof"`
+}
+
 type Event_ModelStarted struct {
 	// An attempt at a model call began.
 	ModelStarted *ModelStarted `protobuf:"bytes,60,opt,name=model_started,json=modelStarted,proto3,oneof"`
@@ -871,6 +991,11 @@ type Event_ToolFailed struct {
 type Event_ToolQueued struct {
 	// An attempt at a tool call waits for a worker. tool.started follows when one takes it.
 	ToolQueued *ToolStarted `protobuf:"bytes,73,opt,name=tool_queued,json=toolQueued,proto3,oneof"`
+}
+
+type Event_ToolHooked struct {
+	// A hook ruled on a tool call, or on its result.
+	ToolHooked *ToolHooked `protobuf:"bytes,74,opt,name=tool_hooked,json=toolHooked,proto3,oneof"`
 }
 
 type Event_SandboxCommandStarted struct {
@@ -909,7 +1034,7 @@ type Event_SignalConsumed struct {
 }
 
 type Event_SlotRequested struct {
-	// The run asked for a slot of its concurrency key.
+	// The run asked for a slot of its concurrency key, or for its turn in a conversation.
 	SlotRequested *Slot `protobuf:"bytes,120,opt,name=slot_requested,json=slotRequested,proto3,oneof"`
 }
 
@@ -1003,6 +1128,20 @@ func (*Event_AgentTurnEnded) isEvent_Payload() {}
 
 func (*Event_AgentMessage) isEvent_Payload() {}
 
+func (*Event_AgentSteered) isEvent_Payload() {}
+
+func (*Event_AgentPrepared) isEvent_Payload() {}
+
+func (*Event_AgentCompacted) isEvent_Payload() {}
+
+func (*Event_AgentIteration) isEvent_Payload() {}
+
+func (*Event_AgentRecalled) isEvent_Payload() {}
+
+func (*Event_AgentMailSent) isEvent_Payload() {}
+
+func (*Event_AgentMailRead) isEvent_Payload() {}
+
 func (*Event_ModelStarted) isEvent_Payload() {}
 
 func (*Event_ModelCompleted) isEvent_Payload() {}
@@ -1016,6 +1155,8 @@ func (*Event_ToolCompleted) isEvent_Payload() {}
 func (*Event_ToolFailed) isEvent_Payload() {}
 
 func (*Event_ToolQueued) isEvent_Payload() {}
+
+func (*Event_ToolHooked) isEvent_Payload() {}
 
 func (*Event_SandboxCommandStarted) isEvent_Payload() {}
 
@@ -1286,7 +1427,9 @@ type Parent struct {
 	// How many runs are above the child.
 	Depth int32 `protobuf:"varint,5,opt,name=depth,proto3" json:"depth,omitempty"`
 	// The budgets above the child, which its model calls count against.
-	Budgets       []*v1.Budget `protobuf:"bytes,6,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	Budgets []*v1.Budget `protobuf:"bytes,6,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	// The agents that the parent lends.
+	Loans         []*Loan `protobuf:"bytes,7,rep,name=loans,proto3" json:"loans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1363,6 +1506,95 @@ func (x *Parent) GetBudgets() []*v1.Budget {
 	return nil
 }
 
+func (x *Parent) GetLoans() []*Loan {
+	if x != nil {
+		return x.Loans
+	}
+	return nil
+}
+
+// An agent that a `workflow` step lends to its child run.
+type Loan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name by which the child knows it.
+	Role string `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
+	// The name of the workflow that has it.
+	Workflow string `protobuf:"bytes,2,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// The digest of that workflow's definition.
+	Digest string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Its name there.
+	Agent string `protobuf:"bytes,4,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Its system prompt, as evaluated where it was lent.
+	System        string `protobuf:"bytes,5,opt,name=system,proto3" json:"system,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Loan) Reset() {
+	*x = Loan{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Loan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Loan) ProtoMessage() {}
+
+func (x *Loan) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Loan.ProtoReflect.Descriptor instead.
+func (*Loan) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Loan) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *Loan) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *Loan) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Loan) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Loan) GetSystem() string {
+	if x != nil {
+		return x.System
+	}
+	return ""
+}
+
 // The payload of run.completed.
 type RunCompleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1378,7 +1610,7 @@ type RunCompleted struct {
 
 func (x *RunCompleted) Reset() {
 	*x = RunCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +1622,7 @@ func (x *RunCompleted) String() string {
 func (*RunCompleted) ProtoMessage() {}
 
 func (x *RunCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1403,7 +1635,7 @@ func (x *RunCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCompleted.ProtoReflect.Descriptor instead.
 func (*RunCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunCompleted) GetOutput() *v1.Json {
@@ -1442,7 +1674,7 @@ type RunFailed struct {
 
 func (x *RunFailed) Reset() {
 	*x = RunFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1686,7 @@ func (x *RunFailed) String() string {
 func (*RunFailed) ProtoMessage() {}
 
 func (x *RunFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1699,7 @@ func (x *RunFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunFailed.ProtoReflect.Descriptor instead.
 func (*RunFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunFailed) GetError() *v1.Error {
@@ -1506,7 +1738,7 @@ type RunCancelled struct {
 
 func (x *RunCancelled) Reset() {
 	*x = RunCancelled{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +1750,7 @@ func (x *RunCancelled) String() string {
 func (*RunCancelled) ProtoMessage() {}
 
 func (x *RunCancelled) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +1763,7 @@ func (x *RunCancelled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCancelled.ProtoReflect.Descriptor instead.
 func (*RunCancelled) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunCancelled) GetReason() string {
@@ -1568,7 +1800,7 @@ type RunEnding struct {
 
 func (x *RunEnding) Reset() {
 	*x = RunEnding{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1812,7 @@ func (x *RunEnding) String() string {
 func (*RunEnding) ProtoMessage() {}
 
 func (x *RunEnding) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1825,7 @@ func (x *RunEnding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnding.ProtoReflect.Descriptor instead.
 func (*RunEnding) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RunEnding) GetError() *v1.Error {
@@ -1625,7 +1857,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +1869,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +1882,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Cancellation) GetPrincipal() string {
@@ -1685,7 +1917,7 @@ type RunHold struct {
 
 func (x *RunHold) Reset() {
 	*x = RunHold{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +1929,7 @@ func (x *RunHold) String() string {
 func (*RunHold) ProtoMessage() {}
 
 func (x *RunHold) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +1942,7 @@ func (x *RunHold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHold.ProtoReflect.Descriptor instead.
 func (*RunHold) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunHold) GetPrincipal() string {
@@ -1731,7 +1963,7 @@ type RunMetadata struct {
 
 func (x *RunMetadata) Reset() {
 	*x = RunMetadata{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1743,7 +1975,7 @@ func (x *RunMetadata) String() string {
 func (*RunMetadata) ProtoMessage() {}
 
 func (x *RunMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1756,7 +1988,7 @@ func (x *RunMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
 func (*RunMetadata) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunMetadata) GetChanges() *v1.Json {
@@ -1782,7 +2014,7 @@ type StepStarted struct {
 
 func (x *StepStarted) Reset() {
 	*x = StepStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1794,7 +2026,7 @@ func (x *StepStarted) String() string {
 func (*StepStarted) ProtoMessage() {}
 
 func (x *StepStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1807,7 +2039,7 @@ func (x *StepStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStarted.ProtoReflect.Descriptor instead.
 func (*StepStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StepStarted) GetKind() string {
@@ -1846,7 +2078,7 @@ type StepCompleted struct {
 
 func (x *StepCompleted) Reset() {
 	*x = StepCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +2090,7 @@ func (x *StepCompleted) String() string {
 func (*StepCompleted) ProtoMessage() {}
 
 func (x *StepCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +2103,7 @@ func (x *StepCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepCompleted.ProtoReflect.Descriptor instead.
 func (*StepCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StepCompleted) GetOutput() *v1.Json {
@@ -1912,7 +2144,7 @@ type StepFailed struct {
 
 func (x *StepFailed) Reset() {
 	*x = StepFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1924,7 +2156,7 @@ func (x *StepFailed) String() string {
 func (*StepFailed) ProtoMessage() {}
 
 func (x *StepFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1937,7 +2169,7 @@ func (x *StepFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepFailed.ProtoReflect.Descriptor instead.
 func (*StepFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StepFailed) GetError() *v1.Error {
@@ -1979,7 +2211,7 @@ type StepSkipped struct {
 
 func (x *StepSkipped) Reset() {
 	*x = StepSkipped{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2223,7 @@ func (x *StepSkipped) String() string {
 func (*StepSkipped) ProtoMessage() {}
 
 func (x *StepSkipped) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2236,7 @@ func (x *StepSkipped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepSkipped.ProtoReflect.Descriptor instead.
 func (*StepSkipped) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StepSkipped) GetKind() string {
@@ -2029,7 +2261,7 @@ type StepRetrying struct {
 
 func (x *StepRetrying) Reset() {
 	*x = StepRetrying{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2273,7 @@ func (x *StepRetrying) String() string {
 func (*StepRetrying) ProtoMessage() {}
 
 func (x *StepRetrying) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2286,7 @@ func (x *StepRetrying) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRetrying.ProtoReflect.Descriptor instead.
 func (*StepRetrying) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StepRetrying) GetError() *v1.Error {
@@ -2091,7 +2323,7 @@ type StepCancelled struct {
 
 func (x *StepCancelled) Reset() {
 	*x = StepCancelled{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2335,7 @@ func (x *StepCancelled) String() string {
 func (*StepCancelled) ProtoMessage() {}
 
 func (x *StepCancelled) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2348,7 @@ func (x *StepCancelled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepCancelled.ProtoReflect.Descriptor instead.
 func (*StepCancelled) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StepCancelled) GetDuration() *durationpb.Duration {
@@ -2140,19 +2372,23 @@ type AgentSpawned struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The id of the agent that started it. Empty when a step did.
 	Parent string `protobuf:"bytes,2,opt,name=parent,proto3" json:"parent,omitempty"`
-	// Why it was started: "step".
+	// Why it was started: "step", "delegate", or "revision" when a review has it go on.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The seq of the agent.message that holds its task.
 	TaskSeq int64 `protobuf:"varint,4,opt,name=task_seq,json=taskSeq,proto3" json:"task_seq,omitempty"`
 	// Its model: PROVIDER/MODEL or an alias.
-	Model         string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	// The id of the `delegate` call that started it, if one did.
+	CallId string `protobuf:"bytes,6,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// The files that it is told of, with the names that they have in /mnt/files.
+	Attachments   []*v1.File `protobuf:"bytes,7,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentSpawned) Reset() {
 	*x = AgentSpawned{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2164,7 +2400,7 @@ func (x *AgentSpawned) String() string {
 func (*AgentSpawned) ProtoMessage() {}
 
 func (x *AgentSpawned) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2413,7 @@ func (x *AgentSpawned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentSpawned.ProtoReflect.Descriptor instead.
 func (*AgentSpawned) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AgentSpawned) GetName() string {
@@ -2215,6 +2451,20 @@ func (x *AgentSpawned) GetModel() string {
 	return ""
 }
 
+func (x *AgentSpawned) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *AgentSpawned) GetAttachments() []*v1.File {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
 // The payload of agent.settled.
 type AgentSettled struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2222,8 +2472,8 @@ type AgentSettled struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The id of the agent that started it. Empty when a step did.
 	Parent string `protobuf:"bytes,2,opt,name=parent,proto3" json:"parent,omitempty"`
-	// Why it stopped: "text", "max_turns", "max_tokens", "refusal", "cancelled" or "error".
-	// More may appear.
+	// Why it stopped: "text", "max_turns", "max_tokens", "refusal", "tokens", "tool", "expression",
+	// "done", "blocked", "max_iterations", "cancelled" or "error". More may appear.
 	StopReason string `protobuf:"bytes,3,opt,name=stop_reason,json=stopReason,proto3" json:"stop_reason,omitempty"`
 	// How many turns it took.
 	Turns int32 `protobuf:"varint,4,opt,name=turns,proto3" json:"turns,omitempty"`
@@ -2237,7 +2487,7 @@ type AgentSettled struct {
 
 func (x *AgentSettled) Reset() {
 	*x = AgentSettled{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2249,7 +2499,7 @@ func (x *AgentSettled) String() string {
 func (*AgentSettled) ProtoMessage() {}
 
 func (x *AgentSettled) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2262,7 +2512,7 @@ func (x *AgentSettled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentSettled.ProtoReflect.Descriptor instead.
 func (*AgentSettled) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AgentSettled) GetName() string {
@@ -2311,14 +2561,21 @@ func (x *AgentSettled) GetError() *v1.Error {
 type AgentTurn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The turn's index, from 0.
-	Index         int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// Why it is taken, when that is not for the task or for tools' results: "steering", "revision",
+	// "iteration", "report" for a missing status report, or "repair" for output that does not fit.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For a repair, the reason with which the agent stops once its output fits.
+	StopReason string `protobuf:"bytes,3,opt,name=stop_reason,json=stopReason,proto3" json:"stop_reason,omitempty"`
+	// Whether the turn ended before its calls had.
+	CutShort      bool `protobuf:"varint,4,opt,name=cut_short,json=cutShort,proto3" json:"cut_short,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentTurn) Reset() {
 	*x = AgentTurn{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2330,7 +2587,7 @@ func (x *AgentTurn) String() string {
 func (*AgentTurn) ProtoMessage() {}
 
 func (x *AgentTurn) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2343,7 +2600,7 @@ func (x *AgentTurn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentTurn.ProtoReflect.Descriptor instead.
 func (*AgentTurn) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AgentTurn) GetIndex() int32 {
@@ -2351,6 +2608,27 @@ func (x *AgentTurn) GetIndex() int32 {
 		return x.Index
 	}
 	return 0
+}
+
+func (x *AgentTurn) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *AgentTurn) GetStopReason() string {
+	if x != nil {
+		return x.StopReason
+	}
+	return ""
+}
+
+func (x *AgentTurn) GetCutShort() bool {
+	if x != nil {
+		return x.CutShort
+	}
+	return false
 }
 
 // The payload of agent.message.
@@ -2364,7 +2642,7 @@ type AgentMessage struct {
 
 func (x *AgentMessage) Reset() {
 	*x = AgentMessage{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2376,7 +2654,7 @@ func (x *AgentMessage) String() string {
 func (*AgentMessage) ProtoMessage() {}
 
 func (x *AgentMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2389,7 +2667,7 @@ func (x *AgentMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentMessage.ProtoReflect.Descriptor instead.
 func (*AgentMessage) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AgentMessage) GetMessage() *v11.Message {
@@ -2399,18 +2677,523 @@ func (x *AgentMessage) GetMessage() *v11.Message {
 	return nil
 }
 
+// The payload of agent.steered.
+type AgentSteered struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The message.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The name of the key that sent it.
+	Principal     string `protobuf:"bytes,2,opt,name=principal,proto3" json:"principal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentSteered) Reset() {
+	*x = AgentSteered{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentSteered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentSteered) ProtoMessage() {}
+
+func (x *AgentSteered) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentSteered.ProtoReflect.Descriptor instead.
+func (*AgentSteered) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *AgentSteered) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *AgentSteered) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+// The payload of agent.prepared. What it sets holds for one turn.
+type AgentPrepared struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The model, unless it is the agent's own.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// The system prompt, unless it is the agent's own.
+	System *string `protobuf:"bytes,2,opt,name=system,proto3,oneof" json:"system,omitempty"`
+	// Whether only some of the agent's tools are offered.
+	Narrowed bool `protobuf:"varint,3,opt,name=narrowed,proto3" json:"narrowed,omitempty"`
+	// Those tools, by names or patterns.
+	Tools         []string `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentPrepared) Reset() {
+	*x = AgentPrepared{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentPrepared) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentPrepared) ProtoMessage() {}
+
+func (x *AgentPrepared) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentPrepared.ProtoReflect.Descriptor instead.
+func (*AgentPrepared) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *AgentPrepared) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *AgentPrepared) GetSystem() string {
+	if x != nil && x.System != nil {
+		return *x.System
+	}
+	return ""
+}
+
+func (x *AgentPrepared) GetNarrowed() bool {
+	if x != nil {
+		return x.Narrowed
+	}
+	return false
+}
+
+func (x *AgentPrepared) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+// The payload of agent.compacted.
+type AgentCompacted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "drop_oldest", "sliding", "summarize", or "prepare".
+	Strategy string `protobuf:"bytes,1,opt,name=strategy,proto3" json:"strategy,omitempty"`
+	// The new conversation, in order.
+	Passages []*Passage `protobuf:"bytes,2,rep,name=passages,proto3" json:"passages,omitempty"`
+	// About how many tokens the prompt had.
+	TokensBefore int64 `protobuf:"varint,3,opt,name=tokens_before,json=tokensBefore,proto3" json:"tokens_before,omitempty"`
+	// About how many it has now.
+	TokensAfter   int64 `protobuf:"varint,4,opt,name=tokens_after,json=tokensAfter,proto3" json:"tokens_after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentCompacted) Reset() {
+	*x = AgentCompacted{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentCompacted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentCompacted) ProtoMessage() {}
+
+func (x *AgentCompacted) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentCompacted.ProtoReflect.Descriptor instead.
+func (*AgentCompacted) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *AgentCompacted) GetStrategy() string {
+	if x != nil {
+		return x.Strategy
+	}
+	return ""
+}
+
+func (x *AgentCompacted) GetPassages() []*Passage {
+	if x != nil {
+		return x.Passages
+	}
+	return nil
+}
+
+func (x *AgentCompacted) GetTokensBefore() int64 {
+	if x != nil {
+		return x.TokensBefore
+	}
+	return 0
+}
+
+func (x *AgentCompacted) GetTokensAfter() int64 {
+	if x != nil {
+		return x.TokensAfter
+	}
+	return 0
+}
+
+// A part of a rewritten conversation: a new message, or else some of the old ones.
+type Passage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new message.
+	Message *v11.Message `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// The index of the first old message. The system prompt counts, and so do each turn's results.
+	Start int32 `protobuf:"varint,2,opt,name=start,proto3" json:"start,omitempty"`
+	// How many are kept from there.
+	Count         int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Passage) Reset() {
+	*x = Passage{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Passage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Passage) ProtoMessage() {}
+
+func (x *Passage) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Passage.ProtoReflect.Descriptor instead.
+func (*Passage) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Passage) GetMessage() *v11.Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *Passage) GetStart() int32 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Passage) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// The payload of agent.iteration.
+type AgentIteration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The round's index, from 0.
+	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// The agent's status report. Not set when it gave none, though it was asked twice more.
+	Report        *v1.Json `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentIteration) Reset() {
+	*x = AgentIteration{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentIteration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentIteration) ProtoMessage() {}
+
+func (x *AgentIteration) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentIteration.ProtoReflect.Descriptor instead.
+func (*AgentIteration) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *AgentIteration) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *AgentIteration) GetReport() *v1.Json {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+// The payload of agent.recalled.
+type AgentRecalled struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The conversation's key.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// How many times the conversation has been stored.
+	Version int64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Its messages, without a system prompt.
+	Messages []*v11.Message `protobuf:"bytes,3,rep,name=messages,proto3" json:"messages,omitempty"`
+	// Set in place of messages when they are as this run last left them.
+	Unchanged     bool `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentRecalled) Reset() {
+	*x = AgentRecalled{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentRecalled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentRecalled) ProtoMessage() {}
+
+func (x *AgentRecalled) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentRecalled.ProtoReflect.Descriptor instead.
+func (*AgentRecalled) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *AgentRecalled) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *AgentRecalled) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *AgentRecalled) GetMessages() []*v11.Message {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+func (x *AgentRecalled) GetUnchanged() bool {
+	if x != nil {
+		return x.Unchanged
+	}
+	return false
+}
+
+// The payload of agent.mail_sent.
+type Mail struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name or the id of the agent that it is for.
+	To string `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
+	// "text", "result", "error" or "control".
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// What it says.
+	Body          *v1.Json `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mail) Reset() {
+	*x = Mail{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mail) ProtoMessage() {}
+
+func (x *Mail) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mail.ProtoReflect.Descriptor instead.
+func (*Mail) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Mail) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Mail) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Mail) GetBody() *v1.Json {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+// The payload of agent.mail_read.
+type MailRead struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The seq of each message's agent.mail_sent.
+	Seqs          []int64 `protobuf:"varint,1,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MailRead) Reset() {
+	*x = MailRead{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MailRead) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MailRead) ProtoMessage() {}
+
+func (x *MailRead) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MailRead.ProtoReflect.Descriptor instead.
+func (*MailRead) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *MailRead) GetSeqs() []int64 {
+	if x != nil {
+		return x.Seqs
+	}
+	return nil
+}
+
 // The payload of model.started.
 type ModelStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The model that is asked: PROVIDER/MODEL or an alias.
-	Model         string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// When the call is for a summary, how many of the conversation's first messages that replaces.
+	Summarizes    int32 `protobuf:"varint,2,opt,name=summarizes,proto3" json:"summarizes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ModelStarted) Reset() {
 	*x = ModelStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2422,7 +3205,7 @@ func (x *ModelStarted) String() string {
 func (*ModelStarted) ProtoMessage() {}
 
 func (x *ModelStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2435,7 +3218,7 @@ func (x *ModelStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelStarted.ProtoReflect.Descriptor instead.
 func (*ModelStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ModelStarted) GetModel() string {
@@ -2443,6 +3226,13 @@ func (x *ModelStarted) GetModel() string {
 		return x.Model
 	}
 	return ""
+}
+
+func (x *ModelStarted) GetSummarizes() int32 {
+	if x != nil {
+		return x.Summarizes
+	}
+	return 0
 }
 
 // The payload of model.completed.
@@ -2470,7 +3260,7 @@ type ModelCompleted struct {
 
 func (x *ModelCompleted) Reset() {
 	*x = ModelCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2482,7 +3272,7 @@ func (x *ModelCompleted) String() string {
 func (*ModelCompleted) ProtoMessage() {}
 
 func (x *ModelCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2495,7 +3285,7 @@ func (x *ModelCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelCompleted.ProtoReflect.Descriptor instead.
 func (*ModelCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{23}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ModelCompleted) GetModel() string {
@@ -2566,14 +3356,20 @@ type ToolStarted struct {
 	// For a worker's tool, the queue.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
 	// Once a worker has taken the call, that worker's id and the number of its stream, as ID/N.
-	Worker        string `protobuf:"bytes,5,opt,name=worker,proto3" json:"worker,omitempty"`
+	Worker string `protobuf:"bytes,5,opt,name=worker,proto3" json:"worker,omitempty"`
+	// Empty when a step or a model asked for the call. Otherwise what the agent makes it for:
+	// "prepare", "before_tool", "after_tool", "list" for an MCP server's tools, or "save" for a result
+	// that is too large for the model.
+	Purpose string `protobuf:"bytes,6,opt,name=purpose,proto3" json:"purpose,omitempty"`
+	// For a child run, the agents that it is lent.
+	Loans         []*Loan `protobuf:"bytes,7,rep,name=loans,proto3" json:"loans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ToolStarted) Reset() {
 	*x = ToolStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2585,7 +3381,7 @@ func (x *ToolStarted) String() string {
 func (*ToolStarted) ProtoMessage() {}
 
 func (x *ToolStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2598,7 +3394,7 @@ func (x *ToolStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolStarted.ProtoReflect.Descriptor instead.
 func (*ToolStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{24}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ToolStarted) GetName() string {
@@ -2636,6 +3432,20 @@ func (x *ToolStarted) GetWorker() string {
 	return ""
 }
 
+func (x *ToolStarted) GetPurpose() string {
+	if x != nil {
+		return x.Purpose
+	}
+	return ""
+}
+
+func (x *ToolStarted) GetLoans() []*Loan {
+	if x != nil {
+		return x.Loans
+	}
+	return nil
+}
+
 // The payload of tool.completed.
 type ToolCompleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2659,7 +3469,7 @@ type ToolCompleted struct {
 
 func (x *ToolCompleted) Reset() {
 	*x = ToolCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2671,7 +3481,7 @@ func (x *ToolCompleted) String() string {
 func (*ToolCompleted) ProtoMessage() {}
 
 func (x *ToolCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2684,7 +3494,7 @@ func (x *ToolCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCompleted.ProtoReflect.Descriptor instead.
 func (*ToolCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{25}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ToolCompleted) GetName() string {
@@ -2736,6 +3546,97 @@ func (x *ToolCompleted) GetUsage() *v1.Usage {
 	return nil
 }
 
+// The payload of tool.hooked.
+type ToolHooked struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tool's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// "before_tool" or "after_tool".
+	Phase string `protobuf:"bytes,2,opt,name=phase,proto3" json:"phase,omitempty"`
+	// The hook's place in its list, from 0.
+	Index int32 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	// "allow", "deny", "ask", "change", or "continue" for a hook that leaves it to the next.
+	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	// What the model, or the person who is asked, is told.
+	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For a change, the new arguments or the new result.
+	Value         *v1.Json `protobuf:"bytes,6,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolHooked) Reset() {
+	*x = ToolHooked{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolHooked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolHooked) ProtoMessage() {}
+
+func (x *ToolHooked) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolHooked.ProtoReflect.Descriptor instead.
+func (*ToolHooked) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *ToolHooked) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ToolHooked) GetPhase() string {
+	if x != nil {
+		return x.Phase
+	}
+	return ""
+}
+
+func (x *ToolHooked) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *ToolHooked) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ToolHooked) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ToolHooked) GetValue() *v1.Json {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 // The payload of sandbox.command_started.
 type CommandStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2751,7 +3652,7 @@ type CommandStarted struct {
 
 func (x *CommandStarted) Reset() {
 	*x = CommandStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2763,7 +3664,7 @@ func (x *CommandStarted) String() string {
 func (*CommandStarted) ProtoMessage() {}
 
 func (x *CommandStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2776,7 +3677,7 @@ func (x *CommandStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandStarted.ProtoReflect.Descriptor instead.
 func (*CommandStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{26}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CommandStarted) GetEnv() map[string]string {
@@ -2817,7 +3718,7 @@ type CommandCompleted struct {
 
 func (x *CommandCompleted) Reset() {
 	*x = CommandCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2829,7 +3730,7 @@ func (x *CommandCompleted) String() string {
 func (*CommandCompleted) ProtoMessage() {}
 
 func (x *CommandCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2842,7 +3743,7 @@ func (x *CommandCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandCompleted.ProtoReflect.Descriptor instead.
 func (*CommandCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{27}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CommandCompleted) GetExitCode() int32 {
@@ -2902,7 +3803,7 @@ type CallFailed struct {
 
 func (x *CallFailed) Reset() {
 	*x = CallFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2914,7 +3815,7 @@ func (x *CallFailed) String() string {
 func (*CallFailed) ProtoMessage() {}
 
 func (x *CallFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2927,7 +3828,7 @@ func (x *CallFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFailed.ProtoReflect.Descriptor instead.
 func (*CallFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{28}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CallFailed) GetName() string {
@@ -3005,7 +3906,9 @@ type ApprovalRequested struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The approval's id, which is unique in its run.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// "step" for an `approval` step, and "interrupted" for a call whose outcome is not known.
+	// "step" for an `approval` step, "review" for a step's output, "tool" for a tool call's arguments,
+	// "result" for its result, "question" for `ask_user`, and "interrupted" for a call whose outcome
+	// is not known.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The question.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
@@ -3013,15 +3916,17 @@ type ApprovalRequested struct {
 	Payload *v1.Json `protobuf:"bytes,4,opt,name=payload,proto3" json:"payload,omitempty"`
 	// The names of the keys that may decide. Empty means any.
 	Approvers []string `protobuf:"bytes,5,rep,name=approvers,proto3" json:"approvers,omitempty"`
-	// When its step's time-out ends it.
-	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// When a time-out ends it.
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// The name of the tool whose call it is about, if any.
+	Tool          string `protobuf:"bytes,7,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApprovalRequested) Reset() {
 	*x = ApprovalRequested{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3033,7 +3938,7 @@ func (x *ApprovalRequested) String() string {
 func (*ApprovalRequested) ProtoMessage() {}
 
 func (x *ApprovalRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3046,7 +3951,7 @@ func (x *ApprovalRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRequested.ProtoReflect.Descriptor instead.
 func (*ApprovalRequested) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{29}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ApprovalRequested) GetId() string {
@@ -3091,6 +3996,13 @@ func (x *ApprovalRequested) GetExpireTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *ApprovalRequested) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
 // The payload of approval.resolved.
 type ApprovalResolved struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3110,7 +4022,7 @@ type ApprovalResolved struct {
 
 func (x *ApprovalResolved) Reset() {
 	*x = ApprovalResolved{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3122,7 +4034,7 @@ func (x *ApprovalResolved) String() string {
 func (*ApprovalResolved) ProtoMessage() {}
 
 func (x *ApprovalResolved) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3135,7 +4047,7 @@ func (x *ApprovalResolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalResolved.ProtoReflect.Descriptor instead.
 func (*ApprovalResolved) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{30}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ApprovalResolved) GetId() string {
@@ -3190,7 +4102,7 @@ type SignalReceived struct {
 
 func (x *SignalReceived) Reset() {
 	*x = SignalReceived{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3202,7 +4114,7 @@ func (x *SignalReceived) String() string {
 func (*SignalReceived) ProtoMessage() {}
 
 func (x *SignalReceived) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3215,7 +4127,7 @@ func (x *SignalReceived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalReceived.ProtoReflect.Descriptor instead.
 func (*SignalReceived) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{31}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SignalReceived) GetEvent() string {
@@ -3257,7 +4169,7 @@ type SignalConsumed struct {
 
 func (x *SignalConsumed) Reset() {
 	*x = SignalConsumed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3269,7 +4181,7 @@ func (x *SignalConsumed) String() string {
 func (*SignalConsumed) ProtoMessage() {}
 
 func (x *SignalConsumed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3282,7 +4194,7 @@ func (x *SignalConsumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalConsumed.ProtoReflect.Descriptor instead.
 func (*SignalConsumed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{32}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SignalConsumed) GetSignalSeq() int64 {
@@ -3295,15 +4207,17 @@ func (x *SignalConsumed) GetSignalSeq() int64 {
 // The payload of the slot events.
 type Slot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The concurrency key.
-	Key           string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The concurrency key, or the conversation's.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// For a conversation, the name of its agent.
+	Agent         string `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3315,7 +4229,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3328,12 +4242,19 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{33}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Slot) GetKey() string {
 	if x != nil {
 		return x.Key
+	}
+	return ""
+}
+
+func (x *Slot) GetAgent() string {
+	if x != nil {
+		return x.Agent
 	}
 	return ""
 }
@@ -3351,7 +4272,7 @@ type LogWritten struct {
 
 func (x *LogWritten) Reset() {
 	*x = LogWritten{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3363,7 +4284,7 @@ func (x *LogWritten) String() string {
 func (*LogWritten) ProtoMessage() {}
 
 func (x *LogWritten) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3376,7 +4297,7 @@ func (x *LogWritten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogWritten.ProtoReflect.Descriptor instead.
 func (*LogWritten) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{34}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *LogWritten) GetLevel() string {
@@ -3406,7 +4327,7 @@ type Custom struct {
 
 func (x *Custom) Reset() {
 	*x = Custom{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3418,7 +4339,7 @@ func (x *Custom) String() string {
 func (*Custom) ProtoMessage() {}
 
 func (x *Custom) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3431,7 +4352,7 @@ func (x *Custom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Custom.ProtoReflect.Descriptor instead.
 func (*Custom) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{35}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Custom) GetName() string {
@@ -3463,7 +4384,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3475,7 +4396,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3488,7 +4409,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{36}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *TextDelta) GetOffset() int64 {
@@ -3525,7 +4446,7 @@ type OutputDelta struct {
 
 func (x *OutputDelta) Reset() {
 	*x = OutputDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3537,7 +4458,7 @@ func (x *OutputDelta) String() string {
 func (*OutputDelta) ProtoMessage() {}
 
 func (x *OutputDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3550,7 +4471,7 @@ func (x *OutputDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputDelta.ProtoReflect.Descriptor instead.
 func (*OutputDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{37}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *OutputDelta) GetOffset() int64 {
@@ -3576,7 +4497,7 @@ type ResetDelta struct {
 
 func (x *ResetDelta) Reset() {
 	*x = ResetDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3588,7 +4509,7 @@ func (x *ResetDelta) String() string {
 func (*ResetDelta) ProtoMessage() {}
 
 func (x *ResetDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3601,14 +4522,14 @@ func (x *ResetDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetDelta.ProtoReflect.Descriptor instead.
 func (*ResetDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{38}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{48}
 }
 
 var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xfa\x1a\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xb8\x1f\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -3645,6 +4566,13 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x12agent_turn_started\x18* \x01(\v2\x1b.runmesh.event.v1.AgentTurnH\x00R\x10agentTurnStarted\x12G\n" +
 	"\x10agent_turn_ended\x18+ \x01(\v2\x1b.runmesh.event.v1.AgentTurnH\x00R\x0eagentTurnEnded\x12E\n" +
 	"\ragent_message\x18, \x01(\v2\x1e.runmesh.event.v1.AgentMessageH\x00R\fagentMessage\x12E\n" +
+	"\ragent_steered\x18- \x01(\v2\x1e.runmesh.event.v1.AgentSteeredH\x00R\fagentSteered\x12H\n" +
+	"\x0eagent_prepared\x18. \x01(\v2\x1f.runmesh.event.v1.AgentPreparedH\x00R\ragentPrepared\x12K\n" +
+	"\x0fagent_compacted\x18/ \x01(\v2 .runmesh.event.v1.AgentCompactedH\x00R\x0eagentCompacted\x12K\n" +
+	"\x0fagent_iteration\x180 \x01(\v2 .runmesh.event.v1.AgentIterationH\x00R\x0eagentIteration\x12H\n" +
+	"\x0eagent_recalled\x181 \x01(\v2\x1f.runmesh.event.v1.AgentRecalledH\x00R\ragentRecalled\x12@\n" +
+	"\x0fagent_mail_sent\x182 \x01(\v2\x16.runmesh.event.v1.MailH\x00R\ragentMailSent\x12D\n" +
+	"\x0fagent_mail_read\x183 \x01(\v2\x1a.runmesh.event.v1.MailReadH\x00R\ragentMailRead\x12E\n" +
 	"\rmodel_started\x18< \x01(\v2\x1e.runmesh.event.v1.ModelStartedH\x00R\fmodelStarted\x12K\n" +
 	"\x0fmodel_completed\x18= \x01(\v2 .runmesh.event.v1.ModelCompletedH\x00R\x0emodelCompleted\x12A\n" +
 	"\fmodel_failed\x18> \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\vmodelFailed\x12B\n" +
@@ -3653,7 +4581,9 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\vtool_failed\x18H \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\n" +
 	"toolFailed\x12@\n" +
 	"\vtool_queued\x18I \x01(\v2\x1d.runmesh.event.v1.ToolStartedH\x00R\n" +
-	"toolQueued\x12Z\n" +
+	"toolQueued\x12?\n" +
+	"\vtool_hooked\x18J \x01(\v2\x1c.runmesh.event.v1.ToolHookedH\x00R\n" +
+	"toolHooked\x12Z\n" +
 	"\x17sandbox_command_started\x18P \x01(\v2 .runmesh.event.v1.CommandStartedH\x00R\x15sandboxCommandStarted\x12`\n" +
 	"\x19sandbox_command_completed\x18Q \x01(\v2\".runmesh.event.v1.CommandCompletedH\x00R\x17sandboxCommandCompleted\x12T\n" +
 	"\x16sandbox_command_failed\x18R \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\x14sandboxCommandFailed\x12T\n" +
@@ -3695,14 +4625,21 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06parent\x18\t \x01(\v2\x18.runmesh.event.v1.ParentR\x06parent\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf6\x01\n" +
 	"\x06Parent\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12*\n" +
 	"\x04call\x18\x03 \x01(\v2\x16.runmesh.event.v1.CallR\x04call\x12\x1e\n" +
 	"\vroot_run_id\x18\x04 \x01(\tR\trootRunId\x12\x14\n" +
 	"\x05depth\x18\x05 \x01(\x05R\x05depth\x121\n" +
-	"\abudgets\x18\x06 \x03(\v2\x17.runmesh.core.v1.BudgetR\abudgets\"\xa2\x01\n" +
+	"\abudgets\x18\x06 \x03(\v2\x17.runmesh.core.v1.BudgetR\abudgets\x12,\n" +
+	"\x05loans\x18\a \x03(\v2\x16.runmesh.event.v1.LoanR\x05loans\"|\n" +
+	"\x04Loan\x12\x12\n" +
+	"\x04role\x18\x01 \x01(\tR\x04role\x12\x1a\n" +
+	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\x12\x14\n" +
+	"\x05agent\x18\x04 \x01(\tR\x05agent\x12\x16\n" +
+	"\x06system\x18\x05 \x01(\tR\x06system\"\xa2\x01\n" +
 	"\fRunCompleted\x12-\n" +
 	"\x06output\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\x06output\x12,\n" +
 	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x125\n" +
@@ -3749,13 +4686,15 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"retry_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\"t\n" +
 	"\rStepCancelled\x125\n" +
 	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12,\n" +
-	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\x83\x01\n" +
+	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xd5\x01\n" +
 	"\fAgentSpawned\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x19\n" +
 	"\btask_seq\x18\x04 \x01(\x03R\ataskSeq\x12\x14\n" +
-	"\x05model\x18\x05 \x01(\tR\x05model\"\xcd\x01\n" +
+	"\x05model\x18\x05 \x01(\tR\x05model\x12\x17\n" +
+	"\acall_id\x18\x06 \x01(\tR\x06callId\x127\n" +
+	"\vattachments\x18\a \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\"\xcd\x01\n" +
 	"\fAgentSettled\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x1f\n" +
@@ -3763,13 +4702,52 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"stopReason\x12\x14\n" +
 	"\x05turns\x18\x04 \x01(\x05R\x05turns\x12,\n" +
 	"\x05usage\x18\x05 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x12,\n" +
-	"\x05error\x18\x06 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\"!\n" +
+	"\x05error\x18\x06 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\"w\n" +
 	"\tAgentTurn\x12\x14\n" +
-	"\x05index\x18\x01 \x01(\x05R\x05index\"C\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1f\n" +
+	"\vstop_reason\x18\x03 \x01(\tR\n" +
+	"stopReason\x12\x1b\n" +
+	"\tcut_short\x18\x04 \x01(\bR\bcutShort\"C\n" +
 	"\fAgentMessage\x123\n" +
-	"\amessage\x18\x01 \x01(\v2\x19.runmesh.model.v1.MessageR\amessage\"$\n" +
+	"\amessage\x18\x01 \x01(\v2\x19.runmesh.model.v1.MessageR\amessage\"@\n" +
+	"\fAgentSteered\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
+	"\tprincipal\x18\x02 \x01(\tR\tprincipal\"\x7f\n" +
+	"\rAgentPrepared\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1b\n" +
+	"\x06system\x18\x02 \x01(\tH\x00R\x06system\x88\x01\x01\x12\x1a\n" +
+	"\bnarrowed\x18\x03 \x01(\bR\bnarrowed\x12\x14\n" +
+	"\x05tools\x18\x04 \x03(\tR\x05toolsB\t\n" +
+	"\a_system\"\xab\x01\n" +
+	"\x0eAgentCompacted\x12\x1a\n" +
+	"\bstrategy\x18\x01 \x01(\tR\bstrategy\x125\n" +
+	"\bpassages\x18\x02 \x03(\v2\x19.runmesh.event.v1.PassageR\bpassages\x12#\n" +
+	"\rtokens_before\x18\x03 \x01(\x03R\ftokensBefore\x12!\n" +
+	"\ftokens_after\x18\x04 \x01(\x03R\vtokensAfter\"j\n" +
+	"\aPassage\x123\n" +
+	"\amessage\x18\x01 \x01(\v2\x19.runmesh.model.v1.MessageR\amessage\x12\x14\n" +
+	"\x05start\x18\x02 \x01(\x05R\x05start\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\"U\n" +
+	"\x0eAgentIteration\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12-\n" +
+	"\x06report\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\x06report\"\x90\x01\n" +
+	"\rAgentRecalled\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\x125\n" +
+	"\bmessages\x18\x03 \x03(\v2\x19.runmesh.model.v1.MessageR\bmessages\x12\x1c\n" +
+	"\tunchanged\x18\x04 \x01(\bR\tunchanged\"U\n" +
+	"\x04Mail\x12\x0e\n" +
+	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12)\n" +
+	"\x04body\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\x04body\"\x1e\n" +
+	"\bMailRead\x12\x12\n" +
+	"\x04seqs\x18\x01 \x03(\x03R\x04seqs\"D\n" +
 	"\fModelStarted\x12\x14\n" +
-	"\x05model\x18\x01 \x01(\tR\x05model\"\x99\x03\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1e\n" +
+	"\n" +
+	"summarizes\x18\x02 \x01(\x05R\n" +
+	"summarizes\"\x99\x03\n" +
 	"\x0eModelCompleted\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12C\n" +
 	"\rfinish_reason\x18\x02 \x01(\x0e2\x1e.runmesh.model.v1.FinishReasonR\ffinishReason\x12,\n" +
@@ -3780,14 +4758,16 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06prompt\x18\a \x01(\v2\".runmesh.model.v1.ContentReferenceR\x06prompt\x12B\n" +
 	"\n" +
 	"completion\x18\b \x01(\v2\".runmesh.model.v1.ContentReferenceR\n" +
-	"completion\"\xa6\x01\n" +
+	"completion\"\xee\x01\n" +
 	"\vToolStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\targuments\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\x12 \n" +
 	"\fchild_run_id\x18\x03 \x01(\tR\n" +
 	"childRunId\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x16\n" +
-	"\x06worker\x18\x05 \x01(\tR\x06worker\"\xc6\x02\n" +
+	"\x06worker\x18\x05 \x01(\tR\x06worker\x12\x18\n" +
+	"\apurpose\x18\x06 \x01(\tR\apurpose\x12,\n" +
+	"\x05loans\x18\a \x03(\v2\x16.runmesh.event.v1.LoanR\x05loans\"\xc6\x02\n" +
 	"\rToolCompleted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x19.runmesh.event.v1.OutcomeR\aoutcome\x12-\n" +
@@ -3796,7 +4776,15 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1f\n" +
 	"\vmodel_limit\x18\x06 \x01(\x03R\n" +
 	"modelLimit\x12,\n" +
-	"\x05usage\x18\a \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xad\x01\n" +
+	"\x05usage\x18\a \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xa9\x01\n" +
+	"\n" +
+	"ToolHooked\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\x05R\x05index\x12\x16\n" +
+	"\x06action\x18\x04 \x01(\tR\x06action\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12+\n" +
+	"\x05value\x18\x06 \x01(\v2\x15.runmesh.core.v1.JsonR\x05value\"\xad\x01\n" +
 	"\x0eCommandStarted\x12;\n" +
 	"\x03env\x18\x01 \x03(\v2).runmesh.event.v1.CommandStarted.EnvEntryR\x03env\x12\x10\n" +
 	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x14\n" +
@@ -3822,7 +4810,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05route\x18\b \x03(\v2\x15.runmesh.model.v1.HopR\x05route\x12:\n" +
 	"\x06prompt\x18\t \x01(\v2\".runmesh.model.v1.ContentReferenceR\x06prompt\x12\x1a\n" +
 	"\bdeferred\x18\n" +
-	" \x01(\bR\bdeferred\"\xdd\x01\n" +
+	" \x01(\bR\bdeferred\"\xf1\x01\n" +
 	"\x11ApprovalRequested\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -3830,7 +4818,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\apayload\x18\x04 \x01(\v2\x15.runmesh.core.v1.JsonR\apayload\x12\x1c\n" +
 	"\tapprovers\x18\x05 \x03(\tR\tapprovers\x12;\n" +
 	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"\xbb\x01\n" +
+	"expireTime\x12\x12\n" +
+	"\x04tool\x18\a \x01(\tR\x04tool\"\xbb\x01\n" +
 	"\x10ApprovalResolved\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x126\n" +
 	"\bdecision\x18\x02 \x01(\x0e2\x1a.runmesh.event.v1.DecisionR\bdecision\x12\x1a\n" +
@@ -3844,9 +4833,10 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"/\n" +
 	"\x0eSignalConsumed\x12\x1d\n" +
 	"\n" +
-	"signal_seq\x18\x01 \x01(\x03R\tsignalSeq\"\x18\n" +
+	"signal_seq\x18\x01 \x01(\x03R\tsignalSeq\".\n" +
 	"\x04Slot\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\"6\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05agent\x18\x02 \x01(\tR\x05agent\"6\n" +
 	"\n" +
 	"LogWritten\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\tR\x05level\x12\x12\n" +
@@ -3870,12 +4860,13 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x11OUTCOME_NOT_FOUND\x10\x03\x12\x12\n" +
 	"\x0eOUTCOME_DENIED\x10\x04\x12\x12\n" +
 	"\x0eOUTCOME_FAILED\x10\x05\x12\x15\n" +
-	"\x11OUTCOME_CANCELLED\x10\x06*j\n" +
+	"\x11OUTCOME_CANCELLED\x10\x06*\x80\x01\n" +
 	"\bDecision\x12\x18\n" +
 	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11DECISION_APPROVED\x10\x01\x12\x15\n" +
 	"\x11DECISION_REJECTED\x10\x02\x12\x16\n" +
-	"\x12DECISION_WITHDRAWN\x10\x03B\xc0\x01\n" +
+	"\x12DECISION_WITHDRAWN\x10\x03\x12\x14\n" +
+	"\x10DECISION_REVISED\x10\x04B\xc0\x01\n" +
 	"\x14com.runmesh.event.v1B\n" +
 	"EventProtoP\x01Z:github.com/runmesh/runmesh/gen/go/runmesh/event/v1;eventv1\xa2\x02\x03REX\xaa\x02\x10Runmesh.Event.V1\xca\x02\x10Runmesh\\Event\\V1\xe2\x02\x1cRunmesh\\Event\\V1\\GPBMetadata\xea\x02\x12Runmesh::Event::V1b\x06proto3"
 
@@ -3892,7 +4883,7 @@ func file_runmesh_event_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_event_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: runmesh.event.v1.Outcome
 	(Decision)(0),                 // 1: runmesh.event.v1.Decision
@@ -3901,167 +4892,194 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*Reference)(nil),             // 4: runmesh.event.v1.Reference
 	(*RunStarted)(nil),            // 5: runmesh.event.v1.RunStarted
 	(*Parent)(nil),                // 6: runmesh.event.v1.Parent
-	(*RunCompleted)(nil),          // 7: runmesh.event.v1.RunCompleted
-	(*RunFailed)(nil),             // 8: runmesh.event.v1.RunFailed
-	(*RunCancelled)(nil),          // 9: runmesh.event.v1.RunCancelled
-	(*RunEnding)(nil),             // 10: runmesh.event.v1.RunEnding
-	(*Cancellation)(nil),          // 11: runmesh.event.v1.Cancellation
-	(*RunHold)(nil),               // 12: runmesh.event.v1.RunHold
-	(*RunMetadata)(nil),           // 13: runmesh.event.v1.RunMetadata
-	(*StepStarted)(nil),           // 14: runmesh.event.v1.StepStarted
-	(*StepCompleted)(nil),         // 15: runmesh.event.v1.StepCompleted
-	(*StepFailed)(nil),            // 16: runmesh.event.v1.StepFailed
-	(*StepSkipped)(nil),           // 17: runmesh.event.v1.StepSkipped
-	(*StepRetrying)(nil),          // 18: runmesh.event.v1.StepRetrying
-	(*StepCancelled)(nil),         // 19: runmesh.event.v1.StepCancelled
-	(*AgentSpawned)(nil),          // 20: runmesh.event.v1.AgentSpawned
-	(*AgentSettled)(nil),          // 21: runmesh.event.v1.AgentSettled
-	(*AgentTurn)(nil),             // 22: runmesh.event.v1.AgentTurn
-	(*AgentMessage)(nil),          // 23: runmesh.event.v1.AgentMessage
-	(*ModelStarted)(nil),          // 24: runmesh.event.v1.ModelStarted
-	(*ModelCompleted)(nil),        // 25: runmesh.event.v1.ModelCompleted
-	(*ToolStarted)(nil),           // 26: runmesh.event.v1.ToolStarted
-	(*ToolCompleted)(nil),         // 27: runmesh.event.v1.ToolCompleted
-	(*CommandStarted)(nil),        // 28: runmesh.event.v1.CommandStarted
-	(*CommandCompleted)(nil),      // 29: runmesh.event.v1.CommandCompleted
-	(*CallFailed)(nil),            // 30: runmesh.event.v1.CallFailed
-	(*ApprovalRequested)(nil),     // 31: runmesh.event.v1.ApprovalRequested
-	(*ApprovalResolved)(nil),      // 32: runmesh.event.v1.ApprovalResolved
-	(*SignalReceived)(nil),        // 33: runmesh.event.v1.SignalReceived
-	(*SignalConsumed)(nil),        // 34: runmesh.event.v1.SignalConsumed
-	(*Slot)(nil),                  // 35: runmesh.event.v1.Slot
-	(*LogWritten)(nil),            // 36: runmesh.event.v1.LogWritten
-	(*Custom)(nil),                // 37: runmesh.event.v1.Custom
-	(*TextDelta)(nil),             // 38: runmesh.event.v1.TextDelta
-	(*OutputDelta)(nil),           // 39: runmesh.event.v1.OutputDelta
-	(*ResetDelta)(nil),            // 40: runmesh.event.v1.ResetDelta
-	nil,                           // 41: runmesh.event.v1.RunStarted.PinsEntry
-	nil,                           // 42: runmesh.event.v1.CommandStarted.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
-	(*v1.Json)(nil),               // 44: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 45: runmesh.core.v1.File
-	(*v1.Budget)(nil),             // 46: runmesh.core.v1.Budget
-	(*v1.Usage)(nil),              // 47: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
-	(*v1.Error)(nil),              // 49: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 50: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 51: runmesh.model.v1.FinishReason
-	(*v11.Hop)(nil),               // 52: runmesh.model.v1.Hop
-	(*v11.ContentReference)(nil),  // 53: runmesh.model.v1.ContentReference
+	(*Loan)(nil),                  // 7: runmesh.event.v1.Loan
+	(*RunCompleted)(nil),          // 8: runmesh.event.v1.RunCompleted
+	(*RunFailed)(nil),             // 9: runmesh.event.v1.RunFailed
+	(*RunCancelled)(nil),          // 10: runmesh.event.v1.RunCancelled
+	(*RunEnding)(nil),             // 11: runmesh.event.v1.RunEnding
+	(*Cancellation)(nil),          // 12: runmesh.event.v1.Cancellation
+	(*RunHold)(nil),               // 13: runmesh.event.v1.RunHold
+	(*RunMetadata)(nil),           // 14: runmesh.event.v1.RunMetadata
+	(*StepStarted)(nil),           // 15: runmesh.event.v1.StepStarted
+	(*StepCompleted)(nil),         // 16: runmesh.event.v1.StepCompleted
+	(*StepFailed)(nil),            // 17: runmesh.event.v1.StepFailed
+	(*StepSkipped)(nil),           // 18: runmesh.event.v1.StepSkipped
+	(*StepRetrying)(nil),          // 19: runmesh.event.v1.StepRetrying
+	(*StepCancelled)(nil),         // 20: runmesh.event.v1.StepCancelled
+	(*AgentSpawned)(nil),          // 21: runmesh.event.v1.AgentSpawned
+	(*AgentSettled)(nil),          // 22: runmesh.event.v1.AgentSettled
+	(*AgentTurn)(nil),             // 23: runmesh.event.v1.AgentTurn
+	(*AgentMessage)(nil),          // 24: runmesh.event.v1.AgentMessage
+	(*AgentSteered)(nil),          // 25: runmesh.event.v1.AgentSteered
+	(*AgentPrepared)(nil),         // 26: runmesh.event.v1.AgentPrepared
+	(*AgentCompacted)(nil),        // 27: runmesh.event.v1.AgentCompacted
+	(*Passage)(nil),               // 28: runmesh.event.v1.Passage
+	(*AgentIteration)(nil),        // 29: runmesh.event.v1.AgentIteration
+	(*AgentRecalled)(nil),         // 30: runmesh.event.v1.AgentRecalled
+	(*Mail)(nil),                  // 31: runmesh.event.v1.Mail
+	(*MailRead)(nil),              // 32: runmesh.event.v1.MailRead
+	(*ModelStarted)(nil),          // 33: runmesh.event.v1.ModelStarted
+	(*ModelCompleted)(nil),        // 34: runmesh.event.v1.ModelCompleted
+	(*ToolStarted)(nil),           // 35: runmesh.event.v1.ToolStarted
+	(*ToolCompleted)(nil),         // 36: runmesh.event.v1.ToolCompleted
+	(*ToolHooked)(nil),            // 37: runmesh.event.v1.ToolHooked
+	(*CommandStarted)(nil),        // 38: runmesh.event.v1.CommandStarted
+	(*CommandCompleted)(nil),      // 39: runmesh.event.v1.CommandCompleted
+	(*CallFailed)(nil),            // 40: runmesh.event.v1.CallFailed
+	(*ApprovalRequested)(nil),     // 41: runmesh.event.v1.ApprovalRequested
+	(*ApprovalResolved)(nil),      // 42: runmesh.event.v1.ApprovalResolved
+	(*SignalReceived)(nil),        // 43: runmesh.event.v1.SignalReceived
+	(*SignalConsumed)(nil),        // 44: runmesh.event.v1.SignalConsumed
+	(*Slot)(nil),                  // 45: runmesh.event.v1.Slot
+	(*LogWritten)(nil),            // 46: runmesh.event.v1.LogWritten
+	(*Custom)(nil),                // 47: runmesh.event.v1.Custom
+	(*TextDelta)(nil),             // 48: runmesh.event.v1.TextDelta
+	(*OutputDelta)(nil),           // 49: runmesh.event.v1.OutputDelta
+	(*ResetDelta)(nil),            // 50: runmesh.event.v1.ResetDelta
+	nil,                           // 51: runmesh.event.v1.RunStarted.PinsEntry
+	nil,                           // 52: runmesh.event.v1.CommandStarted.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
+	(*v1.Json)(nil),               // 54: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 55: runmesh.core.v1.File
+	(*v1.Budget)(nil),             // 56: runmesh.core.v1.Budget
+	(*v1.Usage)(nil),              // 57: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 58: google.protobuf.Duration
+	(*v1.Error)(nil),              // 59: runmesh.core.v1.Error
+	(*v11.Message)(nil),           // 60: runmesh.model.v1.Message
+	(v11.FinishReason)(0),         // 61: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 62: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 63: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
-	43,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
+	53,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,   // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
 	4,   // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
 	5,   // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
-	7,   // 4: runmesh.event.v1.Event.run_completed:type_name -> runmesh.event.v1.RunCompleted
-	8,   // 5: runmesh.event.v1.Event.run_failed:type_name -> runmesh.event.v1.RunFailed
-	9,   // 6: runmesh.event.v1.Event.run_cancelled:type_name -> runmesh.event.v1.RunCancelled
-	10,  // 7: runmesh.event.v1.Event.run_ending:type_name -> runmesh.event.v1.RunEnding
-	12,  // 8: runmesh.event.v1.Event.run_paused:type_name -> runmesh.event.v1.RunHold
-	12,  // 9: runmesh.event.v1.Event.run_resumed:type_name -> runmesh.event.v1.RunHold
-	13,  // 10: runmesh.event.v1.Event.run_metadata:type_name -> runmesh.event.v1.RunMetadata
-	14,  // 11: runmesh.event.v1.Event.step_started:type_name -> runmesh.event.v1.StepStarted
-	15,  // 12: runmesh.event.v1.Event.step_completed:type_name -> runmesh.event.v1.StepCompleted
-	16,  // 13: runmesh.event.v1.Event.step_failed:type_name -> runmesh.event.v1.StepFailed
-	17,  // 14: runmesh.event.v1.Event.step_skipped:type_name -> runmesh.event.v1.StepSkipped
-	18,  // 15: runmesh.event.v1.Event.step_retrying:type_name -> runmesh.event.v1.StepRetrying
-	19,  // 16: runmesh.event.v1.Event.step_cancelled:type_name -> runmesh.event.v1.StepCancelled
-	20,  // 17: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
-	21,  // 18: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
-	22,  // 19: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
-	22,  // 20: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
-	23,  // 21: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
-	24,  // 22: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
-	25,  // 23: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
-	30,  // 24: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
-	26,  // 25: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
-	27,  // 26: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
-	30,  // 27: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
-	26,  // 28: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
-	28,  // 29: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
-	29,  // 30: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
-	30,  // 31: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
-	31,  // 32: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
-	32,  // 33: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
-	33,  // 34: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
-	34,  // 35: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
-	35,  // 36: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
-	35,  // 37: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
-	35,  // 38: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
-	36,  // 39: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
-	37,  // 40: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
-	38,  // 41: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
-	38,  // 42: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
-	38,  // 43: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
-	39,  // 44: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
-	39,  // 45: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
-	40,  // 46: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
-	44,  // 47: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
-	45,  // 48: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
-	41,  // 49: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
-	6,   // 50: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
-	3,   // 51: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
-	46,  // 52: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
-	44,  // 53: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	47,  // 54: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	48,  // 55: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	49,  // 56: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	47,  // 57: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	48,  // 58: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	47,  // 59: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	48,  // 60: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	49,  // 61: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	11,  // 62: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	44,  // 63: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	44,  // 64: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	44,  // 65: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	48,  // 66: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	47,  // 67: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	49,  // 68: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	48,  // 69: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	47,  // 70: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	49,  // 71: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	43,  // 72: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	48,  // 73: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	47,  // 74: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	47,  // 75: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	49,  // 76: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	50,  // 77: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	51,  // 78: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	47,  // 79: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	48,  // 80: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	52,  // 81: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	53,  // 82: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	53,  // 83: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	44,  // 84: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	0,   // 85: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	44,  // 86: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	45,  // 87: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	48,  // 88: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	47,  // 89: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	42,  // 90: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	48,  // 91: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	45,  // 92: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	47,  // 93: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 94: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	49,  // 95: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	48,  // 96: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	43,  // 97: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	47,  // 98: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	52,  // 99: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	53,  // 100: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	44,  // 101: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	43,  // 102: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 103: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	44,  // 104: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	44,  // 105: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	44,  // 106: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	107, // [107:107] is the sub-list for method output_type
-	107, // [107:107] is the sub-list for method input_type
-	107, // [107:107] is the sub-list for extension type_name
-	107, // [107:107] is the sub-list for extension extendee
-	0,   // [0:107] is the sub-list for field type_name
+	8,   // 4: runmesh.event.v1.Event.run_completed:type_name -> runmesh.event.v1.RunCompleted
+	9,   // 5: runmesh.event.v1.Event.run_failed:type_name -> runmesh.event.v1.RunFailed
+	10,  // 6: runmesh.event.v1.Event.run_cancelled:type_name -> runmesh.event.v1.RunCancelled
+	11,  // 7: runmesh.event.v1.Event.run_ending:type_name -> runmesh.event.v1.RunEnding
+	13,  // 8: runmesh.event.v1.Event.run_paused:type_name -> runmesh.event.v1.RunHold
+	13,  // 9: runmesh.event.v1.Event.run_resumed:type_name -> runmesh.event.v1.RunHold
+	14,  // 10: runmesh.event.v1.Event.run_metadata:type_name -> runmesh.event.v1.RunMetadata
+	15,  // 11: runmesh.event.v1.Event.step_started:type_name -> runmesh.event.v1.StepStarted
+	16,  // 12: runmesh.event.v1.Event.step_completed:type_name -> runmesh.event.v1.StepCompleted
+	17,  // 13: runmesh.event.v1.Event.step_failed:type_name -> runmesh.event.v1.StepFailed
+	18,  // 14: runmesh.event.v1.Event.step_skipped:type_name -> runmesh.event.v1.StepSkipped
+	19,  // 15: runmesh.event.v1.Event.step_retrying:type_name -> runmesh.event.v1.StepRetrying
+	20,  // 16: runmesh.event.v1.Event.step_cancelled:type_name -> runmesh.event.v1.StepCancelled
+	21,  // 17: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
+	22,  // 18: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
+	23,  // 19: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
+	23,  // 20: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
+	24,  // 21: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
+	25,  // 22: runmesh.event.v1.Event.agent_steered:type_name -> runmesh.event.v1.AgentSteered
+	26,  // 23: runmesh.event.v1.Event.agent_prepared:type_name -> runmesh.event.v1.AgentPrepared
+	27,  // 24: runmesh.event.v1.Event.agent_compacted:type_name -> runmesh.event.v1.AgentCompacted
+	29,  // 25: runmesh.event.v1.Event.agent_iteration:type_name -> runmesh.event.v1.AgentIteration
+	30,  // 26: runmesh.event.v1.Event.agent_recalled:type_name -> runmesh.event.v1.AgentRecalled
+	31,  // 27: runmesh.event.v1.Event.agent_mail_sent:type_name -> runmesh.event.v1.Mail
+	32,  // 28: runmesh.event.v1.Event.agent_mail_read:type_name -> runmesh.event.v1.MailRead
+	33,  // 29: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
+	34,  // 30: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
+	40,  // 31: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
+	35,  // 32: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
+	36,  // 33: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
+	40,  // 34: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
+	35,  // 35: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
+	37,  // 36: runmesh.event.v1.Event.tool_hooked:type_name -> runmesh.event.v1.ToolHooked
+	38,  // 37: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
+	39,  // 38: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
+	40,  // 39: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
+	41,  // 40: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
+	42,  // 41: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
+	43,  // 42: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
+	44,  // 43: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
+	45,  // 44: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
+	45,  // 45: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
+	45,  // 46: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
+	46,  // 47: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
+	47,  // 48: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
+	48,  // 49: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
+	48,  // 50: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
+	48,  // 51: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
+	49,  // 52: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
+	49,  // 53: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
+	50,  // 54: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
+	54,  // 55: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
+	55,  // 56: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
+	51,  // 57: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
+	6,   // 58: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
+	3,   // 59: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	56,  // 60: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
+	7,   // 61: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
+	54,  // 62: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	57,  // 63: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 64: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	59,  // 65: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	57,  // 66: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 67: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	57,  // 68: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 69: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	59,  // 70: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	12,  // 71: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	54,  // 72: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	54,  // 73: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	54,  // 74: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	58,  // 75: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	57,  // 76: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 77: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	58,  // 78: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	57,  // 79: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 80: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	53,  // 81: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	58,  // 82: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	57,  // 83: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	55,  // 84: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	57,  // 85: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 86: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	60,  // 87: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	28,  // 88: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	60,  // 89: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	54,  // 90: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	60,  // 91: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	54,  // 92: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	61,  // 93: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	57,  // 94: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 95: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	62,  // 96: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	63,  // 97: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	63,  // 98: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	54,  // 99: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	7,   // 100: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 101: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	54,  // 102: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	55,  // 103: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	58,  // 104: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	57,  // 105: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	54,  // 106: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	52,  // 107: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	58,  // 108: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	55,  // 109: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	57,  // 110: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 111: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	59,  // 112: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	58,  // 113: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	53,  // 114: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	57,  // 115: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	62,  // 116: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	63,  // 117: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	54,  // 118: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	53,  // 119: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 120: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	54,  // 121: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	54,  // 122: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	54,  // 123: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	124, // [124:124] is the sub-list for method output_type
+	124, // [124:124] is the sub-list for method input_type
+	124, // [124:124] is the sub-list for extension type_name
+	124, // [124:124] is the sub-list for extension extendee
+	0,   // [0:124] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
@@ -4090,6 +5108,13 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_AgentTurnStarted)(nil),
 		(*Event_AgentTurnEnded)(nil),
 		(*Event_AgentMessage)(nil),
+		(*Event_AgentSteered)(nil),
+		(*Event_AgentPrepared)(nil),
+		(*Event_AgentCompacted)(nil),
+		(*Event_AgentIteration)(nil),
+		(*Event_AgentRecalled)(nil),
+		(*Event_AgentMailSent)(nil),
+		(*Event_AgentMailRead)(nil),
 		(*Event_ModelStarted)(nil),
 		(*Event_ModelCompleted)(nil),
 		(*Event_ModelFailed)(nil),
@@ -4097,6 +5122,7 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_ToolCompleted)(nil),
 		(*Event_ToolFailed)(nil),
 		(*Event_ToolQueued)(nil),
+		(*Event_ToolHooked)(nil),
 		(*Event_SandboxCommandStarted)(nil),
 		(*Event_SandboxCommandCompleted)(nil),
 		(*Event_SandboxCommandFailed)(nil),
@@ -4116,13 +5142,14 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_DeltaStderr)(nil),
 		(*Event_DeltaReset)(nil),
 	}
+	file_runmesh_event_v1_event_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_event_proto_rawDesc), len(file_runmesh_event_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   41,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -358,7 +358,7 @@ func (*Part_ToolResult) isPart_Content() {}
 
 func (*Part_Media) isPart_Content() {}
 
-// An image or a document that a model is shown. It has data or a url.
+// An image or a document that a model is shown. It has data, a url or a file_id.
 type Media struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The media type, such as "image/png". With a url it may be as loose as "image/*".
@@ -368,7 +368,9 @@ type Media struct {
 	// The content.
 	Data []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	// Where the provider fetches the content. runmesh never does.
-	Url           string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
+	Url string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
+	// The stored file that has the content.
+	FileId        string `protobuf:"bytes,5,opt,name=file_id,json=fileId,proto3" json:"file_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -427,6 +429,13 @@ func (x *Media) GetData() []byte {
 func (x *Media) GetUrl() string {
 	if x != nil {
 		return x.Url
+	}
+	return ""
+}
+
+func (x *Media) GetFileId() string {
+	if x != nil {
+		return x.FileId
 	}
 	return ""
 }
@@ -667,12 +676,13 @@ const file_runmesh_model_v1_message_proto_rawDesc = "" +
 	"toolResult\x12/\n" +
 	"\x05media\x18\x05 \x01(\v2\x17.runmesh.model.v1.MediaH\x00R\x05media\x12\x16\n" +
 	"\x06opaque\x18\x0f \x01(\tR\x06opaqueB\t\n" +
-	"\acontent\"^\n" +
+	"\acontent\"w\n" +
 	"\x05Media\x12\x1b\n" +
 	"\tmime_type\x18\x01 \x01(\tR\bmimeType\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x10\n" +
-	"\x03url\x18\x04 \x01(\tR\x03url\"Z\n" +
+	"\x03url\x18\x04 \x01(\tR\x03url\x12\x17\n" +
+	"\afile_id\x18\x05 \x01(\tR\x06fileId\"Z\n" +
 	"\bThinking\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
 	"\tsignature\x18\x02 \x01(\tR\tsignature\x12\x1c\n" +

@@ -99,7 +99,7 @@ type Sandbox struct {
 	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
 	// Variables for every command.
 	Env map[string]string `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The files of /mnt/files.
+	// The files of /mnt/files. The list can grow from one request to the next.
 	Attachments []*v11.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	// Whether a command of this run has completed, so that its files must exist. If they do not,
 	// the command fails, and does not run in an empty sandbox.

@@ -11,11 +11,14 @@ import (
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
-	pt "github.com/runmesh/runmesh/services/model-gateway/internal/providertest"
 )
 
+func saying(text string) *modelv1.Message {
+	return &modelv1.Message{Parts: []*modelv1.Part{{Content: &modelv1.Part_Text{Text: text}}}}
+}
+
 func TestAnEarlierCountStandsForItsMessages(t *testing.T) {
-	prompt := &gatewayv1.Prompt{Messages: []*modelv1.Message{pt.User(strings.Repeat("語", 1000)), pt.Assistant(pt.Text("ok"))}}
+	prompt := &gatewayv1.Prompt{Messages: []*modelv1.Message{saying(strings.Repeat("語", 1000)), saying("ok")}}
 	for counted, want := range map[*gatewayv1.Counted]int64{
 		nil:                        perPrompt + 3000 + 2 + 2*perPiece,
 		{Messages: 1, Tokens: 900}: perPrompt + 900 + 2 + perPiece,
@@ -28,7 +31,8 @@ func TestAnEarlierCountStandsForItsMessages(t *testing.T) {
 }
 
 func TestADocumentAtAURLHasNoBound(t *testing.T) {
-	linked := pt.Shown(pt.Media(&modelv1.Media{MimeType: "application/pdf", Url: "https://files.test/a.pdf"}))
+	media := &modelv1.Media{MimeType: "application/pdf", Url: "https://files.test/a.pdf"}
+	linked := &modelv1.Message{Parts: []*modelv1.Part{{Content: &modelv1.Part_Media{Media: media}}}}
 	_, err := Bound("openai", "p/m", &gatewayv1.Prompt{Messages: []*modelv1.Message{linked}}, nil)
 	assert.ErrorIs(t, err, ErrUnbounded)
 }

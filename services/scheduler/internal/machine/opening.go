@@ -1,0 +1,154 @@
+package machine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	"github.com/runmesh/runmesh/services/internal/expr"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
+)
+
+// spawn starts a step's own agent, or has it go on after a review.
+func (a *agent) spawn(t *transition) *corev1.Error {
+	if a.turn != nil {
+		a.open(t, &eventv1.AgentSpawned{Reason: "revision"}, "", textMessage(modelv1.Role_ROLE_USER, a.step.review.feedback()))
+		a.startTurn(t, &eventv1.AgentTurn{Reason: forRevision})
+		return nil
+	}
+	variables := a.step.variables()
+	files, err := t.attachmentsFor(a.step.delegate.Attachments, variables)
+	if err != nil {
+		return t.expressionError(fmt.Errorf("attachments: %w", err))
+	}
+	system, err := a.system(t.State, a.definition, a.name, files)
+	if err != nil {
+		return t.expressionError(fmt.Errorf("system: %w", err))
+	}
+	messages, err := a.task(variables)
+	if err != nil {
+		return t.expressionError(err)
+	}
+	// The step is being done afresh, for a reviewer of its own or of a step around it.
+	task := messages[len(messages)-1]
+	if feedback := a.step.nearestReview().feedback(); feedback != "" {
+		task.Parts[0] = textPart(task.GetParts()[0].GetText() + "\n\n" + feedback)
+	}
+	show(task, files)
+	a.open(t, &eventv1.AgentSpawned{Reason: "step", Attachments: files}, system, messages...)
+	a.startTurn(t, &eventv1.AgentTurn{})
+	return nil
+}
+
+// open emits agent.spawned and the first messages, of which the last is the task.
+func (a *agent) open(t *transition, spawned *eventv1.AgentSpawned, system string, messages ...*modelv1.Message) {
+	if system != "" {
+		messages = append([]*modelv1.Message{textMessage(modelv1.Role_ROLE_SYSTEM, system)}, messages...)
+	}
+	spawned.Name, spawned.Model = a.name, cmp.Or(t.started.GetModel(), a.definition.Model)
+	spawned.TaskSeq = t.seq + 1 + int64(len(messages))
+	e := a.event()
+	e.Payload = &eventv1.Event_AgentSpawned{AgentSpawned: spawned}
+	t.emit(e)
+	for _, message := range messages {
+		a.say(t, message)
+	}
+}
+
+// system returns the system prompt of the agent, or of a sub-agent of it.
+func (a *agent) system(s *State, definition *workflow.Agent, name string, files []*corev1.File) (string, error) {
+	var own string
+	var err error
+	if loan := s.loan(name); loan != nil && definition == s.definition.Agent(name) {
+		own = loan.GetSystem()
+	} else if own, err = definition.System.Text(a.step.variables()); err != nil {
+		return "", err
+	}
+	return paragraphs(own, filesNotice(files), iterationNotice(definition), outputNotice(definition)), nil
+}
+
+func paragraphs(texts ...string) string {
+	var kept []string
+	for _, text := range texts {
+		if text != "" {
+			kept = append(kept, text)
+		}
+	}
+	return strings.Join(kept, "\n\n")
+}
+
+// task evaluates the step's `prompt` or its `messages`.
+func (a *agent) task(variables expr.Variables) ([]*modelv1.Message, error) {
+	if a.step.delegate.Messages == nil {
+		prompt, err := a.step.delegate.Prompt.Text(variables)
+		if err != nil {
+			return nil, fmt.Errorf("prompt: %w", err)
+		}
+		return []*modelv1.Message{textMessage(modelv1.Role_ROLE_USER, prompt)}, nil
+	}
+	list, err := a.step.delegate.Messages.JSON(variables)
+	var written []writtenMessage
+	if err == nil {
+		written, err = readMessages(list)
+	}
+	if err == nil && written[len(written)-1].Role != "user" {
+		err = errors.New("the last one must be the user's")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("messages: %w", err)
+	}
+	messages := make([]*modelv1.Message, len(written))
+	for i, message := range written {
+		messages[i] = message.proto()
+	}
+	return messages, nil
+}
+
+// writtenMessage is a message as workflows read and write it.
+type writtenMessage struct {
+	// Index is the place of a message that the conversation has.
+	Index     *int          `json:"index,omitempty"`
+	Role      string        `json:"role"`
+	Content   string        `json:"content"`
+	ToolCalls []writtenCall `json:"tool_calls,omitempty"`
+}
+
+var roles = map[string]modelv1.Role{"user": modelv1.Role_ROLE_USER, "assistant": modelv1.Role_ROLE_ASSISTANT}
+
+func readMessages(list string) ([]writtenMessage, error) {
+	messages, err := decode[[]writtenMessage](list)
+	if err != nil || len(messages) == 0 {
+		return nil, fmt.Errorf(`expected a list like [{role: user, content: "…"}], found %.80s`, list)
+	}
+	for i, message := range messages {
+		if _, known := roles[message.Role]; !known {
+			return nil, fmt.Errorf("the role of the message %d is %s, and must be user or assistant", i, jsontext.Of(message.Role))
+		}
+	}
+	return messages, nil
+}
+
+func (m writtenMessage) proto() *modelv1.Message {
+	return textMessage(roles[m.Role], m.Content)
+}
+
+func textMessage(role modelv1.Role, text string) *modelv1.Message {
+	return &modelv1.Message{Role: role, Parts: []*modelv1.Part{textPart(text)}}
+}
+
+func textPart(text string) *modelv1.Part {
+	return &modelv1.Part{Content: &modelv1.Part_Text{Text: text}}
+}
+
+func textOf(message *modelv1.Message) string {
+	var text strings.Builder
+	for _, part := range message.GetParts() {
+		text.WriteString(part.GetText())
+	}
+	return text.String()
+}
