@@ -10,9 +10,9 @@ import (
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/tokens"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/ledger"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
-	"github.com/runmesh/runmesh/services/internal/tokens"
 )
 
 const (

@@ -10,12 +10,12 @@ import (
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/modelhttp"
+	"github.com/runmesh/runmesh/services/internal/tokens"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/compat/chat"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/compat/dialect"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/compat/messages"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/compat/responses"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/route"
-	"github.com/runmesh/runmesh/services/model-gateway/internal/tokens"
 )
 
 var readers = map[string]dialect.Reader{

@@ -9,12 +9,12 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/tokens"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/adapt"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/budget"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/ledger"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/limit"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
-	"github.com/runmesh/runmesh/services/internal/tokens"
 )
 
 // usualOutput is what a rate books for an answer that has no limit, until the true count is known.
