@@ -70,6 +70,7 @@ func Run(ctx context.Context, config Config) error {
 	return n.Serve(ctx, func(server *grpc.Server) {
 		brokerv1.RegisterCommandServiceServer(server, &api.Commands{Ledger: ledger, Runner: runner})
 		brokerv1.RegisterHttpServiceServer(server, &api.HTTP{Ledger: ledger, Caller: caller})
+		brokerv1.RegisterToolServiceServer(server, &api.Tools{Ledger: ledger})
 		brokerv1.RegisterCustodyServiceServer(server, &api.Custody{Secrets: secrets, Files: store})
 		secretv1.RegisterSecretServiceServer(server, &api.Secrets{Store: secrets})
 		effectv1.RegisterEffectServiceServer(server, ledger)

@@ -1,0 +1,38 @@
+package api
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+)
+
+// ToolCaller makes one attempt at a call. An error means that the outcome is unknown.
+type ToolCaller interface {
+	Call(ctx context.Context, request *brokerv1.CallToolRequest) (*brokerv1.CallToolResponse, error)
+}
+
+// Tools is the ToolService.
+type Tools struct {
+	brokerv1.UnimplementedToolServiceServer
+
+	Ledger *Ledger
+	// Files serves the file tools and saves, and MCP the calls to servers.
+	Files, MCP ToolCaller
+}
+
+// CallTool implements the ToolService.
+func (t *Tools) CallTool(ctx context.Context, request *brokerv1.CallToolRequest) (*brokerv1.CallToolResponse, error) {
+	if request.GetTicket().GetIssueTime() != nil && request.GetCall().GetTool() == nil {
+		return nil, status.Error(codes.InvalidArgument, "the request starts an attempt, and names no tool")
+	}
+	caller := t.Files
+	if request.GetCall().GetMcp() != nil {
+		caller = t.MCP
+	}
+	return once(ctx, t.Ledger, request.GetTicket(), func(ctx context.Context) (*brokerv1.CallToolResponse, error) {
+		return caller.Call(ctx, request)
+	})
+}
