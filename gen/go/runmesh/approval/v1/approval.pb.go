@@ -55,7 +55,10 @@ type Approval struct {
 	// The id of the agent that asks, if one does.
 	Agent string `protobuf:"bytes,11,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The name of the tool whose call it is about, if any.
-	Tool          string `protobuf:"bytes,12,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool string `protobuf:"bytes,12,opt,name=tool,proto3" json:"tool,omitempty"`
+	// Whether a listing has left the payload out, and kept only the start of a long message.
+	// GetApproval returns both whole.
+	Abridged      bool `protobuf:"varint,13,opt,name=abridged,proto3" json:"abridged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,6 +175,13 @@ func (x *Approval) GetTool() string {
 		return x.Tool
 	}
 	return ""
+}
+
+func (x *Approval) GetAbridged() bool {
+	if x != nil {
+		return x.Abridged
+	}
+	return false
 }
 
 // The request of ListApprovals.
@@ -293,6 +303,107 @@ func (x *ListApprovalsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// The request of GetApproval.
+type GetApprovalRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The approval's id.
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetApprovalRequest) Reset() {
+	*x = GetApprovalRequest{}
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetApprovalRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetApprovalRequest) ProtoMessage() {}
+
+func (x *GetApprovalRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetApprovalRequest.ProtoReflect.Descriptor instead.
+func (*GetApprovalRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GetApprovalRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *GetApprovalRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The reply of GetApproval.
+type GetApprovalResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval.
+	Approval      *Approval `protobuf:"bytes,1,opt,name=approval,proto3" json:"approval,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetApprovalResponse) Reset() {
+	*x = GetApprovalResponse{}
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetApprovalResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetApprovalResponse) ProtoMessage() {}
+
+func (x *GetApprovalResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetApprovalResponse.ProtoReflect.Descriptor instead.
+func (*GetApprovalResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GetApprovalResponse) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
 // The request of Approve.
 type ApproveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -310,7 +421,7 @@ type ApproveRequest struct {
 
 func (x *ApproveRequest) Reset() {
 	*x = ApproveRequest{}
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[3]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -322,7 +433,7 @@ func (x *ApproveRequest) String() string {
 func (*ApproveRequest) ProtoMessage() {}
 
 func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[3]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -335,7 +446,7 @@ func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ApproveRequest) GetRunId() string {
@@ -375,7 +486,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[4]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +498,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[4]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +511,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{6}
 }
 
 // The request of Reject.
@@ -420,7 +531,7 @@ type RejectRequest struct {
 
 func (x *RejectRequest) Reset() {
 	*x = RejectRequest{}
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[5]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -432,7 +543,7 @@ func (x *RejectRequest) String() string {
 func (*RejectRequest) ProtoMessage() {}
 
 func (x *RejectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[5]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -445,7 +556,7 @@ func (x *RejectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectRequest.ProtoReflect.Descriptor instead.
 func (*RejectRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RejectRequest) GetRunId() string {
@@ -485,7 +596,7 @@ type RejectResponse struct {
 
 func (x *RejectResponse) Reset() {
 	*x = RejectResponse{}
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[6]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +608,7 @@ func (x *RejectResponse) String() string {
 func (*RejectResponse) ProtoMessage() {}
 
 func (x *RejectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[6]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +621,7 @@ func (x *RejectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectResponse.ProtoReflect.Descriptor instead.
 func (*RejectResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{8}
 }
 
 // The request of Revise.
@@ -530,7 +641,7 @@ type ReviseRequest struct {
 
 func (x *ReviseRequest) Reset() {
 	*x = ReviseRequest{}
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[7]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +653,7 @@ func (x *ReviseRequest) String() string {
 func (*ReviseRequest) ProtoMessage() {}
 
 func (x *ReviseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[7]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +666,7 @@ func (x *ReviseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviseRequest.ProtoReflect.Descriptor instead.
 func (*ReviseRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{7}
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReviseRequest) GetRunId() string {
@@ -595,7 +706,7 @@ type ReviseResponse struct {
 
 func (x *ReviseResponse) Reset() {
 	*x = ReviseResponse{}
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[8]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +718,7 @@ func (x *ReviseResponse) String() string {
 func (*ReviseResponse) ProtoMessage() {}
 
 func (x *ReviseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[8]
+	mi := &file_runmesh_approval_v1_approval_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,14 +731,14 @@ func (x *ReviseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviseResponse.ProtoReflect.Descriptor instead.
 func (*ReviseResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{8}
+	return file_runmesh_approval_v1_approval_proto_rawDescGZIP(), []int{10}
 }
 
 var File_runmesh_approval_v1_approval_proto protoreflect.FileDescriptor
 
 const file_runmesh_approval_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\"runmesh/approval/v1/approval.proto\x12\x13runmesh.approval.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\x82\x03\n" +
+	"\"runmesh/approval/v1/approval.proto\x12\x13runmesh.approval.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\x9e\x03\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1a\n" +
@@ -643,7 +754,8 @@ const file_runmesh_approval_v1_approval_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x14\n" +
 	"\x05agent\x18\v \x01(\tR\x05agent\x12\x12\n" +
-	"\x04tool\x18\f \x01(\tR\x04tool\"|\n" +
+	"\x04tool\x18\f \x01(\tR\x04tool\x12\x1a\n" +
+	"\babridged\x18\r \x01(\bR\babridged\"|\n" +
 	"\x14ListApprovalsRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12$\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
@@ -651,7 +763,12 @@ const file_runmesh_approval_v1_approval_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\"|\n" +
 	"\x15ListApprovalsResponse\x12;\n" +
 	"\tapprovals\x18\x01 \x03(\v2\x1d.runmesh.approval.v1.ApprovalR\tapprovals\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x97\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"K\n" +
+	"\x12GetApprovalRequest\x12\x1d\n" +
+	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x16\n" +
+	"\x02id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"P\n" +
+	"\x13GetApprovalResponse\x129\n" +
+	"\bapproval\x18\x01 \x01(\v2\x1d.runmesh.approval.v1.ApprovalR\bapproval\"\x97\x01\n" +
 	"\x0eApproveRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x16\n" +
 	"\x02id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12#\n" +
@@ -669,9 +786,10 @@ const file_runmesh_approval_v1_approval_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12#\n" +
 	"\acomment\x18\x03 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x04R\acomment\x12)\n" +
 	"\x04data\x18\x04 \x01(\v2\x15.runmesh.core.v1.JsonR\x04data\"\x10\n" +
-	"\x0eReviseResponse2\xac\x04\n" +
+	"\x0eReviseResponse2\xc3\x05\n" +
 	"\x0fApprovalService\x12}\n" +
-	"\rListApprovals\x12).runmesh.approval.v1.ListApprovalsRequest\x1a*.runmesh.approval.v1.ListApprovalsResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/approvals\x12\x89\x01\n" +
+	"\rListApprovals\x12).runmesh.approval.v1.ListApprovalsRequest\x1a*.runmesh.approval.v1.ListApprovalsResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/approvals\x12\x94\x01\n" +
+	"\vGetApproval\x12'.runmesh.approval.v1.GetApprovalRequest\x1a(.runmesh.approval.v1.GetApprovalResponse\"2\x82\xd3\xe4\x93\x02,b\bapproval\x12 /v1/runs/{run_id}/approvals/{id}\x12\x89\x01\n" +
 	"\aApprove\x12#.runmesh.approval.v1.ApproveRequest\x1a$.runmesh.approval.v1.ApproveResponse\"3\x82\xd3\xe4\x93\x02-:\x01*\"(/v1/runs/{run_id}/approvals/{id}:approve\x12\x85\x01\n" +
 	"\x06Reject\x12\".runmesh.approval.v1.RejectRequest\x1a#.runmesh.approval.v1.RejectResponse\"2\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/runs/{run_id}/approvals/{id}:reject\x12\x85\x01\n" +
 	"\x06Revise\x12\".runmesh.approval.v1.ReviseRequest\x1a#.runmesh.approval.v1.ReviseResponse\"2\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/runs/{run_id}/approvals/{id}:reviseB\xd8\x01\n" +
@@ -689,41 +807,46 @@ func file_runmesh_approval_v1_approval_proto_rawDescGZIP() []byte {
 	return file_runmesh_approval_v1_approval_proto_rawDescData
 }
 
-var file_runmesh_approval_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_runmesh_approval_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_runmesh_approval_v1_approval_proto_goTypes = []any{
 	(*Approval)(nil),              // 0: runmesh.approval.v1.Approval
 	(*ListApprovalsRequest)(nil),  // 1: runmesh.approval.v1.ListApprovalsRequest
 	(*ListApprovalsResponse)(nil), // 2: runmesh.approval.v1.ListApprovalsResponse
-	(*ApproveRequest)(nil),        // 3: runmesh.approval.v1.ApproveRequest
-	(*ApproveResponse)(nil),       // 4: runmesh.approval.v1.ApproveResponse
-	(*RejectRequest)(nil),         // 5: runmesh.approval.v1.RejectRequest
-	(*RejectResponse)(nil),        // 6: runmesh.approval.v1.RejectResponse
-	(*ReviseRequest)(nil),         // 7: runmesh.approval.v1.ReviseRequest
-	(*ReviseResponse)(nil),        // 8: runmesh.approval.v1.ReviseResponse
-	(*v1.Json)(nil),               // 9: runmesh.core.v1.Json
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*GetApprovalRequest)(nil),    // 3: runmesh.approval.v1.GetApprovalRequest
+	(*GetApprovalResponse)(nil),   // 4: runmesh.approval.v1.GetApprovalResponse
+	(*ApproveRequest)(nil),        // 5: runmesh.approval.v1.ApproveRequest
+	(*ApproveResponse)(nil),       // 6: runmesh.approval.v1.ApproveResponse
+	(*RejectRequest)(nil),         // 7: runmesh.approval.v1.RejectRequest
+	(*RejectResponse)(nil),        // 8: runmesh.approval.v1.RejectResponse
+	(*ReviseRequest)(nil),         // 9: runmesh.approval.v1.ReviseRequest
+	(*ReviseResponse)(nil),        // 10: runmesh.approval.v1.ReviseResponse
+	(*v1.Json)(nil),               // 11: runmesh.core.v1.Json
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_runmesh_approval_v1_approval_proto_depIdxs = []int32{
-	9,  // 0: runmesh.approval.v1.Approval.payload:type_name -> runmesh.core.v1.Json
-	10, // 1: runmesh.approval.v1.Approval.create_time:type_name -> google.protobuf.Timestamp
-	10, // 2: runmesh.approval.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
+	11, // 0: runmesh.approval.v1.Approval.payload:type_name -> runmesh.core.v1.Json
+	12, // 1: runmesh.approval.v1.Approval.create_time:type_name -> google.protobuf.Timestamp
+	12, // 2: runmesh.approval.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
 	0,  // 3: runmesh.approval.v1.ListApprovalsResponse.approvals:type_name -> runmesh.approval.v1.Approval
-	9,  // 4: runmesh.approval.v1.ApproveRequest.data:type_name -> runmesh.core.v1.Json
-	9,  // 5: runmesh.approval.v1.RejectRequest.data:type_name -> runmesh.core.v1.Json
-	9,  // 6: runmesh.approval.v1.ReviseRequest.data:type_name -> runmesh.core.v1.Json
-	1,  // 7: runmesh.approval.v1.ApprovalService.ListApprovals:input_type -> runmesh.approval.v1.ListApprovalsRequest
-	3,  // 8: runmesh.approval.v1.ApprovalService.Approve:input_type -> runmesh.approval.v1.ApproveRequest
-	5,  // 9: runmesh.approval.v1.ApprovalService.Reject:input_type -> runmesh.approval.v1.RejectRequest
-	7,  // 10: runmesh.approval.v1.ApprovalService.Revise:input_type -> runmesh.approval.v1.ReviseRequest
-	2,  // 11: runmesh.approval.v1.ApprovalService.ListApprovals:output_type -> runmesh.approval.v1.ListApprovalsResponse
-	4,  // 12: runmesh.approval.v1.ApprovalService.Approve:output_type -> runmesh.approval.v1.ApproveResponse
-	6,  // 13: runmesh.approval.v1.ApprovalService.Reject:output_type -> runmesh.approval.v1.RejectResponse
-	8,  // 14: runmesh.approval.v1.ApprovalService.Revise:output_type -> runmesh.approval.v1.ReviseResponse
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	0,  // 4: runmesh.approval.v1.GetApprovalResponse.approval:type_name -> runmesh.approval.v1.Approval
+	11, // 5: runmesh.approval.v1.ApproveRequest.data:type_name -> runmesh.core.v1.Json
+	11, // 6: runmesh.approval.v1.RejectRequest.data:type_name -> runmesh.core.v1.Json
+	11, // 7: runmesh.approval.v1.ReviseRequest.data:type_name -> runmesh.core.v1.Json
+	1,  // 8: runmesh.approval.v1.ApprovalService.ListApprovals:input_type -> runmesh.approval.v1.ListApprovalsRequest
+	3,  // 9: runmesh.approval.v1.ApprovalService.GetApproval:input_type -> runmesh.approval.v1.GetApprovalRequest
+	5,  // 10: runmesh.approval.v1.ApprovalService.Approve:input_type -> runmesh.approval.v1.ApproveRequest
+	7,  // 11: runmesh.approval.v1.ApprovalService.Reject:input_type -> runmesh.approval.v1.RejectRequest
+	9,  // 12: runmesh.approval.v1.ApprovalService.Revise:input_type -> runmesh.approval.v1.ReviseRequest
+	2,  // 13: runmesh.approval.v1.ApprovalService.ListApprovals:output_type -> runmesh.approval.v1.ListApprovalsResponse
+	4,  // 14: runmesh.approval.v1.ApprovalService.GetApproval:output_type -> runmesh.approval.v1.GetApprovalResponse
+	6,  // 15: runmesh.approval.v1.ApprovalService.Approve:output_type -> runmesh.approval.v1.ApproveResponse
+	8,  // 16: runmesh.approval.v1.ApprovalService.Reject:output_type -> runmesh.approval.v1.RejectResponse
+	10, // 17: runmesh.approval.v1.ApprovalService.Revise:output_type -> runmesh.approval.v1.ReviseResponse
+	13, // [13:18] is the sub-list for method output_type
+	8,  // [8:13] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_approval_v1_approval_proto_init() }
@@ -737,7 +860,7 @@ func file_runmesh_approval_v1_approval_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_approval_v1_approval_proto_rawDesc), len(file_runmesh_approval_v1_approval_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

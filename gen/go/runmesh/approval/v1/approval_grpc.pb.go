@@ -22,6 +22,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	ApprovalService_ListApprovals_FullMethodName = "/runmesh.approval.v1.ApprovalService/ListApprovals"
+	ApprovalService_GetApproval_FullMethodName   = "/runmesh.approval.v1.ApprovalService/GetApproval"
 	ApprovalService_Approve_FullMethodName       = "/runmesh.approval.v1.ApprovalService/Approve"
 	ApprovalService_Reject_FullMethodName        = "/runmesh.approval.v1.ApprovalService/Reject"
 	ApprovalService_Revise_FullMethodName        = "/runmesh.approval.v1.ApprovalService/Revise"
@@ -33,8 +34,10 @@ const (
 //
 // Lists and decides approvals. The first decision wins, and a later one gets FAILED_PRECONDITION.
 type ApprovalServiceClient interface {
-	// Lists the pending approvals, oldest first.
+	// Lists the pending approvals, oldest first. One of over 1 MiB is abridged.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
+	// Returns a pending approval whole, however large. One that is not pending gets NOT_FOUND.
+	GetApproval(ctx context.Context, in *GetApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error)
 	// Lets what was asked go ahead. Data replaces a tool call's arguments or result, and answers a
 	// question. Data that does not fit gets INVALID_ARGUMENT, and the approval stays pending.
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
@@ -57,6 +60,16 @@ func (c *approvalServiceClient) ListApprovals(ctx context.Context, in *ListAppro
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListApprovalsResponse)
 	err := c.cc.Invoke(ctx, ApprovalService_ListApprovals_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *approvalServiceClient) GetApproval(ctx context.Context, in *GetApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetApprovalResponse)
+	err := c.cc.Invoke(ctx, ApprovalService_GetApproval_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +112,10 @@ func (c *approvalServiceClient) Revise(ctx context.Context, in *ReviseRequest, o
 //
 // Lists and decides approvals. The first decision wins, and a later one gets FAILED_PRECONDITION.
 type ApprovalServiceServer interface {
-	// Lists the pending approvals, oldest first.
+	// Lists the pending approvals, oldest first. One of over 1 MiB is abridged.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
+	// Returns a pending approval whole, however large. One that is not pending gets NOT_FOUND.
+	GetApproval(context.Context, *GetApprovalRequest) (*GetApprovalResponse, error)
 	// Lets what was asked go ahead. Data replaces a tool call's arguments or result, and answers a
 	// question. Data that does not fit gets INVALID_ARGUMENT, and the approval stays pending.
 	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
@@ -121,6 +136,9 @@ type UnimplementedApprovalServiceServer struct{}
 
 func (UnimplementedApprovalServiceServer) ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListApprovals not implemented")
+}
+func (UnimplementedApprovalServiceServer) GetApproval(context.Context, *GetApprovalRequest) (*GetApprovalResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetApproval not implemented")
 }
 func (UnimplementedApprovalServiceServer) Approve(context.Context, *ApproveRequest) (*ApproveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Approve not implemented")
@@ -166,6 +184,24 @@ func _ApprovalService_ListApprovals_Handler(srv interface{}, ctx context.Context
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ApprovalServiceServer).ListApprovals(ctx, req.(*ListApprovalsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ApprovalService_GetApproval_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetApprovalRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApprovalServiceServer).GetApproval(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ApprovalService_GetApproval_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApprovalServiceServer).GetApproval(ctx, req.(*GetApprovalRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -234,6 +270,10 @@ var ApprovalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListApprovals",
 			Handler:    _ApprovalService_ListApprovals_Handler,
+		},
+		{
+			MethodName: "GetApproval",
+			Handler:    _ApprovalService_GetApproval_Handler,
 		},
 		{
 			MethodName: "Approve",

@@ -302,14 +302,15 @@ func (x *Run) GetRootRunId() string {
 // Something that a run waits for.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// What it is: "approval", "event", "timer", "worker", "child" or "limit". More may appear.
+	// What it is: "approval", "event", "timer", "worker", "child", "limit", "conversation" for a step's
+	// turn in one, or "mail" for a message or for room in a mailbox. More may appear.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The path of the step that waits.
 	Step string `protobuf:"bytes,2,opt,name=step,proto3" json:"step,omitempty"`
 	// When the wait ends by itself.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
-	// The approval's id, the event's name, the queue, the child run's id, or for a limit the
-	// concurrency key or the model.
+	// The approval's id, the event's name, the queue, the child run's id, the conversation's key, the
+	// mailbox's address, or for a limit the concurrency key or the model.
 	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1264,6 +1265,117 @@ func (x *SignalRunResponse) GetRun() *Run {
 	return nil
 }
 
+// The request of SteerRun.
+type SteerRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The path of the agent's step, or a sub-agent's id. It may be empty while just one agent step is
+	// under way.
+	Step string `protobuf:"bytes,2,opt,name=step,proto3" json:"step,omitempty"`
+	// The message.
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SteerRunRequest) Reset() {
+	*x = SteerRunRequest{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SteerRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SteerRunRequest) ProtoMessage() {}
+
+func (x *SteerRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SteerRunRequest.ProtoReflect.Descriptor instead.
+func (*SteerRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SteerRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SteerRunRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *SteerRunRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// The reply of SteerRun.
+type SteerRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	Run           *Run `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SteerRunResponse) Reset() {
+	*x = SteerRunResponse{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SteerRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SteerRunResponse) ProtoMessage() {}
+
+func (x *SteerRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SteerRunResponse.ProtoReflect.Descriptor instead.
+func (*SteerRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *SteerRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
 // The request of DeleteRun.
 type DeleteRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1275,7 +1387,7 @@ type DeleteRunRequest struct {
 
 func (x *DeleteRunRequest) Reset() {
 	*x = DeleteRunRequest{}
-	mi := &file_runmesh_run_v1_run_proto_msgTypes[18]
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1399,7 @@ func (x *DeleteRunRequest) String() string {
 func (*DeleteRunRequest) ProtoMessage() {}
 
 func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_run_v1_run_proto_msgTypes[18]
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1412,7 @@ func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{18}
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DeleteRunRequest) GetId() string {
@@ -1319,7 +1431,7 @@ type DeleteRunResponse struct {
 
 func (x *DeleteRunResponse) Reset() {
 	*x = DeleteRunResponse{}
-	mi := &file_runmesh_run_v1_run_proto_msgTypes[19]
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1443,7 @@ func (x *DeleteRunResponse) String() string {
 func (*DeleteRunResponse) ProtoMessage() {}
 
 func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_run_v1_run_proto_msgTypes[19]
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1456,7 @@ func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{19}
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{21}
 }
 
 var File_runmesh_run_v1_run_proto protoreflect.FileDescriptor
@@ -1432,6 +1544,12 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\apayload\x18\x03 \x01(\v2\x15.runmesh.core.v1.JsonR\apayload\x121\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x0eidempotencyKey\":\n" +
 	"\x11SignalRunResponse\x12%\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"h\n" +
+	"\x0fSteerRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12\x1c\n" +
+	"\x04step\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\x04step\x12\x1f\n" +
+	"\x04text\x18\x03 \x01(\tB\v\xbaH\br\x06\x10\x01(\x80\x80\x04R\x04text\"9\n" +
+	"\x10SteerRunResponse\x12%\n" +
 	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"*\n" +
 	"\x10DeleteRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x13\n" +
@@ -1444,7 +1562,7 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\x11RUN_STATUS_PAUSED\x10\x04\x12\x18\n" +
 	"\x14RUN_STATUS_COMPLETED\x10\x05\x12\x15\n" +
 	"\x11RUN_STATUS_FAILED\x10\x06\x12\x18\n" +
-	"\x14RUN_STATUS_CANCELLED\x10\a2\xf0\a\n" +
+	"\x14RUN_STATUS_CANCELLED\x10\a2\xe4\b\n" +
 	"\n" +
 	"RunService\x12g\n" +
 	"\bStartRun\x12\x1f.runmesh.run.v1.StartRunRequest\x1a .runmesh.run.v1.StartRunResponse\"\x18\x82\xd3\xe4\x93\x02\x12:\x01*b\x03run\"\b/v1/runs\x12c\n" +
@@ -1455,7 +1573,8 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\tCancelRun\x12 .runmesh.run.v1.CancelRunRequest\x1a!.runmesh.run.v1.CancelRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:cancel\x12r\n" +
 	"\bPauseRun\x12\x1f.runmesh.run.v1.PauseRunRequest\x1a .runmesh.run.v1.PauseRunResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*b\x03run\"\x13/v1/runs/{id}:pause\x12v\n" +
 	"\tResumeRun\x12 .runmesh.run.v1.ResumeRunRequest\x1a!.runmesh.run.v1.ResumeRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:resume\x12v\n" +
-	"\tSignalRun\x12 .runmesh.run.v1.SignalRunRequest\x1a!.runmesh.run.v1.SignalRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:signal\x12g\n" +
+	"\tSignalRun\x12 .runmesh.run.v1.SignalRunRequest\x1a!.runmesh.run.v1.SignalRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:signal\x12r\n" +
+	"\bSteerRun\x12\x1f.runmesh.run.v1.SteerRunRequest\x1a .runmesh.run.v1.SteerRunResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*b\x03run\"\x13/v1/runs/{id}:steer\x12g\n" +
 	"\tDeleteRun\x12 .runmesh.run.v1.DeleteRunRequest\x1a!.runmesh.run.v1.DeleteRunResponse\"\x15\x82\xd3\xe4\x93\x02\x0f*\r/v1/runs/{id}B\xb0\x01\n" +
 	"\x12com.runmesh.run.v1B\bRunProtoP\x01Z6github.com/runmesh/runmesh/gen/go/runmesh/run/v1;runv1\xa2\x02\x03RRX\xaa\x02\x0eRunmesh.Run.V1\xca\x02\x0eRunmesh\\Run\\V1\xe2\x02\x1aRunmesh\\Run\\V1\\GPBMetadata\xea\x02\x10Runmesh::Run::V1b\x06proto3"
 
@@ -1472,7 +1591,7 @@ func file_runmesh_run_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_run_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_runmesh_run_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_runmesh_run_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_runmesh_run_v1_run_proto_goTypes = []any{
 	(RunStatus)(0),                // 0: runmesh.run.v1.RunStatus
 	(*Run)(nil),                   // 1: runmesh.run.v1.Run
@@ -1493,63 +1612,68 @@ var file_runmesh_run_v1_run_proto_goTypes = []any{
 	(*ResumeRunResponse)(nil),     // 16: runmesh.run.v1.ResumeRunResponse
 	(*SignalRunRequest)(nil),      // 17: runmesh.run.v1.SignalRunRequest
 	(*SignalRunResponse)(nil),     // 18: runmesh.run.v1.SignalRunResponse
-	(*DeleteRunRequest)(nil),      // 19: runmesh.run.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),     // 20: runmesh.run.v1.DeleteRunResponse
-	(*v1.Json)(nil),               // 21: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 22: runmesh.core.v1.File
-	(*v1.Error)(nil),              // 23: runmesh.core.v1.Error
-	(*v1.Usage)(nil),              // 24: runmesh.core.v1.Usage
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*SteerRunRequest)(nil),       // 19: runmesh.run.v1.SteerRunRequest
+	(*SteerRunResponse)(nil),      // 20: runmesh.run.v1.SteerRunResponse
+	(*DeleteRunRequest)(nil),      // 21: runmesh.run.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),     // 22: runmesh.run.v1.DeleteRunResponse
+	(*v1.Json)(nil),               // 23: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 24: runmesh.core.v1.File
+	(*v1.Error)(nil),              // 25: runmesh.core.v1.Error
+	(*v1.Usage)(nil),              // 26: runmesh.core.v1.Usage
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
 }
 var file_runmesh_run_v1_run_proto_depIdxs = []int32{
 	0,  // 0: runmesh.run.v1.Run.status:type_name -> runmesh.run.v1.RunStatus
-	21, // 1: runmesh.run.v1.Run.input:type_name -> runmesh.core.v1.Json
-	22, // 2: runmesh.run.v1.Run.attachments:type_name -> runmesh.core.v1.File
-	21, // 3: runmesh.run.v1.Run.output:type_name -> runmesh.core.v1.Json
-	23, // 4: runmesh.run.v1.Run.error:type_name -> runmesh.core.v1.Error
-	24, // 5: runmesh.run.v1.Run.usage:type_name -> runmesh.core.v1.Usage
+	23, // 1: runmesh.run.v1.Run.input:type_name -> runmesh.core.v1.Json
+	24, // 2: runmesh.run.v1.Run.attachments:type_name -> runmesh.core.v1.File
+	23, // 3: runmesh.run.v1.Run.output:type_name -> runmesh.core.v1.Json
+	25, // 4: runmesh.run.v1.Run.error:type_name -> runmesh.core.v1.Error
+	26, // 5: runmesh.run.v1.Run.usage:type_name -> runmesh.core.v1.Usage
 	2,  // 6: runmesh.run.v1.Run.waiting_on:type_name -> runmesh.run.v1.Wait
-	25, // 7: runmesh.run.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	25, // 8: runmesh.run.v1.Run.update_time:type_name -> google.protobuf.Timestamp
-	25, // 9: runmesh.run.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	21, // 10: runmesh.run.v1.Run.metadata:type_name -> runmesh.core.v1.Json
-	25, // 11: runmesh.run.v1.Wait.end_time:type_name -> google.protobuf.Timestamp
-	21, // 12: runmesh.run.v1.StartRunRequest.input:type_name -> runmesh.core.v1.Json
+	27, // 7: runmesh.run.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	27, // 8: runmesh.run.v1.Run.update_time:type_name -> google.protobuf.Timestamp
+	27, // 9: runmesh.run.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	23, // 10: runmesh.run.v1.Run.metadata:type_name -> runmesh.core.v1.Json
+	27, // 11: runmesh.run.v1.Wait.end_time:type_name -> google.protobuf.Timestamp
+	23, // 12: runmesh.run.v1.StartRunRequest.input:type_name -> runmesh.core.v1.Json
 	1,  // 13: runmesh.run.v1.StartRunResponse.run:type_name -> runmesh.run.v1.Run
 	1,  // 14: runmesh.run.v1.GetRunResponse.run:type_name -> runmesh.run.v1.Run
 	0,  // 15: runmesh.run.v1.ListRunsRequest.status:type_name -> runmesh.run.v1.RunStatus
-	25, // 16: runmesh.run.v1.ListRunsRequest.start_time:type_name -> google.protobuf.Timestamp
-	25, // 17: runmesh.run.v1.ListRunsRequest.end_time:type_name -> google.protobuf.Timestamp
+	27, // 16: runmesh.run.v1.ListRunsRequest.start_time:type_name -> google.protobuf.Timestamp
+	27, // 17: runmesh.run.v1.ListRunsRequest.end_time:type_name -> google.protobuf.Timestamp
 	1,  // 18: runmesh.run.v1.ListRunsResponse.runs:type_name -> runmesh.run.v1.Run
 	1,  // 19: runmesh.run.v1.WaitRunResponse.run:type_name -> runmesh.run.v1.Run
 	1,  // 20: runmesh.run.v1.CancelRunResponse.run:type_name -> runmesh.run.v1.Run
 	1,  // 21: runmesh.run.v1.PauseRunResponse.run:type_name -> runmesh.run.v1.Run
 	1,  // 22: runmesh.run.v1.ResumeRunResponse.run:type_name -> runmesh.run.v1.Run
-	21, // 23: runmesh.run.v1.SignalRunRequest.payload:type_name -> runmesh.core.v1.Json
+	23, // 23: runmesh.run.v1.SignalRunRequest.payload:type_name -> runmesh.core.v1.Json
 	1,  // 24: runmesh.run.v1.SignalRunResponse.run:type_name -> runmesh.run.v1.Run
-	3,  // 25: runmesh.run.v1.RunService.StartRun:input_type -> runmesh.run.v1.StartRunRequest
-	5,  // 26: runmesh.run.v1.RunService.GetRun:input_type -> runmesh.run.v1.GetRunRequest
-	7,  // 27: runmesh.run.v1.RunService.ListRuns:input_type -> runmesh.run.v1.ListRunsRequest
-	9,  // 28: runmesh.run.v1.RunService.WaitRun:input_type -> runmesh.run.v1.WaitRunRequest
-	11, // 29: runmesh.run.v1.RunService.CancelRun:input_type -> runmesh.run.v1.CancelRunRequest
-	13, // 30: runmesh.run.v1.RunService.PauseRun:input_type -> runmesh.run.v1.PauseRunRequest
-	15, // 31: runmesh.run.v1.RunService.ResumeRun:input_type -> runmesh.run.v1.ResumeRunRequest
-	17, // 32: runmesh.run.v1.RunService.SignalRun:input_type -> runmesh.run.v1.SignalRunRequest
-	19, // 33: runmesh.run.v1.RunService.DeleteRun:input_type -> runmesh.run.v1.DeleteRunRequest
-	4,  // 34: runmesh.run.v1.RunService.StartRun:output_type -> runmesh.run.v1.StartRunResponse
-	6,  // 35: runmesh.run.v1.RunService.GetRun:output_type -> runmesh.run.v1.GetRunResponse
-	8,  // 36: runmesh.run.v1.RunService.ListRuns:output_type -> runmesh.run.v1.ListRunsResponse
-	10, // 37: runmesh.run.v1.RunService.WaitRun:output_type -> runmesh.run.v1.WaitRunResponse
-	12, // 38: runmesh.run.v1.RunService.CancelRun:output_type -> runmesh.run.v1.CancelRunResponse
-	14, // 39: runmesh.run.v1.RunService.PauseRun:output_type -> runmesh.run.v1.PauseRunResponse
-	16, // 40: runmesh.run.v1.RunService.ResumeRun:output_type -> runmesh.run.v1.ResumeRunResponse
-	18, // 41: runmesh.run.v1.RunService.SignalRun:output_type -> runmesh.run.v1.SignalRunResponse
-	20, // 42: runmesh.run.v1.RunService.DeleteRun:output_type -> runmesh.run.v1.DeleteRunResponse
-	34, // [34:43] is the sub-list for method output_type
-	25, // [25:34] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	1,  // 25: runmesh.run.v1.SteerRunResponse.run:type_name -> runmesh.run.v1.Run
+	3,  // 26: runmesh.run.v1.RunService.StartRun:input_type -> runmesh.run.v1.StartRunRequest
+	5,  // 27: runmesh.run.v1.RunService.GetRun:input_type -> runmesh.run.v1.GetRunRequest
+	7,  // 28: runmesh.run.v1.RunService.ListRuns:input_type -> runmesh.run.v1.ListRunsRequest
+	9,  // 29: runmesh.run.v1.RunService.WaitRun:input_type -> runmesh.run.v1.WaitRunRequest
+	11, // 30: runmesh.run.v1.RunService.CancelRun:input_type -> runmesh.run.v1.CancelRunRequest
+	13, // 31: runmesh.run.v1.RunService.PauseRun:input_type -> runmesh.run.v1.PauseRunRequest
+	15, // 32: runmesh.run.v1.RunService.ResumeRun:input_type -> runmesh.run.v1.ResumeRunRequest
+	17, // 33: runmesh.run.v1.RunService.SignalRun:input_type -> runmesh.run.v1.SignalRunRequest
+	19, // 34: runmesh.run.v1.RunService.SteerRun:input_type -> runmesh.run.v1.SteerRunRequest
+	21, // 35: runmesh.run.v1.RunService.DeleteRun:input_type -> runmesh.run.v1.DeleteRunRequest
+	4,  // 36: runmesh.run.v1.RunService.StartRun:output_type -> runmesh.run.v1.StartRunResponse
+	6,  // 37: runmesh.run.v1.RunService.GetRun:output_type -> runmesh.run.v1.GetRunResponse
+	8,  // 38: runmesh.run.v1.RunService.ListRuns:output_type -> runmesh.run.v1.ListRunsResponse
+	10, // 39: runmesh.run.v1.RunService.WaitRun:output_type -> runmesh.run.v1.WaitRunResponse
+	12, // 40: runmesh.run.v1.RunService.CancelRun:output_type -> runmesh.run.v1.CancelRunResponse
+	14, // 41: runmesh.run.v1.RunService.PauseRun:output_type -> runmesh.run.v1.PauseRunResponse
+	16, // 42: runmesh.run.v1.RunService.ResumeRun:output_type -> runmesh.run.v1.ResumeRunResponse
+	18, // 43: runmesh.run.v1.RunService.SignalRun:output_type -> runmesh.run.v1.SignalRunResponse
+	20, // 44: runmesh.run.v1.RunService.SteerRun:output_type -> runmesh.run.v1.SteerRunResponse
+	22, // 45: runmesh.run.v1.RunService.DeleteRun:output_type -> runmesh.run.v1.DeleteRunResponse
+	36, // [36:46] is the sub-list for method output_type
+	26, // [26:36] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_run_v1_run_proto_init() }
@@ -1563,7 +1687,7 @@ func file_runmesh_run_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_run_v1_run_proto_rawDesc), len(file_runmesh_run_v1_run_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

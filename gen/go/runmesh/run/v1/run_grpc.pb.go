@@ -29,6 +29,7 @@ const (
 	RunService_PauseRun_FullMethodName  = "/runmesh.run.v1.RunService/PauseRun"
 	RunService_ResumeRun_FullMethodName = "/runmesh.run.v1.RunService/ResumeRun"
 	RunService_SignalRun_FullMethodName = "/runmesh.run.v1.RunService/SignalRun"
+	RunService_SteerRun_FullMethodName  = "/runmesh.run.v1.RunService/SteerRun"
 	RunService_DeleteRun_FullMethodName = "/runmesh.run.v1.RunService/DeleteRun"
 )
 
@@ -56,6 +57,9 @@ type RunServiceClient interface {
 	// Sends an event to a run, which keeps it until a `wait` step takes it. A run that has ended
 	// gets FAILED_PRECONDITION.
 	SignalRun(ctx context.Context, in *SignalRunRequest, opts ...grpc.CallOption) (*SignalRunResponse, error)
+	// Gives a running agent a message, which joins its conversation before its next model call. With
+	// no such agent, the call gets FAILED_PRECONDITION.
+	SteerRun(ctx context.Context, in *SteerRunRequest, opts ...grpc.CallOption) (*SteerRunResponse, error)
 	// Deletes a run that has ended, with its child runs and its files.
 	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
 }
@@ -148,6 +152,16 @@ func (c *runServiceClient) SignalRun(ctx context.Context, in *SignalRunRequest, 
 	return out, nil
 }
 
+func (c *runServiceClient) SteerRun(ctx context.Context, in *SteerRunRequest, opts ...grpc.CallOption) (*SteerRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SteerRunResponse)
+	err := c.cc.Invoke(ctx, RunService_SteerRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *runServiceClient) DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteRunResponse)
@@ -182,6 +196,9 @@ type RunServiceServer interface {
 	// Sends an event to a run, which keeps it until a `wait` step takes it. A run that has ended
 	// gets FAILED_PRECONDITION.
 	SignalRun(context.Context, *SignalRunRequest) (*SignalRunResponse, error)
+	// Gives a running agent a message, which joins its conversation before its next model call. With
+	// no such agent, the call gets FAILED_PRECONDITION.
+	SteerRun(context.Context, *SteerRunRequest) (*SteerRunResponse, error)
 	// Deletes a run that has ended, with its child runs and its files.
 	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
 	mustEmbedUnimplementedRunServiceServer()
@@ -217,6 +234,9 @@ func (UnimplementedRunServiceServer) ResumeRun(context.Context, *ResumeRunReques
 }
 func (UnimplementedRunServiceServer) SignalRun(context.Context, *SignalRunRequest) (*SignalRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SignalRun not implemented")
+}
+func (UnimplementedRunServiceServer) SteerRun(context.Context, *SteerRunRequest) (*SteerRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SteerRun not implemented")
 }
 func (UnimplementedRunServiceServer) DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteRun not implemented")
@@ -386,6 +406,24 @@ func _RunService_SignalRun_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunService_SteerRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SteerRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunServiceServer).SteerRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunService_SteerRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunServiceServer).SteerRun(ctx, req.(*SteerRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RunService_DeleteRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteRunRequest)
 	if err := dec(in); err != nil {
@@ -442,6 +480,10 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SignalRun",
 			Handler:    _RunService_SignalRun_Handler,
+		},
+		{
+			MethodName: "SteerRun",
+			Handler:    _RunService_SteerRun_Handler,
 		},
 		{
 			MethodName: "DeleteRun",
