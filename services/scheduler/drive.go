@@ -25,7 +25,7 @@ func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 		return nil, err
 	}
 	r := runner.New(s.draining, runner.Config{
-		Journal: s.journal, Dispatcher: s.chores.Dispatcher, Definition: s.catalog.Definition, Chore: s.chores.Do,
+		Journal: s.journal, Dispatcher: s.chores.Dispatcher, Definition: s.catalog.ForRun, Chore: s.chores.Do,
 		Advances: s.advances, Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
 	})
 	s.chores.Runner = r

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
@@ -48,6 +49,28 @@ func (c *Catalog) Outline(ctx context.Context, tenant string, entry *workflowv1.
 // that it uses.
 func (c *Catalog) Definition(ctx context.Context, tenant, name, digest string, pins map[string]string) (*workflow.Workflow, error) {
 	return c.link(ctx, tenant, name, digest, pins, nil)
+}
+
+// ForRun returns the definition that a run has: Definition, with the agents that its parent lent it.
+func (c *Catalog) ForRun(ctx context.Context, tenant, name string, started *eventv1.RunStarted) (*workflow.Workflow, error) {
+	definition, err := c.Definition(ctx, tenant, name, started.GetDigest(), started.GetPins())
+	if err != nil {
+		return nil, err
+	}
+	lent := map[string]*workflow.Agent{}
+	for _, loan := range started.GetParent().GetLoans() {
+		lender, err := c.Definition(ctx, tenant, loan.GetWorkflow(), loan.GetDigest(), started.GetPins())
+		if err != nil {
+			return nil, err
+		}
+		if lent[loan.GetRole()] = lender.Agent(loan.GetAgent()); lent[loan.GetRole()] == nil {
+			return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s has no agent %q to lend", loan.GetWorkflow(), loan.GetAgent())
+		}
+	}
+	if definition, err = definition.Borrow(lent); err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return definition, nil
 }
 
 // latest returns what a reference now stands for, to a file that is being registered.

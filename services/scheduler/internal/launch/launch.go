@@ -49,7 +49,8 @@ func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *e
 	if err != nil {
 		return nil, err
 	}
-	definition, err := l.Catalog.Definition(ctx, tenant, entry.GetName(), entry.GetDigest(), started.GetPins())
+	started.Input, started.Version, started.Digest = input, entry.GetVersion(), entry.GetDigest()
+	definition, err := l.Catalog.ForRun(ctx, tenant, entry.GetName(), started)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,6 @@ func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *e
 		return nil, status.Errorf(codes.InvalidArgument, "the input does not fit the input_schema of %s: %v", entry.GetName(), err)
 	}
 
-	started.Input, started.Version, started.Digest = input, entry.GetVersion(), entry.GetDigest()
 	state := machine.New(definition, l.Limits)
 	events := state.Start(tenant, id, started, time.Now())
 	if cancelled {

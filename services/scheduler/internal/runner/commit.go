@@ -53,7 +53,7 @@ func (d *driver) fold(ctx context.Context, afterSeq int64) error {
 			return err
 		}
 		if started := event.GetRunStarted(); started != nil {
-			definition, err := d.Definition(ctx, d.key.tenant, event.GetWorkflow(), started.GetDigest(), started.GetPins())
+			definition, err := d.Definition(ctx, d.key.tenant, event.GetWorkflow(), started)
 			if err != nil {
 				return err
 			}

@@ -82,7 +82,7 @@ func newRig(t *testing.T) *rig {
 func (r *rig) config(wakes *wake.Source) runner.Config {
 	return runner.Config{
 		Journal: r.journal, Dispatcher: r.dispatcher, Timers: wakes, Limits: r.Config.Limits, Log: r.Log,
-		Definition: func(context.Context, string, string, string, map[string]string) (*workflow.Workflow, error) {
+		Definition: func(context.Context, string, string, *eventv1.RunStarted) (*workflow.Workflow, error) {
 			return r.definition, nil
 		},
 		Chore: (&chore.Doer{Dispatcher: r.dispatcher}).Do,

@@ -51,7 +51,7 @@ type Config struct {
 	Journal    Journal
 	Dispatcher Dispatcher
 	// Definition returns the definition that a run is pinned to.
-	Definition func(ctx context.Context, tenant, name, digest string, pins map[string]string) (*workflow.Workflow, error)
+	Definition func(ctx context.Context, tenant, name string, started *eventv1.RunStarted) (*workflow.Workflow, error)
 	// Chore does one, and returns a result for the run if that gave one.
 	Chore func(ctx context.Context, chore machine.Chore) (*machine.Result, error)
 	// Advances, when set, says which runs this runner may advance. It still records others' inputs.

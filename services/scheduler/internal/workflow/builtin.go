@@ -28,6 +28,25 @@ func Builtin(name string) *Tool {
 	return builtins()[name]
 }
 
+// isReserved reports whether a file is kept from giving a tool a name.
+func isReserved(name string) bool {
+	return Builtin(name) != nil || name == DelegateTask || name == "computer"
+}
+
+// freeTools are the built-in tools that work without an agent.
+var freeTools = sync.OnceValue(func() map[string]*Tool {
+	return map[string]*Tool{RunCode: Builtin(RunCode), ReadFile: Builtin(ReadFile), WriteFile: Builtin(WriteFile), EditFile: Builtin(EditFile)}
+})
+
+// howToGet has the hints for the other built-in tools.
+var howToGet = map[string]string{
+	AskUser:      "only an agent can call it, and a workflow asks a person with an `approval` step",
+	DelegateTask: "an agent gets it from `subagents:`",
+	SendMessage:  "an agent gets it from `mailbox:`",
+	ReadMessages: "an agent gets it from `mailbox:`",
+	ReportStatus: "an agent gets it from `iterate:`",
+}
+
 const (
 	pathArgument    = `"path":{"type":"string","minLength":1,"description":"Absolute, or relative to the working folder."}`
 	waitArguments   = `"wait":{"type":"boolean"},` + timeoutArgument

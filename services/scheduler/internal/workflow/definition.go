@@ -43,8 +43,10 @@ type Agent struct {
 	// Mailbox is how many messages the agent's holds, or 0 when it has none.
 	Mailbox int
 
-	system *yamldoc.Node
-	owner  *Workflow
+	// system and readings are kept so that each step which uses the agent can check them.
+	system   *yamldoc.Node
+	readings []reading
+	owner    *Workflow
 }
 
 // Grant gives an agent some of an MCP server's tools.

@@ -10,26 +10,28 @@ import (
 
 // file is the top level as it is written.
 type file struct {
-	Schema       string                `yaml:"$schema" doc:"Where an editor finds the schema of this file."`
-	Name         string                `yaml:"name" is:"name" required:"true" doc:"The workflow's name."`
-	Version      string                `yaml:"version" is:"text" doc:"A label for this definition. Once registered, it never changes."`
-	Description  string                `yaml:"description" doc:"What the workflow does."`
-	InputSchema  *yamldoc.Node         `yaml:"input_schema" is:"schema" doc:"The JSON Schema that a run's input must fit."`
-	OutputSchema *yamldoc.Node         `yaml:"output_schema" is:"schema" doc:"The JSON Schema that a run's output must fit."`
-	Timeout      *timeout              `yaml:"timeout" doc:"How long a run may take."`
-	Retry        *retrySpec            `yaml:"retry" doc:"The retry of every run, tool, agent and workflow step that has none of its own."`
-	Budget       *config.Budget        `yaml:"budget" doc:"A hard cap on the model calls of each run, with its child runs."`
-	Concurrency  *concurrencySpec      `yaml:"concurrency" doc:"Bounds how many runs with the same key have calls in flight."`
-	Triggers     []*yamldoc.Node       `yaml:"triggers" is:"triggers" doc:"What starts runs by itself."`
-	Sandbox      Sandbox               `yaml:"sandbox" doc:"The sandbox of each run."`
-	Uses         []string              `yaml:"uses" is:"refs" doc:"Registered workflows whose agents and tools this one may use."`
-	Agents       map[string]*agentSpec `yaml:"agents" doc:"Agents, by name."`
-	Tools        map[string]*toolSpec  `yaml:"tools" doc:"Tools, by name."`
-	Steps        []*yamldoc.Node       `yaml:"steps" is:"steps" doc:"The steps. Each follows the one above it, unless it has needs."`
-	OnComplete   []*yamldoc.Node       `yaml:"on_complete" is:"steps" doc:"Steps that follow a success."`
-	OnError      []*yamldoc.Node       `yaml:"on_error" is:"steps" doc:"Steps that follow a failure, and can read error. The run still fails."`
-	Finally      []*yamldoc.Node       `yaml:"finally" is:"steps" doc:"Steps that come last, after a cancellation too."`
-	Output       *yamldoc.Node         `yaml:"output" is:"value" doc:"A run's output. Without it, that maps each top-level step's id to its output."`
+	Schema       string                 `yaml:"$schema" doc:"Where an editor finds the schema of this file."`
+	Name         string                 `yaml:"name" is:"name" required:"true" doc:"The workflow's name."`
+	Version      string                 `yaml:"version" is:"text" doc:"A label for this definition. Once registered, it never changes."`
+	Description  string                 `yaml:"description" doc:"What the workflow does."`
+	InputSchema  *yamldoc.Node          `yaml:"input_schema" is:"schema" doc:"The JSON Schema that a run's input must fit."`
+	OutputSchema *yamldoc.Node          `yaml:"output_schema" is:"schema" doc:"The JSON Schema that a run's output must fit."`
+	Timeout      *timeout               `yaml:"timeout" doc:"How long a run may take."`
+	Retry        *retrySpec             `yaml:"retry" doc:"The retry of every run, tool, agent and workflow step that has none of its own."`
+	Budget       *config.Budget         `yaml:"budget" doc:"A hard cap on the model calls of each run, with its child runs."`
+	Concurrency  *concurrencySpec       `yaml:"concurrency" doc:"Bounds how many runs with the same key have calls in flight."`
+	Triggers     []*yamldoc.Node        `yaml:"triggers" is:"triggers" doc:"What starts runs by itself."`
+	Sandbox      Sandbox                `yaml:"sandbox" doc:"The sandbox of each run."`
+	Uses         []string               `yaml:"uses" is:"refs" doc:"Registered workflows whose agents, tools and MCP servers this one may use."`
+	Roles        []string               `yaml:"roles" is:"ids" doc:"The names of the agents that a parent must lend it."`
+	Agents       map[string]*agentSpec  `yaml:"agents" doc:"Agents, by name."`
+	Tools        map[string]*toolSpec   `yaml:"tools" doc:"Tools, by name."`
+	MCP          map[string]*serverSpec `yaml:"mcp" doc:"MCP servers, by name. Their tools are NAME.TOOL."`
+	Steps        []*yamldoc.Node        `yaml:"steps" is:"steps" doc:"The steps. Each follows the one above it, unless it has needs."`
+	OnComplete   []*yamldoc.Node        `yaml:"on_complete" is:"steps" doc:"Steps that follow a success."`
+	OnError      []*yamldoc.Node        `yaml:"on_error" is:"steps" doc:"Steps that follow a failure, and can read error. The run still fails."`
+	Finally      []*yamldoc.Node        `yaml:"finally" is:"steps" doc:"Steps that come last, after a cancellation too."`
+	Output       *yamldoc.Node          `yaml:"output" is:"value" doc:"A run's output. Without it, that maps each top-level step's id to its output."`
 }
 
 type concurrencySpec struct {
@@ -59,7 +61,7 @@ func (f *file) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 		problems.Add(node.At("description"), "the description is over %s", longestDescription)
 	}
 	refuseEmptyBudget(node, problems)
-	if lends := len(f.Agents)+len(f.Tools) > 0; !lends && isEmpty(node.Field("steps").Value) {
+	if lends := len(f.Agents)+len(f.Tools)+len(f.MCP) > 0; !lends && isEmpty(node.Field("steps").Value) {
 		problems.Add(node.At("steps"), "the workflow has no steps; add some, like `steps: [{id: hello, run: echo hello}]`")
 	}
 }

@@ -73,6 +73,13 @@ func shape(name string) keywords {
 		return matching(expression, "integer").with("minimum", "0")
 	case "share":
 		return typed("number").with("maximum", "1")
+	case "part":
+		return typed("number").with("exclusiveMinimum", "0").with("maximum", "1")
+	case "role":
+		return matching(`^(user|assistant)$|` + expression)
+	case "messages":
+		message := keywords{}.with("anyOf", jsontext.Array(structSchema(reflect.TypeFor[messageSpec]()).json(), matching(expression).json()))
+		return shape("items").with("items", message.json())
 	case "thinking":
 		effort, tokens := keywords{}.with("enum", jsontext.Of(efforts)), typed("integer").with("minimum", "1")
 		return keywords{}.with("anyOf", jsontext.Array(typed("boolean").json(), effort.json(), tokens.json()))
@@ -107,9 +114,12 @@ func shape(name string) keywords {
 
 // alternatives has the structs that take exactly one of some keys.
 var alternatives = map[reflect.Type][]string{
-	reflect.TypeFor[toolSpec]():    toolKinds,
-	reflect.TypeFor[passesSpec]():  loopKinds,
-	reflect.TypeFor[triggerSpec](): {"cron", "webhook"},
+	reflect.TypeFor[toolSpec]():     toolKinds,
+	reflect.TypeFor[serverSpec]():   serverKinds,
+	reflect.TypeFor[hookSpec]():     {"then", "tool"},
+	reflect.TypeFor[delegateSpec](): {"prompt", "messages"},
+	reflect.TypeFor[passesSpec]():   loopKinds,
+	reflect.TypeFor[triggerSpec]():  {"cron", "webhook"},
 }
 
 func typeSchema(t reflect.Type) keywords {
@@ -143,7 +153,10 @@ func typeSchema(t reflect.Type) keywords {
 }
 
 func structSchema(t reflect.Type) keywords {
-	schema := closed(properties(t), required(t))
+	return withAlternatives(closed(properties(t), required(t)), t)
+}
+
+func withAlternatives(schema keywords, t reflect.Type) keywords {
 	var choices []string
 	for _, key := range alternatives[t] {
 		choices = append(choices, keywords{}.with("title", jsontext.Of(key)).with("required", jsontext.Of([]string{key})).json())
@@ -161,7 +174,7 @@ func variantSchema(kind kind) keywords {
 	for _, key := range shared {
 		keys = keys.with(key, reference("step/properties/"+key).json())
 	}
-	return slices.Concat(keywords{}.with("title", jsontext.Of(kind.key)), closed(keys, append(required(spec), kind.key)))
+	return slices.Concat(keywords{}.with("title", jsontext.Of(kind.key)), withAlternatives(closed(keys, append(required(spec), kind.key)), spec))
 }
 
 func closed(properties keywords, required []string) keywords {

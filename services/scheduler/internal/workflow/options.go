@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -56,13 +55,14 @@ func (o *Options) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 }
 
 // checkToolChoice is apart from CheckYAML because it needs the agent's tools.
-func (o *Options) checkToolChoice(node *yamldoc.Node, tools []string, problems *yamldoc.Problems) {
-	choices := slices.Concat([]string{ToolsAuto, ToolsNone, ToolsRequired}, tools)
-	switch {
-	case o.ToolChoice == ToolsRequired && len(tools) == 0:
-		problems.Add(node, "the agent has no tool that it could be required to call; give it `tools`")
-	case !slices.Contains(choices, cmp.Or(o.ToolChoice, ToolsAuto)):
-		problems.Add(node, "tool_choice %s is none of the agent's tools; %s", node, yamldoc.Hint(o.ToolChoice, choices))
+func (p *parser) checkToolChoice(agent *Agent, node *yamldoc.Node) {
+	switch choice, tools := agent.Options.ToolChoice, agent.toolNames(); {
+	case !agent.Options.ForcesTool() || p.trusting:
+	case choice == ToolsRequired && len(tools) == 0:
+		p.problems.Add(node, "the agent has no tool that it could be required to call; give it `tools`")
+	case choice != ToolsRequired && (strings.Contains(choice, "*") || !agent.mayHave(choice)):
+		choices := append([]string{ToolsAuto, ToolsNone, ToolsRequired}, tools...)
+		p.problems.Add(node, "tool_choice %s is none of the agent's tools; %s", node, yamldoc.Hint(choice, choices))
 	}
 }
 

@@ -19,7 +19,7 @@ type Library func(ref string) (*Workflow, error)
 func Parse(source string, limits config.Limits, library Library) (*Workflow, error) {
 	p := &parser{
 		problems: &yamldoc.Problems{}, limits: limits, library: library, room: limits.WorkflowExpanded,
-		usedAgents: map[*Agent]bool{}, schemas: map[*yamldoc.Node]*schema.Schema{},
+		faulty: map[*Agent]bool{}, schemas: map[*yamldoc.Node]*schema.Schema{},
 	}
 	if units.Size(len(source)) > limits.WorkflowSource {
 		start := &yamldoc.Node{Position: yamldoc.Position{Line: 1, Column: 1}}
@@ -55,9 +55,10 @@ type parser struct {
 	// trusting is set when some of `uses` could not be read, so that no name is known to be wrong.
 	trusting bool
 	// leafRetry is the file's `retry`.
-	leafRetry  *retrySpec
-	usedAgents map[*Agent]bool
-	schemas    map[*yamldoc.Node]*schema.Schema
+	leafRetry *retrySpec
+	// faulty has the agents with mistakes, which each step that uses them would report again in other words.
+	faulty  map[*Agent]bool
+	schemas map[*yamldoc.Node]*schema.Schema
 }
 
 func (p *parser) workflow(root *yamldoc.Node) *Workflow {
@@ -66,7 +67,7 @@ func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 	w := &Workflow{
 		Name: f.Name, Version: f.Version, Description: f.Description, Sandbox: f.Sandbox, Timeout: f.Timeout.value(), Budget: f.Budget,
 		InputSchema: p.schema(f.InputSchema), OutputSchema: p.schema(f.OutputSchema),
-		agents: map[string]*Agent{}, tools: map[string]*Tool{},
+		agents: map[string]*Agent{}, tools: map[string]*Tool{}, servers: map[string]*Server{},
 	}
 	p.definition, p.leafRetry = w, f.Retry
 	w.Triggers = p.triggers(f.Triggers)
@@ -75,7 +76,9 @@ func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 		w.Concurrency = &Concurrency{p.text(spec.Key, start), int(spec.Limit)}
 	}
 	p.readUses(root.At("uses").Items)
+	p.readServers(f.MCP, root.Entries("mcp"))
 	p.readTools(f.Tools, root.Entries("tools"))
+	p.readRoles(root)
 	p.readAgents(f.Agents, root.Entries("agents"))
 
 	var end place
@@ -89,7 +92,6 @@ func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 			p.problems.Add(id, "the id %s would give this step the path of the handler; choose another", id)
 		}
 	}
-	p.checkUnusedAgents(root.Entries("agents"))
 	slices.Sort(w.Children)
 	w.Children = slices.Compact(w.Children)
 	return w
@@ -104,7 +106,7 @@ const (
 
 // spend counts something that is about to be compiled against the limit on the expanded workflow,
 // and reports whether to go on. A small file can ask for much: through aliases, and because an
-// agent's system and the file's retry are compiled for each step.
+// agent's expressions and the file's retry are compiled for each step.
 func (p *parser) spend(at *yamldoc.Node, weight int) bool {
 	if p.room < 0 || p.problems.Full() {
 		return false

@@ -9,9 +9,12 @@ import (
 
 // members has the keys of the variables whose keys are fixed.
 var members = map[string][]string{
-	"run":   {"id", "tenant", "attachments"},
-	"pass":  {"index", "previous"},
-	"error": {"kind", "code", "message", "step", "subsystem"},
+	"run":    {"id", "tenant", "attachments", "agents"},
+	"call":   {"name", "args", "agent", "outcome", "result", "error"},
+	"turn":   {"index", "agent", "text", "tool_calls", "usage", "messages"},
+	"review": {"count", "comment", "data", "reviewer"},
+	"pass":   {"index", "previous"},
+	"error":  {"kind", "code", "message", "step", "subsystem"},
 }
 
 // place is a point in a workflow, which decides what an expression there can read.
@@ -22,7 +25,16 @@ type place struct {
 	// index is the step of that list which the point belongs to, or afterAll.
 	index int
 	outer *place
+	// unbound is set for a point from which any step may be read, and lent for one in a child run.
+	unbound, lent bool
 }
+
+var (
+	// anywhere is where an agent's expressions are compiled. Each step that uses it checks them again.
+	anywhere = place{variables: []string{"input", "steps", "run", "item", "index", "pass", "error", "review"}, unbound: true}
+	// inChild is where a lent agent works. There `input` and `steps` are the child's, which its author cannot mean.
+	inChild = place{variables: []string{"run"}, lent: true}
+)
 
 const afterAll = -1
 
@@ -39,14 +51,14 @@ func (p place) with(variables ...string) place {
 
 // inside returns a point in a list that is at p.
 func (p place) inside(o *order, index int) place {
-	return place{p.variables, o, index, &p}
+	return place{variables: p.variables, order: o, index: index, outer: &p}
 }
 
 func (p place) checkMember(variable, member string) error {
 	if known := members[variable]; known != nil && !slices.Contains(known, member) {
 		return fmt.Errorf("%s has no %q; %s", variable, member, yamldoc.Hint(member, known))
 	}
-	if variable != "steps" {
+	if variable != "steps" || p.unbound {
 		return nil
 	}
 	exists := false

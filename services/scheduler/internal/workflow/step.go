@@ -92,6 +92,7 @@ type sharedKeys struct {
 	ID              string        `yaml:"id" is:"id" required:"true" doc:"The step's name in its list. Its output is steps.ID."`
 	Needs           *yamldoc.Node `yaml:"needs" is:"ids" doc:"The steps of this list that it waits for. Without needs it follows the one above, and with [] it starts at once."`
 	If              *yamldoc.Node `yaml:"if" is:"condition" doc:"When false the step is skipped, and the steps after it still run."`
+	Review          *yamldoc.Node `yaml:"review" is:"condition" doc:"When true, a person approves the output, rejects it, or has the step done again. It can read output."`
 	Retry           *retrySpec    `yaml:"retry" doc:"How often the step is tried, and with what pauses."`
 	Timeout         *timeout      `yaml:"timeout" doc:"How long each attempt may take. The default is 5m for run and tool, and otherwise none."`
 	ContinueOnError bool          `yaml:"continue_on_error" default:"false" doc:"When true, a failure becomes the output {error} and the list goes on."`
@@ -156,9 +157,15 @@ func (p *parser) stepOf(kind kind, node *yamldoc.Node, at place) *Step {
 	if shared.Retry == nil && kind.calls {
 		shared.Retry = p.leafRetry
 	}
+	inside := at
+	var review *expr.Template
+	if shared.Review != nil && shared.Review.JSON() != "false" {
+		inside = at.with("review")
+		review = p.condition(shared.Review, inside.with("output"))
+	}
 	return &Step{
-		ID: shared.ID, Kind: kind.key, Action: spec.action(p, node, at), If: p.condition(shared.If, at),
-		Retry: p.retry(shared.Retry, at), Timeout: shared.Timeout.value(), ContinueOnError: shared.ContinueOnError,
+		ID: shared.ID, Kind: kind.key, Action: spec.action(p, node, inside), If: p.condition(shared.If, at), Review: review,
+		Retry: p.retry(shared.Retry, inside), Timeout: shared.Timeout.value(), ContinueOnError: shared.ContinueOnError,
 		OnInterrupt: shared.OnInterrupt, Label: shared.Label, Group: shared.Group, OutputSchema: p.schema(shared.OutputSchema),
 	}
 }

@@ -52,9 +52,14 @@ func (h *HTTP) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	if h.Method = strings.ToUpper(h.Method); !slices.Contains(methods, h.Method) {
 		problems.Add(node.At("method"), "unknown method %s; %s", node.At("method"), yamldoc.Hint(h.Method, methods))
 	}
-	if url := node.At("url"); expr.Has(h.URL) {
-		refuseExpression(url, "a URL; the tool's arguments become its query or its body", problems)
-	} else if !urlPattern.MatchString(h.URL) {
+	checkEndpoint(node, "a URL; the tool's arguments become its query or its body", problems)
+}
+
+// checkEndpoint checks the `url` and the `headers` of a map.
+func checkEndpoint(node *yamldoc.Node, where string, problems *yamldoc.Problems) {
+	if url := node.At("url"); expr.Has(url.Text) {
+		refuseExpression(url, where, problems)
+	} else if !urlPattern.MatchString(url.Text) {
 		problems.Add(url, "expected a url like https://example.com/path, with no password in it")
 	}
 	for _, header := range node.Entries("headers") {
@@ -73,6 +78,7 @@ type toolSpec struct {
 	HTTP         *HTTP         `yaml:"http" doc:"Sends an HTTP request, and gives the reply."`
 	Run          string        `yaml:"run" is:"text" doc:"Runs a script in the sandbox, with the arguments as JSON on its standard input."`
 	Worker       string        `yaml:"worker" is:"name" doc:"Hands the call to a worker of this queue."`
+	Sandbox      bool          `yaml:"sandbox" default:"false" doc:"When true, the worker may run commands and use files in the run's sandbox."`
 	Workflow     string        `yaml:"workflow" is:"ref" doc:"Starts a child run, with the arguments as its input."`
 }
 
@@ -82,7 +88,7 @@ func (p *parser) readTools(specs map[string]*toolSpec, fields []yamldoc.Field) {
 	for _, field := range fields {
 		name, spec := field.Key.Text, specs[field.Key.Text]
 		p.checkID(field.Key)
-		if builtins()[name] != nil {
+		if isReserved(name) {
 			p.problems.Add(field.Key, "%s is the name of a built-in tool; choose another", field.Key)
 		}
 		if spec == nil {
@@ -91,7 +97,7 @@ func (p *parser) readTools(specs map[string]*toolSpec, fields []yamldoc.Field) {
 		p.checkToolKind(field, spec)
 		p.definition.tools[name] = &Tool{
 			Name: name, Description: spec.Description, Input: p.schema(spec.InputSchema), Output: p.schema(spec.OutputSchema),
-			OnInterrupt: spec.OnInterrupt, HTTP: spec.HTTP, Script: spec.Run, Queue: spec.Worker, Workflow: spec.Workflow,
+			OnInterrupt: spec.OnInterrupt, HTTP: spec.HTTP, Script: spec.Run, Queue: spec.Worker, Workflow: spec.Workflow, UsesSandbox: spec.Sandbox,
 		}
 	}
 }
@@ -101,6 +107,8 @@ func (p *parser) checkToolKind(field yamldoc.Field, spec *toolSpec) {
 	case !isMap(field.Value):
 	case len(keys) != 1:
 		p.problems.Add(field.Key, "the tool %s needs exactly one of %s", field.Key, strings.Join(toolKinds, ", "))
+	case spec.Sandbox && keys[0] != "worker":
+		p.problems.Add(field.Value.Field("sandbox").Key, "only a worker's tool takes `sandbox:`; remove it")
 	case keys[0] == "run":
 		p.checkScript(field.Value, spec.Run)
 	case keys[0] == "worker" && !namePattern.MatchString(spec.Worker):
@@ -110,12 +118,20 @@ func (p *parser) checkToolKind(field yamldoc.Field, spec *toolSpec) {
 	}
 }
 
-// tool resolves a tool's name. An unknown one gives a tool that has only the name.
+// tool resolves the name of a tool that needs no agent. An unknown one gives a tool that has only the name.
 func (p *parser) tool(name *yamldoc.Node) *Tool {
-	if tool := cmp.Or(p.definition.tools[name.Text], builtins()[name.Text]); tool != nil {
+	switch tool := cmp.Or(p.definition.tools[name.Text], freeTools()[name.Text]); {
+	case tool != nil:
 		return tool
+	case strings.Contains(name.Text, "."):
+		return p.remoteTool(name)
+	case howToGet[name.Text] != "":
+		p.problems.Add(name, "%s cannot be named here; %s", name, howToGet[name.Text])
+	case p.definition.servers[name.Text] != nil:
+		p.problems.Add(name, "%s is an MCP server; name one of its tools as %s.TOOL, or for an agent all as %[2]s.*", name, name.Text)
+	default:
+		reportUnknown(p, "tool", name, p.definition.tools, freeTools())
 	}
-	reportUnknown(p, "tool", name, p.definition.tools, builtins())
 	return &Tool{Name: name.Text}
 }
 
@@ -142,11 +158,14 @@ func (s *invokeSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 
 type childSpec struct {
 	sharedKeys
-	Workflow string        `yaml:"workflow" is:"ref" doc:"Starts a child run, and gives its output."`
-	With     *yamldoc.Node `yaml:"with" is:"value" doc:"The child's input. The default is this run's."`
+	Workflow string            `yaml:"workflow" is:"ref" doc:"Starts a child run, and gives its output."`
+	With     *yamldoc.Node     `yaml:"with" is:"value" doc:"The child's input. The default is this run's."`
+	Agents   map[string]string `yaml:"agents" doc:"Lends the child agents of this file, as ROLE: NAME."`
 }
 
 func (s *childSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	p.noteChild(node.At("workflow"))
-	return &Invoke{Tool: &Tool{Name: s.Workflow, Workflow: s.Workflow}, With: p.template(s.With, at), PassesInput: true}
+	return &Invoke{
+		Tool: &Tool{Name: s.Workflow, Workflow: s.Workflow}, With: p.template(s.With, at), PassesInput: true, Loans: p.loans(node.Entries("agents"), at),
+	}
 }

@@ -27,7 +27,7 @@ func (p *parser) noteChild(ref *yamldoc.Node) {
 // mostUses bounds the files that registering one has to fetch.
 const mostUses = 64
 
-// readUses brings in the agents and tools of other files. The file's own, read later, replace them.
+// readUses brings in the agents, tools and MCP servers of other files. The file's own, read later, replace them.
 func (p *parser) readUses(refs []*yamldoc.Node) {
 	if len(refs) > mostUses {
 		p.problems.Add(refs[mostUses], "a workflow can use at most %d others", mostUses)
@@ -49,6 +49,10 @@ func (p *parser) readUses(refs []*yamldoc.Node) {
 			p.trusting = true
 			continue
 		}
+		if len(lender.Roles) > 0 {
+			p.problems.Add(ref, "cannot use %s, which has roles; move what the two files share to a third", ref)
+		}
+		borrow(p, ref, "MCP server", lender.servers, p.definition.servers)
 		borrow(p, ref, "agent", lender.agents, p.definition.agents)
 		borrow(p, ref, "tool", lender.tools, p.definition.tools)
 	}

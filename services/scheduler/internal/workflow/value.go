@@ -77,6 +77,32 @@ func (p *parser) schema(node *yamldoc.Node) *schema.Schema {
 	return compiled
 }
 
+// items returns what is spelled out of a list that may be an expression, or be left out.
+func (p *parser) items(node *yamldoc.Node, what string) []*yamldoc.Node {
+	if isBlank(node) {
+		return nil
+	}
+	if node.Kind != yamldoc.List && !expr.Has(node.Text) {
+		p.problems.Add(node, "expected a list of %s or an expression, found %s", what, node)
+	}
+	return node.Items
+}
+
+// checkString checks a part of a template that must come out as text, and may be left out.
+func (p *parser) checkString(node *yamldoc.Node) {
+	if !isBlank(node) && node.Kind != yamldoc.String {
+		p.problems.Add(node, "expected text, found %s; put it in quotes", node)
+	}
+}
+
+// listAt returns the items of the list at a key, and none when there is no such list.
+func listAt(node *yamldoc.Node, key string) []*yamldoc.Node {
+	if list := node.Field(key).Value; list != nil {
+		return list.Items
+	}
+	return nil
+}
+
 // isBlank reports whether a key is missing or has no value.
 func isBlank(node *yamldoc.Node) bool {
 	return node == nil || node.Kind == yamldoc.Null
@@ -98,7 +124,7 @@ func given(node *yamldoc.Node, keys []string) []string {
 }
 
 func refuseExpression(node *yamldoc.Node, where string, problems *yamldoc.Problems) {
-	if expr.Has(node.Text) {
+	if node != nil && expr.Has(node.Text) {
 		problems.Add(node, "%s holds an expression, which is not allowed in %s", node, where)
 	}
 }

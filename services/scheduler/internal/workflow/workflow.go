@@ -34,9 +34,12 @@ type Workflow struct {
 	// Uses and Children are the references in `uses`, and those of child runs.
 	Uses     []string
 	Children []string
+	// Roles are the names of the agents that a run must be lent. See Borrow.
+	Roles []string
 
-	agents map[string]*Agent
-	tools  map[string]*Tool
+	servers map[string]*Server
+	agents  map[string]*Agent
+	tools   map[string]*Tool
 }
 
 // Concurrency bounds how many runs with the same key have calls in flight.
