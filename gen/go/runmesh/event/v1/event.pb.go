@@ -3359,7 +3359,7 @@ type ToolStarted struct {
 	Worker string `protobuf:"bytes,5,opt,name=worker,proto3" json:"worker,omitempty"`
 	// Empty when a step or a model asked for the call. Otherwise what the agent makes it for:
 	// "prepare", "before_tool", "after_tool", "list" for an MCP server's tools, or "save" for a result
-	// that is too large for the model.
+	// that is too large for the model. The arguments of "prepare" are left out: earlier events have them.
 	Purpose string `protobuf:"bytes,6,opt,name=purpose,proto3" json:"purpose,omitempty"`
 	// For a child run, the agents that it is lent.
 	Loans         []*Loan `protobuf:"bytes,7,rep,name=loans,proto3" json:"loans,omitempty"`
@@ -3560,7 +3560,9 @@ type ToolHooked struct {
 	// What the model, or the person who is asked, is told.
 	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For a change, the new arguments or the new result.
-	Value         *v1.Json `protobuf:"bytes,6,opt,name=value,proto3" json:"value,omitempty"`
+	Value *v1.Json `protobuf:"bytes,6,opt,name=value,proto3" json:"value,omitempty"`
+	// What went wrong with a hook that failed, and so denied. The model is not told.
+	Error         string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3635,6 +3637,13 @@ func (x *ToolHooked) GetValue() *v1.Json {
 		return x.Value
 	}
 	return nil
+}
+
+func (x *ToolHooked) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
 }
 
 // The payload of sandbox.command_started.
@@ -4776,7 +4785,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1f\n" +
 	"\vmodel_limit\x18\x06 \x01(\x03R\n" +
 	"modelLimit\x12,\n" +
-	"\x05usage\x18\a \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xa9\x01\n" +
+	"\x05usage\x18\a \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xbf\x01\n" +
 	"\n" +
 	"ToolHooked\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -4784,7 +4793,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05index\x18\x03 \x01(\x05R\x05index\x12\x16\n" +
 	"\x06action\x18\x04 \x01(\tR\x06action\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12+\n" +
-	"\x05value\x18\x06 \x01(\v2\x15.runmesh.core.v1.JsonR\x05value\"\xad\x01\n" +
+	"\x05value\x18\x06 \x01(\v2\x15.runmesh.core.v1.JsonR\x05value\x12\x14\n" +
+	"\x05error\x18\a \x01(\tR\x05error\"\xad\x01\n" +
 	"\x0eCommandStarted\x12;\n" +
 	"\x03env\x18\x01 \x03(\v2).runmesh.event.v1.CommandStarted.EnvEntryR\x03env\x12\x10\n" +
 	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x14\n" +
