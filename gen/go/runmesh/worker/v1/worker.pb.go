@@ -414,7 +414,9 @@ type Result struct {
 	//	*Result_TimedOut
 	Outcome isResult_Outcome `protobuf_oneof:"outcome"`
 	// Whether the next Result on this stream has more of this one's json.
-	More          bool `protobuf:"varint,5,opt,name=more,proto3" json:"more,omitempty"`
+	More bool `protobuf:"varint,5,opt,name=more,proto3" json:"more,omitempty"`
+	// With the last part of json, the ids of up to 1,000 uploaded files that come with the result.
+	Attachments   []string `protobuf:"bytes,6,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -495,6 +497,13 @@ func (x *Result) GetMore() bool {
 		return x.More
 	}
 	return false
+}
+
+func (x *Result) GetAttachments() []string {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
 }
 
 type isResult_Outcome interface {
@@ -779,6 +788,98 @@ func (x *Release) GetId() string {
 	return ""
 }
 
+// The request of ListRunFiles.
+type ListRunFilesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The call that asks.
+	Call          *HeldCall `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRunFilesRequest) Reset() {
+	*x = ListRunFilesRequest{}
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRunFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRunFilesRequest) ProtoMessage() {}
+
+func (x *ListRunFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRunFilesRequest.ProtoReflect.Descriptor instead.
+func (*ListRunFilesRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListRunFilesRequest) GetCall() *HeldCall {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+// The reply of ListRunFiles.
+type ListRunFilesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The files, under the names that they have in /mnt/files.
+	Files         []*v1.File `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRunFilesResponse) Reset() {
+	*x = ListRunFilesResponse{}
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRunFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRunFilesResponse) ProtoMessage() {}
+
+func (x *ListRunFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRunFilesResponse.ProtoReflect.Descriptor instead.
+func (*ListRunFilesResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListRunFilesResponse) GetFiles() []*v1.File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
 // A queue's statistics.
 type Queue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -798,7 +899,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[9]
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +911,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[9]
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +924,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Queue) GetName() string {
@@ -886,7 +987,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[10]
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +999,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[10]
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1012,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Worker) GetId() string {
@@ -983,7 +1084,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[11]
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1096,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[11]
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1109,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListQueuesRequest) GetPageSize() int32 {
@@ -1038,7 +1139,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[12]
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1151,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[12]
+	mi := &file_runmesh_worker_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1164,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_runmesh_worker_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -1084,7 +1185,7 @@ var File_runmesh_worker_v1_worker_proto protoreflect.FileDescriptor
 
 const file_runmesh_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x1erunmesh/worker/v1/worker.proto\x12\x11runmesh.worker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\xf6\x01\n" +
+	"\x1erunmesh/worker/v1/worker.proto\x12\x11runmesh.worker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1frunmesh/worker/v1/sandbox.proto\"\xf6\x01\n" +
 	"\vWorkRequest\x120\n" +
 	"\x05hello\x18\x01 \x01(\v2\x18.runmesh.worker.v1.HelloH\x00R\x05hello\x12<\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x1c.runmesh.worker.v1.HeartbeatH\x00R\theartbeat\x123\n" +
@@ -1109,13 +1210,14 @@ const file_runmesh_worker_v1_worker_proto_rawDesc = "" +
 	"\bfinished\x18\a \x03(\tB\n" +
 	"\xbaH\a\x92\x01\x04\x10\xa0\x8d\x06R\bfinished\x12\x1a\n" +
 	"\bdraining\x18\b \x01(\bR\bdraining\"\v\n" +
-	"\tHeartbeat\"\x9e\x01\n" +
+	"\tHeartbeat\"\xc0\x01\n" +
 	"\x06Result\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12\x1f\n" +
 	"\x04json\x18\x02 \x01(\fB\t\xbaH\x06z\x04\x18\x80\x80@H\x00R\x04json\x12\x16\n" +
 	"\x05error\x18\x03 \x01(\tH\x00R\x05error\x12\x1d\n" +
 	"\ttimed_out\x18\x04 \x01(\bH\x00R\btimedOut\x12\x12\n" +
-	"\x04more\x18\x05 \x01(\bR\x04moreB\x10\n" +
+	"\x04more\x18\x05 \x01(\bR\x04more\x12 \n" +
+	"\vattachments\x18\x06 \x03(\tR\vattachmentsB\x10\n" +
 	"\aoutcome\x12\x05\xbaH\x02\b\x01\"\a\n" +
 	"\x05Drain\"S\n" +
 	"\aWelcome\x12H\n" +
@@ -1133,7 +1235,11 @@ const file_runmesh_worker_v1_worker_proto_rawDesc = "" +
 	"\x04step\x18\n" +
 	" \x01(\tR\x04step\"\x19\n" +
 	"\aRelease\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xbe\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"N\n" +
+	"\x13ListRunFilesRequest\x127\n" +
+	"\x04call\x18\x01 \x01(\v2\x1b.runmesh.worker.v1.HeldCallB\x06\xbaH\x03\xc8\x01\x01R\x04call\"C\n" +
+	"\x14ListRunFilesResponse\x12+\n" +
+	"\x05files\x18\x01 \x03(\v2\x15.runmesh.core.v1.FileR\x05files\"\xbe\x01\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\awaiting\x18\x02 \x01(\x05R\awaiting\x12\x18\n" +
@@ -1156,9 +1262,12 @@ const file_runmesh_worker_v1_worker_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tB\x1a\xbaH\x17r\x152\x13^[a-z0-9_-]{0,128}$R\tpageToken\"n\n" +
 	"\x12ListQueuesResponse\x120\n" +
 	"\x06queues\x18\x01 \x03(\v2\x18.runmesh.worker.v1.QueueR\x06queues\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xcb\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x8b\x03\n" +
 	"\rWorkerService\x12K\n" +
-	"\x04Work\x12\x1e.runmesh.worker.v1.WorkRequest\x1a\x1f.runmesh.worker.v1.WorkResponse(\x010\x01\x12m\n" +
+	"\x04Work\x12\x1e.runmesh.worker.v1.WorkRequest\x1a\x1f.runmesh.worker.v1.WorkResponse(\x010\x01\x12_\n" +
+	"\fListRunFiles\x12&.runmesh.worker.v1.ListRunFilesRequest\x1a'.runmesh.worker.v1.ListRunFilesResponse\x12]\n" +
+	"\n" +
+	"UseSandbox\x12$.runmesh.worker.v1.UseSandboxRequest\x1a%.runmesh.worker.v1.UseSandboxResponse(\x010\x01\x12m\n" +
 	"\n" +
 	"ListQueues\x12$.runmesh.worker.v1.ListQueuesRequest\x1a%.runmesh.worker.v1.ListQueuesResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +
 	"/v1/queuesB\xc8\x01\n" +
@@ -1176,7 +1285,7 @@ func file_runmesh_worker_v1_worker_proto_rawDescGZIP() []byte {
 	return file_runmesh_worker_v1_worker_proto_rawDescData
 }
 
-var file_runmesh_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_runmesh_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_runmesh_worker_v1_worker_proto_goTypes = []any{
 	(*WorkRequest)(nil),           // 0: runmesh.worker.v1.WorkRequest
 	(*WorkResponse)(nil),          // 1: runmesh.worker.v1.WorkResponse
@@ -1187,13 +1296,19 @@ var file_runmesh_worker_v1_worker_proto_goTypes = []any{
 	(*Welcome)(nil),               // 6: runmesh.worker.v1.Welcome
 	(*Call)(nil),                  // 7: runmesh.worker.v1.Call
 	(*Release)(nil),               // 8: runmesh.worker.v1.Release
-	(*Queue)(nil),                 // 9: runmesh.worker.v1.Queue
-	(*Worker)(nil),                // 10: runmesh.worker.v1.Worker
-	(*ListQueuesRequest)(nil),     // 11: runmesh.worker.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),    // 12: runmesh.worker.v1.ListQueuesResponse
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
-	(*v1.Json)(nil),               // 14: runmesh.core.v1.Json
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*ListRunFilesRequest)(nil),   // 9: runmesh.worker.v1.ListRunFilesRequest
+	(*ListRunFilesResponse)(nil),  // 10: runmesh.worker.v1.ListRunFilesResponse
+	(*Queue)(nil),                 // 11: runmesh.worker.v1.Queue
+	(*Worker)(nil),                // 12: runmesh.worker.v1.Worker
+	(*ListQueuesRequest)(nil),     // 13: runmesh.worker.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),    // 14: runmesh.worker.v1.ListQueuesResponse
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*v1.Json)(nil),               // 16: runmesh.core.v1.Json
+	(*HeldCall)(nil),              // 17: runmesh.worker.v1.HeldCall
+	(*v1.File)(nil),               // 18: runmesh.core.v1.File
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*UseSandboxRequest)(nil),     // 20: runmesh.worker.v1.UseSandboxRequest
+	(*UseSandboxResponse)(nil),    // 21: runmesh.worker.v1.UseSandboxResponse
 }
 var file_runmesh_worker_v1_worker_proto_depIdxs = []int32{
 	2,  // 0: runmesh.worker.v1.WorkRequest.hello:type_name -> runmesh.worker.v1.Hello
@@ -1203,22 +1318,28 @@ var file_runmesh_worker_v1_worker_proto_depIdxs = []int32{
 	6,  // 4: runmesh.worker.v1.WorkResponse.welcome:type_name -> runmesh.worker.v1.Welcome
 	7,  // 5: runmesh.worker.v1.WorkResponse.call:type_name -> runmesh.worker.v1.Call
 	8,  // 6: runmesh.worker.v1.WorkResponse.release:type_name -> runmesh.worker.v1.Release
-	13, // 7: runmesh.worker.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	14, // 8: runmesh.worker.v1.Call.arguments:type_name -> runmesh.core.v1.Json
-	13, // 9: runmesh.worker.v1.Call.timeout:type_name -> google.protobuf.Duration
-	13, // 10: runmesh.worker.v1.Queue.oldest_age:type_name -> google.protobuf.Duration
-	10, // 11: runmesh.worker.v1.Queue.workers:type_name -> runmesh.worker.v1.Worker
-	15, // 12: runmesh.worker.v1.Worker.heartbeat_time:type_name -> google.protobuf.Timestamp
-	9,  // 13: runmesh.worker.v1.ListQueuesResponse.queues:type_name -> runmesh.worker.v1.Queue
-	0,  // 14: runmesh.worker.v1.WorkerService.Work:input_type -> runmesh.worker.v1.WorkRequest
-	11, // 15: runmesh.worker.v1.WorkerService.ListQueues:input_type -> runmesh.worker.v1.ListQueuesRequest
-	1,  // 16: runmesh.worker.v1.WorkerService.Work:output_type -> runmesh.worker.v1.WorkResponse
-	12, // 17: runmesh.worker.v1.WorkerService.ListQueues:output_type -> runmesh.worker.v1.ListQueuesResponse
-	16, // [16:18] is the sub-list for method output_type
-	14, // [14:16] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	15, // 7: runmesh.worker.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	16, // 8: runmesh.worker.v1.Call.arguments:type_name -> runmesh.core.v1.Json
+	15, // 9: runmesh.worker.v1.Call.timeout:type_name -> google.protobuf.Duration
+	17, // 10: runmesh.worker.v1.ListRunFilesRequest.call:type_name -> runmesh.worker.v1.HeldCall
+	18, // 11: runmesh.worker.v1.ListRunFilesResponse.files:type_name -> runmesh.core.v1.File
+	15, // 12: runmesh.worker.v1.Queue.oldest_age:type_name -> google.protobuf.Duration
+	12, // 13: runmesh.worker.v1.Queue.workers:type_name -> runmesh.worker.v1.Worker
+	19, // 14: runmesh.worker.v1.Worker.heartbeat_time:type_name -> google.protobuf.Timestamp
+	11, // 15: runmesh.worker.v1.ListQueuesResponse.queues:type_name -> runmesh.worker.v1.Queue
+	0,  // 16: runmesh.worker.v1.WorkerService.Work:input_type -> runmesh.worker.v1.WorkRequest
+	9,  // 17: runmesh.worker.v1.WorkerService.ListRunFiles:input_type -> runmesh.worker.v1.ListRunFilesRequest
+	20, // 18: runmesh.worker.v1.WorkerService.UseSandbox:input_type -> runmesh.worker.v1.UseSandboxRequest
+	13, // 19: runmesh.worker.v1.WorkerService.ListQueues:input_type -> runmesh.worker.v1.ListQueuesRequest
+	1,  // 20: runmesh.worker.v1.WorkerService.Work:output_type -> runmesh.worker.v1.WorkResponse
+	10, // 21: runmesh.worker.v1.WorkerService.ListRunFiles:output_type -> runmesh.worker.v1.ListRunFilesResponse
+	21, // 22: runmesh.worker.v1.WorkerService.UseSandbox:output_type -> runmesh.worker.v1.UseSandboxResponse
+	14, // 23: runmesh.worker.v1.WorkerService.ListQueues:output_type -> runmesh.worker.v1.ListQueuesResponse
+	20, // [20:24] is the sub-list for method output_type
+	16, // [16:20] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_worker_v1_worker_proto_init() }
@@ -1226,6 +1347,7 @@ func file_runmesh_worker_v1_worker_proto_init() {
 	if File_runmesh_worker_v1_worker_proto != nil {
 		return
 	}
+	file_runmesh_worker_v1_sandbox_proto_init()
 	file_runmesh_worker_v1_worker_proto_msgTypes[0].OneofWrappers = []any{
 		(*WorkRequest_Hello)(nil),
 		(*WorkRequest_Heartbeat)(nil),
@@ -1248,7 +1370,7 @@ func file_runmesh_worker_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_worker_v1_worker_proto_rawDesc), len(file_runmesh_worker_v1_worker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,8 +21,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	WorkerService_Work_FullMethodName       = "/runmesh.worker.v1.WorkerService/Work"
-	WorkerService_ListQueues_FullMethodName = "/runmesh.worker.v1.WorkerService/ListQueues"
+	WorkerService_Work_FullMethodName         = "/runmesh.worker.v1.WorkerService/Work"
+	WorkerService_ListRunFiles_FullMethodName = "/runmesh.worker.v1.WorkerService/ListRunFiles"
+	WorkerService_UseSandbox_FullMethodName   = "/runmesh.worker.v1.WorkerService/UseSandbox"
+	WorkerService_ListQueues_FullMethodName   = "/runmesh.worker.v1.WorkerService/ListQueues"
 )
 
 // WorkerServiceClient is the client API for WorkerService service.
@@ -34,6 +36,13 @@ type WorkerServiceClient interface {
 	// Serves one queue. The worker sends Hello first, and gets Welcome first. The stream ends with OK
 	// only after Drain. After UNAVAILABLE the worker goes on with its calls, and connects again.
 	Work(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WorkRequest, WorkResponse], error)
+	// Lists the files in /mnt/files of a call's run, which FileService.DownloadFile reads. It fails
+	// with FAILED_PRECONDITION unless the call is in flight.
+	ListRunFiles(ctx context.Context, in *ListRunFilesRequest, opts ...grpc.CallOption) (*ListRunFilesResponse, error)
+	// Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
+	// has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
+	// with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+	UseSandbox(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[UseSandboxRequest, UseSandboxResponse], error)
 	// Lists the queues that have a waiting call or a worker, by name.
 	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
 }
@@ -59,6 +68,29 @@ func (c *workerServiceClient) Work(ctx context.Context, opts ...grpc.CallOption)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_WorkClient = grpc.BidiStreamingClient[WorkRequest, WorkResponse]
 
+func (c *workerServiceClient) ListRunFiles(ctx context.Context, in *ListRunFilesRequest, opts ...grpc.CallOption) (*ListRunFilesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRunFilesResponse)
+	err := c.cc.Invoke(ctx, WorkerService_ListRunFiles_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *workerServiceClient) UseSandbox(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[UseSandboxRequest, UseSandboxResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &WorkerService_ServiceDesc.Streams[1], WorkerService_UseSandbox_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[UseSandboxRequest, UseSandboxResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkerService_UseSandboxClient = grpc.BidiStreamingClient[UseSandboxRequest, UseSandboxResponse]
+
 func (c *workerServiceClient) ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListQueuesResponse)
@@ -78,6 +110,13 @@ type WorkerServiceServer interface {
 	// Serves one queue. The worker sends Hello first, and gets Welcome first. The stream ends with OK
 	// only after Drain. After UNAVAILABLE the worker goes on with its calls, and connects again.
 	Work(grpc.BidiStreamingServer[WorkRequest, WorkResponse]) error
+	// Lists the files in /mnt/files of a call's run, which FileService.DownloadFile reads. It fails
+	// with FAILED_PRECONDITION unless the call is in flight.
+	ListRunFiles(context.Context, *ListRunFilesRequest) (*ListRunFilesResponse, error)
+	// Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
+	// has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
+	// with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+	UseSandbox(grpc.BidiStreamingServer[UseSandboxRequest, UseSandboxResponse]) error
 	// Lists the queues that have a waiting call or a worker, by name.
 	ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error)
 	mustEmbedUnimplementedWorkerServiceServer()
@@ -92,6 +131,12 @@ type UnimplementedWorkerServiceServer struct{}
 
 func (UnimplementedWorkerServiceServer) Work(grpc.BidiStreamingServer[WorkRequest, WorkResponse]) error {
 	return status.Error(codes.Unimplemented, "method Work not implemented")
+}
+func (UnimplementedWorkerServiceServer) ListRunFiles(context.Context, *ListRunFilesRequest) (*ListRunFilesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRunFiles not implemented")
+}
+func (UnimplementedWorkerServiceServer) UseSandbox(grpc.BidiStreamingServer[UseSandboxRequest, UseSandboxResponse]) error {
+	return status.Error(codes.Unimplemented, "method UseSandbox not implemented")
 }
 func (UnimplementedWorkerServiceServer) ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListQueues not implemented")
@@ -124,6 +169,31 @@ func _WorkerService_Work_Handler(srv interface{}, stream grpc.ServerStream) erro
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_WorkServer = grpc.BidiStreamingServer[WorkRequest, WorkResponse]
 
+func _WorkerService_ListRunFiles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRunFilesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServiceServer).ListRunFiles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkerService_ListRunFiles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServiceServer).ListRunFiles(ctx, req.(*ListRunFilesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WorkerService_UseSandbox_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(WorkerServiceServer).UseSandbox(&grpc.GenericServerStream[UseSandboxRequest, UseSandboxResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkerService_UseSandboxServer = grpc.BidiStreamingServer[UseSandboxRequest, UseSandboxResponse]
+
 func _WorkerService_ListQueues_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListQueuesRequest)
 	if err := dec(in); err != nil {
@@ -150,6 +220,10 @@ var WorkerService_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*WorkerServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
+			MethodName: "ListRunFiles",
+			Handler:    _WorkerService_ListRunFiles_Handler,
+		},
+		{
 			MethodName: "ListQueues",
 			Handler:    _WorkerService_ListQueues_Handler,
 		},
@@ -158,6 +232,12 @@ var WorkerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Work",
 			Handler:       _WorkerService_Work_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "UseSandbox",
+			Handler:       _WorkerService_UseSandbox_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},
