@@ -1,5 +1,5 @@
 // Package client calls a runmesh server from Go: it registers workflows, starts, watches and
-// steers runs, decides approvals, moves files, and looks up models and their calls.
+// controls runs, steers and inspects agents, decides approvals, moves files, and looks up models.
 //
 // The server's refusals are gRPC status errors, so [google.golang.org/grpc/status.Code] tells them
 // apart. A call fails with Unavailable when the server cannot be reached, except where its comment
@@ -17,7 +17,9 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
+	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
+	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
@@ -33,16 +35,18 @@ const pingInterval = 10 * time.Second
 
 // Client is a connection to one mesh. It is safe for concurrent use.
 type Client struct {
-	conn      *grpc.ClientConn
-	workflows workflowv1.WorkflowServiceClient
-	runs      runv1.RunServiceClient
-	approvals approvalv1.ApprovalServiceClient
-	events    eventv1.EventServiceClient
-	files     filev1.FileServiceClient
-	secrets   secretv1.SecretServiceClient
-	triggers  triggerv1.TriggerServiceClient
-	queues    workerv1.WorkerServiceClient
-	models    modelv1.ModelServiceClient
+	conn          *grpc.ClientConn
+	workflows     workflowv1.WorkflowServiceClient
+	runs          runv1.RunServiceClient
+	approvals     approvalv1.ApprovalServiceClient
+	agents        agentv1.AgentServiceClient
+	conversations conversationv1.ConversationServiceClient
+	events        eventv1.EventServiceClient
+	files         filev1.FileServiceClient
+	secrets       secretv1.SecretServiceClient
+	triggers      triggerv1.TriggerServiceClient
+	queues        workerv1.WorkerServiceClient
+	models        modelv1.ModelServiceClient
 }
 
 // Dial returns a client of the mesh whose gRPC port is at address, as HOST:PORT. It connects on
@@ -67,16 +71,18 @@ func Dial(address, token string, options ...grpc.DialOption) (*Client, error) {
 		return nil, fmt.Errorf("dial %s: %w", address, err)
 	}
 	return &Client{
-		conn:      conn,
-		workflows: workflowv1.NewWorkflowServiceClient(conn),
-		runs:      runv1.NewRunServiceClient(conn),
-		approvals: approvalv1.NewApprovalServiceClient(conn),
-		events:    eventv1.NewEventServiceClient(conn),
-		files:     filev1.NewFileServiceClient(conn),
-		secrets:   secretv1.NewSecretServiceClient(conn),
-		triggers:  triggerv1.NewTriggerServiceClient(conn),
-		queues:    workerv1.NewWorkerServiceClient(conn),
-		models:    modelv1.NewModelServiceClient(conn),
+		conn:          conn,
+		workflows:     workflowv1.NewWorkflowServiceClient(conn),
+		runs:          runv1.NewRunServiceClient(conn),
+		approvals:     approvalv1.NewApprovalServiceClient(conn),
+		agents:        agentv1.NewAgentServiceClient(conn),
+		conversations: conversationv1.NewConversationServiceClient(conn),
+		events:        eventv1.NewEventServiceClient(conn),
+		files:         filev1.NewFileServiceClient(conn),
+		secrets:       secretv1.NewSecretServiceClient(conn),
+		triggers:      triggerv1.NewTriggerServiceClient(conn),
+		queues:        workerv1.NewWorkerServiceClient(conn),
+		models:        modelv1.NewModelServiceClient(conn),
 	}, nil
 }
 

@@ -4,6 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
@@ -62,4 +67,52 @@ func (c *Client) Download(ctx context.Context, fileID string, w io.Writer) (*cor
 			return nil, err
 		}
 	}
+}
+
+// Files yields the files that a run and the runs below it make, each once, and ends after they have.
+// It leaves out what was only attached or read, and results that were saved for their size. Names may
+// repeat. An error ends the sequence.
+func (c *Client) Files(ctx context.Context, runID string) iter.Seq2[*corev1.File, error] {
+	return func(yield func(*corev1.File, error) bool) {
+		// A `delegate` call hands on its sub-agent's files.
+		seen := map[[2]string]bool{}
+		c.filesOf(ctx, runID, func(file *corev1.File, err error) bool {
+			key := [2]string{file.GetId(), file.GetName()}
+			if seen[key] {
+				return true
+			}
+			seen[key] = true
+			return yield(file, err)
+		})
+	}
+}
+
+// filesOf reports whether the caller wants more.
+func (c *Client) filesOf(ctx context.Context, runID string, yield func(*corev1.File, error) bool) bool {
+	errands, children := map[string]bool{}, []string(nil)
+	for event, err := range c.Watch(ctx, runID, WatchOptions{Types: []string{"tool.started", "tool.completed", "sandbox.command_completed"}}) {
+		if err != nil {
+			yield(nil, err)
+			return false
+		}
+		call, started, made := event.GetCall().GetId(), event.GetToolStarted(), event.GetSandboxCommandCompleted().GetAttachments()
+		switch completed := event.GetToolCompleted(); {
+		case started.GetPurpose() != "":
+			errands[call] = true
+		case started.GetChildRunId() != "":
+			children = append(children, started.GetChildRunId())
+		case completed != nil && !errands[call] && completed.GetName() != "read_file":
+			made = completed.GetAttachments()
+		}
+		if slices.ContainsFunc(made, func(file *corev1.File) bool { return !yield(file, nil) }) {
+			return false
+		}
+	}
+	for _, child := range children {
+		// A child that was refused, or cancelled before it began, is no run.
+		if _, err := c.Get(ctx, child); status.Code(err) != codes.NotFound && !c.filesOf(ctx, child, yield) {
+			return false
+		}
+	}
+	return true
 }

@@ -33,6 +33,16 @@ func completeFromMesh(p *place, look lookup) cobra.CompletionFunc {
 	}
 }
 
+// completeWithinRun completes a run's id, and then the name of something that the run has.
+func completeWithinRun(p *place, runs lookup, within func(ctx context.Context, s server, runID string) ([]cobra.Completion, error)) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if len(args) != 1 {
+			return firstArgument(completeFromMesh(p, runs))(command, args, typed)
+		}
+		return completeFromMesh(p, func(ctx context.Context, s server) ([]cobra.Completion, error) { return within(ctx, s, args[0]) })(command, args, typed)
+	}
+}
+
 func runningServer(p *place) (address, token string, found bool) {
 	if address := os.Getenv("RUNMESH_ADDR"); address != "" {
 		token, err := tokenFor(address, p)

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,36 +24,53 @@ import (
 type following struct {
 	place
 	unfolded bool
+	// out is the folder for the files that the run makes, or empty.
+	out string
 }
 
-func (f *following) addUnfoldFlag(command *cobra.Command) {
+func (f *following) addFollowFlags(command *cobra.Command) {
+	command.Flags().StringVar(&f.out, "out", "", "save the files that the run makes in `DIR`")
+	_ = command.MarkFlagDirname("out")
 	command.Flags().BoolVar(&f.unfolded, "unfold", false, "show progress as plain lines, with every item of a map and every pass of a loop")
 }
 
 // follow shows a run from its beginning to its end, and then prints its output or returns its error.
 func (c console) follow(ctx context.Context, s server, f *following, run *runv1.Run) error {
 	last, err := c.showProgress(ctx, s, f, run)
-	if last.GetRunCompleted() != nil || last.GetRunFailed() != nil || last.GetRunCancelled() != nil {
-		// The run's own result counts, whether or not the user has the patience for its children.
-		_ = c.tidyUp(ctx, s, run.GetId())
+	if last.GetRunCompleted() == nil && last.GetRunFailed() == nil && last.GetRunCancelled() == nil {
+		return f.leftEarly(ctx, s, run, cmp.Or(err, fmt.Errorf("the run ended with %q, which this version of runmesh does not know", last.GetType())))
 	}
+	// The run's own result counts, whether or not the user has the patience for its children.
+	_ = c.tidyUp(ctx, s, run.GetId())
+	unsaved := c.saveFiles(ctx, s, run.GetId(), f.out)
+	if unsaved != nil {
+		unsaved = fmt.Errorf("%w\nThe run keeps its files. To fetch them again:\n  %s --out DIR", unsaved, f.watchLine(run.GetId()))
+	}
+	return faults(slices.DeleteFunc([]error{c.conclude(last), unsaved}, func(err error) bool { return err == nil })).orNil()
+}
+
+func (c console) conclude(last *eventv1.Event) error {
 	switch {
 	case last.GetRunCompleted() != nil:
 		return terminal.WriteJSON(c.raw, []byte(last.GetRunCompleted().GetOutput().GetText()))
 	case last.GetRunFailed() != nil:
 		return exitf(exitFailed, "%s", describeError(last.GetRunFailed().GetError()))
-	case last.GetRunCancelled() != nil:
+	default:
 		return exitf(exitCancelled, "%s", terminal.Facts("The run was cancelled", last.GetRunCancelled().GetReason()))
+	}
+}
+
+// leftEarly says what has become of a run that was not seen to its end.
+func (f *following) leftEarly(ctx context.Context, s server, run *runv1.Run, err error) error {
+	switch {
 	case errors.Is(context.Cause(ctx), errNotCancelled):
 		return exitf(exitCancelled, "%v\nTo cancel it later:\n  %s", context.Cause(ctx), f.commandLine("runs", "cancel", run.GetId()))
 	case ctx.Err() != nil && s.own():
 		return exitf(exitCancelled, "The run is kept where it stopped. To go on:\n  %s", f.watchLine(run.GetId()))
 	case ctx.Err() != nil:
 		return exitf(exitCancelled, "The run goes on without you. To watch it again:\n  %s", f.watchLine(run.GetId()))
-	case err != nil:
-		return err
 	default:
-		return fmt.Errorf("the run ended with %q, which this version of runmesh does not know", last.GetType())
+		return err
 	}
 }
 

@@ -27,6 +27,8 @@ type question struct {
 	*approvalv1.Approval
 	open   context.Context
 	settle context.CancelCauseFunc
+	// prompted is set once the asker has offered to change its value.
+	prompted bool
 }
 
 // questions keeps track of the approvals of a run and of the runs below it. It goes by the server's

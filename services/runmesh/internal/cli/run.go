@@ -31,10 +31,10 @@ func runCommand(c console) *cobra.Command {
 		Long: `Run a workflow: a file, or a registered NAME, NAME@VERSION or NAME@DIGEST.
 
 Progress goes to standard error, and the run's output to standard output as JSON.
-On a terminal it asks for the run's approvals.
+On a terminal it asks for the run's approvals, reviews and answers.
 Ctrl-C cancels the run and waits for its finally, and a second Ctrl-C leaves at once.`,
 		Example: `  runmesh run workflow.yaml --input '{"city": "Oslo"}'
-  runmesh run report@1.2 --input @request.json --attach sales.csv > report.json`,
+  runmesh run report@1.2 --input @request.json --attach sales.csv --out charts > report.json`,
 		Args:              exactlyOne("a workflow file or a registered workflow"),
 		ValidArgsFunction: completeRunnable(&r.place),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -46,7 +46,7 @@ Ctrl-C cancels the run and waits for its finally, and a second Ctrl-C leaves at 
 	flags.StringArrayVar(&r.attachments, "attach", nil, "put `FILE` in the run's sandbox; may be repeated")
 	flags.StringVar(&r.options.Model, "model", "", "give every agent the model `REF`: PROVIDER/MODEL or an alias")
 	flags.StringVar(&r.options.IdempotencyKey, "idempotency-key", "", "start one run for this `KEY`, however often the command is repeated")
-	r.addUnfoldFlag(command)
+	r.addFollowFlags(command)
 	r.addFlags(command)
 	return command
 }
@@ -77,6 +77,9 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) (err er
 		return err
 	}
 	if err := checkAttachments(r.attachments); err != nil {
+		return err
+	}
+	if err := makeOutFolder(r.out); err != nil {
 		return err
 	}
 

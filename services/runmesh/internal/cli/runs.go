@@ -17,7 +17,8 @@ import (
 )
 
 func runsCommand(c console) *cobra.Command {
-	return noun("runs", "List, watch and steer runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c),
+	return noun("runs", "List, watch and control runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c),
+		runsAgentsCommand(c), runsTranscriptCommand(c), runsSteerCommand(c),
 		runsCancelCommand(c), runsPauseCommand(c), runsResumeCommand(c), runsSignalCommand(c), runsDeleteCommand(c))
 }
 
@@ -101,6 +102,9 @@ func preview(value *corev1.Json) string {
 func runsWatchCommand(c console) *cobra.Command {
 	var f following
 	command := onRun(&f.place, "watch", "Follow a run to its end and print its output", func(ctx context.Context, id string) error {
+		if err := makeOutFolder(f.out); err != nil {
+			return err
+		}
 		return c.withMesh(ctx, &f.place, need{advance: true, resume: id}, func(ctx context.Context, s server) error {
 			// A watch would wait for ever for a server that is not there.
 			run, err := s.Get(ctx, id)
@@ -114,7 +118,7 @@ func runsWatchCommand(c console) *cobra.Command {
 	command.Long = `Follow a run from its beginning to its end, and print its output, as "runmesh run" does.
 With no server running, this also takes an unfinished run up where it stopped.
 Ctrl-C stops watching; it does not cancel the run.`
-	f.addUnfoldFlag(command)
+	f.addFollowFlags(command)
 	return command
 }
 

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 
@@ -31,7 +29,7 @@ func asCommandResult(value *corev1.Json) (result commandResult, ok bool) {
 func toolResult(tool *eventv1.ToolCompleted) commandResult {
 	result, ok := asCommandResult(tool.GetResult())
 	if !ok {
-		result = commandResult{Stdout: tool.GetResult().GetText()}
+		result = commandResult{Stdout: terminal.Unquoted(tool.GetResult().GetText())}
 	}
 	return result
 }
@@ -53,22 +51,24 @@ func toolInput(tool *eventv1.ToolStarted) (label, code string) {
 	if tool.GetChildRunId() != "" {
 		return "as " + terminal.Line(tool.GetChildRunId()), ""
 	}
-	var arguments struct{ Language, Code string }
-	if tool.GetName() == "run_code" && json.Unmarshal([]byte(tool.GetArguments().GetText()), &arguments) == nil && arguments.Code != "" {
-		return terminal.Line(arguments.Language), arguments.Code
+	var given struct{ Language, Code, Agent, Question, To, Path string }
+	arguments := tool.GetArguments().GetText()
+	_ = json.Unmarshal([]byte(arguments), &given)
+	if tool.GetName() == "run_code" && given.Code != "" {
+		return terminal.Line(given.Language), given.Code
 	}
-	const longest = 200
-	return terminal.Line(fmt.Sprintf("%.*s", longest, tool.GetArguments().GetText())), ""
+	// The events that follow a built-in tool's call tell the rest of its arguments.
+	subject := map[string]string{"delegate": given.Agent, "ask_user": given.Question, "send_message": given.To, "write_file": given.Path}
+	return clipped(cmp.Or(subject[tool.GetName()], arguments)), ""
 }
 
-// answer returns the text of an assistant's message.
-func answer(event *eventv1.Event) (text string, ok bool) {
-	message := event.GetAgentMessage().GetMessage()
-	var parts strings.Builder
-	for _, part := range message.GetParts() {
-		parts.WriteString(part.GetText())
+// clipped is the start of a text, on one line.
+func clipped(text string) string {
+	const longest = 200
+	if start := fmt.Sprintf("%.*s", longest, text); start != text {
+		return terminal.Line(start) + "…"
 	}
-	return parts.String(), message.GetRole() == modelv1.Role_ROLE_ASSISTANT
+	return terminal.Line(text)
 }
 
 // callFailure returns the payload of model.failed, tool.failed or sandbox.command_failed.
@@ -156,17 +156,6 @@ func queued(event *eventv1.Event) string {
 	return ""
 }
 
-func decision(resolved *eventv1.ApprovalResolved) string {
-	verb := strings.ToLower(strings.TrimPrefix(resolved.GetDecision().String(), "DECISION_"))
-	if resolved.GetApprover() != "" {
-		verb += " by " + resolved.GetApprover()
-	}
-	if resolved.GetComment() != "" {
-		verb += ": " + resolved.GetComment()
-	}
-	return terminal.Line(verb)
-}
-
 const waitingForSlot = "waiting for a slot of "
 
 // standing words an event that holds a whole run up, and is empty for any other.
@@ -176,20 +165,11 @@ func standing(event *eventv1.Event) string {
 		return "paused"
 	case event.GetRunEnding().GetCancellation() != nil:
 		return "cancelling"
-	case event.GetSlotRequested() != nil:
+	case event.GetSlotRequested() != nil && conversationWait(event) == "":
 		return waitingForSlot + terminal.Line(event.GetSlotRequested().GetKey())
 	default:
 		return ""
 	}
-}
-
-// earlyStop names the reason for which an agent stopped, unless it simply answered, failed or was
-// cancelled.
-func earlyStop(agent *eventv1.AgentSettled) string {
-	if reason := agent.GetStopReason(); reason != "text" && reason != "error" && reason != "cancelled" {
-		return "stopped early: " + terminal.Line(reason)
-	}
-	return ""
 }
 
 // ending is the payload of a step's or a run's last event.

@@ -53,19 +53,25 @@ func (p pen) step(step *node) []string {
 	} else if p.rows > 0 {
 		children = children[max(len(children)-p.rows, 0):]
 	}
-	for i, child := range children {
-		branch, trunk := "  ├ ", "  │ "
-		if i == len(children)-1 && unseen == 0 {
-			branch, trunk = "  └ ", "    "
-		}
-		drawn := p.indented(4).child(child, step.fan.folded() && !step.fan.loop)
-		lines = append(lines, terminal.Faint.Render(branch)+drawn[0])
-		lines = append(lines, prefixed(terminal.Faint.Render(trunk), drawn[1:])...)
-	}
+	lines = append(lines, p.branches(children, step.fan.folded() && !step.fan.loop, unseen > 0)...)
 	if unseen > 0 {
 		lines = append(lines, terminal.Faint.Render("  └ … "+counted(unseen, "more step", "more steps")+" in flight"))
 	}
 	return append(lines, prefixed("  ", p.indented(2).trouble(step))...)
+}
+
+// branches draws the nodes below a step or a sub-agent. With more, the caller draws the last branch.
+func (p pen) branches(children []*node, folded, more bool) (lines []string) {
+	for i, child := range children {
+		branch, trunk := "  ├ ", "  │ "
+		if i == len(children)-1 && !more {
+			branch, trunk = "  └ ", "    "
+		}
+		drawn := p.indented(4).child(child, folded)
+		lines = append(lines, terminal.Faint.Render(branch)+drawn[0])
+		lines = append(lines, prefixed(terminal.Faint.Render(trunk), drawn[1:])...)
+	}
+	return lines
 }
 
 // sample keeps the steps that failed and the first few that are running, and counts the rest.
@@ -82,9 +88,11 @@ func sample(steps []*node) (shown []*node, unseen int) {
 	return shown, max(-room, 0)
 }
 
-// child draws a turn or a nested step. In a folded map, one that is running gets a single line.
+// child draws a remark, a turn or a nested step. In a folded map, a running step gets a single line.
 func (p pen) child(n *node, folded bool) []string {
 	switch {
+	case n.title == "":
+		return styled(terminal.Accent, p.wrap(n.detail))
 	case !n.isStep:
 		return p.turn(n)
 	case folded && n.state == running:
@@ -96,15 +104,6 @@ func (p pen) child(n *node, folded bool) []string {
 
 func (p pen) heading(step *node) string {
 	return p.row(p.mark(step)+" "+terminal.Strong.Render(step.title), step)
-}
-
-func (p pen) turn(turn *node) []string {
-	lines := append([]string{p.row(terminal.Faint.Render(turn.title), turn)}, p.body(turn)...)
-	for _, call := range turn.children {
-		lines = append(lines, p.row(p.mark(call)+" "+terminal.Accent.Render(call.title), call))
-		lines = append(lines, prefixed("  ", slices.Concat(p.indented(2).body(call), p.indented(2).trouble(call)))...)
-	}
-	return lines
 }
 
 // row puts a node's name at the left and its figures at the right. Where both do not fit, the
@@ -185,6 +184,8 @@ func (p pen) status(run *node, notice string) string {
 
 func (p pen) mark(n *node) string {
 	switch {
+	case n.wait != "":
+		return terminal.Warn.Render("○")
 	case n.state == succeeded:
 		return terminal.Good.Render("✓")
 	case n.state == failed:
@@ -193,7 +194,7 @@ func (p pen) mark(n *node) string {
 		return terminal.Warn.Render("⊘")
 	case n.state == skipped:
 		return terminal.Faint.Render("-")
-	case p.rows == 0, n.wait != "":
+	case p.rows == 0:
 		return terminal.Warn.Render("○")
 	default:
 		return terminal.Accent.Render(string(spinner[p.now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]))

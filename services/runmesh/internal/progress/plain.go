@@ -12,8 +12,8 @@ import (
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 
-// plain writes a line for each thing that happens, led by its step, and never takes one back. So
-// it leaves a model's deltas out, and writes the answer once it is final.
+// plain writes a line for each thing that happens, led by its step or its sub-agent, and never takes
+// one back. So it leaves a model's deltas out, and writes the answer once it is final.
 type plain struct {
 	out      *terminal.Writer
 	unfolded bool
@@ -23,13 +23,19 @@ type plain struct {
 	// commands holds the output in flight, by call. stepCalls holds the call of each `run` step.
 	commands  map[string]*commandLines
 	stepCalls map[string]string
+	// calls has the errands in flight, and the calls that have asked a person.
+	calls    map[string]plainCall
+	narrator narrator
 }
 
 // countInterval is how often a folded map or loop says how far it has got.
 const countInterval = 5 * time.Second
 
 func newPlain(out *terminal.Writer, unfolded bool) *plain {
-	return &plain{out: out, unfolded: unfolded, fans: fans{}, commands: map[string]*commandLines{}, stepCalls: map[string]string{}}
+	return &plain{
+		out: out, unfolded: unfolded, fans: fans{}, narrator: narrator{},
+		commands: map[string]*commandLines{}, stepCalls: map[string]string{}, calls: map[string]plainCall{},
+	}
 }
 
 func (p *plain) Show(event *eventv1.Event) {
@@ -49,6 +55,8 @@ func (p *plain) Show(event *eventv1.Event) {
 	}
 	if event.GetStepFailed() != nil && stepTrouble(event) != "" || event.GetStepRetrying() != nil || event.GetLogWritten() != nil || event.GetApprovalResolved() != nil {
 		p.showStep(event)
+	} else if event.GetAgentSteered() != nil {
+		p.showAgent(event)
 	}
 	if at := event.GetTime().AsTime(); event.GetStepStarted() != nil && at.Sub(around.toldTime) >= countInterval {
 		around.toldTime = at
@@ -108,7 +116,7 @@ func (p *plain) showStep(event *eventv1.Event) {
 	case *eventv1.Event_StepSkipped:
 		p.say(step, "skipped")
 	case *eventv1.Event_ApprovalResolved:
-		p.say(step, "%s", decision(payload.ApprovalResolved))
+		p.say(speaker(event), "%s", terminal.Facts(p.calls[event.GetCall().GetId()].name, Decision(payload.ApprovalResolved)))
 	case *eventv1.Event_LogWritten:
 		p.quote(step, terminal.Line(payload.LogWritten.GetLevel())+":", payload.LogWritten.GetText())
 	case *eventv1.Event_Custom:
@@ -119,63 +127,6 @@ func (p *plain) showStep(event *eventv1.Event) {
 func (p *plain) finishStep(step string, result commandResult) {
 	p.finish(p.stepCalls[step], result)
 	delete(p.stepCalls, step)
-}
-
-func (p *plain) showAgent(event *eventv1.Event) {
-	step := event.GetStep()
-	switch payload := event.GetPayload().(type) {
-	case *eventv1.Event_AgentSpawned:
-		p.say(step, "agent %s on %s", payload.AgentSpawned.GetName(), payload.AgentSpawned.GetModel())
-	case *eventv1.Event_AgentTurnStarted:
-		p.say(step, "turn %d", payload.AgentTurnStarted.GetIndex()+1)
-	case *eventv1.Event_ModelCompleted:
-		for _, fallback := range fallbacks(payload.ModelCompleted) {
-			p.say(step, "%s", fallback)
-		}
-	case *eventv1.Event_AgentMessage:
-		if text, ok := answer(event); ok {
-			p.quote(step, ">", text)
-		}
-	case *eventv1.Event_AgentSettled:
-		if reason := earlyStop(payload.AgentSettled); reason != "" {
-			p.say(step, "%s", reason)
-		}
-	}
-}
-
-func (p *plain) showCall(event *eventv1.Event) {
-	step, call := event.GetStep(), event.GetCall().GetId()
-	switch payload := event.GetPayload().(type) {
-	case *eventv1.Event_ToolQueued:
-		p.say(step, "%s", queued(event))
-	case *eventv1.Event_ToolStarted:
-		label, code := toolInput(payload.ToolStarted)
-		p.say(step, "%s %s", payload.ToolStarted.GetName(), label)
-		p.quote(step, "$", code)
-	case *eventv1.Event_SandboxCommandStarted:
-		p.stepCalls[step] = call
-		p.command(event)
-	case *eventv1.Event_DeltaStdout:
-		p.quote(step, "|", p.command(event).stdout.add(payload.DeltaStdout))
-	case *eventv1.Event_DeltaStderr:
-		p.quote(step, "!", p.command(event).stderr.add(payload.DeltaStderr))
-	case *eventv1.Event_DeltaReset:
-		delete(p.commands, call)
-	case *eventv1.Event_ToolCompleted:
-		tool := payload.ToolCompleted
-		result := toolResult(tool)
-		p.command(event)
-		p.finish(call, result)
-		p.say(step, "%s ended in %s", tool.GetName(), terminal.Facts(took(tool.GetDuration()), toolTrouble(tool, result)))
-	case *eventv1.Event_ModelFailed, *eventv1.Event_ToolFailed, *eventv1.Event_SandboxCommandFailed:
-		p.finish(call, commandResult{})
-		// Only an agent goes on after a call's last attempt. Any other failure is its step's to tell.
-		if tool := event.GetToolFailed(); tool != nil && event.GetAgent() != "" {
-			p.say(step, "%s: %s", tool.GetName(), setback(event))
-		} else if callFailure(event).GetRetryTime() != nil {
-			p.say(step, "%s", setback(event))
-		}
-	}
 }
 
 func (p *plain) Aside(use func()) {
@@ -216,7 +167,7 @@ func (p *plain) quote(step, mark, text string) {
 func (p *plain) command(event *eventv1.Event) *commandLines {
 	call := event.GetCall().GetId()
 	if p.commands[call] == nil {
-		p.commands[call] = &commandLines{step: event.GetStep()}
+		p.commands[call] = &commandLines{step: speaker(event)}
 	}
 	return p.commands[call]
 }

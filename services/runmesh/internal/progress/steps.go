@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,8 +19,10 @@ func (t *tree) applyRun(event *eventv1.Event) {
 		t.run.finish(failed, at)
 	case *eventv1.Event_RunCancelled:
 		t.run.finish(cancelled, at)
-	case *eventv1.Event_RunPaused, *eventv1.Event_RunEnding, *eventv1.Event_SlotRequested:
+	case *eventv1.Event_RunPaused, *eventv1.Event_RunEnding:
 		t.standing = standing(event)
+	case *eventv1.Event_SlotRequested:
+		t.standing = cmp.Or(standing(event), t.standing)
 	case *eventv1.Event_RunResumed:
 		t.standing = ""
 	case *eventv1.Event_SlotGranted, *eventv1.Event_SlotReleased:
@@ -36,6 +39,9 @@ func (t *tree) applyStep(event *eventv1.Event) {
 		if t.steps[event.GetStep()] == nil {
 			step = t.addStep(event)
 		}
+		// A step that a review sends back starts afresh.
+		step.forget()
+		step.children, step.ended = nil, 0
 		step.kind, step.fan = payload.StepStarted.GetKind(), t.fans[event.GetStep()]
 		step.detail, step.wait = stepDetail(payload.StepStarted)
 	case *eventv1.Event_StepRetrying:
@@ -52,17 +58,13 @@ func (t *tree) applyStep(event *eventv1.Event) {
 		}
 		t.endStep(event, succeeded)
 	case *eventv1.Event_StepFailed:
-		step.trouble = stepTrouble(event)
-		// A rejection is both a decision and an error.
-		step.notes = slices.DeleteFunc(step.notes, func(n note) bool { return n.text == step.trouble })
+		step.blame(stepTrouble(event))
 		t.endStep(event, failed)
 	case *eventv1.Event_StepCancelled:
 		step.detail = terminal.Facts(step.detail, "cancelled")
 		t.endStep(event, cancelled)
-	case *eventv1.Event_ApprovalRequested:
-		step.wait = "waiting for approval"
-	case *eventv1.Event_ApprovalResolved:
-		step.wait, step.notes = "", lastFew(step.notes, note{text: decision(payload.ApprovalResolved)})
+	case *eventv1.Event_SlotRequested, *eventv1.Event_SlotGranted:
+		step.wait = conversationWait(event)
 	case *eventv1.Event_Custom:
 		step.detail += " " + terminal.Line(payload.Custom.GetName())
 	case *eventv1.Event_LogWritten:

@@ -39,6 +39,15 @@ func Text(text string) string {
 	return strings.Join(Lines(text), "\n")
 }
 
+// Unquoted returns a JSON string's text, and any other value as it is.
+func Unquoted(value string) string {
+	var text string
+	if !strings.HasPrefix(value, `"`) || json.Unmarshal([]byte(value), &text) != nil {
+		return value
+	}
+	return text
+}
+
 // expand turns tabs into spaces, whose width does not depend on where the line is put.
 func expand(line string) string {
 	const tabStop = 8

@@ -31,8 +31,8 @@ func (c console) done(text string) {
 	c.out.Linef("%s %s", markGood, terminal.Line(text))
 }
 
-// steer changes a run, and speaks up if it could move now and no mesh is there to move it.
-func (c console) steer(ctx context.Context, p *place, id string, change func(context.Context, server) (done string, err error)) error {
+// change acts on a run, and speaks up if it could move now and no mesh is there to move it.
+func (c console) change(ctx context.Context, p *place, id string, act func(context.Context, server) (done string, err error)) error {
 	return c.withMesh(ctx, p, answers, func(ctx context.Context, s server) error {
 		// Asked first, because the change may end the command whose mesh this is.
 		run, err := s.Get(ctx, id)
@@ -41,7 +41,7 @@ func (c console) steer(ctx context.Context, p *place, id string, change func(con
 		}
 		top := cmp.Or(run.GetRootRunId(), id)
 		idle := !event.Final(run.GetStatus()) && !s.advances(top)
-		done, err := change(ctx, s)
+		done, err := act(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func runsCancelCommand(c console) *cobra.Command {
 // cancel takes a run up only once the cancellation is stored, so that no other step can start.
 func (c console) cancel(ctx context.Context, p *place, id string, options client.CancelOptions) error {
 	errIdle := errors.New("the run is this command's to end")
-	err := c.steer(ctx, p, id, func(ctx context.Context, s server) (string, error) {
+	err := c.change(ctx, p, id, func(ctx context.Context, s server) (string, error) {
 		run, err := s.Cancel(ctx, id, options)
 		if err == nil && s.own() && run.GetParentRunId() == "" {
 			err = errIdle
@@ -116,7 +116,7 @@ func runsPauseCommand(c console) *cobra.Command {
 func runsResumeCommand(c console) *cobra.Command {
 	var p place
 	return onRun(&p, "resume", "Let a paused run go on", func(ctx context.Context, id string) error {
-		return c.steer(ctx, &p, id, func(ctx context.Context, s server) (string, error) {
+		return c.change(ctx, &p, id, func(ctx context.Context, s server) (string, error) {
 			_, err := s.Resume(ctx, id)
 			return "resumed " + id, err
 		})
@@ -155,7 +155,7 @@ func runsSignalCommand(c console) *cobra.Command {
 			}
 			// One key for every mesh that is tried.
 			options.IdempotencyKey = cmp.Or(options.IdempotencyKey, rand.Text())
-			return c.steer(command.Context(), &p, args[0], func(ctx context.Context, s server) (string, error) {
+			return c.change(command.Context(), &p, args[0], func(ctx context.Context, s server) (string, error) {
 				_, err := s.Signal(ctx, args[0], args[1], options)
 				return "sent " + args[1] + " to " + args[0], err
 			})

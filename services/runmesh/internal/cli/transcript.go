@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/services/runmesh/internal/progress"
+	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
+)
+
+func runsTranscriptCommand(c console) *cobra.Command {
+	var (
+		p      place
+		asJSON bool
+	)
+	command := &cobra.Command{
+		Use:               "transcript ID [AGENT]",
+		Short:             "Print all that an agent has said, been told and done",
+		Long:              "Print all that an agent has said, been told and done.\n\nAGENT is an id from \"runmesh runs agents\", and may be left out when only one step has an agent.",
+		Args:              between(1, 2, "a run's id"),
+		ValidArgsFunction: completeWithinRun(&p, runIDs, agentIDs),
+		RunE: func(command *cobra.Command, args []string) error {
+			return c.withMesh(command.Context(), &p, answers, func(ctx context.Context, s server) error {
+				agent, err := chooseAgent(ctx, s, &p, args)
+				if err != nil {
+					return err
+				}
+				entries, _, err := collect(s.Transcript(ctx, args[0], agent.GetId()), 0)
+				if err != nil {
+					return err
+				}
+				if asJSON {
+					return c.writeJSON(&agentv1.GetAgentResponse{Agent: agent, Transcript: entries})
+				}
+				c.out.Linef("%s  %s", terminal.Strong.Render(cell(agent.GetId())), cell(terminal.Facts(agent.GetName(), stateName(agent), agent.GetStopReason())))
+				for _, entry := range entries {
+					c.showEntry(entry)
+				}
+				return nil
+			})
+		},
+	}
+	addJSONFlag(command, &asJSON)
+	p.addFlags(command)
+	return command
+}
+
+func chooseAgent(ctx context.Context, s server, p *place, args []string) (only *agentv1.Agent, _ error) {
+	if len(args) == 2 {
+		return s.Agent(ctx, args[0], args[1])
+	}
+	for agent, err := range s.Agents(ctx, args[0]) {
+		switch {
+		case err != nil:
+			return nil, err
+		case agent.GetParent() != "":
+		case only != nil:
+			return nil, usagef("run %s has several agents; name one by its ID, from:\n  %s", args[0], p.commandLine("runs", "agents", args[0]))
+		default:
+			only = agent
+		}
+	}
+	if only == nil {
+		return nil, exitf(exitNotFound, "run %s has started no agent", args[0])
+	}
+	return only, nil
+}
+
+func (c console) showEntry(entry *agentv1.Entry) {
+	switch content := entry.GetContent().(type) {
+	case *agentv1.Entry_Message:
+		c.showMessage(content.Message)
+	case *agentv1.Entry_ToolUse:
+		c.showToolUse(content.ToolUse)
+	case *agentv1.Entry_Hook:
+		c.passage("hook", terminal.Facts(content.Hook.GetName(), content.Hook.GetPhase(), content.Hook.GetAction()),
+			append(terminal.Lines(cmp.Or(content.Hook.GetError(), content.Hook.GetReason())), payloadLines(content.Hook.GetValue().GetText())...))
+	case *agentv1.Entry_Decision:
+		c.passage("decision", progress.Decision(content.Decision), nil)
+	case *agentv1.Entry_Compaction:
+		var summary []string
+		for _, passage := range content.Compaction.GetPassages() {
+			summary = append(summary, partLines(passage.GetMessage())...)
+		}
+		c.passage("context", progress.Compaction(content.Compaction), summary)
+	case *agentv1.Entry_Recall:
+		c.passage("context", progress.Recollection(content.Recall), nil)
+	case *agentv1.Entry_Reference:
+		c.passage("left out", fmt.Sprintf("%s, in the run's event %d", units.Size(content.Reference.GetSize()), entry.GetSeq()), nil)
+	}
+}
+
+func (c console) showToolUse(use *agentv1.ToolUse) {
+	lines := append(payloadLines(use.GetResult().GetText()), terminal.Lines(use.GetError().GetMessage())...)
+	facts := []string{
+		use.GetName(), strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(use.GetOutcome().String(), "OUTCOME_"), "_", " ")),
+		terminal.Duration(use.GetDuration().AsDuration()),
+	}
+	if files := len(use.GetAttachments()); files > 0 {
+		facts = append(facts, english.Plural(files, "file", ""))
+	}
+	c.passage("tool", terminal.Facts(facts...), lines)
+}
+
+func (c console) showMessage(message *modelv1.Message) {
+	c.passage(strings.ToLower(strings.TrimPrefix(message.GetRole().String(), "ROLE_")), message.GetModel(), partLines(message))
+}
+
+// partLines marks all but a message's text with a label.
+func partLines(message *modelv1.Message) (lines []string) {
+	labelled := func(label string, below []string) {
+		lines = append(lines, terminal.Accent.Render(cell(label)))
+		for _, line := range below {
+			lines = append(lines, "  "+line)
+		}
+	}
+	for _, part := range message.GetParts() {
+		switch content := part.GetContent().(type) {
+		case *modelv1.Part_Text:
+			lines = append(lines, wholeLines(content.Text)...)
+		case *modelv1.Part_Thinking:
+			labelled("(thinking)", wholeLines(content.Thinking.GetText()))
+		case *modelv1.Part_ToolCall:
+			call := content.ToolCall
+			labelled("→ "+call.GetName(), terminal.Exact(cmp.Or(call.GetMalformedArguments(), call.GetArguments().GetText())))
+		case *modelv1.Part_ToolResult:
+			labelled("← "+content.ToolResult.GetName(), wholeLines(content.ToolResult.GetText()))
+		case *modelv1.Part_Media:
+			labelled("("+terminal.Facts(content.Media.GetName(), content.Media.GetMimeType())+")", nil)
+		}
+	}
+	return lines
+}
+
+// passage indents what was said, so that none of it can pass for the start of another.
+func (c console) passage(kind, about string, lines []string) {
+	heading := terminal.Strong.Render(kind)
+	if about != "" {
+		heading += "  " + terminal.Faint.Render(terminal.Line(about))
+	}
+	c.out.Linef("\n%s", heading)
+	for _, line := range lines {
+		c.out.Linef("%s", strings.TrimRight("  "+line, " "))
+	}
+}
