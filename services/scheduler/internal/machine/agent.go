@@ -8,7 +8,6 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
-	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
@@ -102,19 +101,11 @@ func (a *agent) say(t *transition, message *modelv1.Message) {
 // advance reports whether the agent has settled.
 func (a *agent) advance(t *transition) bool {
 	for a.settled == nil {
-		var waits bool
-		var err *corev1.Error
-		switch {
-		case a.spawned == nil:
-			if waits = t.holding; !waits {
-				err = a.spawn(t)
-			}
-		case !a.turn.ended:
-			waits, err = a.advanceTurn(t)
-		default:
-			waits, err = a.goOn(t)
+		proceed := a.advanceTurn
+		if a.turn.ended {
+			proceed = a.goOn
 		}
-		if err != nil {
+		if waits, err := proceed(t); err != nil {
 			a.halt(t, err)
 		} else if waits {
 			return false
@@ -128,11 +119,12 @@ func (a *agent) halt(t *transition, err *corev1.Error) {
 	if a.settled != nil {
 		return
 	}
-	if a.turn != nil && !a.turn.ended {
+	if !a.turn.ended {
 		a.closeOpen(t, err, func(*call) bool { return false })
 		a.endTurn(t, true)
 	}
-	if err.GetCode() == string(fault.Cancelled) {
+	// The code would not tell this from the failure of a tool whose child run someone cancelled.
+	if err == errCancelled {
 		a.settle(t, "cancelled", nil)
 	} else {
 		a.settle(t, "error", a.step.own(err))

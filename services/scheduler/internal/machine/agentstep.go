@@ -67,7 +67,16 @@ func (st *agentStep) fold(s *State, e *eventv1.Event) bool {
 }
 
 func (st *agentStep) advance(t *transition) {
-	if !st.hasHistory(t) || !st.lead.advance(t) {
+	if !st.hasHistory(t) || st.lead.spawned == nil && t.holding {
+		return
+	}
+	if st.lead.spawned == nil {
+		if err := st.lead.spawn(t); err != nil {
+			t.failStep(st.step, err)
+			return
+		}
+	}
+	if !st.lead.advance(t) {
 		return
 	}
 	if err := st.lead.settled.GetError(); err != nil {
@@ -78,7 +87,7 @@ func (st *agentStep) advance(t *transition) {
 }
 
 func (st *agentStep) stop(t *transition, err *corev1.Error) {
-	if st.lead != nil {
+	if st.lead != nil && st.lead.spawned != nil {
 		st.lead.halt(t, err)
 	}
 }

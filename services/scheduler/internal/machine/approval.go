@@ -117,10 +117,8 @@ func (s *State) checkDecision(st *step, asked *eventv1.Event, decision *eventv1.
 		return errors.New("only a review, a tool call or its result can be revised; approve or reject this")
 	case revised && decision.GetComment() == "" && data == "":
 		return errors.New("a revision needs a comment or data that says what should change")
-	case kind == aboutTool && data != "" && data[0] != '{':
-		return errors.New("the data takes the place of the call's arguments, so it must be an object")
 	case kind == aboutTool && data != "":
-		return checkArguments(st.kind.(*agentStep).agents[asked.GetAgent()].tool(s, request.GetTool()), data)
+		return st.kind.(*agentStep).agents[asked.GetAgent()].checkArguments(s, request.GetTool(), data)
 	case kind == aboutQuestion:
 		_, err := questionOf(request.GetPayload().GetText()).answerIn(decision)
 		return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
@@ -57,8 +58,18 @@ func (c *call) local() bool {
 	return c.tool != nil && c.tool.Builtin && !usesSandbox(c.tool) && c.tool.Name != workflow.SaveResult
 }
 
+// input is what the call's tool is given. That of `prepare` has the whole conversation, so a journal
+// that kept it would grow with the square of the turns.
+func (c *call) input() *corev1.Json {
+	if toolOf(c.start).GetPurpose() == forPrepare {
+		a := c.step.kind.(*agentStep).agentOf(c)
+		return &corev1.Json{Text: turnView{a, a.previous, a.turn.index}.json()}
+	}
+	return toolOf(c.start).GetArguments()
+}
+
 func (c *call) arguments() fields {
-	return decoded[fields](toolOf(c.start).GetArguments().GetText())
+	return decoded[fields](c.input().GetText())
 }
 
 // executor is the service that makes the call. Workers and child runs are the scheduler's.

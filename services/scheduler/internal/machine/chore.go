@@ -93,7 +93,7 @@ func (s *State) abandon(c *call) {
 func (s *State) childOf(c *call) *Child {
 	above := s.started.GetParent()
 	return &Child{Ticket: ticketOf(c.start), ID: c.child(), Ref: c.tool.Workflow, Started: &eventv1.RunStarted{
-		Input: toolOf(c.start).GetArguments(), Attachments: s.started.GetAttachments(),
+		Input: c.input(), Attachments: s.started.GetAttachments(),
 		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(),
 		Parent: &eventv1.Parent{
 			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: cmp.Or(above.GetRootRunId(), s.id), Depth: above.GetDepth() + 1,

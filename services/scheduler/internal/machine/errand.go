@@ -27,13 +27,13 @@ type errand struct {
 }
 
 // errand starts the latest turn's errand of an id, unless it has been, and is nil until that has ended.
-func (a *agent) errand(t *transition, id, purpose string, tool *workflow.Tool, arguments func() string) *errand {
+func (a *agent) errand(t *transition, id, purpose string, tool *workflow.Tool, arguments string) *errand {
 	if done := a.turn.errands[id]; done != nil || a.step.call(id) != nil || !t.hasSlot() {
 		return done
 	}
 	e := a.event()
 	e.Call = t.nextAttempt(id)
-	t.startTool(e, tool, &eventv1.ToolStarted{Purpose: purpose, Arguments: &corev1.Json{Text: arguments()}})
+	t.startTool(e, tool, &eventv1.ToolStarted{Purpose: purpose, Arguments: &corev1.Json{Text: arguments}})
 	return nil
 }
 
@@ -66,8 +66,10 @@ func (e *errand) blame(what string) *corev1.Error {
 }
 
 func (a *agent) errandTool(started *eventv1.ToolStarted) *workflow.Tool {
-	tools := []*workflow.Tool{workflow.Builtin(workflow.SaveResult)}
+	var tools []*workflow.Tool
 	switch started.GetPurpose() {
+	case forSave:
+		return workflow.Builtin(workflow.SaveResult)
 	case forList:
 		for _, grant := range a.definition.Grants {
 			tools = append(tools, grant.Server.List)

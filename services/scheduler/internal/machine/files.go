@@ -27,6 +27,7 @@ func (s *State) addFiles(files []*corev1.File) {
 		if s.fileNames[file.GetName()] == nil {
 			s.files = append(s.files, file)
 			put(&s.fileNames, file.GetName(), file)
+			put(&s.fileIDs, file.GetId(), file)
 		}
 	}
 }
@@ -96,15 +97,19 @@ func (s *State) fileOf(item string) (*corev1.File, error) {
 	return &corev1.File{Id: given.ID, Name: given.Name, MimeType: given.MimeType, Size: given.Size}, nil
 }
 
-// named returns a file under a name that neither the run nor some others have given to another.
+// named returns a file under a name that neither the run nor some others have given to another. Where
+// its own is taken, it keeps the one that it has been given, or adds its place in the folder.
 func (s *State) named(file *corev1.File, others []*corev1.File) *corev1.File {
 	name, extension := file.GetName(), path.Ext(file.GetName())
-	for n := 2; ; n++ {
+	for place := len(s.files) + len(others) + 1; ; place++ {
 		holder := s.fileNames[name]
 		if (holder == nil || holder.GetId() == file.GetId()) && !slices.ContainsFunc(others, func(f *corev1.File) bool { return f.GetName() == name }) {
 			return &corev1.File{Id: file.GetId(), Name: name, MimeType: file.GetMimeType(), Size: file.GetSize()}
 		}
-		name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(file.GetName(), extension), n, extension)
+		if known := s.fileIDs[file.GetId()]; known != nil {
+			return known
+		}
+		name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(file.GetName(), extension), place, extension)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -21,8 +20,9 @@ type gate struct {
 	next   int
 	ruling workflow.Ruling
 	reason string
-	// approved is set once a person has let the value pass, and changed once anyone has replaced it.
-	approved, changed bool
+	// approved is set once a person has let the value pass, changed once anyone has replaced it, and
+	// edited if that was the person.
+	approved, changed, edited bool
 }
 
 // side returns the gate of a phase, and the value that passes it.
@@ -51,7 +51,7 @@ func (c *toolCall) foldDecision(phase string, decision *eventv1.ApprovalResolved
 	case decision.GetDecision() == eventv1.Decision_DECISION_REJECTED, decision.GetDecision() == eventv1.Decision_DECISION_REVISED && data == "":
 		g.ruling, g.reason = workflow.Deny, "it was "+rejection(decision)
 	case data != "" && data != *value:
-		g.approved, g.changed, *value = true, true, data
+		g.approved, g.changed, g.edited, *value = true, true, true, data
 	default:
 		g.approved = true
 	}
@@ -64,7 +64,8 @@ func (a *agent) pass(t *transition, c *toolCall, phase string) bool {
 	if phase == beforeTool {
 		hooks, request = a.definition.BeforeTool, &eventv1.ApprovalRequested{Kind: aboutTool, Message: "May the agent %s call %s with these arguments?"}
 	}
-	for i := g.next; i < len(hooks) && g.ruling == ""; i++ {
+	// A person has the last word, so what they approved is what passes.
+	for i := g.next; i < len(hooks) && g.ruling == "" && !g.approved; i++ {
 		if !a.consult(t, c, phase, i, hooks[i]) {
 			return false
 		}
@@ -93,12 +94,13 @@ func (a *agent) askAbout(t *transition, c *toolCall, request *eventv1.ApprovalRe
 }
 
 // consult has a hook rule, if it applies, and reports false while its tool has not answered. A hook
-// that fails denies, since it may be what stands between a model and a payment.
+// that fails denies, since it may be what stands between a model and a payment. The model is not told
+// the error, which may quote what the hook was to keep from it.
 func (a *agent) consult(t *transition, c *toolCall, phase string, index int, hook *workflow.Hook) bool {
 	written := c.written()
 	written.Agent = a.name
-	variables := a.step.variables()
-	variables["call"] = expr.FromJSON(jsontext.Of(written))
+	call, variables := jsontext.Of(written), a.step.variables()
+	variables["call"] = expr.FromJSON(call)
 
 	var hooked *eventv1.ToolHooked
 	applies, err := hook.When.Holds(variables)
@@ -109,17 +111,17 @@ func (a *agent) consult(t *transition, c *toolCall, phase string, index int, hoo
 	case hook.Tool == nil:
 		hooked, err = rulingOf(hook, variables)
 	default:
-		done := a.errand(t, fmt.Sprintf("%s/%s/%d", c.id, phase, index), phase, hook.Tool, func() string { return jsontext.Of(written) })
+		done := a.errand(t, fmt.Sprintf("%s/%s/%d", c.id, phase, index), phase, hook.Tool, call)
 		if done == nil {
 			return false
 		}
 		hooked, err = rulingIn(done)
 	}
-	if err == nil && phase == beforeTool && hooked.GetValue() != nil && !strings.HasPrefix(hooked.GetValue().GetText(), "{") {
-		err = errors.New("the changed arguments are no object")
+	if err == nil && phase == beforeTool && hooked.GetValue() != nil {
+		err = a.checkArguments(t.State, c.asked.GetName(), hooked.GetValue().GetText())
 	}
 	if err != nil {
-		hooked = &eventv1.ToolHooked{Action: string(workflow.Deny), Reason: fmt.Sprintf("the hook %s[%d] failed: %.2000s", phase, index, err)}
+		hooked = &eventv1.ToolHooked{Action: string(workflow.Deny), Reason: fmt.Sprintf("the hook %s[%d] failed", phase, index), Error: fmt.Sprintf("%.2000s", err)}
 	} else if hooked.GetAction() == string(workflow.Deny) && hooked.GetReason() == "" {
 		hooked.Reason = "a policy does not allow it"
 	}

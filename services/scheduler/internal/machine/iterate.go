@@ -19,6 +19,8 @@ type round struct {
 	// latest one's report.
 	ended, from int32
 	last        string
+	// answer is the text of the latest turn but those for a report, if it called no tool.
+	answer string
 }
 
 // count is part of the fold.
@@ -51,11 +53,10 @@ func (a *agent) iterated(stop string) sequel {
 	if a.definition.Iterations == 0 || slices.Contains([]string{onTool, onExpression, onTokens, onRefusal}, stop) {
 		return sequel{stop: stop}
 	}
-	s, signal := sequel{iteration: &eventv1.AgentIteration{Index: a.round.ended}}, ""
-	for _, c := range a.turn.toolCalls {
-		if c.asked.GetName() == workflow.ReportStatus && c.succeeded() {
-			s.iteration.Report, signal = &corev1.Json{Text: c.arguments}, decoded[fields](c.arguments).text("exit_signal")
-		}
+	report := a.report()
+	s, signal := sequel{iteration: &eventv1.AgentIteration{Index: a.round.ended}}, decoded[fields](report).text("exit_signal")
+	if report != "" {
+		s.iteration.Report = &corev1.Json{Text: report}
 	}
 	switch {
 	case signal == "" && stop == "" && a.turn.reason != forReport:
@@ -71,4 +72,14 @@ func (a *agent) iterated(stop string) sequel {
 		s.request = fmt.Sprintf("Round %d of at most %d begins. Go on with the task.", a.round.ended+2-a.round.from, a.definition.Iterations)
 	}
 	return s
+}
+
+// report returns the latest turn's last status report, or is empty.
+func (a *agent) report() string {
+	for _, c := range slices.Backward(a.turn.toolCalls) {
+		if c.asked.GetName() == workflow.ReportStatus && c.succeeded() {
+			return c.arguments
+		}
+	}
+	return ""
 }

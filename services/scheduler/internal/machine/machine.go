@@ -56,9 +56,9 @@ type State struct {
 	metadata []jsontext.Member
 	slot     slot
 	sandbox  sandboxUse
-	// files are those of /mnt/files, in their order and by name.
-	files     []*corev1.File
-	fileNames map[string]*corev1.File
+	// files are those of /mnt/files, in their order, by name and by id.
+	files              []*corev1.File
+	fileNames, fileIDs map[string]*corev1.File
 	// catalogs has the tools of each MCP server that has listed them, and mail the agents' mailboxes.
 	catalogs map[*workflow.Server][]*workflow.Tool
 	mail     map[string][]letter

@@ -21,13 +21,15 @@ type letter struct {
 }
 
 func (s *State) foldMail(a *agent, e *eventv1.Event) {
+	addresses := a.addresses(s)
 	if sent := e.GetAgentMailSent(); sent != nil {
 		put(&s.mail, sent.GetTo(), append(s.mail[sent.GetTo()], letter{e.GetSeq(), jsontext.Object(
-			member("from", jsontext.Of(a.name)), member("from_id", jsontext.Of(a.id)), member("kind", jsontext.Of(sent.GetKind())), member("body", sent.GetBody().GetText()),
+			member("from", jsontext.Of(a.name)), member("from_id", jsontext.Of(addresses[len(addresses)-1])),
+			member("kind", jsontext.Of(sent.GetKind())), member("body", sent.GetBody().GetText()),
 		)}))
 		return
 	}
-	for _, address := range a.addresses() {
+	for _, address := range addresses {
 		s.mail[address] = slices.DeleteFunc(s.mail[address], func(l letter) bool { return slices.Contains(e.GetAgentMailRead().GetSeqs(), l.seq) })
 		if len(s.mail[address]) == 0 {
 			delete(s.mail, address)
@@ -35,8 +37,12 @@ func (s *State) foldMail(a *agent, e *eventv1.Event) {
 	}
 }
 
-func (a *agent) addresses() []string {
-	return slices.Compact([]string{a.name, a.id})
+// addresses ends with the most exact. A step may have the name of an agent, which then has that address.
+func (a *agent) addresses(s *State) []string {
+	if a.id == a.name || s.definition.Agent(a.id) != nil {
+		return []string{a.name}
+	}
+	return []string{a.name, a.id}
 }
 
 // recipient returns the definition behind an address, or nil.
@@ -92,7 +98,7 @@ func (a *agent) sendMessage(t *transition, open *call) {
 // readMessages serves a `read_messages` call. It takes as many as the model can be shown.
 func (a *agent) readMessages(t *transition, open *call) {
 	var letters []letter
-	for _, address := range a.addresses() {
+	for _, address := range a.addresses(t.State) {
 		letters = append(letters, t.mail[address]...)
 	}
 	if len(letters) == 0 && a.waitsForMail(t, open) {

@@ -2,10 +2,14 @@ package machine
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -15,16 +19,30 @@ import (
 func (a *agent) listTools(t *transition) (waits bool, err *corev1.Error) {
 	for _, grant := range a.definition.Grants {
 		id := a.listID(grant.Server)
-		if _, known := t.catalogs[grant.Server]; known && a.step.call(id) == nil {
+		if catalog, known := t.catalogs[grant.Server]; known && a.step.call(id) == nil {
+			if err := a.checkNames(grant, namesOf(catalog)); err != nil {
+				return false, err
+			}
 			continue
 		}
-		done := a.errand(t, id, forList, grant.Server.List, func() string { return jsontext.Object() })
+		done := a.errand(t, id, forList, grant.Server.List, jsontext.Object())
 		if err := done.blame("listing the tools of the MCP server " + grant.Server.Name); err != nil {
 			return false, err
 		}
 		waits = true
 	}
 	return waits, nil
+}
+
+// checkNames finds what registration could not: a misspelt tool, which in `require_approval` would
+// leave the real one ungated.
+func (a *agent) checkNames(grant workflow.Grant, listed []string) *corev1.Error {
+	for _, name := range slices.Concat(grant.Patterns, a.definition.RequireApproval) {
+		if strings.HasPrefix(name, grant.Server.Name+".") && !strings.Contains(name, "*") && !slices.Contains(listed, name) {
+			return fault.Workflow(fault.ToolFailed, "the MCP server %s has no tool %q; %s", grant.Server.Name, name, yamldoc.Hint(name, listed))
+		}
+	}
+	return nil
 }
 
 func (a *agent) listID(server *workflow.Server) string {

@@ -10,7 +10,6 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/expr"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
@@ -47,9 +46,7 @@ func (a *agent) spawn(t *transition) *corev1.Error {
 
 // open emits agent.spawned and the first messages, of which the last is the task.
 func (a *agent) open(t *transition, spawned *eventv1.AgentSpawned, system string, messages ...*modelv1.Message) {
-	if system != "" {
-		messages = append([]*modelv1.Message{textMessage(modelv1.Role_ROLE_SYSTEM, system)}, messages...)
-	}
+	messages = withSystem(system, messages)
 	spawned.Name, spawned.Model = a.name, cmp.Or(t.started.GetModel(), a.definition.Model)
 	spawned.TaskSeq = t.seq + 1 + int64(len(messages))
 	e := a.event()
@@ -69,7 +66,12 @@ func (a *agent) system(s *State, definition *workflow.Agent, name string, files 
 	} else if own, err = definition.System.Text(a.step.variables()); err != nil {
 		return "", err
 	}
-	return paragraphs(own, filesNotice(files), iterationNotice(definition), outputNotice(definition)), nil
+	return withNotices(own, definition, files), nil
+}
+
+// withNotices adds to an author's system prompt what the agent's other keys need the model to know.
+func withNotices(system string, definition *workflow.Agent, files []*corev1.File) string {
+	return paragraphs(system, filesNotice(files), iterationNotice(definition), outputNotice(definition))
 }
 
 func paragraphs(texts ...string) string {
@@ -94,7 +96,7 @@ func (a *agent) task(variables expr.Variables) ([]*modelv1.Message, error) {
 	list, err := a.step.delegate.Messages.JSON(variables)
 	var written []writtenMessage
 	if err == nil {
-		written, err = readMessages(list)
+		written, err = readMessages(list, nil)
 	}
 	if err == nil && written[len(written)-1].Role != "user" {
 		err = errors.New("the last one must be the user's")
@@ -107,48 +109,4 @@ func (a *agent) task(variables expr.Variables) ([]*modelv1.Message, error) {
 		messages[i] = message.proto()
 	}
 	return messages, nil
-}
-
-// writtenMessage is a message as workflows read and write it.
-type writtenMessage struct {
-	// Index is the place of a message that the conversation has.
-	Index     *int          `json:"index,omitempty"`
-	Role      string        `json:"role"`
-	Content   string        `json:"content"`
-	ToolCalls []writtenCall `json:"tool_calls,omitempty"`
-}
-
-var roles = map[string]modelv1.Role{"user": modelv1.Role_ROLE_USER, "assistant": modelv1.Role_ROLE_ASSISTANT}
-
-func readMessages(list string) ([]writtenMessage, error) {
-	messages, err := decode[[]writtenMessage](list)
-	if err != nil || len(messages) == 0 {
-		return nil, fmt.Errorf(`expected a list like [{role: user, content: "…"}], found %.80s`, list)
-	}
-	for i, message := range messages {
-		if _, known := roles[message.Role]; !known {
-			return nil, fmt.Errorf("the role of the message %d is %s, and must be user or assistant", i, jsontext.Of(message.Role))
-		}
-	}
-	return messages, nil
-}
-
-func (m writtenMessage) proto() *modelv1.Message {
-	return textMessage(roles[m.Role], m.Content)
-}
-
-func textMessage(role modelv1.Role, text string) *modelv1.Message {
-	return &modelv1.Message{Role: role, Parts: []*modelv1.Part{textPart(text)}}
-}
-
-func textPart(text string) *modelv1.Part {
-	return &modelv1.Part{Content: &modelv1.Part_Text{Text: text}}
-}
-
-func textOf(message *modelv1.Message) string {
-	var text strings.Builder
-	for _, part := range message.GetParts() {
-		text.WriteString(part.GetText())
-	}
-	return text.String()
 }

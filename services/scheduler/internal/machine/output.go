@@ -87,13 +87,13 @@ func jsonIn(text string) (string, error) {
 	return value, err
 }
 
-// text is the final answer's. An agent that stopped on a tool call has none, and gives the last that
-// it said, or else its report's summary.
+// text is the final answer's. An agent that stopped on a tool call has none, and gives what it said
+// with that, or else its report's summary, or else the last that it said.
 func (a *agent) text() string {
-	if len(a.turn.toolCalls) == 0 {
-		return a.turn.text
+	if a.round.answer != "" || len(a.turn.toolCalls) == 0 {
+		return cmp.Or(a.round.answer, a.turn.text)
 	}
-	return cmp.Or(a.turn.text, decoded[fields](a.round.last).text("summary"), a.said)
+	return cmp.Or(a.turn.text, decoded[fields](cmp.Or(a.report(), a.round.last)).text("summary"), a.said)
 }
 
 // result is the output of a settled agent's step.

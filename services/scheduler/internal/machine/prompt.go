@@ -25,16 +25,24 @@ func (a *agent) request(s *State, c *call) Call {
 }
 
 func (a *agent) prompt(s *State) *gatewayv1.Prompt {
-	prompt := &gatewayv1.Prompt{Messages: slices.Clip(a.messages), Options: a.options()}
+	tools := a.tools(s)
+	prompt := &gatewayv1.Prompt{Messages: slices.Clip(a.messages), Options: a.options(namesOf(tools))}
 	if prepared := a.turn.prepared; prepared != nil && prepared.System != nil {
-		prompt.Messages = slices.Concat([]*modelv1.Message{textMessage(modelv1.Role_ROLE_SYSTEM, prepared.GetSystem())}, withoutSystem(a.messages))
+		prompt.Messages = withSystem(withNotices(prepared.GetSystem(), a.definition, a.step.lead.files), withoutSystem(prompt.Messages))
 	}
-	for _, tool := range a.tools(s) {
+	for _, tool := range tools {
 		prompt.Tools = append(prompt.Tools, &gatewayv1.Tool{
 			Name: tool.Name, Description: tool.Description, InputSchema: &corev1.Json{Text: cmp.Or(tool.Input.Text(), `{"type":"object"}`)},
 		})
 	}
 	return prompt
+}
+
+func withSystem(system string, messages []*modelv1.Message) []*modelv1.Message {
+	if system == "" {
+		return messages
+	}
+	return slices.Concat([]*modelv1.Message{textMessage(modelv1.Role_ROLE_SYSTEM, system)}, messages)
 }
 
 func withoutSystem(messages []*modelv1.Message) []*modelv1.Message {
@@ -55,7 +63,9 @@ func (a *agent) tools(s *State) []*workflow.Tool {
 		}
 	}
 	if a.turn.prepared.GetNarrowed() {
-		tools = slices.DeleteFunc(tools, func(tool *workflow.Tool) bool { return !matchesAny(a.turn.prepared.GetTools(), tool.Name) })
+		tools = slices.DeleteFunc(tools, func(tool *workflow.Tool) bool {
+			return tool != workflow.Builtin(workflow.ReportStatus) && !matchesAny(a.turn.prepared.GetTools(), tool.Name)
+		})
 	}
 	if reader := workflow.Builtin(workflow.ReadFile); len(a.saved) > 0 && !slices.Contains(tools, reader) {
 		tools = append(tools, reader)
@@ -76,7 +86,16 @@ func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(p string) bool { return pattern.Match(p, name) })
 }
 
-func (a *agent) options() *gatewayv1.Options {
+func namesOf(tools []*workflow.Tool) []string {
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.Name
+	}
+	return names
+}
+
+// options are those of the latest turn, in which some tools are offered.
+func (a *agent) options(offered []string) *gatewayv1.Options {
 	set := a.definition.Options
 	options := &gatewayv1.Options{
 		MaxOutputTokens: set.MaxOutputTokens, Temperature: set.Temperature, TopP: set.TopP, Stop: set.Stop, Seed: set.Seed,
@@ -88,13 +107,13 @@ func (a *agent) options() *gatewayv1.Options {
 	switch {
 	case set.ToolChoice == workflow.ToolsNone || a.turn.reason == forRepair:
 		options.ToolChoice = gatewayv1.ToolChoice_TOOL_CHOICE_NONE
-	case a.forced(a.turn) && set.ToolChoice == workflow.ToolsRequired:
+	case a.forced(a.turn) && set.ToolChoice == workflow.ToolsRequired && len(offered) > 0:
 		options.ToolChoice = gatewayv1.ToolChoice_TOOL_CHOICE_REQUIRED
-	case a.forced(a.turn):
+	case a.forced(a.turn) && slices.Contains(offered, set.ToolChoice):
 		options.ToolChoice, options.RequiredTool = gatewayv1.ToolChoice_TOOL_CHOICE_REQUIRED, set.ToolChoice
 	}
 	// A model that is held to JSON cannot call tools on every server, and providers hold it only to objects.
-	mayCall := len(a.definition.Tools)+len(a.definition.Grants) > 0 && options.GetToolChoice() != gatewayv1.ToolChoice_TOOL_CHOICE_NONE
+	mayCall := len(offered) > 0 && options.GetToolChoice() != gatewayv1.ToolChoice_TOOL_CHOICE_NONE
 	switch schema := a.definition.OutputSchema.Text(); {
 	case !a.definition.JSONOutput || mayCall:
 	case schema == "":

@@ -20,7 +20,7 @@ import (
 const (
 	// longestPreview is how much a model is shown of a result that it can read in a file.
 	longestPreview = 8 * units.KiB
-	// longestReplacement bounds what a hook puts in the place of an error.
+	// longestReplacement bounds an error, and what a hook puts in its place.
 	longestReplacement = 64 * units.KiB
 )
 
@@ -43,7 +43,7 @@ func (a *agent) foldResults(cutShort bool) {
 			a.saved = append(a.saved, c.savedPath)
 		}
 		// What is only read is no product of the step.
-		if c.asked.GetName() != workflow.ReadFile {
+		if c.asked.GetName() != workflow.ReadFile && c.after.ruling != workflow.Deny {
 			a.attachments = append(a.attachments, c.attachments...)
 		}
 		message.Parts = append(message.Parts, &modelv1.Part{Content: &modelv1.Part_ToolResult{ToolResult: result}})
@@ -61,14 +61,14 @@ func (c *toolCall) told() string {
 	case c.after.ruling == workflow.Deny:
 		text = fmt.Sprintf("The call to %s was made, and its result is withheld: %s", name, c.after.reason)
 	case c.result == "":
-		text = fmt.Sprintf("The call to %s failed: %s", name, c.failure)
+		text = fmt.Sprintf("The call to %s failed: %s", name, shorten(c.failure, longestReplacement, ""))
 	case c.savedPath != "":
 		text = shorten(plain(c.result), min(c.limit, longestPreview), fmt.Sprintf(" All of it is in %s, which %s can read.", c.savedPath, workflow.ReadFile))
 	default:
 		text = shorten(plain(c.result), cmp.Or(c.limit, longestReplacement), "")
 	}
 	// A hook may add what the model is not to see, so only a person's change is told.
-	if c.before.approved && c.before.changed {
+	if c.before.edited {
 		text += "\n[A person approved the call with these arguments: " + shorten(c.arguments, longestPreview, "") + "]"
 	}
 	return text
@@ -98,7 +98,7 @@ func (a *agent) save(t *transition, c *toolCall) bool {
 	if c.limit == 0 || units.Size(len(c.result)) <= c.limit || c.after.ruling == workflow.Deny || units.Size(len(plain(c.result))) <= c.limit {
 		return true
 	}
-	return a.errand(t, c.id+"/"+forSave, forSave, workflow.Builtin(workflow.SaveResult), func() string { return jsontext.Object() }) != nil
+	return a.errand(t, c.id+"/"+forSave, forSave, workflow.Builtin(workflow.SaveResult), jsontext.Object()) != nil
 }
 
 // saving returns the call whose result an errand of an id saves, or nil.
@@ -158,8 +158,12 @@ func (c *toolCall) outcomeName() string {
 }
 
 func (c *toolCall) written() writtenCall {
-	written := writtenCall{Name: c.asked.GetName(), Args: json.RawMessage(c.arguments), Outcome: c.outcomeName(), Error: c.failure}
-	if c.result != "" && c.after.ruling != workflow.Deny {
+	written := writtenCall{Name: c.asked.GetName(), Args: json.RawMessage(c.arguments), Outcome: c.outcomeName()}
+	switch {
+	case c.after.ruling == workflow.Deny:
+	case c.result == "":
+		written.Error = c.failure
+	default:
 		written.Result = json.RawMessage(c.result)
 	}
 	return written

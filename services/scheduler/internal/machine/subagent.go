@@ -8,6 +8,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -24,7 +25,10 @@ func (a *agent) delegateTask(t *transition, c *toolCall, open *call) {
 	if !sub.advance(t) {
 		return
 	}
-	if err := sub.settled.GetError(); err != nil {
+	if err := sub.settled.GetError(); err.GetKind() == fault.KindEngine {
+		t.failCall(open, &eventv1.CallFailed{Error: err})
+		return
+	} else if err != nil {
 		t.refuseCall(open, eventv1.Outcome_OUTCOME_TOOL_ERROR, "the agent %s failed: %s", sub.name, err.GetMessage())
 		return
 	}

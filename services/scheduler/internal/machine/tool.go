@@ -84,7 +84,7 @@ var interpreters = map[string][]string{
 
 func (s *State) toolRequest(c *call) Call {
 	tool, timeout := c.tool, c.step.kind.(toolUser).toolTimeout(c)
-	arguments := toolOf(c.start).GetArguments()
+	arguments := c.input()
 	// The arguments count, because a step that is retried may come to the same place with others. A
 	// revision makes new calls even with the same.
 	sum := digest(s.id, c.id(), arguments.GetText(), c.step.nearestReview().seq)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
@@ -29,8 +30,9 @@ type toolCall struct {
 
 	startTime, endTime time.Time
 	outcome            eventv1.Outcome
-	// failure is what went wrong with a call that has no result.
+	// failure is what went wrong with a call that has no result, and unfit is set if that was its arguments.
 	failure     string
+	unfit       bool
 	attachments []*corev1.File
 	// limit is how much of the result the model is shown, and savedPath where the whole is if that is more.
 	limit     units.Size
@@ -52,6 +54,7 @@ func (a *agent) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 	case *eventv1.Event_ToolFailed:
 		if failure := lastFailureOf(e); failure != nil {
 			c.endTime, c.outcome, c.failure = s.time, failure.GetOutcome(), failure.GetError().GetMessage()
+			c.unfit = c.outcome == eventv1.Outcome_OUTCOME_FAILED && failure.GetError().GetCode() == string(fault.InvalidInput)
 			// A model can mend its own mistakes, but not the mesh, and must not answer without it.
 			if err := failure.GetError(); err.GetKind() == fault.KindEngine && err.GetCode() != string(fault.Interrupted) {
 				a.turn.failure = err
@@ -82,17 +85,11 @@ func (a *agent) advanceToolCall(t *transition, c *toolCall, position int) bool {
 // at once, so that it has a record like any other.
 func (a *agent) startToolCall(t *transition, c *toolCall, position int) {
 	outcome, err := a.check(t.State, c, position)
-	if err == nil {
-		if !a.pass(t, c, beforeTool) {
-			return
-		}
-		// A hook may have changed the arguments.
-		if outcome, err = a.check(t.State, c, position); c.before.ruling == workflow.Deny {
-			outcome, err = eventv1.Outcome_OUTCOME_DENIED, errors.New(c.before.reason)
-		}
-	}
-	if !t.hasSlot() {
+	if err == nil && !a.pass(t, c, beforeTool) || !t.hasSlot() {
 		return
+	}
+	if c.before.ruling == workflow.Deny {
+		outcome, err = eventv1.Outcome_OUTCOME_DENIED, fault.Workflow(fault.ToolFailed, "%s", c.before.reason)
 	}
 	e, started := a.event(), &eventv1.ToolStarted{Name: c.asked.GetName(), Arguments: &corev1.Json{Text: c.arguments}}
 	if e.Call = t.nextAttempt(c.id); err == nil {
@@ -101,28 +98,36 @@ func (a *agent) startToolCall(t *transition, c *toolCall, position int) {
 	}
 	e.Payload = &eventv1.Event_ToolStarted{ToolStarted: started}
 	t.emit(e)
-	t.refuseCall(a.step.call(c.id), outcome, "%v", err)
+	t.failCall(a.step.call(c.id), &eventv1.CallFailed{Outcome: outcome, Error: err})
 }
 
-func (a *agent) check(s *State, c *toolCall, position int) (eventv1.Outcome, error) {
-	name := c.asked.GetName()
-	switch tool := a.tool(s, name); {
+// check says why a call cannot be made as the model asked for it, if it cannot.
+func (a *agent) check(s *State, c *toolCall, position int) (eventv1.Outcome, *corev1.Error) {
+	switch name := c.asked.GetName(); {
 	case position >= mostCalls:
-		return eventv1.Outcome_OUTCOME_DENIED, fmt.Errorf("one turn may make %d calls", mostCalls)
+		return eventv1.Outcome_OUTCOME_DENIED, fault.Workflow(fault.ToolFailed, "one turn may make %d calls", mostCalls)
 	case a.turn.reason == forRepair:
-		return eventv1.Outcome_OUTCOME_DENIED, errors.New("only the final answer is wanted now")
-	case tool == nil:
-		var names []string
-		for _, tool := range a.tools(s) {
-			names = append(names, tool.Name)
-		}
-		return eventv1.Outcome_OUTCOME_NOT_FOUND, fmt.Errorf("unknown tool %.100q; %s", name, yamldoc.Hint(name, names))
+		return eventv1.Outcome_OUTCOME_DENIED, fault.Workflow(fault.ToolFailed, "only the final answer is wanted now")
+	case a.tool(s, name) == nil:
+		return eventv1.Outcome_OUTCOME_NOT_FOUND, fault.Workflow(fault.ToolFailed, "unknown tool %.100q; %s", name, yamldoc.Hint(name, namesOf(a.tools(s))))
 	case c.asked.GetMalformedArguments() != "":
-		return eventv1.Outcome_OUTCOME_FAILED, fmt.Errorf("the arguments are not a whole JSON object: %.200s", c.asked.GetMalformedArguments())
-	case tool == workflow.Builtin(workflow.ReadFile) && !a.mayRead(decoded[fields](c.arguments).text("path")):
-		return eventv1.Outcome_OUTCOME_DENIED, fmt.Errorf("only saved results may be read, such as %s", a.saved[len(a.saved)-1])
+		return eventv1.Outcome_OUTCOME_FAILED, fault.Workflow(fault.InvalidInput, "the arguments are not a whole JSON object: %.200s", c.asked.GetMalformedArguments())
+	}
+	if err := a.checkArguments(s, c.asked.GetName(), c.asked.GetArguments().GetText()); err != nil {
+		return eventv1.Outcome_OUTCOME_FAILED, fault.Workflow(fault.InvalidInput, "%v", err)
+	}
+	return eventv1.Outcome_OUTCOME_UNSPECIFIED, nil
+}
+
+// checkArguments holds those of a model, a hook and a person to the same rules.
+func (a *agent) checkArguments(s *State, name, arguments string) error {
+	switch tool := a.tool(s, name); {
+	case !strings.HasPrefix(arguments, "{"):
+		return errors.New("a call's arguments must be an object")
+	case tool == workflow.Builtin(workflow.ReadFile) && !a.mayRead(decoded[fields](arguments).text("path")):
+		return fmt.Errorf("only saved results may be read, such as %s", a.saved[len(a.saved)-1])
 	default:
-		return eventv1.Outcome_OUTCOME_FAILED, checkArguments(tool, c.arguments)
+		return checkArguments(tool, arguments)
 	}
 }
 
@@ -150,7 +155,7 @@ func (a *agent) serve(t *transition, c *toolCall, open *call) {
 
 // ran reports whether the call got past its first gate.
 func (c *toolCall) ran() bool {
-	return c.before.ruling != workflow.Deny && c.outcome != eventv1.Outcome_OUTCOME_NOT_FOUND && c.outcome != eventv1.Outcome_OUTCOME_DENIED
+	return !c.unfit && c.before.ruling != workflow.Deny && c.outcome != eventv1.Outcome_OUTCOME_NOT_FOUND && c.outcome != eventv1.Outcome_OUTCOME_DENIED
 }
 
 func (c *toolCall) succeeded() bool {

@@ -90,6 +90,13 @@ func (a *agent) foldAnswer(answer *modelv1.Message) {
 			a.turn.toolCalls = append(a.turn.toolCalls, &toolCall{id: id, asked: asked, arguments: asked.GetArguments().GetText()})
 		}
 	}
+	switch {
+	case a.turn.reason == forReport:
+	case len(a.turn.toolCalls) == 0:
+		a.round.answer = a.turn.text
+	default:
+		a.round.answer = ""
+	}
 }
 
 // callID returns the id of one of the latest turn's calls.
