@@ -30,7 +30,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Where an agent stands. A retry or a revision of its step brings an ended one back.
+// Where an agent stands. Error and terminated are final.
 type AgentState int32
 
 const (
@@ -99,7 +99,7 @@ func (AgentState) EnumDescriptor() ([]byte, []int) {
 	return file_runmesh_agent_v1_agent_proto_rawDescGZIP(), []int{0}
 }
 
-// One agent of a run, over all the attempts and revisions of its step.
+// One agent of a run. A revision has it go on, and a retry starts another with the same id.
 type Agent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its step's path, or for a sub-agent an id like PARENT/NAME[0].
@@ -125,7 +125,9 @@ type Agent struct {
 	// When its last event happened.
 	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
 	// When it ended.
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// The number of the event with which it began, which tells it from others with its id.
+	StartSeq      int64 `protobuf:"varint,13,opt,name=start_seq,json=startSeq,proto3" json:"start_seq,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,6 +244,13 @@ func (x *Agent) GetEndTime() *timestamppb.Timestamp {
 		return x.EndTime
 	}
 	return nil
+}
+
+func (x *Agent) GetStartSeq() int64 {
+	if x != nil {
+		return x.StartSeq
+	}
+	return 0
 }
 
 // How an agent has fared.
@@ -782,7 +791,9 @@ type GetAgentRequest struct {
 	// The most entries to return: 1,000 when 0, and never more. A page of large ones is shorter.
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The previous reply's next_page_token.
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Which of the agents with this id, by its start_seq. 0 means the latest.
+	StartSeq      int64 `protobuf:"varint,5,opt,name=start_seq,json=startSeq,proto3" json:"start_seq,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -843,6 +854,13 @@ func (x *GetAgentRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *GetAgentRequest) GetStartSeq() int64 {
+	if x != nil {
+		return x.StartSeq
+	}
+	return 0
 }
 
 // The reply of GetAgent.
@@ -913,7 +931,7 @@ var File_runmesh_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_runmesh_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/agent/v1/agent.proto\x12\x10runmesh.agent.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a\x1erunmesh/model/v1/message.proto\"\xbc\x03\n" +
+	"\x1crunmesh/agent/v1/agent.proto\x12\x10runmesh.agent.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a\x1erunmesh/model/v1/message.proto\"\xd9\x03\n" +
 	"\x05Agent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x12\n" +
@@ -930,7 +948,8 @@ const file_runmesh_agent_v1_agent_proto_rawDesc = "" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"updateTime\x125\n" +
-	"\bend_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\x8e\x02\n" +
+	"\bend_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x1b\n" +
+	"\tstart_seq\x18\r \x01(\x03R\bstartSeq\"\x8e\x02\n" +
 	"\x06Health\x121\n" +
 	"\x06uptime\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06uptime\x12\x16\n" +
 	"\x06errors\x18\x02 \x01(\x05R\x06errors\x125\n" +
@@ -974,13 +993,14 @@ const file_runmesh_agent_v1_agent_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\"m\n" +
 	"\x12ListAgentsResponse\x12/\n" +
 	"\x06agents\x18\x01 \x03(\v2\x17.runmesh.agent.v1.AgentR\x06agents\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x97\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xbd\x01\n" +
 	"\x0fGetAgentRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x16\n" +
 	"\x02id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12$\n" +
 	"\tpage_size\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\"\xa2\x01\n" +
+	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\x12$\n" +
+	"\tstart_seq\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\bstartSeq\"\xa2\x01\n" +
 	"\x10GetAgentResponse\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.runmesh.agent.v1.AgentR\x05agent\x127\n" +
 	"\n" +
