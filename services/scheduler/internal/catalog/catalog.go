@@ -5,6 +5,8 @@
 //	TENANT.NAME.digest.DIGEST      never changes
 //	TENANT.NAME.version.HEX(LABEL) never changes
 //	TENANT.NAME.latest
+//
+// The ready-made patterns come from the build, and get only the first key, once a run needs it.
 package catalog
 
 import (
@@ -35,10 +37,11 @@ const cachedDefinitions = 256
 
 // Catalog is safe for concurrent use, by any number of schedulers.
 type Catalog struct {
-	keys   jetstream.KeyValue
-	blobs  *blob.Store
-	limits config.Limits
-	parsed *lru.Cache[string, *workflow.Workflow]
+	keys     jetstream.KeyValue
+	blobs    *blob.Store
+	limits   config.Limits
+	parsed   *lru.Cache[string, *workflow.Workflow]
+	patterns func() map[string]workflow.Pattern
 }
 
 // Open binds to the catalog's stores.
@@ -52,7 +55,7 @@ func Open(ctx context.Context, js jetstream.JetStream, limits config.Limits) (*C
 		return nil, err
 	}
 	parsed, err := lru.New[string, *workflow.Workflow](cachedDefinitions)
-	return &Catalog{keys, blobs, limits, parsed}, err
+	return &Catalog{keys, blobs, limits, parsed, workflow.Patterns}, err
 }
 
 func digestKey(tenant, name, digest string) string { return tenant + "." + name + ".digest." + digest }
@@ -144,6 +147,9 @@ func (c *Catalog) Resolve(ctx context.Context, tenant, ref string) (*workflowv1.
 		key = versionKey(tenant, name, pin)
 	}
 	if topology.ValidName(name) && (pin != "" || !pinned) {
+		if entry, _ := c.pattern(name, pin); entry != nil {
+			return entry, nil
+		}
 		if entry, err := c.get(ctx, key); !errors.Is(err, jetstream.ErrKeyNotFound) {
 			return entry, err
 		}
@@ -153,11 +159,14 @@ func (c *Catalog) Resolve(ctx context.Context, tenant, ref string) (*workflowv1.
 
 // Source returns a definition's file.
 func (c *Catalog) Source(ctx context.Context, tenant, name, digest string) (string, error) {
+	if entry, source := c.pattern(name, digest); entry != nil {
+		return source, nil
+	}
 	source, err := c.blobs.Get(ctx, tenant, blobOwner(name), digest)
 	return string(source), err
 }
 
-// List returns the latest definition of each workflow whose name comes after a name, in order.
+// List returns the latest definition of each workflow and pattern whose name comes after a name, in order.
 func (c *Catalog) List(ctx context.Context, tenant, after string) ([]*workflowv1.Workflow, error) {
 	watcher, err := c.keys.Watch(ctx, latestKey(tenant, "*"), jetstream.IgnoreDeletes())
 	if err != nil {
@@ -166,6 +175,11 @@ func (c *Catalog) List(ctx context.Context, tenant, after string) ([]*workflowv1
 	defer func() { _ = watcher.Stop() }()
 
 	var entries []*workflowv1.Workflow
+	for name := range c.patterns() {
+		if entry, _ := c.pattern(name, ""); name > after {
+			entries = append(entries, entry)
+		}
+	}
 	for stored := range watcher.Updates() {
 		if stored == nil {
 			// A workflow that was registered again during the listing comes twice.

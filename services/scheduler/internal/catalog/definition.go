@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"strings"
 
@@ -21,6 +20,9 @@ import (
 func (c *Catalog) Pin(ctx context.Context, tenant string, entry *workflowv1.Workflow) (map[string]string, error) {
 	pins, seen := map[string]string{}, map[string]bool{}
 	for todo := []*workflowv1.Workflow{entry}; len(todo) > 0; todo = todo[1:] {
+		if err := c.keep(ctx, tenant, todo[0]); err != nil {
+			return nil, err
+		}
 		outline, err := c.Outline(ctx, tenant, todo[0])
 		if err != nil {
 			return nil, err
@@ -117,10 +119,7 @@ func (c *Catalog) parse(ctx context.Context, tenant, name, digest, variant strin
 	if err != nil {
 		return nil, err
 	}
-	// It may have been registered before an operator lowered a limit.
-	limits := c.limits
-	limits.WorkflowSource, limits.WorkflowNesting, limits.WorkflowExpanded, limits.Items = math.MaxInt64, math.MaxInt, math.MaxInt64, math.MaxInt
-	definition, err := workflow.Parse(source, limits, library)
+	definition, err := workflow.ParseStored(source, c.limits, library)
 	switch {
 	case err != nil && library != nil:
 		return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s no longer fits the files that it uses:\n%v", name, err)

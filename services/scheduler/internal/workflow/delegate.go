@@ -1,6 +1,8 @@
 package workflow
 
 import (
+	"slices"
+
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
@@ -99,6 +101,9 @@ func (p *parser) checkTeam(lead *Agent, name *yamldoc.Node, step, work place) {
 			if !subagents[sub] {
 				subagents[sub], team = true, append(team, sub)
 				p.checkFit(sub, name, sub.system, work)
+				if work.lent && slices.Contains(p.definition.Roles, sub.Name) && sub.owner == p.definition {
+					p.problems.Add(name, "the agent %s cannot be lent, because its sub-agent %q is a role, which only this run was lent", name, sub.Name)
+				}
 			}
 		}
 	}

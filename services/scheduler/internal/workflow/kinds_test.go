@@ -83,7 +83,7 @@ func TestMistakesInAStep(t *testing.T) {
 		"workflow: [a]":                                   `2:27: expected text, found a list`,
 		"tool: null":                                      `2:23: this needs the name of the tool`,
 		"tool: [a]":                                       `2:23: expected text, found a list`,
-		"tool: nothing":                                   `2:23: unknown tool "nothing"; expected one of run_code`,
+		"tool: nothing":                                   `2:23: unknown tool "nothing"; expected one of edit_file, read_file, run_code, write_file`,
 		"agent: a, prompt: hi":                            "2:24: unknown agent \"a\"; define it under `agents:`",
 		"run: ls, shell: ' '":                             `2:33: the shell is empty`,
 		"run: ls, on_interrupt: again":                    `2:40: unknown on_interrupt "again"; expected one of retry, fail, ask`,

@@ -37,7 +37,7 @@ func TestASmallFileCannotAskForUnboundedWork(t *testing.T) {
 		"text":        doubling(12, "{id: a, set: "+strings.Repeat("x", 1000)+"}"),
 		"steps":       doubling(9, "{id: a, set: 1}, {id: b, set: 1}"),
 		"expressions": doubling(6, "{id: a, set: '"+strings.Repeat("${{1}}", 20)+"'}"),
-		"system":      "agents: {a: {model: m, system: " + strings.Repeat("x", 2000) + "}}\nsteps:\n" + numbered(100, "- {id: s%d, agent: a, prompt: p}\n"),
+		"system":      "agents: {a: {model: m, system: '${{ 1 }}" + strings.Repeat("x", 2000) + "'}}\nsteps:\n" + numbered(100, "- {id: s%d, agent: a, prompt: p}\n"),
 		"retry":       "retry: {if: '${{ " + strings.Repeat("true && ", 50) + "true }}'}\nsteps:\n" + numbered(100, "- {id: s%d, run: ls}\n"),
 		"schemas":     "input_schema: &s {allOf: [" + strings.Repeat("{},", 100) + "]}\nsteps:\n" + numbered(20, "- {id: s%d, set: 1, output_schema: {not: *s}}\n"),
 	} {

@@ -1,7 +1,9 @@
 package workflow
 
 import (
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/units"
@@ -17,8 +19,19 @@ type Library func(ref string) (*Workflow, error)
 // With no library, a file that has `uses` is taken at its word for the agents and tools that it
 // does not define, and its definition cannot be run.
 func Parse(source string, limits config.Limits, library Library) (*Workflow, error) {
+	return parse(source, limits, library, false)
+}
+
+// ParseStored is Parse for a file that was accepted before: perhaps under higher limits, by a build
+// with other patterns, or as one of them.
+func ParseStored(source string, limits config.Limits, library Library) (*Workflow, error) {
+	limits.WorkflowSource, limits.WorkflowNesting, limits.WorkflowExpanded, limits.Items = math.MaxInt64, math.MaxInt, math.MaxInt64, math.MaxInt
+	return parse(source, limits, library, true)
+}
+
+func parse(source string, limits config.Limits, library Library, stored bool) (*Workflow, error) {
 	p := &parser{
-		problems: &yamldoc.Problems{}, limits: limits, library: library, room: limits.WorkflowExpanded,
+		problems: &yamldoc.Problems{}, limits: limits, library: library, stored: stored, room: limits.WorkflowExpanded,
 		faulty: map[*Agent]bool{}, schemas: map[*yamldoc.Node]*schema.Schema{},
 	}
 	if units.Size(len(source)) > limits.WorkflowSource {
@@ -48,6 +61,7 @@ type parser struct {
 	problems *yamldoc.Problems
 	limits   config.Limits
 	library  Library
+	stored   bool
 	// room is what is left of the limit on the expanded workflow. See spend.
 	room units.Size
 
@@ -64,6 +78,9 @@ type parser struct {
 func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 	var f file
 	yamldoc.Decode(root, &f, p.problems)
+	if strings.HasPrefix(f.Name, PatternPrefix) && !p.stored {
+		p.problems.Add(root.At("name"), "names that start with %q are kept for the ready-made patterns; choose another", PatternPrefix)
+	}
 	w := &Workflow{
 		Name: f.Name, Version: f.Version, Description: f.Description, Sandbox: f.Sandbox, Timeout: f.Timeout.value(), Budget: f.Budget,
 		InputSchema: p.schema(f.InputSchema), OutputSchema: p.schema(f.OutputSchema),

@@ -165,7 +165,7 @@ type childSpec struct {
 
 func (s *childSpec) action(p *parser, node *yamldoc.Node, at place) Action {
 	p.noteChild(node.At("workflow"))
-	return &Invoke{
-		Tool: &Tool{Name: s.Workflow, Workflow: s.Workflow}, With: p.template(s.With, at), PassesInput: true, Loans: p.loans(node.Entries("agents"), at),
-	}
+	loans := p.loans(node.Entries("agents"), at)
+	p.checkPattern(node, loans)
+	return &Invoke{Tool: &Tool{Name: s.Workflow, Workflow: s.Workflow}, With: p.template(s.With, at), PassesInput: true, Loans: loans}
 }

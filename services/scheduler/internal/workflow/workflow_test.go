@@ -30,7 +30,7 @@ output: ${{ steps["human-review"].text }}
 	assert.Equal(t, "1.10", definition.Version)
 	assert.Equal(t, 90*time.Minute, definition.Steps[0].Timeout)
 	assert.Equal(t, []string{"bash", "-eu"}, definition.Steps[0].Action.(*workflow.Command).Shell)
-	agent := definition.Steps[1].Action.(*workflow.Delegate).Agent
+	agent := definition.Agent(definition.Steps[1].Action.(*workflow.Delegate).Agent.Written())
 	assert.Equal(t, int32(3), agent.MaxTurns)
 	assert.Equal(t, 30*time.Second, agent.ToolTimeout)
 	assert.Equal(t, new(0.0), agent.Options.Temperature)
