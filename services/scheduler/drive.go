@@ -6,6 +6,7 @@ import (
 
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
+	"github.com/runmesh/runmesh/services/scheduler/internal/conversation"
 	"github.com/runmesh/runmesh/services/scheduler/internal/dispatch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/runner"
 	"github.com/runmesh/runmesh/services/scheduler/internal/slots"
@@ -22,6 +23,9 @@ func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	wakes := wake.NewSource(n.JetStream, wake.Options{Patience: takeover, Ownership: takeover})
 	s.chores = &chore.Doer{Launcher: s.launcher, Dispatcher: &dispatch.Dispatcher{Gateway: s.gateway, Broker: s.broker, Token: n.Keys.ServiceToken()}}
 	if s.chores.Slots, err = slots.Open(ctx, n.JetStream, s.chores.Grant); err != nil {
+		return nil, err
+	}
+	if s.chores.Conversations, err = conversation.Open(ctx, n.JetStream); err != nil {
 		return nil, err
 	}
 	r := runner.New(s.draining, runner.Config{

@@ -8,7 +8,9 @@ import (
 
 	"google.golang.org/grpc"
 
+	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
+	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
@@ -130,6 +132,8 @@ func (s *service) addAPI(context.Context) error {
 	s.registrations = append(s.registrations, func(server *grpc.Server) {
 		workflowv1.RegisterWorkflowServiceServer(server, &api.Workflows{Catalog: s.catalog, Room: n.Room})
 		runv1.RegisterRunServiceServer(server, s.runs)
+		agentv1.RegisterAgentServiceServer(server, &api.Agents{Journal: s.journal, Scanner: s.journal.Scanner()})
+		conversationv1.RegisterConversationServiceServer(server, &api.Conversations{Store: s.chores.Conversations})
 		approvalv1.RegisterApprovalServiceServer(server, &api.Approvals{Journal: s.journal, Runner: s.chores.Runner, Index: s.index, Limits: n.Config.Limits})
 	})
 	return nil

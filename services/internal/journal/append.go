@@ -134,7 +134,18 @@ func FilesOf(e *eventv1.Event) []*corev1.File {
 	if started := e.GetRunStarted(); started != nil && started.GetParent() == nil {
 		return started.GetAttachments()
 	}
-	return slices.Concat(e.GetToolCompleted().GetAttachments(), e.GetSandboxCommandCompleted().GetAttachments())
+	files := slices.Concat(e.GetToolCompleted().GetAttachments(), e.GetSandboxCommandCompleted().GetAttachments(), e.GetAgentSpawned().GetAttachments())
+	// A conversation shows the run's model the files of earlier runs.
+	for _, message := range e.GetAgentRecalled().GetMessages() {
+		for _, part := range message.GetParts() {
+			for _, media := range append(slices.Clip(part.GetToolResult().GetMedia()), part.GetMedia()) {
+				if id := media.GetFileId(); id != "" {
+					files = append(files, &corev1.File{Id: id, Name: media.GetName(), MimeType: media.GetMimeType()})
+				}
+			}
+		}
+	}
+	return files
 }
 
 func randomBytes(count int) []byte {

@@ -97,23 +97,32 @@ func (j *Journal) At(ctx context.Context, sequence uint64) (*Commit, error) {
 // Since returns the commits up to tail that hold events after afterSeq, oldest first. It follows
 // their pointers, because a scan of the subject would hold the stream's lock against all appends.
 func (j *Journal) Since(ctx context.Context, tail *Commit, afterSeq int64) ([]*Commit, error) {
-	if tail.LastSeq() <= afterSeq {
-		return nil, nil
-	}
-	commits := []*Commit{tail}
-	for commit := tail; commit.GetFirstSeq() > afterSeq+1; {
-		previous, err := j.At(ctx, commit.GetPrevious())
-		if err != nil {
-			return nil, err
-		}
-		if !commit.Follows(previous) {
-			return nil, commit.damaged("it does not follow the commit before it")
-		}
-		commits = append(commits, previous)
-		commit = previous
+	var commits []*Commit
+	if err := j.walkBack(ctx, tail, afterSeq, func(commit *Commit) { commits = append(commits, commit) }); err != nil {
+		return nil, err
 	}
 	slices.Reverse(commits)
 	return commits, nil
+}
+
+// walkBack visits the commits that Since returns, newest first.
+func (j *Journal) walkBack(ctx context.Context, tail *Commit, afterSeq int64, visit func(*Commit)) error {
+	if tail.LastSeq() <= afterSeq {
+		return nil
+	}
+	visit(tail)
+	for commit := tail; commit.GetFirstSeq() > afterSeq+1; {
+		previous, err := j.At(ctx, commit.GetPrevious())
+		if err != nil {
+			return err
+		}
+		if !commit.Follows(previous) {
+			return commit.damaged("it does not follow the commit before it")
+		}
+		visit(previous)
+		commit = previous
+	}
+	return nil
 }
 
 // Read yields a run's events after afterSeq and up to tail, in order. An error is its last value.

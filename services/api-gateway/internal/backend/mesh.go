@@ -10,7 +10,9 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 
+	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
+	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
@@ -32,6 +34,9 @@ func (m *Mesh) APIs() []API {
 		expose(m.Scheduler, &workflowv1.WorkflowService_ServiceDesc, workflowv1.NewWorkflowServiceClient, workflowv1.RegisterWorkflowServiceHandlerClient),
 		expose(m.Scheduler, &runv1.RunService_ServiceDesc, runv1.NewRunServiceClient, runv1.RegisterRunServiceHandlerClient),
 		expose(m.Scheduler, &approvalv1.ApprovalService_ServiceDesc, approvalv1.NewApprovalServiceClient, approvalv1.RegisterApprovalServiceHandlerClient),
+		expose(m.Scheduler, &agentv1.AgentService_ServiceDesc, agentv1.NewAgentServiceClient, agentv1.RegisterAgentServiceHandlerClient),
+		expose(m.Scheduler, &conversationv1.ConversationService_ServiceDesc, conversationv1.NewConversationServiceClient,
+			conversationv1.RegisterConversationServiceHandlerClient),
 		expose(m.Scheduler, &triggerv1.TriggerService_ServiceDesc, triggerv1.NewTriggerServiceClient, triggerv1.RegisterTriggerServiceHandlerClient),
 		expose(m.Scheduler, &workerv1.WorkerService_ServiceDesc, workerv1.NewWorkerServiceClient, workerv1.RegisterWorkerServiceHandlerClient),
 		expose(m.SandboxBroker, &secretv1.SecretService_ServiceDesc, secretv1.NewSecretServiceClient, secretv1.RegisterSecretServiceHandlerClient),

@@ -37,6 +37,11 @@ func (a *Approvals) Reject(ctx context.Context, request *approvalv1.RejectReques
 	return &approvalv1.RejectResponse{}, a.decide(ctx, request, eventv1.Decision_DECISION_REJECTED)
 }
 
+// Revise implements the ApprovalService.
+func (a *Approvals) Revise(ctx context.Context, request *approvalv1.ReviseRequest) (*approvalv1.ReviseResponse, error) {
+	return &approvalv1.ReviseResponse{}, a.decide(ctx, request, eventv1.Decision_DECISION_REVISED)
+}
+
 type decisionRequest interface {
 	GetRunId() string
 	GetId() string

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -20,6 +21,7 @@ import (
 
 // refusalCodes gives each kind of the machine's refusals its code.
 var refusalCodes = map[machine.Reason]codes.Code{
+	machine.Invalid:   codes.InvalidArgument,
 	machine.TooLate:   codes.FailedPrecondition,
 	machine.Unknown:   codes.NotFound,
 	machine.Forbidden: codes.PermissionDenied,
@@ -79,4 +81,16 @@ func (r *Runs) SignalRun(ctx context.Context, request *runv1.SignalRunRequest) (
 	signal := &eventv1.SignalReceived{Event: request.GetEvent(), Payload: payload, Principal: auth.Caller(ctx).Name, IdempotencyKey: request.GetIdempotencyKey()}
 	run, err := r.apply(ctx, request.GetId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, error) { return s.Signal(signal, now) })
 	return &runv1.SignalRunResponse{Run: run}, err
+}
+
+// SteerRun implements the RunService.
+func (r *Runs) SteerRun(ctx context.Context, request *runv1.SteerRunRequest) (*runv1.SteerRunResponse, error) {
+	if strings.TrimSpace(request.GetText()) == "" {
+		return nil, status.Error(codes.InvalidArgument, "the text is blank; write what the agent is to be told")
+	}
+	steered := &eventv1.AgentSteered{Text: request.GetText(), Principal: auth.Caller(ctx).Name}
+	run, err := r.apply(ctx, request.GetId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
+		return s.Steer(request.GetStep(), steered, now)
+	})
+	return &runv1.SteerRunResponse{Run: run}, err
 }

@@ -3,6 +3,9 @@ package api
 import (
 	"context"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/scheduler/internal/index"
@@ -22,18 +25,22 @@ func (a *Approvals) ListApprovals(ctx context.Context, request *approvalv1.ListA
 		}
 		query.Run = tail.GetRun()
 	}
-	events, next, err := a.Index.Approvals(ctx, query)
+	approvals, next, err := a.Index.Approvals(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	reply := &approvalv1.ListApprovalsResponse{NextPageToken: next.String()}
-	for _, e := range events {
-		asked := e.GetApprovalRequested()
-		reply.Approvals = append(reply.Approvals, &approvalv1.Approval{
-			Id: asked.GetId(), RunId: e.GetRunId(), Workflow: e.GetWorkflow(), Step: e.GetStep(), Kind: asked.GetKind(),
-			Message: asked.GetMessage(), Payload: asked.GetPayload(), Approvers: asked.GetApprovers(),
-			CreateTime: e.GetTime(), ExpireTime: asked.GetExpireTime(),
-		})
+	return &approvalv1.ListApprovalsResponse{Approvals: approvals, NextPageToken: next.String()}, nil
+}
+
+// GetApproval implements the ApprovalService.
+func (a *Approvals) GetApproval(ctx context.Context, request *approvalv1.GetApprovalRequest) (*approvalv1.GetApprovalResponse, error) {
+	tail, err := a.Journal.Tail(ctx, auth.Caller(ctx).Tenant, request.GetRunId())
+	if err != nil {
+		return nil, err
 	}
-	return reply, nil
+	approval, err := a.Index.Approval(ctx, tail, request.GetId())
+	if approval == nil && err == nil {
+		return nil, status.Errorf(codes.NotFound, "the run has no pending approval %.80q", request.GetId())
+	}
+	return &approvalv1.GetApprovalResponse{Approval: approval}, err
 }

@@ -2,7 +2,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -96,10 +95,4 @@ func (w *Workflows) ListWorkflows(ctx context.Context, request *workflowv1.ListW
 		return &workflowv1.ListWorkflowsResponse{Workflows: entries[:size], NextPageToken: entries[size-1].GetName()}, nil
 	}
 	return &workflowv1.ListWorkflowsResponse{Workflows: entries}, err
-}
-
-var errPageToken = status.Error(codes.InvalidArgument, "the page token is not one that this list gave out")
-
-func pageSize(requested int32) int {
-	return int(min(cmp.Or(requested, 100), 1000))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/scheduler/internal/conversation"
 	"github.com/runmesh/runmesh/services/scheduler/internal/dispatch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -25,10 +26,11 @@ import (
 
 // Doer does chores. Its fields are set before the first.
 type Doer struct {
-	Runner     *runner.Runner
-	Launcher   *launch.Launcher
-	Dispatcher *dispatch.Dispatcher
-	Slots      *slots.Queues
+	Runner        *runner.Runner
+	Launcher      *launch.Launcher
+	Dispatcher    *dispatch.Dispatcher
+	Slots         *slots.Queues
+	Conversations *conversation.Store
 	// Enqueue durably offers a call to the workers of its queue.
 	Enqueue func(context.Context, machine.Call) error
 }
@@ -44,6 +46,8 @@ func (d *Doer) Do(ctx context.Context, chore machine.Chore) (*machine.Result, er
 		})
 	case chore.Slot != nil:
 		return nil, d.Slots.Do(ctx, chore.Slot)
+	case chore.Conversation != nil:
+		return nil, d.converse(ctx, chore.Conversation)
 	case chore.Enqueue != nil:
 		return nil, d.Enqueue(ctx, *chore.Enqueue)
 	case chore.Abort != nil:
@@ -54,14 +58,20 @@ func (d *Doer) Do(ctx context.Context, chore machine.Chore) (*machine.Result, er
 	}
 }
 
-// Grant is a slots.Grant.
+// Grant is a slots.Grant. A run that is done with a conversation may not have stored it yet, so that
+// is done here, before its slot goes to a run that will read it.
 func (d *Doer) Grant(ctx context.Context, tenant, run string, ticket int64) (bool, error) {
 	var taken atomic.Bool
+	var unsaved atomic.Pointer[machine.Conversation]
 	err := d.apply(ctx, tenant, run, func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
 		events, holds := s.Grant(ticket, now)
 		taken.Store(holds)
+		unsaved.Store(s.Unsaved(ticket))
 		return events, nil
 	})
+	if err == nil {
+		err = d.save(ctx, unsaved.Load())
+	}
 	return err == nil && taken.Load(), err
 }
 

@@ -3,9 +3,11 @@ package index
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"google.golang.org/protobuf/proto"
 
+	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -38,9 +40,9 @@ func rootOf(run *runv1.Run) string {
 	return cmp.Or(run.GetRootRunId(), run.GetId())
 }
 
-// Approvals returns the approval.requested events of pending approvals, oldest first, and the key
+// Approvals returns pending approvals, oldest first and abridged where they are large, and the key
 // of the next page. It reflects every commit made before the call.
-func (x *Index) Approvals(ctx context.Context, query ApprovalQuery) (page []*eventv1.Event, next Key, err error) {
+func (x *Index) Approvals(ctx context.Context, query ApprovalQuery) (page []*approvalv1.Approval, next Key, err error) {
 	keys, err := x.approvalKeys(ctx, query)
 	if err != nil {
 		return nil, Key{}, err
@@ -58,12 +60,43 @@ func (x *Index) Approvals(ctx context.Context, query ApprovalQuery) (page []*eve
 			}
 		}
 		if len(events) > 0 {
-			asked := events[key.minor-events[0].GetSeq()]
+			asked := abridged(approvalOf(events[key.minor-events[0].GetSeq()]))
 			page, size = append(page, asked), size+proto.Size(asked)
 		}
 		last = key
 	}
 	return page, Key{}, nil
+}
+
+// Approval returns a run's pending approval whole, or nil.
+func (x *Index) Approval(ctx context.Context, run *journal.Commit, id string) (*approvalv1.Approval, error) {
+	keys, err := current(ctx, x, (*Key).fields, `SELECT sequence, seq FROM approvals WHERE origin = ? AND id = ?`, run.OriginSequence(), id)
+	if len(keys) == 0 {
+		return nil, err
+	}
+	events, err := x.eventsAt(ctx, uint64(keys[0].major))
+	if len(events) == 0 {
+		return nil, err
+	}
+	return approvalOf(events[keys[0].minor-events[0].GetSeq()]), nil
+}
+
+func approvalOf(e *eventv1.Event) *approvalv1.Approval {
+	asked := e.GetApprovalRequested()
+	return &approvalv1.Approval{
+		Id: asked.GetId(), RunId: e.GetRunId(), Workflow: e.GetWorkflow(), Step: e.GetStep(), Agent: e.GetAgent(), Tool: asked.GetTool(),
+		Kind: asked.GetKind(), Message: asked.GetMessage(), Payload: asked.GetPayload(), Approvers: asked.GetApprovers(),
+		CreateTime: e.GetTime(), ExpireTime: asked.GetExpireTime(),
+	}
+}
+
+// abridged keeps one approval from making a page larger than the 4 MiB that gRPC clients accept by
+// default, which would hide all that come after it.
+func abridged(approval *approvalv1.Approval) *approvalv1.Approval {
+	if proto.Size(approval) > pageBytes {
+		approval.Abridged, approval.Payload, approval.Message = true, nil, fmt.Sprintf("%.4096s", approval.GetMessage())
+	}
+	return approval
 }
 
 // approvalKeys returns the commit's stream sequence and the event's number of each approval of a
@@ -77,7 +110,7 @@ func (x *Index) approvalKeys(ctx context.Context, query ApprovalQuery) ([]Key, e
 	if query.Run.GetRootRunId() != "" {
 		where.add(`run = ?`, query.Run.GetId())
 	}
-	return current(ctx, x, func(key *Key) []any { return []any{&key.major, &key.minor} },
+	return current(ctx, x, (*Key).fields,
 		`SELECT sequence, seq FROM approvals WHERE `+where.String()+` ORDER BY sequence, seq LIMIT ?`, append(where.args, query.Size+1)...)
 }
 

@@ -10,6 +10,10 @@ type Key struct {
 	major, minor int64
 }
 
+func (k *Key) fields() []any {
+	return []any{&k.major, &k.minor}
+}
+
 // ParseKey reads what String wrote.
 func ParseKey(token string) (key Key, ok bool) {
 	if token == "" {

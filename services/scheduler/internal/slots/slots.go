@@ -1,4 +1,4 @@
-// Package slots shares out the slots of concurrency keys, first come, first served.
+// Package slots shares out the slots of concurrency keys and conversations, first come, first served.
 //
 // Each run that has or wants a slot is one message of the SLOTS stream, and the first few messages
 // of a key hold its slots. A message only ever moves forward, so no scheduler needs a lock.
@@ -43,7 +43,7 @@ func Open(ctx context.Context, js jetstream.JetStream, grant Grant) (*Queues, er
 // Do puts a run in its key's queue or takes it out, and then grants every slot that is due. It is
 // safe to repeat, and to do late.
 func (q *Queues) Do(ctx context.Context, wish *machine.Slot) error {
-	key := blob.Digest([]byte(wish.Workflow + "." + wish.Key))[:32]
+	key := keyOf(wish)
 	if err := q.update(ctx, topology.SlotSubject(wish.Tenant, key, wish.Run), wish); err != nil {
 		return fmt.Errorf("queueing for a slot: %w", err)
 	}
@@ -64,6 +64,16 @@ func (q *Queues) Do(ctx context.Context, wish *machine.Slot) error {
 		}
 	}
 	return nil
+}
+
+// keyOf returns the digest that names a queue. No workflow's name has a dot or a quote, so no
+// concurrency key can pass for a conversation's.
+func keyOf(wish *machine.Slot) string {
+	qualifier := "."
+	if wish.Agent != "" {
+		qualifier = strconv.Quote(wish.Agent)
+	}
+	return blob.Digest([]byte(wish.Workflow + qualifier + wish.Key))[:32]
 }
 
 func (q *Queues) update(ctx context.Context, subject string, wish *machine.Slot) error {
