@@ -16,7 +16,7 @@ const schemaRoom = 2 << 20
 
 // Of returns a definition's graph.
 func Of(definition *workflow.Workflow) *workflowv1.Graph {
-	b := &builder{room: schemaRoom}
+	b := &builder{definition: definition, room: schemaRoom}
 	steps := b.list("", definition.Steps)
 	output := anything
 	if definition.Output == nil {
@@ -33,7 +33,8 @@ func Of(definition *workflow.Workflow) *workflowv1.Graph {
 }
 
 type builder struct {
-	room int
+	definition *workflow.Workflow
+	room       int
 }
 
 // fit returns a schema if there is room for it, and otherwise the one that allows any value.
@@ -63,9 +64,10 @@ func (b *builder) list(prefix string, steps []*workflow.Step) *workflowv1.StepLi
 func (b *builder) node(path string, step *workflow.Step) *workflowv1.Node {
 	node := &workflowv1.Node{
 		Id: step.ID, Path: path, Kind: step.Kind, Label: strings.TrimSpace(step.Label), Group: strings.TrimSpace(step.Group),
-		Detail: detail(step.Action), Condition: step.If.Written(), ContinueOnError: step.ContinueOnError, Lists: b.lists(path, step.Action),
+		Detail: detail(step.Action), Condition: step.If.Written(), Review: step.Review.Written(),
+		ContinueOnError: step.ContinueOnError, Lists: b.lists(path, step.Action),
 	}
-	node.OutputSchema = &corev1.Json{Text: b.fit(cmp.Or(step.OutputSchema.Text(), outputOf(step.Action, node.GetLists())))}
+	node.OutputSchema = &corev1.Json{Text: b.fit(cmp.Or(step.OutputSchema.Text(), b.outputOf(step.Action, node.GetLists())))}
 	return node
 }
 

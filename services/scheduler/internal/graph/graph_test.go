@@ -100,6 +100,22 @@ func TestMermaid(t *testing.T) {
 `, graph.Mermaid(graphOf(t, nested)))
 }
 
+func TestAnAgentsStepShowsItsReviewAndItsAnswersSchema(t *testing.T) {
+	g := graphOf(t, `
+agents: {a: {model: m, output_schema: {type: integer}}}
+steps:
+  - {id: always, agent: a, prompt: p, review: true}
+  - {id: sometimes, agent: "${{ input }}", prompt: p, review: "${{ output.json }}"}
+`)
+	assert.Contains(t, graph.Mermaid(g), `["always<br>agent a<br>reviewed"]`)
+	assert.Contains(t, graph.Mermaid(g), `["sometimes<br>agent input<br>reviewed if output.json"]`)
+	known, unknown := g.GetSteps().GetNodes()[0].GetOutputSchema().GetText(), g.GetSteps().GetNodes()[1].GetOutputSchema().GetText()
+	assert.Contains(t, known, `"json":{"anyOf":[{"type":"integer"},{"type":"null"}]}`)
+	assert.NotContains(t, known, `"report"`)
+	assert.Contains(t, unknown, `"json":{}`)
+	assert.Contains(t, unknown, `"report"`)
+}
+
 func TestTheAuthorsTextStaysTextInMermaid(t *testing.T) {
 	for label, want := range map[string]string{
 		"\"] --> x\nclick n1":   "#34;#93; #45;#45;#62; x click n1",

@@ -92,6 +92,11 @@ func (c *chart) node(node *workflowv1.Node) string {
 	if node.GetCondition() != "" {
 		lines = append(lines, "if "+bare(node.GetCondition()))
 	}
+	if review := node.GetReview(); strings.EqualFold(review, "true") {
+		lines = append(lines, "reviewed")
+	} else if review != "" {
+		lines = append(lines, "reviewed if "+bare(review))
+	}
 	if len(node.GetLists()) == 0 {
 		id := c.newID()
 		c.line(cmp.Or(shapes[node.GetKind()], "%s[%s]"), id, caption(lines...))

@@ -27,17 +27,13 @@ var (
 
 	commandOutput = object(exit...)
 	runCodeOutput = objectWith(exit[:3], exit[3:])
-	agentOutput   = object(
-		key("text", text), key("json", anything),
-		key("tool_calls", arrayOf(object(
-			key("name", text), key("arguments", anything), key("outcome", text), key("start_time", text), key("duration_ms", integer),
-		))),
-		key("turns", integer),
-		key("usage", object(
-			key("inputTokens", integer), key("outputTokens", integer), key("cacheReadTokens", integer), key("cacheWriteTokens", integer),
-			key("costUsd", `{"type":"number"}`),
-		)),
-		key("attachments", attachments), key("stop_reason", text),
+	toolCalls     = arrayOf(objectWith(
+		[]jsontext.Member{key("name", text), key("arguments", anything), key("outcome", text), key("start_time", text), key("duration_ms", integer)},
+		[]jsontext.Member{key("result", anything)},
+	))
+	usage = object(
+		key("inputTokens", integer), key("outputTokens", integer), key("cacheReadTokens", integer), key("cacheWriteTokens", integer),
+		key("costUsd", `{"type":"number"}`),
 	)
 	approvalOutput = object(key("approved", `{"const":true}`), key("approver", text), key("comment", text), key("data", anything))
 
@@ -49,12 +45,12 @@ var (
 )
 
 // outputOf returns the schema of what an action gives, from the nodes of its lists.
-func outputOf(action workflow.Action, lists []*workflowv1.StepList) string {
+func (b *builder) outputOf(action workflow.Action, lists []*workflowv1.StepList) string {
 	switch action := action.(type) {
 	case *workflow.Command:
 		return commandOutput
 	case *workflow.Delegate:
-		return agentOutput
+		return agentOutput(b.definition.Agent(action.Agent.Written()))
 	case *workflow.Invoke:
 		if action.Tool.Name == workflow.RunCode && action.Tool.Workflow == "" {
 			return runCodeOutput
@@ -84,6 +80,22 @@ func outputOf(action workflow.Action, lists []*workflowv1.StepList) string {
 	default:
 		return anything
 	}
+}
+
+// agentOutput takes nil for an agent that only a run can tell.
+func agentOutput(agent *workflow.Agent) string {
+	json, rounds := anything, []jsontext.Member{key("iterations", integer), key("report", workflow.Builtin(workflow.ReportStatus).Input.Text())}
+	if known := agent != nil && agent.Model != ""; known && agent.Iterations == 0 {
+		rounds = nil
+	}
+	if agent != nil && agent.OutputSchema != nil {
+		// An agent that stops at a limit has no answer that fits.
+		json = anyOf(agent.OutputSchema.Text(), null)
+	}
+	return objectWith([]jsontext.Member{
+		key("text", text), key("json", json), key("tool_calls", toolCalls), key("turns", integer), key("usage", usage),
+		key("attachments", attachments), key("stop_reason", text),
+	}, rounds)
 }
 
 // stepOutput is a step's output as its list sees it, where the step may have been skipped or have failed.

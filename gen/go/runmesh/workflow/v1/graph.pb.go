@@ -219,7 +219,9 @@ type Node struct {
 	// The JSON Schema of the step's output when it succeeds. {} allows any value.
 	OutputSchema *v1.Json `protobuf:"bytes,9,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
 	// The steps inside: a list for each case of a branch, and one in a sequence, parallel, loop or map.
-	Lists         []*StepList `protobuf:"bytes,10,rep,name=lists,proto3" json:"lists,omitempty"`
+	Lists []*StepList `protobuf:"bytes,10,rep,name=lists,proto3" json:"lists,omitempty"`
+	// The step's `review` as it is written. Empty when nobody reviews it.
+	Review        string `protobuf:"bytes,11,opt,name=review,proto3" json:"review,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +326,13 @@ func (x *Node) GetLists() []*StepList {
 	return nil
 }
 
+func (x *Node) GetReview() string {
+	if x != nil {
+		return x.Review
+	}
+	return ""
+}
+
 // One step's wait for another of its list.
 type Edge struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -397,7 +406,7 @@ const file_runmesh_workflow_v1_graph_proto_rawDesc = "" +
 	"\bStepList\x12/\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x19.runmesh.workflow.v1.NodeR\x05nodes\x12/\n" +
 	"\x05edges\x18\x02 \x03(\v2\x19.runmesh.workflow.v1.EdgeR\x05edges\x12\x12\n" +
-	"\x04when\x18\x03 \x01(\tR\x04when\"\xbd\x02\n" +
+	"\x04when\x18\x03 \x01(\tR\x04when\"\xd5\x02\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x12\n" +
@@ -409,7 +418,8 @@ const file_runmesh_workflow_v1_graph_proto_rawDesc = "" +
 	"\x11continue_on_error\x18\b \x01(\bR\x0fcontinueOnError\x12:\n" +
 	"\routput_schema\x18\t \x01(\v2\x15.runmesh.core.v1.JsonR\foutputSchema\x123\n" +
 	"\x05lists\x18\n" +
-	" \x03(\v2\x1d.runmesh.workflow.v1.StepListR\x05lists\"*\n" +
+	" \x03(\v2\x1d.runmesh.workflow.v1.StepListR\x05lists\x12\x16\n" +
+	"\x06review\x18\v \x01(\tR\x06review\"*\n" +
 	"\x04Edge\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02toB\xd5\x01\n" +
