@@ -122,6 +122,7 @@ func (a *agent) halt(t *transition, err *corev1.Error) {
 	if !a.turn.ended {
 		a.closeOpen(t, err, func(*call) bool { return false })
 		a.endTurn(t, true)
+		t.recountWishes()
 	}
 	// The code would not tell this from the failure of a tool whose child run someone cancelled.
 	if err == errCancelled {

@@ -171,7 +171,8 @@ func (s *State) foldAttempt(c *call, e *eventv1.Event) {
 
 func (s *State) foldCallEnd(c *call, e *eventv1.Event) {
 	c.step.calls = remove(c.step.calls, c)
-	if e.GetToolCompleted() != nil && usesSandbox(c.tool) {
+	// An MCP server that reports an error has run all the same.
+	if usesSandbox(c.tool) && (e.GetToolCompleted() != nil || c.tool.Server != nil && e.GetToolFailed().GetOutcome() == eventv1.Outcome_OUTCOME_TOOL_ERROR) {
 		s.noteSandbox(sandboxUsed)
 	}
 	if (c.state == inFlight || c.state == queued) && !c.local() && failureOf(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {

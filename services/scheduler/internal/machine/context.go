@@ -118,12 +118,15 @@ func (a *agent) pinned(message *modelv1.Message) bool {
 func (a *agent) compact(t *transition, cut int, summary string) {
 	g := a.gauge(t.State)
 	compacted := &eventv1.AgentCompacted{Strategy: a.definition.Context.Strategy, TokensBefore: int64(g.total)}
-	if summary = strings.TrimSpace(summary); summary == "" && compacted.GetStrategy() == workflow.Summarize {
+	summary = strings.TrimSpace(summary)
+	failed := summary == "" && compacted.GetStrategy() == workflow.Summarize
+	if failed {
 		compacted.Strategy = workflow.Sliding
 	}
 	var kept passages
 	for i, message := range a.messages[:cut] {
-		if a.pinned(message) {
+		// An earlier summary is better than none.
+		if a.pinned(message) || failed && strings.HasPrefix(textOf(message), summaryHeading) {
 			kept.keep(i, i+1)
 			continue
 		}

@@ -131,6 +131,8 @@ func briefField(field protoreflect.FieldDescriptor, value protoreflect.Value) st
 			return true
 		})
 		slices.Sort(items)
+	case []byte:
+		return quoted(string(value))
 	case string:
 		return quoted(value)
 	default:

@@ -58,6 +58,8 @@ func (c *toolCall) told() string {
 	switch {
 	case c.endTime.IsZero():
 		return fmt.Sprintf("The call to %s was not made: the turn was cut short.", name)
+	case c.outcome == eventv1.Outcome_OUTCOME_CANCELLED:
+		text = fmt.Sprintf("The call to %s was cut short, and may have taken effect.", name)
 	case c.after.ruling == workflow.Deny:
 		text = fmt.Sprintf("The call to %s was made, and its result is withheld: %s", name, c.after.reason)
 	case c.result == "":

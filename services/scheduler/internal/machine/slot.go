@@ -83,6 +83,11 @@ func (t *transition) hasSlot() bool {
 	return false
 }
 
+// recountWishes is for when work is stopped that may have been all that wanted a slot.
+func (t *transition) recountWishes() {
+	t.stirred, t.wantsSlot = t.stirred || t.wantsSlot, false
+}
+
 func (t *transition) releaseIdleSlot() {
 	// A call that waits for a worker keeps the slot, since it may start at any moment.
 	busy := t.anyCall(func(c *call) bool { return c.executing() || c.state == queued && !t.paused })

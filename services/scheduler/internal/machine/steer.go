@@ -29,6 +29,8 @@ func (s *State) Steer(id string, steered *eventv1.AgentSteered, now time.Time) (
 	switch a := s.runningAgent(id); {
 	case a == nil && len(running) == 0:
 		return t.events, refuse(TooLate, "no agent of the run is running")
+	case a == nil && id == "":
+		return t.events, refuse(Invalid, "several agents are running; name one of %.500s", jsontext.Of(running[:min(len(running), 10)]))
 	case a == nil:
 		return t.events, refuse(TooLate, "no agent is running at %.200q; name one of %.500s", id, jsontext.Of(running[:min(len(running), 10)]))
 	case len(a.steering) >= mostSteering:

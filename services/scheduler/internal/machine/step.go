@@ -184,6 +184,7 @@ func (t *transition) stopAttempt(s *step, err *corev1.Error) {
 		t.cancelList(l)
 	}
 	s.kind.stop(t, err)
+	t.recountWishes()
 	t.closeOpen(s, err, func(*eventv1.Event) bool { return true })
 }
 
