@@ -40,6 +40,7 @@ func TestValues(t *testing.T) {
 		"${{ {'x': 2, 'y': 1} == input.a[2] }}":                                 "true",
 		"${{ [has(input.z), 'b' in input, size(input)] }}":                      "[true,false,6]",
 		"${{ [input.?missing.orValue(3), input.?gone] }}":                       "[3,null]",
+		"${{ [true ? 'a' : null, false ? input.gone : [1]] }}":                  `["a",[1]]`,
 		"${{ fromJSON(toJSON(input)).id }}":                                     "9007199254740993",
 		"${{ ('a,b'.split(',') + ['<c>']).reverse() }}":                         `["<c>","b","a"]`,
 		"${{ timestamp('2020-01-01T00:00:00Z') + duration('1h') }}":             `"2020-01-01T01:00:00Z"`,

@@ -6,6 +6,7 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/env"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
@@ -25,11 +26,14 @@ var arithmetic = map[string]func(a, b Value) Value{
 // language is CEL with our extensions and no variables.
 var language = sync.OnceValues(func() (*cel.Env, error) {
 	standard := env.NewLibrarySubset()
+	standard.AddExcludedFunctions(env.NewFunction(operators.Conditional))
 	for name := range arithmetic {
 		standard.AddExcludedFunctions(env.NewFunction(name))
 	}
 	options := []cel.EnvOption{
 		cel.StdLib(cel.StdLibSubset(standard)),
+		// CEL's own refuses `done ? 'text' : null`, whose sides differ in type.
+		cel.Function(operators.Conditional, cel.Overload(overloads.Conditional, []*cel.Type{cel.BoolType, cel.DynType, cel.DynType}, cel.DynType)),
 		cel.OptionalTypes(),
 		cel.CrossTypeNumericComparisons(true),
 		ext.Strings(),
