@@ -73,6 +73,12 @@ func TestTheSchemaRefusesWhatTheParserDoes(t *testing.T) {
 		"steps: [{id: a, sequence: [{id: b, rnu: ls}]}]",
 		"tools: {t: {run: ls, worker: q}}",
 		"agents: {a: {}}",
+		"agents: {a: {model: m, budget_share: 0}}",
+		"agents: {a: {model: m, context: {}}}",
+		"agents: {a: {model: m, before_tool: [{when: true}]}}",
+		"agents: {a: {model: m}}\nsteps: [{id: s, agent: a}]",
+		"agents: {a: {model: m}}\nsteps: [{id: s, agent: a, messages: [{role: system, content: x}]}]",
+		"mcp: {s: {command: a, url: 'http://a'}}",
 		"triggers: [{}]\n" + oneStep,
 		"outptu: 1\n" + oneStep,
 	} {

@@ -38,8 +38,11 @@ func TestASmallFileCannotAskForUnboundedWork(t *testing.T) {
 		"steps":       doubling(9, "{id: a, set: 1}, {id: b, set: 1}"),
 		"expressions": doubling(6, "{id: a, set: '"+strings.Repeat("${{1}}", 20)+"'}"),
 		"system":      "agents: {a: {model: m, system: '${{ 1 }}" + strings.Repeat("x", 2000) + "'}}\nsteps:\n" + numbered(100, "- {id: s%d, agent: a, prompt: p}\n"),
-		"retry":       "retry: {if: '${{ " + strings.Repeat("true && ", 50) + "true }}'}\nsteps:\n" + numbered(100, "- {id: s%d, run: ls}\n"),
-		"schemas":     "input_schema: &s {allOf: [" + strings.Repeat("{},", 100) + "]}\nsteps:\n" + numbered(20, "- {id: s%d, set: 1, output_schema: {not: *s}}\n"),
+		"patterns":    "tools:\n" + numbered(400, "  t%d: {run: ls}\n") + "agents:\n" + numbered(400, "  a%d: {model: m, tools: ['*']}\n"),
+		"teams": "agents:\n  a: {model: m, subagents: [" + numbered(300, "a%d,") + "]}\n" + numbered(300, "  a%d: {model: m}\n") +
+			"steps:\n" + numbered(300, "- {id: s%d, agent: a, prompt: p}\n"),
+		"retry":   "retry: {if: '${{ " + strings.Repeat("true && ", 50) + "true }}'}\nsteps:\n" + numbered(100, "- {id: s%d, run: ls}\n"),
+		"schemas": "input_schema: &s {allOf: [" + strings.Repeat("{},", 100) + "]}\nsteps:\n" + numbered(20, "- {id: s%d, set: 1, output_schema: {not: *s}}\n"),
 	} {
 		_, err := workflow.Parse("name: a\n"+source, small, nil)
 		require.ErrorContains(t, err, "limit of 128 KiB (limits.workflow_expanded)", name)

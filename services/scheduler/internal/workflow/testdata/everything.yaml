@@ -11,7 +11,28 @@ triggers:
   - {cron: "30 2 * * *", timezone: Europe/Berlin, overlap: allow, input: {}}
   - {webhook: {signature: github, secret: HOOK_SECRET}, if: "${{ input.action == 'labeled' }}"}
 sandbox: {provider: native, env: {LANG: C.UTF-8, DEBUG: 1}, models: [default, "local/*"]}
+roles: [guest]
+mcp:
+  disk: {command: npx, args: [server-filesystem, /workspace], env: {DEBUG: 1}, on_interrupt: retry}
+  hub: {url: "https://example.com/mcp", headers: {Authorization: Bearer $KEY}}
 agents:
+  lead:
+    description: Leads.
+    model: default
+    tools: ["co*", disk.read, "hub.*", ask_user, edit_file]
+    require_approval: [hub.delete, edit_file]
+    before_tool:
+      - {when: "${{ call.args.n > input.most }}", then: change, with: {n: "${{ input.most }}"}}
+      - {then: ask, reason: "Call ${{ call.name }}?"}
+    after_tool: [{tool: resize}]
+    stop: {tool: count, when: "${{ turn.index > 3 }}", tokens: 100000}
+    prepare: {model: "${{ turn.index > 5 ? 'strong' : null }}", tools: [count, "hub.*"], messages: "${{ turn.messages }}"}
+    output_schema: {type: object}
+    context: {window: 200000, strategy: summarize, model: cheap}
+    iterate: {}
+    subagents: [reader, lead, guest]
+    mailbox: {}
+    budget_share: 0.5
   reader: {model: default, system: Be brief., tools: [fetch, run_code], max_turns: 3, tool_timeout: 1m, options: {temperature: 0.5}}
   thinker:
     model: default
@@ -26,7 +47,7 @@ tools:
     on_interrupt: retry
     http: {url: "https://example.com/pages", method: GET, headers: {Authorization: Bearer $KEY}}
   count: {run: wc -c}
-  resize: {worker: images}
+  resize: {worker: images, sandbox: true}
   nested: {workflow: other@1}
 steps:
   - {id: 前, set: &shared {a: [1, "${{ input.items }}"]}, label: First, group: Start}
@@ -53,7 +74,14 @@ steps:
     map: ${{ input.items }}
     concurrency: 2
     tolerate: 1
-    do: [{id: child, workflow: other, with: {n: "${{ index }}"}, output_schema: {type: integer}}]
+    do: [{id: child, workflow: other, agents: {b: thinker, a: guest}, with: {n: "${{ index }}"}, output_schema: {type: integer}}]
+  - {id: peek, tool: disk.read, review: true}
+  - id: chat
+    agent: lead
+    messages: [{role: assistant, content: Hello.}, {role: user, content: "${{ review.comment }}"}]
+    attachments: ${{ run.attachments }}
+    conversation: ${{ input.customer }}
+    review: ${{ output.turns > 1 }}
   - {id: stop, if: false, fail: never}
 on_complete: [{id: done, sleep: 1s}]
 on_error: [{id: why, log: "${{ error.message }}"}]
