@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/topology"
@@ -115,7 +116,25 @@ var commandCases = map[string]func(*testing.T, *broker){
 		b.sandbox.Attachments = []*corev1.File{{Id: file.GetId(), Name: "../a"}}
 		b.fails(b.request(""), "workflow failed", "cannot be a file's name")
 		b.sandbox.Attachments = []*corev1.File{{Id: "lost", Name: "b"}}
-		b.fails(b.request(""), "engine failed", `"b": there is no such file`)
+		b.fails(b.request(""), "workflow failed", `"b" is left out of /mnt/files: there is no such file`)
+		b.stop()
+		b.start()
+		assert.Equal(t, "a\n", b.sh(`ls "$RUNMESH_FILES"`))
+	},
+	"attachments are added as the store has them": func(t *testing.T, b *broker) {
+		file, err := b.upload("a", "", []byte("1"))
+		require.NoError(t, err)
+		b.sandbox.Attachments = []*corev1.File{file}
+		b.sh("")
+		b.sandbox.Attachments = append(b.sandbox.Attachments, &corev1.File{Id: "lost", Name: "b"}, &corev1.File{Id: file.GetId(), Name: "c", Size: 1 << 50})
+		b.fails(b.request(""), "workflow failed", "no such file")
+		assert.Equal(t, "11", b.sh(`cat "$RUNMESH_FILES"/*`))
+
+		foreign := b.request("")
+		foreign.Ticket.Tenant, foreign.Sandbox = "other", &brokerv1.Sandbox{Attachments: []*corev1.File{file}}
+		b.fails(foreign, "workflow failed", "no such file")
+		_, err = brokerv1.NewCommandServiceClient(b.conn).CloseSandbox(b.AsService(t.Context()), &brokerv1.CloseSandboxRequest{Tenant: "other", RunId: runID})
+		require.NoError(t, err)
 	},
 	"regular files in the output folder become attachments": func(t *testing.T, b *broker) {
 		exit := b.exit(b.request(`cd "$RUNMESH_OUTPUT"; mkdir sub; echo 1,2 > sub/a.csv; : > sub_a.csv; : > z; ln -s /etc/passwd link; exit 1`))

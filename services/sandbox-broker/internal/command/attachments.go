@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 )
@@ -16,8 +18,8 @@ import (
 // mostOutputs bounds the attachments of one command, each of which the journal names.
 const mostOutputs = 1000
 
-// attach puts into a sandbox the attachments that it lacks. A file is written whole or not at all,
-// so one that an earlier broker left there need not be fetched again.
+// attach puts into a sandbox the attachments that it lacks. Those that can never be put there fail
+// one call, and are passed over from then on: the run names them in every later request too.
 func (r *Runner) attach(ctx context.Context, open lease, tenant string, attachments []*corev1.File) error {
 	s := open.slot
 	s.mu.Lock()
@@ -25,53 +27,77 @@ func (r *Runner) attach(ctx context.Context, open lease, tenant string, attachme
 	if s.sandbox != open.Sandbox {
 		return driver.ErrStopped
 	}
-	if !slices.ContainsFunc(attachments, func(file *corev1.File) bool { return !s.attached[file.GetId()] }) {
+	if !slices.ContainsFunc(attachments, func(file *corev1.File) bool { return s.attached[file.GetName()] != file.GetId() }) {
 		return nil
-	}
-	if err := checkNames(attachments); err != nil {
-		return authorError{fault.Failed, err}
 	}
 	present, err := s.sandbox.ListFiles(ctx, driver.Attachments)
 	if err != nil {
 		return err
 	}
+	unfit := map[string]error{}
 	for _, file := range attachments {
-		if !s.attached[file.GetId()] && !slices.Contains(present, driver.File{Path: file.GetName(), Size: file.GetSize()}) {
-			if err := r.fetch(ctx, s.sandbox, tenant, file); err != nil {
-				return err
-			}
+		holder, taken := s.attached[file.GetName()]
+		if taken && holder == file.GetId() {
+			continue
 		}
-		s.attached[file.GetId()] = true
-	}
-	return nil
-}
-
-func checkNames(attachments []*corev1.File) error {
-	ids := map[string]string{}
-	for _, file := range attachments {
-		if err := files.CheckName(file.GetName()); err != nil {
+		if taken {
+			err = unfitError{fmt.Errorf("two attachments are named %q, and %s can hold only one; rename the other", file.GetName(), driver.Attachments)}
+		} else if err = r.fetch(ctx, s.sandbox, tenant, file, present); err == nil {
+			s.attached[file.GetName()] = file.GetId()
+		}
+		if errors.As(err, new(unfitError)) {
+			unfit["unfit "+file.GetId()+"/"+file.GetName()] = err
+		} else if err != nil {
 			return err
 		}
-		if id, taken := ids[file.GetName()]; taken && id != file.GetId() {
-			return fmt.Errorf("two attachments are named %q, and %s can hold only one; rename the other", file.GetName(), driver.Attachments)
-		}
-		ids[file.GetName()] = file.GetId()
 	}
-	return nil
+	return reportOnce(ctx, s.sandbox, unfit)
 }
 
-func (r *Runner) fetch(ctx context.Context, sandbox driver.Sandbox, tenant string, file *corev1.File) error {
-	_, content, err := r.files.Get(ctx, tenant, file.GetId())
-	if err == nil {
-		err = sandbox.WriteFile(ctx, path.Join(driver.Attachments, file.GetName()), content)
+// unfitError is why an attachment can never be put in a sandbox.
+type unfitError struct{ error }
+
+// reportOnce returns those of some errors, given by key, that no call in this sandbox has failed with.
+func reportOnce(ctx context.Context, sandbox driver.Sandbox, problems map[string]error) error {
+	var fresh []error
+	for _, key := range slices.Sorted(maps.Keys(problems)) {
+		if Recall(ctx, sandbox, key) == "" {
+			Remember(ctx, sandbox, key, "reported")
+			fresh = append(fresh, problems[key])
+		}
 	}
-	if diskFull(err) {
-		err = noRoomError{file.GetSize(), err}
+	if fresh == nil {
+		return nil
 	}
-	if err != nil {
-		return fmt.Errorf("fetching the attachment %q: %w", file.GetName(), err)
+	return authorError{fault.Failed, errors.Join(fresh...)}
+}
+
+// fetch skips a file that an earlier broker left, since one is written whole or not at all. The size
+// that a workflow gave is believed only where it agrees with what is there.
+func (r *Runner) fetch(ctx context.Context, sandbox driver.Sandbox, tenant string, file *corev1.File, present []driver.File) error {
+	name := file.GetName()
+	if err := files.CheckName(name); err != nil {
+		return unfitError{err}
 	}
-	return nil
+	if slices.Contains(present, driver.File{Path: name, Size: file.GetSize()}) {
+		return nil
+	}
+	stored, content, err := r.files.Get(ctx, tenant, file.GetId())
+	if err == nil && !slices.Contains(present, driver.File{Path: name, Size: stored.GetSize()}) {
+		err = sandbox.WriteFile(ctx, path.Join(driver.Attachments, name), content)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, files.ErrNotFound):
+		return unfitError{fmt.Errorf("the attachment %q is left out of %s: there is no such file as %.80q; check its id, and that the run which made it was not deleted",
+			name, driver.Attachments, file.GetId())}
+	case errors.Is(err, filestore.ErrDamaged):
+		return unfitError{fmt.Errorf("the attachment %q is left out of %s: %w; upload it again", name, driver.Attachments, err)}
+	case diskFull(err):
+		err = noRoomError{stored.GetSize(), err}
+	}
+	return fmt.Errorf("fetching the attachment %q: %w", name, err)
 }
 
 // collect stores the regular files of a command's output folder: all of them, or none.

@@ -17,6 +17,8 @@ var errFilesGone = errors.New("the run's earlier commands left files that this s
 type pool struct {
 	mu    sync.Mutex
 	slots map[driver.ID]*slot
+	// closed has the ids of the sandboxes that were closed lately.
+	closed sync.Map
 }
 
 // slot is the place of one run's sandbox.
@@ -26,8 +28,10 @@ type slot struct {
 	// removed means that the pool no longer has this slot.
 	removed bool
 	sandbox driver.Sandbox
-	// attached holds the ids of the attachments that are known to be in the sandbox.
-	attached map[string]bool
+	// attached has, by name, the ids of the attachments that are known to be in the sandbox.
+	attached map[string]string
+	// editing has a value while a file tool changes a file.
+	editing chan struct{}
 	// synced is a moment before which every change is durable.
 	synced time.Time
 	// leases counts the commands that are using the slot.
@@ -42,7 +46,7 @@ func (p *pool) lock(id driver.ID) *slot {
 		p.mu.Lock()
 		s := p.slots[id]
 		if s == nil {
-			s = &slot{}
+			s = &slot{editing: make(chan struct{}, 1)}
 			p.slots[id] = s
 		}
 		p.mu.Unlock()
@@ -87,7 +91,7 @@ func (s *slot) start(ctx context.Context, provider driver.Driver, id driver.ID, 
 		// The cause is not wrapped: a sandbox that dies as it starts would do so on every repeat.
 		return fmt.Errorf("the sandbox cannot start: %s", err.Error())
 	}
-	s.sandbox, s.attached, s.synced = sandbox, map[string]bool{}, time.Time{}
+	s.sandbox, s.attached, s.synced = sandbox, map[string]string{}, time.Time{}
 	return nil
 }
 

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/delta"
@@ -37,81 +39,48 @@ func NewRunner(n *node.Node, drivers map[string]driver.Driver, store *files.Stor
 
 // Run makes one attempt at a command. An error means that the outcome is unknown.
 func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (*brokerv1.RunCommandResponse, error) {
+	ticket := request.GetTicket()
+	id := driver.ID{Tenant: ticket.GetTenant(), Name: ticket.GetRunId()}
+	live := delta.NewPublisher(r.node.JetStream.Conn(), ticket)
+	defer live.Close()
+	stdout, stderr := newCaptures(r.node.Config.Limits.StepOutput, live)
+	command := toCommand(request.GetCommand())
+	command.Stdout, command.Stderr = stdout, stderr
+
 	var meter modelport.Meter
-	exit, err := r.attempt(ctx, request, &meter)
-	switch {
-	case err == nil:
-		exit.Usage = meter.Total()
+	var exit *brokerv1.Exit
+	err := r.Use(ctx, id, request.GetSandbox(), func(s *Session) (err error) {
+		exit, err = s.run(ctx, command, request.GetCommand().GetModelCaller(), &meter)
+		return err
+	})
+	if err == nil {
+		exit.Stdout, exit.Stderr, exit.Usage = stdout.kept, stderr.kept, meter.Total()
 		return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Exit{Exit: exit}}, nil
+	}
+	failure, err := r.Failure(ctx, id, err)
+	if err != nil {
+		return nil, err
+	}
+	failure.Usage = meter.Total()
+	return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Failure{Failure: failure}}, nil
+}
+
+// Failure returns what a run is told of an error of Use. An error means that the outcome is unknown.
+func (r *Runner) Failure(ctx context.Context, id driver.ID, err error) (*effectv1.Failure, error) {
+	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case diskFull(err):
 		return nil, err
 	case errors.Is(err, driver.ErrStopped):
-		r.node.Log.WarnContext(ctx, "a sandbox stopped under a command", "run", request.GetTicket().GetRunId())
+		r.node.Log.WarnContext(ctx, "a sandbox stopped under a command", "run", id.Name)
 		return nil, err
 	}
 	failure := toFailure(err)
-	failure.Usage = meter.Total()
 	if failure.GetError().GetKind() == fault.KindEngine {
-		r.node.Log.ErrorContext(ctx, "a command failed through no fault of its own", "run", request.GetTicket().GetRunId(), "error", err)
+		r.node.Log.ErrorContext(ctx, "a command failed through no fault of its own", "run", id.Name, "error", err)
 	}
-	return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Failure{Failure: failure}}, nil
-}
-
-func (r *Runner) attempt(ctx context.Context, request *brokerv1.RunCommandRequest, meter *modelport.Meter) (*brokerv1.Exit, error) {
-	ticket := request.GetTicket()
-	id := driver.ID{Tenant: ticket.GetTenant(), Name: ticket.GetRunId()}
-	provider, err := r.driver(request.GetSandbox().GetProvider())
-	if err != nil {
-		return nil, err
-	}
-	exit, err := r.execute(ctx, id, provider, request, meter)
-	if diskFull(err) {
-		r.awaitRoom(ctx, id, provider, err)
-	}
-	return exit, err
-}
-
-func (r *Runner) execute(ctx context.Context, id driver.ID, provider driver.Driver, request *brokerv1.RunCommandRequest, meter *modelport.Meter) (*brokerv1.Exit, error) {
-	open, err := r.pool.lease(ctx, provider, id, request.GetSandbox().GetUsed())
-	if err != nil {
-		return nil, err
-	}
-	defer r.pool.release(id, open)
-	if err := provider.CheckRoom(0); err != nil {
-		return nil, err
-	}
-	if err := r.untilStored(ctx, id, func() error { return r.attach(ctx, open, id.Tenant, request.GetSandbox().GetAttachments()) }); err != nil {
-		return nil, open.blame(err)
-	}
-
-	live := delta.NewPublisher(r.node.JetStream.Conn(), request.GetTicket())
-	defer live.Close()
-	stdout, stderr := newCaptures(r.node.Config.Limits.StepOutput, live)
-	command := toCommand(request)
-	command.Stdout, command.Stderr = stdout, stderr
-	exit, err := r.exec(ctx, open, command, request.GetCommand().GetModelCaller(), meter)
-	if errors.Is(err, driver.ErrTimeout) {
-		err = authorError{fault.Timeout, fmt.Errorf("the command did not end within its time-out of %s", command.Timeout)}
-	}
-	if errors.As(err, new(authorError)) {
-		// A run can go on after a command was killed at a limit, with the files that it left.
-		return nil, open.blame(cmp.Or(open.sync(ctx), err))
-	} else if err != nil {
-		return nil, open.blame(err)
-	}
-	// What this leaves behind is cleared when the sandbox next starts, or with it.
-	defer func() { _ = open.RemoveAll(context.WithoutCancel(ctx), exit.Output) }()
-
-	if err := open.sync(ctx); err != nil {
-		return nil, open.blame(err)
-	}
-	attachments, err := r.collect(ctx, open, id, exit.Output)
-	if err != nil {
-		return nil, open.blame(err)
-	}
-	return &brokerv1.Exit{Code: int32(exit.Code), Stdout: stdout.kept, Stderr: stderr.kept, Attachments: attachments}, nil
+	return failure, nil
 }
 
 // exec runs a command, with the model endpoints for as long as it runs if it has a caller.
@@ -129,13 +98,9 @@ func (r *Runner) exec(ctx context.Context, sandbox driver.Sandbox, command drive
 	return sandbox.Exec(ctx, command)
 }
 
-func toCommand(request *brokerv1.RunCommandRequest) driver.Command {
-	command := request.GetCommand()
-	env := map[string]string{}
-	maps.Copy(env, request.GetSandbox().GetEnv())
-	maps.Copy(env, command.GetEnv())
+func toCommand(command *brokerv1.Command) driver.Command {
 	return driver.Command{
-		Interpreter: command.GetInterpreter(), Script: command.GetScript(), Env: env, Dir: command.GetCwd(),
+		Interpreter: command.GetInterpreter(), Script: command.GetScript(), Env: command.GetEnv(), Dir: command.GetCwd(),
 		Stdin: bytes.NewReader(command.GetStdin()), Timeout: command.GetTimeout().AsDuration(),
 	}
 }
@@ -159,6 +124,8 @@ func (r *Runner) Close(ctx context.Context, id driver.ID) error {
 	s := r.pool.lock(id)
 	defer r.pool.unlock(id, s)
 	s.stop()
+	r.pool.closed.Store(id, true)
+	time.AfterFunc(closedMemory, func() { r.pool.closed.Delete(id) })
 	var failures []error
 	for _, provider := range r.drivers {
 		failures = append(failures, provider.Destroy(ctx, id))

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/runmesh/runmesh/services/internal/filestore"
 )
 
 const (
@@ -85,14 +87,17 @@ func checkMimeType(mimeType string) error {
 	return nil
 }
 
-// textTypes are those that Go knows only on a host with a list of its own, and cannot sniff.
+// textTypes are those that Go cannot sniff, and that a host's own list lacks or gives to other files.
 var textTypes = map[string]string{
 	".md": "text/markdown", ".tsv": "text/tab-separated-values", ".yaml": "application/yaml", ".yml": "application/yaml",
+	".jsonl": "application/jsonl", ".toml": "application/toml", ".py": "text/x-python", ".log": "text/plain", ".ts": "text/plain",
 }
 
-// inferMimeType names no character set, since it has not seen enough to know one.
+// inferMimeType names no character set, since it has not seen enough to know one. The name counts
+// for more than the first bytes, which cannot tell a spreadsheet from an archive, unless those are
+// the signature of something that a model can be shown.
 func inferMimeType(name string, start []byte) string {
 	extension := strings.ToLower(path.Ext(name))
-	mimeType, _, _ := strings.Cut(cmp.Or(textTypes[extension], mime.TypeByExtension(extension), http.DetectContentType(start)), ";")
+	mimeType, _, _ := strings.Cut(cmp.Or(filestore.ShownType(start), textTypes[extension], mime.TypeByExtension(extension), http.DetectContentType(start)), ";")
 	return mimeType
 }

@@ -11,22 +11,16 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/semaphore"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
-// The keys of an object's metadata.
-const (
-	nameKey     = "name"
-	mimeTypeKey = "mime_type"
-)
-
 // ErrNotFound means that a tenant has no file with an id.
-var ErrNotFound = errors.New("there is no such file")
+var ErrNotFound = filestore.ErrNotFound
 
 // InvalidError is a name or a media type that a file cannot have.
 type InvalidError struct{ error }
@@ -35,30 +29,27 @@ type InvalidError struct{ error }
 type TooLargeError struct{ error }
 
 // StorageError is a call that NATS refused or did not answer. The same call may succeed later.
-type StorageError struct{ error }
-
-func (e StorageError) Unwrap() error { return e.error }
+type StorageError = filestore.StorageError
 
 // Store holds every tenant's files. A file never changes.
 type Store struct {
-	js      jetstream.JetStream
-	objects jetstream.ObjectStore
-	stream  jetstream.Stream
-	limit   units.Size
-	batches *semaphore.Weighted
+	*filestore.Reader
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	limit  units.Size
 }
 
 // Open binds to the bucket.
 func Open(ctx context.Context, js jetstream.JetStream, limit units.Size) (*Store, error) {
-	objects, err := js.ObjectStore(ctx, topology.FilesBucket)
+	reader, err := filestore.Open(ctx, js)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := js.Stream(ctx, filestore.Stream)
 	if err != nil {
 		return nil, fmt.Errorf("opening the file store: %w", err)
 	}
-	stream, err := js.Stream(ctx, "OBJ_"+topology.FilesBucket)
-	if err != nil {
-		return nil, fmt.Errorf("opening the file store: %w", err)
-	}
-	return &Store{js, objects, stream, limit, semaphore.NewWeighted(mostBatches)}, nil
+	return &Store{reader, js, stream, limit}, nil
 }
 
 // CheckSize returns a TooLargeError for a file that Put would refuse.
@@ -81,28 +72,14 @@ func (s *Store) Put(ctx context.Context, tenant, name, mimeType string, content 
 	}
 	id := strings.ToLower(rand.Text())
 	info := &jetstream.ObjectInfo{
-		ObjectMeta: jetstream.ObjectMeta{Name: key(tenant, id), Metadata: map[string]string{nameKey: name, mimeTypeKey: mimeType}},
+		ObjectMeta: jetstream.ObjectMeta{Name: filestore.Key(tenant, id), Metadata: map[string]string{filestore.NameKey: name, filestore.MimeTypeKey: mimeType}},
 		Bucket:     topology.FilesBucket,
 		NUID:       id,
 	}
 	if err := s.write(ctx, info, buffered); err != nil {
 		return nil, errors.Join(err, s.purge(ctx, tenant, id))
 	}
-	return describe(id, info), nil
-}
-
-// Get describes a file, and returns a reader that fetches its content as it is read.
-func (s *Store) Get(ctx context.Context, tenant, id string) (*corev1.File, io.Reader, error) {
-	if !topology.ValidName(id) {
-		return nil, nil, ErrNotFound
-	}
-	info, err := s.objects.GetInfo(ctx, key(tenant, id))
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		return nil, nil, ErrNotFound
-	} else if err != nil {
-		return nil, nil, StorageError{fmt.Errorf("looking up the file %s: %w", id, err)}
-	}
-	return describe(id, info), s.read(ctx, info), nil
+	return filestore.Describe(info), nil
 }
 
 // Delete removes a file, and succeeds when the tenant has none with the id.
@@ -124,14 +101,6 @@ func (s *Store) Discard(ctx context.Context, tenant string, files []*corev1.File
 		}
 	}
 	return nil
-}
-
-func key(tenant, id string) string {
-	return tenant + "/" + id
-}
-
-func describe(id string, info *jetstream.ObjectInfo) *corev1.File {
-	return &corev1.File{Id: id, Name: info.Metadata[nameKey], MimeType: info.Metadata[mimeTypeKey], Size: int64(info.Size)}
 }
 
 // stickyReader repeats its first error, so that one which Peek met is not lost.

@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
 
@@ -24,7 +26,9 @@ func TestAFileIsAnOrdinaryObjectOfItsTenantAlone(t *testing.T) {
 	file, err := store.Put(t.Context(), "acme", "a.txt", "", strings.NewReader(content))
 	require.NoError(t, err)
 
-	stored, err := store.objects.GetString(t.Context(), "acme/"+file.GetId())
+	objects, err := store.js.ObjectStore(t.Context(), topology.FilesBucket)
+	require.NoError(t, err)
+	stored, err := objects.GetString(t.Context(), "acme/"+file.GetId())
 	require.NoError(t, err)
 	assert.Equal(t, content, stored)
 	_, reader, err := store.Get(t.Context(), "acme", file.GetId())
@@ -46,12 +50,12 @@ func TestADamagedFileIsNeverReadToItsEnd(t *testing.T) {
 		_, content, err := store.Get(ctx, "acme", file.GetId())
 		require.NoError(t, err)
 		got, err := io.ReadAll(content)
-		assert.ErrorIs(t, err, errDamaged)
+		assert.ErrorIs(t, err, filestore.ErrDamaged)
 		assert.Empty(t, got)
 	}
-	require.NoError(t, store.stream.Purge(ctx, jetstream.WithPurgeSubject(chunkSubject(file.GetId()))))
+	require.NoError(t, store.stream.Purge(ctx, jetstream.WithPurgeSubject(filestore.ChunkSubject(file.GetId()))))
 	read()
-	require.NoError(t, store.publish(ctx, chunkSubject(file.GetId()), []byte("wrong")))
+	require.NoError(t, store.publish(ctx, filestore.ChunkSubject(file.GetId()), []byte("wrong")))
 	read()
 }
 
@@ -73,4 +77,18 @@ func TestDistinctPathsGiveDistinctNames(t *testing.T) {
 	names := NamesFor([]string{"a/" + long, "b/" + long})
 	assert.NotEqual(t, names[0], names[1])
 	assert.NoError(t, CheckName(names[1]))
+}
+
+func TestContentThatModelsCanSeeOutweighsItsName(t *testing.T) {
+	for _, test := range [][3]string{
+		{"chart.png", "\xff\xd8\xff\xe0", "image/jpeg"},
+		{"report.bin", "%PDF-1.7", "application/pdf"},
+		{"chart.SVG", "<?xml ", "image/svg+xml"},
+		{"book.xlsx", "PK\x03\x04", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"},
+		{"result-7.json", "{}", "application/json"},
+		{"main.ts", "let a", "text/plain"},
+		{"BMW.csv", "BMW,1", "text/csv"},
+	} {
+		assert.Equal(t, test[2], inferMimeType(test[0], []byte(test[1])), test[0])
+	}
 }

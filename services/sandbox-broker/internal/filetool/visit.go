@@ -1,0 +1,116 @@
+package filetool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/topology"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+)
+
+// Visits is the VisitService.
+type Visits struct {
+	brokerv1.UnimplementedVisitServiceServer
+
+	Runner *command.Runner
+}
+
+// Visit implements the VisitService.
+func (v *Visits) Visit(stream brokerv1.VisitService_VisitServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	ctx, id := stream.Context(), driver.ID{Tenant: first.GetTenant(), Name: first.GetRunId()}
+	if !topology.ValidName(id.Tenant) || !topology.ValidName(id.Name) || first.GetRequest().GetTask() == nil {
+		return status.Error(codes.InvalidArgument, "the first message must name the call and a task")
+	}
+	worker := &visitor{stream: stream, unread: first.GetRequest().GetInput()}
+	exit := &workerv1.SandboxExit{}
+	err = v.Runner.Visit(ctx, id, first.GetSandbox(), func(session *command.Session) error {
+		return worker.perform(ctx, session, first.GetRequest(), exit)
+	})
+	if err == nil {
+		return worker.send(&workerv1.UseSandboxResponse{Message: &workerv1.UseSandboxResponse_Exit{Exit: exit}})
+	}
+	if errors.As(err, new(mistake)) {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	switch failure, err := v.Runner.Failure(ctx, id, err); {
+	case err != nil:
+		return status.Error(codes.Unavailable, err.Error())
+	case failure.GetError().GetKind() == fault.KindEngine:
+		return status.Error(codes.Internal, failure.GetError().GetMessage())
+	default:
+		return status.Error(codes.InvalidArgument, failure.GetError().GetMessage())
+	}
+}
+
+// visitor is a worker's stream. It reads as the worker's input.
+type visitor struct {
+	stream  brokerv1.VisitService_VisitServer
+	unread  []byte
+	sending sync.Mutex
+}
+
+func (v *visitor) perform(ctx context.Context, session *command.Session, request *workerv1.UseSandboxRequest, exit *workerv1.SandboxExit) error {
+	stdout := writerFunc(func(data []byte) error {
+		return v.send(&workerv1.UseSandboxResponse{Message: &workerv1.UseSandboxResponse_Stdout{Stdout: data}})
+	})
+	stderr := writerFunc(func(data []byte) error {
+		return v.send(&workerv1.UseSandboxResponse{Message: &workerv1.UseSandboxResponse_Stderr{Stderr: data}})
+	})
+	if run := request.GetRun(); run != nil {
+		c := driver.Command{Interpreter: run.GetInterpreter(), Script: run.GetScript(), Env: run.GetEnv(), Dir: run.GetCwd(), Stdout: stdout, Stderr: stderr}
+		if len(c.Interpreter) == 0 {
+			c.Interpreter = []string{"sh", "-e"}
+		}
+		ended, err := runOn(ctx, session, c, v)
+		exit.Code, exit.Attachments = ended.GetCode(), ended.GetAttachments()
+		return err
+	}
+	f, err := fileAt(session, request.GetRead()+request.GetWrite())
+	if err != nil {
+		return err
+	}
+	if request.GetRead() != "" {
+		return f.copyTo(ctx, stdout)
+	}
+	exit.Attachments, err = f.write(ctx, v)
+	return err
+}
+
+func (v *visitor) Read(buffer []byte) (int, error) {
+	for len(v.unread) == 0 {
+		next, err := v.stream.Recv()
+		if err != nil {
+			return 0, err
+		}
+		v.unread = next.GetRequest().GetInput()
+	}
+	n := copy(buffer, v.unread)
+	v.unread = v.unread[n:]
+	return n, nil
+}
+
+func (v *visitor) send(response *workerv1.UseSandboxResponse) error {
+	v.sending.Lock()
+	defer v.sending.Unlock()
+	return v.stream.Send(&brokerv1.VisitResponse{Response: response})
+}
+
+// writerFunc is given bytes that it may keep.
+type writerFunc func([]byte) error
+
+func (w writerFunc) Write(data []byte) (int, error) {
+	return len(data), w(bytes.Clone(data))
+}
