@@ -28,6 +28,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Timeout is how long the command may take. Zero means for ever.
 	Timeout time.Duration
+	// Sweep kills what the script leaves in the background when it exits.
+	Sweep bool
 }
 
 // Exit is what a command left.

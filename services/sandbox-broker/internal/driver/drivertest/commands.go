@@ -115,6 +115,10 @@ var processCases = map[string]func(*Box){
 		assert.Equal(b.T, "started\n", result.Stdout)
 		assert.Equal(b.T, "alive\n", b.Sh("echo alive > ask; cat answer"))
 	},
+	"a swept command leaves nothing behind": func(b *Box) {
+		assert.Equal(b.T, 3, b.Try(b.T.Context(), driver.Command{Script: holdPipe + "sleep 600 & exit 3", Sweep: true}).Code)
+		b.Sh(awaitHolders)
+	},
 	"no output is lost to a background process that keeps the pipe": func(b *Box) {
 		for range 10 {
 			assert.Len(b.T, b.Sh("sleep 600 & head -c 200000 /dev/zero"), 200000)

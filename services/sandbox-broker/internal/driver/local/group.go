@@ -11,8 +11,9 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/program"
 )
 
-// runGroup runs a program in a process group of its own, which ends with the sandbox.
-func (s *sandbox) runGroup(ctx context.Context, args []string, attributes *os.ProcAttr) (int, error) {
+// runGroup runs a program in a process group of its own, which ends with the sandbox, or with the
+// program if sweep is set.
+func (s *sandbox) runGroup(ctx context.Context, args []string, sweep bool, attributes *os.ProcAttr) (int, error) {
 	s.starting.Lock()
 	if s.Stopped() {
 		s.starting.Unlock()
@@ -47,8 +48,9 @@ func (s *sandbox) runGroup(ctx context.Context, args []string, attributes *os.Pr
 
 	// A group can be joined only while it has a member, so only one with background processes
 	// gets a guard for the rest of the sandbox's life.
-	first.dismiss()
-	if syscall.Kill(-first.group, 0) == nil {
+	if sweep {
+		first.killGroup()
+	} else if first.dismiss(); syscall.Kill(-first.group, 0) == nil {
 		if second, err := startGuard(first.group); err == nil {
 			s.starting.Lock()
 			s.guards[second.group] = second.shell.Process.Pid

@@ -93,7 +93,7 @@ func (s *sandbox) Exec(ctx context.Context, command driver.Command) (driver.Exit
 		}
 		args := append(append([]string{path}, command.Interpreter[1:]...), s.onHost(script))
 		return stdio.Run(ctx, s.life, command, func(ctx context.Context, files [3]*os.File) (int, error) {
-			code, err := s.runGroup(ctx, args, &os.ProcAttr{Dir: dir, Env: program.Environ(env), Files: files[:]})
+			code, err := s.runGroup(ctx, args, command.Sweep, &os.ProcAttr{Dir: dir, Env: program.Environ(env), Files: files[:]})
 			switch {
 			case errors.Is(err, syscall.E2BIG):
 				err = driver.ErrTooMuchEnv

@@ -136,7 +136,7 @@ func (s *sandbox) Exec(ctx context.Context, command driver.Command) (driver.Exit
 	return s.Folder.Exec(command.Script, func(script, output string) (int, error) {
 		process := guest.Process{
 			Interpreter: command.Interpreter, Env: command.Variables(places), Dir: command.WorkDir(),
-			Script: "/" + script, Output: "/" + output,
+			Script: "/" + script, Output: "/" + output, Sweep: command.Sweep,
 		}
 		return stdio.Run(ctx, s.life, command, func(ctx context.Context, files [3]*os.File) (int, error) {
 			// Writing to /dev/stderr opens the pipe again, as a user who may not be its owner.

@@ -26,6 +26,7 @@ type Process struct {
 	Dir         string
 	// Script and Output are the guest's paths of what the command sees as Script and Output.
 	Script, Output string
+	Sweep          bool
 }
 
 // onOwnThread runs a function on a thread that ends with it. Mounts, capabilities and seccomp

@@ -86,6 +86,9 @@ func (s *supervisor) run(process Process, fds []int, cancelled <-chan struct{}) 
 	}
 	select {
 	case code := <-exit:
+		if process.Sweep {
+			killMembers(mounts)
+		}
 		return code, nil
 	case <-cancelled:
 		_ = unix.Kill(-pid, unix.SIGKILL)
