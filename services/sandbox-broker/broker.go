@@ -1,5 +1,5 @@
 // Package sandboxbroker is the service that touches the world: it runs commands in sandboxes,
-// calls HTTP tools, and keeps users' files and secrets.
+// calls HTTP tools and MCP servers, and keeps users' files and secrets.
 package sandboxbroker
 
 import (
@@ -26,7 +26,9 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/filetool"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/httptool"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/mcp"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )
@@ -64,13 +66,16 @@ func Run(ctx context.Context, config Config) error {
 	runner := command.NewRunner(n, drivers, store, modelport.NewOpener(n, gatewayv1.NewCompatServiceClient(gateway)))
 	defer runner.Stop()
 	caller := &httptool.Caller{Egress: guard, Secrets: secrets, Limit: n.Config.Limits.StepOutput, Log: n.Log}
+	servers := &mcp.Client{Runner: runner, HTTP: caller, Files: store, Limit: n.Config.Limits.StepOutput}
+	defer servers.Stop()
 	ledger := effect.NewLedger[proto.Message]()
 	defer ledger.Close()
 
 	return n.Serve(ctx, func(server *grpc.Server) {
-		brokerv1.RegisterCommandServiceServer(server, &api.Commands{Ledger: ledger, Runner: runner})
+		brokerv1.RegisterCommandServiceServer(server, &api.Commands{Ledger: ledger, Runner: runner, MCP: servers})
 		brokerv1.RegisterHttpServiceServer(server, &api.HTTP{Ledger: ledger, Caller: caller})
-		brokerv1.RegisterToolServiceServer(server, &api.Tools{Ledger: ledger})
+		brokerv1.RegisterToolServiceServer(server, &api.Tools{Ledger: ledger, Files: &filetool.Tools{Runner: runner, Files: store, Limit: n.Config.Limits.StepOutput}, MCP: servers})
+		brokerv1.RegisterVisitServiceServer(server, &filetool.Visits{Runner: runner})
 		brokerv1.RegisterCustodyServiceServer(server, &api.Custody{Secrets: secrets, Files: store})
 		secretv1.RegisterSecretServiceServer(server, &api.Secrets{Store: secrets})
 		effectv1.RegisterEffectServiceServer(server, ledger)

@@ -11,6 +11,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/mcp"
 )
 
 // Commands is the CommandService.
@@ -19,6 +20,7 @@ type Commands struct {
 
 	Ledger *Ledger
 	Runner *command.Runner
+	MCP    *mcp.Client
 }
 
 var errBadID = status.Error(codes.InvalidArgument, "a tenant and a run's id have 1 to 128 characters of a-z, 0-9, _ and -")
@@ -35,7 +37,9 @@ func (c *Commands) CloseSandbox(ctx context.Context, request *brokerv1.CloseSand
 	if !topology.ValidName(request.GetTenant()) || !topology.ValidName(request.GetRunId()) {
 		return nil, errBadID
 	}
-	if err := c.Runner.Close(ctx, driver.ID{Tenant: request.GetTenant(), Name: request.GetRunId()}); err != nil {
+	id := driver.ID{Tenant: request.GetTenant(), Name: request.GetRunId()}
+	c.MCP.Close(id)
+	if err := c.Runner.Close(ctx, id); err != nil {
 		return nil, err
 	}
 	return &brokerv1.CloseSandboxResponse{}, nil

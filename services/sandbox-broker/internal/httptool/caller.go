@@ -35,7 +35,7 @@ type Caller struct {
 
 // Call returns a tool's result, or why there is none.
 func (c *Caller) Call(ctx context.Context, tenant string, call *brokerv1.HttpCall) *brokerv1.CallHttpResponse {
-	header, secrets, err := c.awaitHeaders(ctx, tenant, call)
+	header, secrets, err := c.Headers(ctx, tenant, call.GetHeaders())
 	scrubber := secrets.Scrubber()
 	if err != nil {
 		return failed(call, err, scrubber)
@@ -52,10 +52,11 @@ func (c *Caller) Call(ctx context.Context, tenant string, call *brokerv1.HttpCal
 	return &brokerv1.CallHttpResponse{Result: &brokerv1.CallHttpResponse_Value{Value: &corev1.Json{Text: value}}}
 }
 
-// awaitHeaders outlasts an outage of NATS, which is no reason to fail a call that has not been made.
-func (c *Caller) awaitHeaders(ctx context.Context, tenant string, call *brokerv1.HttpCall) (http.Header, secret.Set, error) {
+// Headers puts a tenant's secrets into headers. It outlasts an outage of NATS, which is no reason to
+// fail a call that has not been made.
+func (c *Caller) Headers(ctx context.Context, tenant string, templates map[string]string) (http.Header, secret.Set, error) {
 	for first := true; ; first = false {
-		header, secrets, err := c.Secrets.Expand(ctx, tenant, call.GetHeaders())
+		header, secrets, err := c.Secrets.Expand(ctx, tenant, templates)
 		if !errors.As(err, new(secret.StorageError)) || ctx.Err() != nil {
 			return header, secrets, err
 		}
@@ -72,7 +73,7 @@ func (c *Caller) awaitHeaders(ctx context.Context, tenant string, call *brokerv1
 func (c *Caller) exchange(ctx context.Context, call *brokerv1.HttpCall, header http.Header, secrets secret.Set, scrubber secret.Scrubber) (string, error) {
 	request, err := newRequest(ctx, call, header)
 	if err == nil {
-		err = checkHost(request, secrets)
+		err = CheckHost(request, secrets)
 	}
 	if err != nil {
 		return "", callError{fault.Failed, err}
@@ -87,12 +88,13 @@ func (c *Caller) exchange(ctx context.Context, call *brokerv1.HttpCall, header h
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return "", readRefusal(response, scrubber)
+		return "", ReadRefusal(response, scrubber)
 	}
 	return readResult(response, c.Limit, scrubber)
 }
 
-func checkHost(request *http.Request, secrets secret.Set) error {
+// CheckHost refuses a request to a host that one of its secrets may not go to.
+func CheckHost(request *http.Request, secrets secret.Set) error {
 	host, err := egress.HostOf(request.URL)
 	if err != nil {
 		return err
@@ -113,7 +115,7 @@ func checkRedirect(next *http.Request, before []*http.Request, secrets secret.Se
 	case last.URL.Scheme == "https" && next.URL.Scheme != "https":
 		err = errors.New("that leaves TLS")
 	default:
-		err = checkHost(next, secrets)
+		err = CheckHost(next, secrets)
 	}
 	if err != nil {
 		return fmt.Errorf("redirected to %s: %w", withoutQuery(next.Response.Header.Get("Location")), err)

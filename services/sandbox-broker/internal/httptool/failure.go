@@ -33,13 +33,14 @@ func failed(call *brokerv1.HttpCall, err error, scrubber secret.Scrubber) *broke
 	} else if errors.As(err, new(secret.UnreadableError)) {
 		failure.Error = fault.Engine(fault.SandboxBroker, fault.Failed, "%s: %v", target, err)
 	} else {
-		code, message := explain(err)
+		code, message := Explain(err)
 		failure.Error = fault.Workflow(code, "%s: %s", target, scrubber.Text(message))
 	}
 	return &brokerv1.CallHttpResponse{Result: &brokerv1.CallHttpResponse_Failure{Failure: failure}}
 }
 
-func explain(err error) (fault.Code, string) {
+// Explain gives a code and words to what went wrong with a request.
+func Explain(err error) (fault.Code, string) {
 	if known, ok := errors.AsType[callError](err); ok {
 		return known.code, known.Error()
 	}

@@ -36,7 +36,7 @@ func readResult(response *http.Response, limit units.Size, scrubber secret.Scrub
 	} else if size > int64(limit) {
 		return "", tooLarge
 	}
-	text, isJSON := scrub(decode(response, body.String()), scrubber)
+	text, isJSON := scrubber.Body(decode(response, body.String()))
 	if !isJSON {
 		if leastQuotedSize(text) > int(limit) {
 			return "", tooLarge
@@ -60,8 +60,8 @@ func leastQuotedSize(text string) int {
 	return size
 }
 
-// readRefusal words a reply whose status is not 2xx.
-func readRefusal(response *http.Response, scrubber secret.Scrubber) error {
+// ReadRefusal words a reply whose status is not 2xx.
+func ReadRefusal(response *http.Response, scrubber secret.Scrubber) error {
 	message := strings.TrimSpace(fmt.Sprintf("answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)))
 	if location := response.Header.Get("Location"); location != "" && response.StatusCode/100 == 3 {
 		message += fmt.Sprintf(" (to %s, which is not followed; put that in the tool's url)", scrubber.Text(withoutQuery(location)))
@@ -71,7 +71,7 @@ func readRefusal(response *http.Response, scrubber secret.Scrubber) error {
 	if err != nil || len(body) == refusalLimit {
 		text = scrubber.Start(text)
 	} else {
-		text, _ = scrub(text, scrubber)
+		text, _ = scrubber.Body(text)
 	}
 	text = strings.TrimSpace(text)
 	if quote := fmt.Sprintf("%.*s", longestQuote, text); quote != text {
@@ -91,12 +91,4 @@ func decode(response *http.Response, body string) string {
 		}
 	}
 	return strings.TrimPrefix(body, "\ufeff")
-}
-
-// scrub also makes a body compact, if it is JSON.
-func scrub(body string, scrubber secret.Scrubber) (text string, isJSON bool) {
-	if compact, err := jsontext.Compact(body); err == nil {
-		return scrubber.JSON(compact), true
-	}
-	return scrubber.Text(body), false
 }

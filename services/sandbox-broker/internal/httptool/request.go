@@ -26,14 +26,22 @@ var (
 	ownHeaders = []string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Accept-Encoding", idempotencyKey}
 )
 
-// newRequest takes the call's headers with their secrets in them.
-func newRequest(ctx context.Context, call *brokerv1.HttpCall, header http.Header) (*http.Request, error) {
+// CheckHeaders refuses headers that a workflow may not send.
+func CheckHeaders(header http.Header) error {
 	for name, values := range header {
 		if slices.Contains(ownHeaders, name) {
-			return nil, fmt.Errorf("runmesh sets the header %s itself; take it out of the tool's headers", name)
+			return fmt.Errorf("runmesh sets the header %s itself; take it out of the tool's headers", name)
 		} else if !httpguts.ValidHeaderFieldValue(strings.Join(values, "")) {
-			return nil, fmt.Errorf("the header %s holds a control character", name)
+			return fmt.Errorf("the header %s holds a control character", name)
 		}
+	}
+	return nil
+}
+
+// newRequest takes the call's headers with their secrets in them.
+func newRequest(ctx context.Context, call *brokerv1.HttpCall, header http.Header) (*http.Request, error) {
+	if err := CheckHeaders(header); err != nil {
+		return nil, err
 	}
 	defaults := map[string]string{"User-Agent": "runmesh", "Accept": "application/json, */*;q=0.8", idempotencyKey: call.GetIdempotencyKey()}
 	arguments := cmp.Or(call.GetArguments().GetText(), "{}")

@@ -59,6 +59,14 @@ func (s Scrubber) Text(text string) string {
 	return s.replacer.Replace(text)
 }
 
+// Body scrubs a text that may be JSON, and makes it compact if it is.
+func (s Scrubber) Body(body string) (text string, isJSON bool) {
+	if compact, err := jsontext.Compact(body); err == nil {
+		return s.JSON(compact), true
+	}
+	return s.Text(body), false
+}
+
 // Start scrubs a text that was cut short, and drops its end, which may be the start of a secret.
 func (s Scrubber) Start(text string) string {
 	text = s.Text(text)
