@@ -3,7 +3,8 @@
 #
 #   RUNMESH   the runmesh binary (default: the one on the PATH)
 #   MODEL     anthropic/…, openai/… or ollama/… (default: the scripted model)
-#   CSV       the table (default: harvest.csv)
+#   CSV       the table, as CSV or .xlsx (default: harvest.csv)
+#   OUT       the folder for the chart (default: demo-out)
 #   QUESTION  what to ask a real model (default: what each column holds)
 set -eu
 
@@ -56,4 +57,4 @@ elif [ -n "${QUESTION:-}" ]; then
 fi
 
 "$runmesh" run --config "$config" --model "${MODEL:-}" --input "$input" \
-  --attach "$csv" --attach "$here/tidy.awk" -- "$here/workflow.yaml"
+  --attach "$csv" --attach "$here/tidy.awk" --attach "$here/xlsx.py" --out "${OUT:-demo-out}" -- "$here/workflow.yaml"

@@ -2,12 +2,14 @@ package main
 
 import (
 	"encoding/json"
+	"encoding/xml"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -24,7 +26,7 @@ func demoFile(t *testing.T, name string) string {
 func (u *user) demo(code int, variables ...string) result {
 	u.t.Helper()
 	// The address is one that the demo must ignore.
-	u.env = append(u.env, "RUNMESH="+u.self, "RUNMESH_ADDR=127.0.0.1:1", "MODEL=", "CSV=", "QUESTION=")
+	u.env = append(u.env, "RUNMESH="+u.self, "RUNMESH_ADDR=127.0.0.1:1", "MODEL=", "CSV=", "QUESTION=", "OUT=")
 	u.env = append(u.env, variables...)
 	return u.exec(code, "sh", demoFile(u.t, "demo.sh"))
 }
@@ -35,9 +37,40 @@ func answerOf(t *testing.T, ran result) []string {
 	return output.Answer
 }
 
+// chart is the texts of an SVG file in their order, and the lengths of its bars.
+func (u *user) chart(name string) (texts []string, bars []float64) {
+	var svg struct {
+		Texts []string `xml:"text"`
+		Rects []struct {
+			Width string `xml:"width,attr"`
+		} `xml:"rect"`
+	}
+	require.NoError(u.t, xml.Unmarshal([]byte(u.read(name)), &svg))
+	for _, bar := range svg.Rects[1:] {
+		length, err := strconv.ParseFloat(bar.Width, 64)
+		require.NoError(u.t, err)
+		bars = append(bars, length)
+	}
+	return svg.Texts, bars
+}
+
 func TestDemoDescribesItsSample(t *testing.T) {
-	ran := newUser(t).demo(0)
+	for _, sample := range []string{"harvest.csv", "harvest.xlsx"} {
+		t.Run(sample, func(t *testing.T) {
+			if sample == "harvest.xlsx" {
+				needPython(t)
+			}
+			describesHarvest(t, demoFile(t, sample))
+		})
+	}
+}
+
+func describesHarvest(t *testing.T, sample string) {
+	u := newUser(t)
+	ran := u.demo(0, "CSV="+sample)
 	assert.Contains(t, ran.stderr, "The model is scripted")
+	texts, _ := u.chart("demo-out/chart.svg")
+	assert.Equal(t, []string{"Total weight_kg by orchard", "North Slope", "3688.1", "Riverside", "2226.3", "Mill Lane, upper", "599.1"}, texts)
 	assert.Equal(t, []string{
 		"The table has 12 rows and 5 columns.",
 		"date: 12 values, all different",
@@ -45,6 +78,7 @@ func TestDemoDescribesItsSample(t *testing.T) {
 		"variety: 4 values, most often Gala (5 rows)",
 		"crates: from 15 to 51, mean 31.83, total 382",
 		"weight_kg: from 276.7 to 930.2, mean 592.14, total 6513.5; 1 empty",
+		"chart.svg: Total weight_kg by orchard",
 	}, answerOf(t, ran))
 }
 
@@ -57,7 +91,17 @@ func TestDemoTakesItsFiguresFromTheTable(t *testing.T) {
 		"The table has 3 rows and 2 columns.",
 		"port: 2 values, most often Brest (2 rows)",
 		"height: from 1.5 to 6.25, mean 4.00, total 12",
+		"chart.svg: Total height by port",
 	}, answerOf(t, ran))
+}
+
+func TestDemoChartsAnyLabelsAndSigns(t *testing.T) {
+	u := newUser(t)
+	u.write("in.csv", "account,profit\nR&D <lab>,-100\nx"+strings.Repeat("é", 30)+",200\nR&D <lab>,-200\n")
+	u.demo(0, "CSV=in.csv", "OUT=charts")
+	texts, bars := u.chart("charts/chart.svg")
+	assert.Equal(t, []string{"Total profit by account", "R&D <lab>", "-300", "x" + strings.Repeat("é", 10) + "…", "200"}, texts)
+	assert.InDelta(t, 1.5, bars[0]/bars[1], 0.01)
 }
 
 func TestDemoAsksARealModelTheQuestion(t *testing.T) {

@@ -1,0 +1,3 @@
+models:
+  providers:
+    demo: {kind: script, file: script.yaml}
