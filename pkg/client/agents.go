@@ -25,18 +25,19 @@ func (c *Client) Agents(ctx context.Context, runID string) iter.Seq2[*agentv1.Ag
 	})
 }
 
-// Agent returns one of a run's agents by its id.
-func (c *Client) Agent(ctx context.Context, runID, agentID string) (*agentv1.Agent, error) {
-	reply, err := c.agents.GetAgent(ctx, &agentv1.GetAgentRequest{RunId: runID, Id: agentID, PageSize: 1})
+// Agent returns one of a run's agents by its id. Each attempt of a retried step has an agent of its own
+// with the same id, and startSeq picks one. 0 is the latest.
+func (c *Client) Agent(ctx context.Context, runID, agentID string, startSeq int64) (*agentv1.Agent, error) {
+	reply, err := c.agents.GetAgent(ctx, &agentv1.GetAgentRequest{RunId: runID, Id: agentID, StartSeq: startSeq, PageSize: 1})
 	return reply.GetAgent(), err
 }
 
 // Transcript yields all that an agent has said, been told and done, oldest first, whatever compaction
 // has since taken from its model's view. An entry of over 1 MiB is a reference, whose event
 // [Client.Watch] yields whole. An error ends the sequence.
-func (c *Client) Transcript(ctx context.Context, runID, agentID string) iter.Seq2[*agentv1.Entry, error] {
+func (c *Client) Transcript(ctx context.Context, agent *agentv1.Agent) iter.Seq2[*agentv1.Entry, error] {
 	return pages(func(token string) ([]*agentv1.Entry, string, error) {
-		reply, err := c.agents.GetAgent(ctx, &agentv1.GetAgentRequest{RunId: runID, Id: agentID, PageToken: token})
+		reply, err := c.agents.GetAgent(ctx, &agentv1.GetAgentRequest{RunId: agent.GetRunId(), Id: agent.GetId(), StartSeq: agent.GetStartSeq(), PageToken: token})
 		return reply.GetTranscript(), reply.GetNextPageToken(), err
 	})
 }

@@ -239,7 +239,7 @@ func TestEveryBadFileIsReportedAndTheRestGoOn(t *testing.T) {
 		assert.Contains(t, checked.stderr, "skipped all/input.json")
 		assert.Contains(t, checked.stdout, "✓ all/echo.yaml")
 	}
-	assert.Regexp(t, `^NAME .*\necho .*\n$`, u.runmesh(0, "workflows", "list").stdout)
+	assert.Regexp(t, `^NAME .*\necho .*\n(pattern-.* built in .*\n)+$`, u.runmesh(0, "workflows", "list").stdout)
 }
 
 // writeGate writes a workflow that needs the config beside it, and waits for the file "open".

@@ -47,7 +47,7 @@ func TestDevWatchRegistersWhatChanges(t *testing.T) {
 		assert.Equal(t, "all/new/z.yaml", next())
 	}
 	listed := u.runmesh(0, "workflows", "list", "--data", "all/data").stdout
-	assert.Regexp(t, `^NAME.*\nborrower.*\necho.*\nlender.*second\n$`, listed)
+	assert.Regexp(t, `^NAME.*\nborrower.*\necho.*\nlender.*second\n(pattern-.*\n)+$`, listed)
 	dev.interrupt()
 	assert.NotContains(t, dev.end(0), "✓")
 }

@@ -48,11 +48,11 @@ func runsAgentsCommand(c console) *cobra.Command {
 		empty:  "the run has started no agent",
 		fetch:  func(ctx context.Context, s server) iter.Seq2[*agentv1.Agent, error] { return s.Agents(ctx, runID) },
 		reply:  func(all []*agentv1.Agent) proto.Message { return &agentv1.ListAgentsResponse{Agents: all} },
-		header: []string{"ID", "NAME", "MODEL", "STATE", "STOPPED", "UPTIME", "TURNS", "MODEL_CALLS", "TOOL_CALLS", "TOKENS", "COST", "ERRORS", "LAST_ERROR"},
+		header: []string{"ID", "SEQ", "NAME", "MODEL", "STATE", "STOPPED", "UPTIME", "TURNS", "MODEL_CALLS", "TOOL_CALLS", "TOKENS", "COST", "ERRORS", "LAST_ERROR"},
 		rows: func(a *agentv1.Agent) [][]string {
 			health, count := a.GetHealth(), func(n int32) string { return strconv.Itoa(int(n)) }
 			return [][]string{{
-				cell(a.GetId()), cell(a.GetName()), cell(a.GetModel()), stateName(a), cell(a.GetStopReason()),
+				cell(a.GetId()), strconv.FormatInt(a.GetStartSeq(), 10), cell(a.GetName()), cell(a.GetModel()), stateName(a), cell(a.GetStopReason()),
 				terminal.Duration(health.GetUptime().AsDuration()), count(health.GetTurns()), count(health.GetModelCalls()), count(health.GetToolCalls()),
 				strconv.FormatInt(health.GetUsage().GetInputTokens()+health.GetUsage().GetOutputTokens(), 10), cell(terminal.Cost(health.GetUsage())),
 				count(health.GetErrors()), shortCell(health.GetLastError().GetMessage()),

@@ -74,7 +74,7 @@ func labelled(label, value string) []string {
 	if len(lines) == 0 {
 		lines = terminal.Lines(value)
 	}
-	if len(lines) == 1 {
+	if nested := len(value) > len("{}") && strings.ContainsAny(value[:1], "{["); len(lines) == 1 && (!nested || label == "-") {
 		return []string{terminal.Faint.Render(label) + " " + lines[0]}
 	}
 	for i := range lines {

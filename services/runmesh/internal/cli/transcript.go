@@ -18,8 +18,9 @@ import (
 
 func runsTranscriptCommand(c console) *cobra.Command {
 	var (
-		p      place
-		asJSON bool
+		p        place
+		asJSON   bool
+		startSeq int64
 	)
 	command := &cobra.Command{
 		Use:               "transcript ID [AGENT]",
@@ -29,11 +30,15 @@ func runsTranscriptCommand(c console) *cobra.Command {
 		ValidArgsFunction: completeWithinRun(&p, runIDs, agentIDs),
 		RunE: func(command *cobra.Command, args []string) error {
 			return c.withMesh(command.Context(), &p, answers, func(ctx context.Context, s server) error {
-				agent, err := chooseAgent(ctx, s, &p, args)
+				id, err := chooseAgent(ctx, s, &p, args)
 				if err != nil {
 					return err
 				}
-				entries, _, err := collect(s.Transcript(ctx, args[0], agent.GetId()), 0)
+				agent, err := s.Agent(ctx, args[0], id, startSeq)
+				if err != nil {
+					return err
+				}
+				entries, _, err := collect(s.Transcript(ctx, agent), 0)
 				if err != nil {
 					return err
 				}
@@ -48,28 +53,29 @@ func runsTranscriptCommand(c console) *cobra.Command {
 			})
 		},
 	}
+	command.Flags().Int64Var(&startSeq, "seq", 0, "of a retried step's agents, print the one that \"runs agents\" lists with `SEQ`, and not the latest")
 	addJSONFlag(command, &asJSON)
 	p.addFlags(command)
 	return command
 }
 
-func chooseAgent(ctx context.Context, s server, p *place, args []string) (only *agentv1.Agent, _ error) {
+func chooseAgent(ctx context.Context, s server, p *place, args []string) (only string, _ error) {
 	if len(args) == 2 {
-		return s.Agent(ctx, args[0], args[1])
+		return args[1], nil
 	}
 	for agent, err := range s.Agents(ctx, args[0]) {
 		switch {
 		case err != nil:
-			return nil, err
+			return "", err
 		case agent.GetParent() != "":
-		case only != nil:
-			return nil, usagef("run %s has several agents; name one by its ID, from:\n  %s", args[0], p.commandLine("runs", "agents", args[0]))
+		case only != "" && only != agent.GetId():
+			return "", usagef("run %s has several agents; name one by its ID, from:\n  %s", args[0], p.commandLine("runs", "agents", args[0]))
 		default:
-			only = agent
+			only = agent.GetId()
 		}
 	}
-	if only == nil {
-		return nil, exitf(exitNotFound, "run %s has started no agent", args[0])
+	if only == "" {
+		return "", exitf(exitNotFound, "run %s has started no agent", args[0])
 	}
 	return only, nil
 }

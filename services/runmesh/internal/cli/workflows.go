@@ -24,7 +24,7 @@ func workflowsListCommand(c console) *cobra.Command {
 		},
 		header: []string{"NAME", "VERSION", "REGISTERED", "DESCRIPTION"},
 		rows: func(w *workflowv1.Workflow) [][]string {
-			return [][]string{{cell(w.GetName()), cell(w.GetVersion()), localTime(w.GetCreateTime()), shortCell(w.GetDescription())}}
+			return [][]string{{cell(w.GetName()), cell(w.GetVersion()), registered(w), shortCell(w.GetDescription())}}
 		},
 	}
 	return l.command(c, "List the latest definition of each workflow")
@@ -53,7 +53,7 @@ func workflowsShowCommand(c console) *cobra.Command {
 				r.add("workflow", workflow.GetName())
 				r.add("version", workflow.GetVersion())
 				r.add("digest", workflow.GetDigest())
-				r.add("registered", localTime(workflow.GetCreateTime()))
+				r.add("registered", registered(workflow))
 				c.out.Table(r)
 				c.out.Linef("\n%s", terminal.Text(workflow.GetSource()))
 				return nil
@@ -63,4 +63,11 @@ func workflowsShowCommand(c console) *cobra.Command {
 	addJSONFlag(command, &asJSON)
 	p.addFlags(command)
 	return command
+}
+
+func registered(workflow *workflowv1.Workflow) string {
+	if workflow.GetCreateTime() == nil {
+		return "built in"
+	}
+	return localTime(workflow.GetCreateTime())
 }
