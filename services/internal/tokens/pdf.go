@@ -20,9 +20,9 @@ var (
 	objectStream = regexp.MustCompile(`(?s)/ObjStm.{0,512}?stream\r?\n`)
 )
 
-// pages returns how many pages a PDF has, or more. It looks for their objects and parses nothing,
+// Pages returns how many pages a PDF has, or more. It looks for their objects and parses nothing,
 // so pages that an edit has replaced count too.
-func pages(pdf []byte) int64 {
+func Pages(pdf []byte) int64 {
 	byteBound := int64(len(pdf)/smallestPage + 1)
 	count, allowance := pageObjects(pdf), int64(mostInflated)
 	for _, header := range objectStream.FindAllIndex(pdf, -1) {

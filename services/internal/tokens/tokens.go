@@ -128,7 +128,7 @@ func (s *size) addMedia(media *modelv1.Media) {
 	case media.GetUrl() != "":
 		s.pages, s.unbounded = s.pages+1, true
 	case media.GetMimeType() == "application/pdf":
-		s.pages += pages(media.GetData())
+		s.pages += Pages(media.GetData())
 	default:
 		s.bytes += int64(len(media.GetData()))
 	}

@@ -44,8 +44,8 @@ func TestPagesAreFoundPackedOrNot(t *testing.T) {
 	require.NoError(t, w.Close())
 	const plain, header = "<< /Type /Pages >> << /Type /Page >>", "<</Type/ObjStm/Filter/FlateDecode>>\nstream\r\n"
 
-	assert.EqualValues(t, 1, pages([]byte(plain)))
-	assert.EqualValues(t, 2, pages([]byte(plain+"<</Type/P#61ge>>")))
-	assert.EqualValues(t, 301, pages([]byte(plain+header+packed.String()+"\nendstream")))
-	assert.EqualValues(t, 11, pages([]byte(plain+header+strings.Repeat("?", 10*smallestPage))), "encrypted")
+	assert.EqualValues(t, 1, Pages([]byte(plain)))
+	assert.EqualValues(t, 2, Pages([]byte(plain+"<</Type/P#61ge>>")))
+	assert.EqualValues(t, 301, Pages([]byte(plain+header+packed.String()+"\nendstream")))
+	assert.EqualValues(t, 11, Pages([]byte(plain+header+strings.Repeat("?", 10*smallestPage))), "encrypted")
 }

@@ -40,7 +40,7 @@ func (m *Models) Generate(ctx context.Context, request *gatewayv1.GenerateReques
 
 		completion, record, err := m.router.Generate(ctx, route.Request{
 			Caller: cmp.Or(request.GetCaller(), &gatewayv1.Caller{Tenant: ticket.GetTenant(), RunId: ticket.GetRunId()}),
-			Model:  request.GetModel(), Prompt: request.GetPrompt(), Counted: request.GetCounted(),
+			Model:  request.GetModel(), Prompt: request.GetPrompt(), Counted: request.GetCounted(), Files: true,
 		}, live)
 		switch {
 		case ctx.Err() != nil:

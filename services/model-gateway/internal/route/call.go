@@ -30,6 +30,8 @@ type Request struct {
 	Prompt *gatewayv1.Prompt
 	// Counted may be nil.
 	Counted *gatewayv1.Counted
+	// Files lets the prompt name its tenant's stored files. Only a run's own calls may.
+	Files bool
 }
 
 // Audience follows a call as it goes.
@@ -101,7 +103,7 @@ func (c *call) travel(ctx context.Context) (*gatewayv1.Completion, error) {
 			}
 			continue
 		}
-		completion, moveOn := c.hop(ctx, t)
+		completion, moveOn := c.visit(ctx, t)
 		if completion != nil {
 			return completion, nil
 		}
@@ -134,9 +136,9 @@ func (c *call) plan() ([]target, error) {
 }
 
 // hop tries one model. If that gives no answer, it reports whether another is worth trying.
-func (c *call) hop(ctx context.Context, t target) (answer *gatewayv1.Completion, moveOn bool) {
+func (c *call) hop(ctx context.Context, t target, prompt *gatewayv1.Prompt) (answer *gatewayv1.Completion, moveOn bool) {
 	h, start := &hop{call: c, target: t, entry: &modelv1.Hop{Outcome: modelv1.CallOutcome_CALL_OUTCOME_REFUSED}}, time.Now()
-	answer, err := h.run(ctx)
+	answer, err := h.run(ctx, prompt)
 	h.entry.Duration = durationpb.New(time.Since(start))
 	if c.note(t, h.entry); err == nil {
 		return answer, false

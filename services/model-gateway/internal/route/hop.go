@@ -35,12 +35,12 @@ type hop struct {
 	pass        *limit.Pass
 }
 
-func (h *hop) run(ctx context.Context) (*gatewayv1.Completion, error) {
+func (h *hop) run(ctx context.Context, prompt *gatewayv1.Prompt) (*gatewayv1.Completion, error) {
 	t := h.target
 	if t.unusable != nil {
 		return nil, t.unusable
 	}
-	fitted, err := adapt.Fit(t.reference, t.can, h.call.Prompt)
+	fitted, err := adapt.Fit(t.reference, t.can, prompt)
 	if h.unfit = err != nil; h.unfit {
 		return nil, err
 	}

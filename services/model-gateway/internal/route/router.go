@@ -18,6 +18,7 @@ import (
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/internal/pattern"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
@@ -27,6 +28,7 @@ import (
 	"github.com/runmesh/runmesh/services/model-gateway/internal/limit"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/record"
+	"github.com/runmesh/runmesh/services/model-gateway/internal/stored"
 )
 
 // Router reaches all the models of a server. Their names are PROVIDER/MODEL or an alias.
@@ -40,6 +42,7 @@ type Router struct {
 	// breakers are those of the aliases' models. No other model has one to fall back on.
 	breakers map[string]*breaker.Breaker
 	ledger   *ledger.Ledger
+	library  *stored.Library
 	log      *slog.Logger
 }
 
@@ -53,6 +56,11 @@ func Open(ctx context.Context, server *config.Config, js jetstream.JetStream, ge
 	if r.Records, err = record.Open(ctx, js); err != nil {
 		return nil, err
 	}
+	files, err := filestore.Open(ctx, js)
+	if err != nil {
+		return nil, err
+	}
+	r.library = stored.New(files)
 	bucket, err := js.KeyValue(ctx, topology.LedgerBucket)
 	if err != nil {
 		return nil, fmt.Errorf("opening the providers' rates: %w", err)
