@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
-
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 )
 
@@ -51,7 +49,7 @@ type WorkerOptions struct {
 // While the server is unavailable the calls go on, their results are kept, and Work reconnects. It
 // returns an error when the server refuses it, as for a wrong token.
 func (c *Client) Work(ctx context.Context, queue string, options WorkerOptions, handlers ...Handler) error {
-	w, err := newWorker(c.conn, queue, options, handlers)
+	w, err := newWorker(c, queue, options, handlers)
 	if err != nil {
 		return err
 	}
@@ -73,7 +71,7 @@ func (c *Client) Work(ctx context.Context, queue string, options WorkerOptions, 
 
 // worker is what outlasts a stream.
 type worker struct {
-	conn            *grpc.ClientConn
+	*Client
 	queue, name, id string
 	capacity        int32
 	handlers        map[string]Handler
@@ -98,13 +96,13 @@ type workerCall struct {
 	result *workerv1.Result
 }
 
-func newWorker(conn *grpc.ClientConn, queue string, options WorkerOptions, handlers []Handler) (*worker, error) {
+func newWorker(c *Client, queue string, options WorkerOptions, handlers []Handler) (*worker, error) {
 	if len(handlers) == 0 {
 		return nil, errors.New("a worker needs at least one handler")
 	}
 	host, _ := os.Hostname()
 	w := &worker{
-		conn: conn, queue: queue, name: cmp.Or(options.Name, host), id: rand.Text(),
+		Client: c, queue: queue, name: cmp.Or(options.Name, host), id: rand.Text(),
 		capacity: int32(min(max(cmp.Or(options.Capacity, 10), 0), math.MaxInt32)),
 		handlers: map[string]Handler{}, log: cmp.Or(options.Log, slog.Default()).With("queue", queue),
 		posted: make(chan struct{}, 1), calls: map[string]*workerCall{},
@@ -152,7 +150,7 @@ func (w *worker) postResult(result *workerv1.Result) {
 		id, text := result.GetId(), result.GetJson()
 		part := &workerv1.Result{Id: id, Outcome: &workerv1.Result_Json{Json: text[:partSize]}, More: true}
 		w.post(&workerv1.WorkRequest{Message: &workerv1.WorkRequest_Result{Result: part}})
-		result = &workerv1.Result{Id: id, Outcome: &workerv1.Result_Json{Json: text[partSize:]}}
+		result = &workerv1.Result{Id: id, Outcome: &workerv1.Result_Json{Json: text[partSize:]}, Attachments: result.GetAttachments()}
 	}
 	w.post(&workerv1.WorkRequest{Message: &workerv1.WorkRequest_Result{Result: result}})
 }

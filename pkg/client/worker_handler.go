@@ -11,7 +11,7 @@ import (
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 )
 
-// ToolCall says whose call a handler is making.
+// ToolCall says whose call a handler is making, and leads to that run's files and sandbox.
 type ToolCall struct {
 	// Tenant, RunID and Workflow are the run's, and Step is the path of the step that calls.
 	Tenant, RunID, Workflow, Step string
@@ -20,6 +20,8 @@ type ToolCall struct {
 	// IdempotencyKey is the same for every attempt at this call, and for no other call. Give it to
 	// whatever must not happen twice.
 	IdempotencyKey string
+
+	held *heldCall
 }
 
 // Handler is a tool's code, made by [Handle].
@@ -68,13 +70,14 @@ func (w *worker) invoke(ctx context.Context, call *workerv1.Call, report func(*w
 		result = failure(call, fmt.Sprintf("the worker %s has no handler for the tool %q; each worker of a queue must serve all its tools", w.name, call.GetTool()))
 		return
 	}
+	held := &heldCall{worker: w, id: call.GetId()}
 	text, err := handler.run(ctx, ToolCall{
 		Tenant: call.GetTenant(), RunID: call.GetRunId(), Workflow: call.GetWorkflow(), Step: call.GetStep(),
-		Attempt: int(call.GetAttempt()), IdempotencyKey: call.GetIdempotencyKey(),
+		Attempt: int(call.GetAttempt()), IdempotencyKey: call.GetIdempotencyKey(), held: held,
 	}, call.GetArguments().GetText())
 	switch {
 	case err == nil:
-		result.Outcome = &workerv1.Result_Json{Json: []byte(text)}
+		result.Outcome, result.Attachments = &workerv1.Result_Json{Json: []byte(text)}, held.attachments()
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		result.Outcome = &workerv1.Result_TimedOut{TimedOut: true}
 	default:

@@ -19,8 +19,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -45,6 +47,9 @@ type Config struct {
 	JetStream        jetstream.JetStream
 	Runs             Runs
 	HeartbeatTimeout time.Duration
+	// Broker is called with Token, the services' own.
+	Broker brokerv1.VisitServiceClient
+	Token  string
 	// ResultLimit bounds the JSON text of a result.
 	ResultLimit units.Size
 	// Serving ends when the scheduler is told to stop, and Draining once it has drained.
@@ -60,6 +65,7 @@ type Hub struct {
 	Config
 
 	queues *queues
+	files  *filestore.Reader
 	nats   *nats.Conn
 
 	mu sync.Mutex
@@ -79,8 +85,12 @@ func Open(ctx context.Context, config Config) (*Hub, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the workers' queues: %w", err)
 	}
+	files, err := filestore.Open(ctx, config.JetStream)
+	if err != nil {
+		return nil, err
+	}
 	return &Hub{
-		Config: config, queues: &queues{js: config.JetStream, stream: stream}, nats: config.JetStream.Conn(),
+		Config: config, queues: &queues{js: config.JetStream, stream: stream}, files: files, nats: config.JetStream.Conn(),
 		sessions: map[workerKey]*session{}, joined: make(chan struct{}),
 	}, nil
 }

@@ -1,6 +1,9 @@
 package workers
 
 import (
+	"errors"
+	"slices"
+
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -9,10 +12,14 @@ import (
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
+
+// mostAttachments bounds those of one result, each of which the journal names.
+const mostAttachments = 1000
 
 // assembler joins the parts of a stream's results, one result at a time.
 type assembler struct {
@@ -56,6 +63,30 @@ func (a *assembler) value() machine.Result {
 		return failed(fault.Workflow(fault.InvalidOutput, "the worker's result is not JSON: %v", err))
 	}
 	return machine.Result{Value: &corev1.Json{Text: text}}
+}
+
+// withFiles adds to a result the files that its worker named, as the store describes them. Its
+// error ends the stream, so that the worker sends the result again.
+func (h *Hub) withFiles(s *session, result machine.Result, ids []string) (machine.Result, error) {
+	if result.Value == nil {
+		return result, nil
+	}
+	if len(ids) > mostAttachments {
+		return failed(fault.Workflow(fault.TooLarge, "the worker attached %d files, and the limit is %d; put them in an archive", len(ids), mostAttachments)), nil
+	}
+	for i, id := range ids {
+		if slices.Contains(ids[:i], id) {
+			continue
+		}
+		file, _, err := h.files.Get(s.ctx, s.worker.Tenant, id)
+		if errors.Is(err, filestore.ErrNotFound) {
+			return failed(fault.Workflow(fault.InvalidOutput, "the worker attached %.80q, and there is no such file; upload it first", id)), nil
+		} else if err != nil {
+			return result, status.Errorf(codes.Unavailable, "checking a result's attachments: %v", err)
+		}
+		result.Attachments = append(result.Attachments, file)
+	}
+	return result, nil
 }
 
 func failed(err *corev1.Error) machine.Result {

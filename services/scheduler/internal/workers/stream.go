@@ -127,9 +127,13 @@ func (h *Hub) receive(s *session, stream workerv1.WorkerService_WorkServer) erro
 			if err != nil {
 				return err
 			}
-			if whole {
-				s.finish(message.Result.GetId(), result)
+			if !whole {
+				continue
 			}
+			if result, err = h.withFiles(s, result, message.Result.GetAttachments()); err != nil {
+				return err
+			}
+			s.finish(message.Result.GetId(), result)
 		}
 	}
 }
