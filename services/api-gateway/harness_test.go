@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
+	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
+	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
@@ -35,6 +37,8 @@ const patience = time.Minute
 // like any of them, so it checks tokens and validates requests.
 type services struct {
 	runv1.UnimplementedRunServiceServer
+	agentv1.UnimplementedAgentServiceServer
+	conversationv1.UnimplementedConversationServiceServer
 	filev1.UnimplementedFileServiceServer
 	eventv1.UnimplementedEventServiceServer
 	gatewayv1.UnimplementedCompatServiceServer
@@ -200,6 +204,8 @@ func (g *gateway) startService(name string) {
 			switch name {
 			case "scheduler":
 				runv1.RegisterRunServiceServer(server, g.services)
+				agentv1.RegisterAgentServiceServer(server, g.services)
+				conversationv1.RegisterConversationServiceServer(server, g.services)
 				privatev1.RegisterWebhookServiceServer(server, g.services)
 				workerv1.RegisterWorkerServiceServer(server, g.services)
 			case "sandbox-broker":

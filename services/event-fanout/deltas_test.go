@@ -165,3 +165,22 @@ func TestAnAttemptThatBeginsAgainResetsItsWatchers(t *testing.T) {
 	r.end()
 	noDeltas.expect("4 run.completed")
 }
+
+func TestGatesAndCallsThatTheMachineServesLeaveOthersDeltasAlone(t *testing.T) {
+	m := newMesh(t)
+	f, r := m.startFanout(), m.startRun("a")
+	w, a := f.watch(r, 1), r.startAttempt(1)
+	a.Text("one")
+	w.expect("2 model.started", "delta.text 1 0 one")
+
+	gate, served := &eventv1.Call{Id: a.call.GetId()}, &eventv1.Call{Id: "ask", Attempt: 1}
+	r.commit(
+		&eventv1.Event{Call: gate, Payload: &eventv1.Event_ToolHooked{ToolHooked: &eventv1.ToolHooked{}}},
+		&eventv1.Event{Call: gate, Payload: &eventv1.Event_ApprovalRequested{ApprovalRequested: &eventv1.ApprovalRequested{}}},
+		&eventv1.Event{Call: served, Payload: &eventv1.Event_ToolStarted{ToolStarted: &eventv1.ToolStarted{}}},
+		&eventv1.Event{Call: served, Payload: &eventv1.Event_ToolFailed{ToolFailed: &eventv1.CallFailed{}}},
+	)
+	w.expect("3 tool.hooked", "4 approval.requested", "5 tool.started", "6 tool.failed")
+	a.Text(" more")
+	w.expect("delta.text 1 3  more")
+}

@@ -19,7 +19,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
+	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
@@ -29,6 +31,7 @@ import (
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
@@ -36,6 +39,9 @@ import (
 // surrounded is a scheduler with stand-ins for the services that a deletion waits for.
 type surrounded struct {
 	*fixture
+	agentv1.AgentServiceClient
+	conversationv1.ConversationServiceClient
+
 	approvals approvalv1.ApprovalServiceClient
 	commits   *journal.Journal
 	files     *fileKeeper
@@ -81,7 +87,7 @@ func (k *fileKeeper) gone() []string {
 
 // budgetKeeper is a model-gateway that notes the runs whose budgets it is told to delete.
 type budgetKeeper struct {
-	gatewayv1.UnimplementedModelServiceServer
+	parrot
 
 	down    atomic.Bool
 	deleted sync.Map
@@ -98,6 +104,10 @@ func (k *budgetKeeper) DeleteBudgets(_ context.Context, request *gatewayv1.Delet
 // newSurrounded does not boot the scheduler, so that its config can still be changed.
 func newSurrounded(t *testing.T) *surrounded {
 	t.Parallel()
+	return surround(t)
+}
+
+func surround(t *testing.T) *surrounded {
 	f := &surrounded{fixture: &fixture{Mesh: meshtest.New(t), t: t, ctx: meshtest.AsOperator(t.Context()), dataDir: t.TempDir()}, files: &fileKeeper{}, budgets: &budgetKeeper{}}
 	var err error
 	f.commits, err = journal.Open(f.ctx, f.JetStream)
@@ -108,6 +118,8 @@ func newSurrounded(t *testing.T) *surrounded {
 		return broker.Serve(ctx, func(server *grpc.Server) {
 			filev1.RegisterFileServiceServer(server, f.files)
 			brokerv1.RegisterCustodyServiceServer(server, f.files)
+			brokerv1.RegisterToolServiceServer(server, saver{})
+			brokerv1.RegisterCommandServiceServer(server, saver{})
 			gatewayv1.RegisterModelServiceServer(server, f.budgets)
 		})
 	})
@@ -128,7 +140,12 @@ func (f *surrounded) boot(config Config) {
 	config.Node = f.Node()
 	config.Node.DataDir, config.ModelGateway, config.SandboxBroker = f.dataDir, f.broker, f.broker
 	f.stop = meshtest.Go(f.t, func(ctx context.Context) error { return Run(ctx, config) })
-	conn := meshtest.Dial(f.t, config.Node.Listener)
+	f.connect(config.Node)
+}
+
+func (f *surrounded) connect(scheduler *node.Node) {
+	conn := meshtest.Dial(f.t, scheduler.Listener)
+	f.AgentServiceClient, f.ConversationServiceClient = agentv1.NewAgentServiceClient(conn), conversationv1.NewConversationServiceClient(conn)
 	f.RunServiceClient, f.WorkflowServiceClient = runv1.NewRunServiceClient(conn), workflowv1.NewWorkflowServiceClient(conn)
 	f.approvals = approvalv1.NewApprovalServiceClient(conn)
 }

@@ -133,7 +133,7 @@ func (s *service) addAPI(context.Context) error {
 		workflowv1.RegisterWorkflowServiceServer(server, &api.Workflows{Catalog: s.catalog, Room: n.Room})
 		runv1.RegisterRunServiceServer(server, s.runs)
 		agentv1.RegisterAgentServiceServer(server, &api.Agents{Journal: s.journal, Scanner: s.journal.Scanner()})
-		conversationv1.RegisterConversationServiceServer(server, &api.Conversations{Store: s.chores.Conversations})
+		conversationv1.RegisterConversationServiceServer(server, &api.Conversations{Chores: s.chores})
 		approvalv1.RegisterApprovalServiceServer(server, &api.Approvals{Journal: s.journal, Runner: s.chores.Runner, Index: s.index, Limits: n.Config.Limits})
 	})
 	return nil

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -123,14 +124,15 @@ func TestWorkflowsAreListedByName(t *testing.T) {
 	}
 	first, err := f.ListWorkflows(f.ctx, &workflowv1.ListWorkflowsRequest{PageSize: 2})
 	require.NoError(t, err)
-	second, err := f.ListWorkflows(f.ctx, &workflowv1.ListWorkflowsRequest{PageSize: 2, PageToken: first.GetNextPageToken()})
+	second, err := f.ListWorkflows(f.ctx, &workflowv1.ListWorkflowsRequest{PageToken: first.GetNextPageToken()})
 	require.NoError(t, err)
 
 	var names []string
 	for _, workflow := range append(first.GetWorkflows(), second.GetWorkflows()...) {
 		names = append(names, workflow.GetName())
 	}
-	assert.Equal(t, []string{"a", "b", "c"}, names)
+	assert.Len(t, first.GetWorkflows(), 2)
+	assert.Equal(t, append([]string{"a", "b", "c"}, slices.Sorted(maps.Keys(workflow.Patterns()))...), names)
 	assert.Empty(t, second.GetNextPageToken())
 }
 

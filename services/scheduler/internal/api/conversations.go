@@ -12,6 +12,7 @@ import (
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/topology"
+	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
 	"github.com/runmesh/runmesh/services/scheduler/internal/conversation"
 )
 
@@ -19,7 +20,7 @@ import (
 type Conversations struct {
 	conversationv1.UnimplementedConversationServiceServer
 
-	Store *conversation.Store
+	Chores *chore.Doer
 }
 
 type conversationRequest interface {
@@ -43,7 +44,7 @@ func (c *Conversations) GetConversation(ctx context.Context, request *conversati
 	if err = cmp.Or(err, readToken(request.GetPageToken(), &version, &next)); err != nil {
 		return nil, err
 	}
-	stored, err := c.Store.Read(ctx, name)
+	stored, err := c.Chores.Latest(ctx, name)
 	count := int64(len(stored.Messages))
 	switch {
 	case err != nil:
@@ -76,5 +77,5 @@ func (c *Conversations) DeleteConversation(ctx context.Context, request *convers
 	if err != nil {
 		return nil, err
 	}
-	return &conversationv1.DeleteConversationResponse{}, c.Store.Delete(ctx, name)
+	return &conversationv1.DeleteConversationResponse{}, c.Chores.Conversations.Delete(ctx, name)
 }

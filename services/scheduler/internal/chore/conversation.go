@@ -2,6 +2,7 @@ package chore
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -11,6 +12,26 @@ import (
 
 func nameOf(slot *machine.Slot) conversation.Name {
 	return conversation.Name{Tenant: slot.Tenant, Workflow: slot.Workflow, Agent: slot.Agent, Key: slot.Key}
+}
+
+// Latest returns a conversation with every step that has ended. The last of those may have left its
+// save for later, and then still has the slot.
+func (d *Doer) Latest(ctx context.Context, name conversation.Name) (conversation.Stored, error) {
+	var unsaved atomic.Pointer[machine.Conversation]
+	run, ticket, err := d.Slots.First(ctx, &machine.Slot{Tenant: name.Tenant, Workflow: name.Workflow, Agent: name.Agent, Key: name.Key})
+	if run != "" {
+		err = d.apply(ctx, name.Tenant, run, func(s *machine.State, _ time.Time) ([]*eventv1.Event, error) {
+			unsaved.Store(s.Unsaved(ticket))
+			return nil, nil
+		})
+	}
+	if err == nil {
+		err = d.save(ctx, unsaved.Load())
+	}
+	if err != nil {
+		return conversation.Stored{}, err
+	}
+	return d.Conversations.Read(ctx, name)
 }
 
 func (d *Doer) converse(ctx context.Context, work *machine.Conversation) error {

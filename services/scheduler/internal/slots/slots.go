@@ -66,6 +66,18 @@ func (q *Queues) Do(ctx context.Context, wish *machine.Slot) error {
 	return nil
 }
 
+// First returns the run at the front of a key's queue, which is empty if the queue is, and its ticket.
+func (q *Queues) First(ctx context.Context, of *machine.Slot) (run string, ticket int64, err error) {
+	first, err := q.stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(topology.SlotSubject(of.Tenant, keyOf(of), "*")))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return "", 0, nil
+	} else if err != nil {
+		return "", 0, fmt.Errorf("reading a concurrency key: %w", err)
+	}
+	_, run = topology.RunOf(first.Subject)
+	return run, ticketOf(first), nil
+}
+
 // keyOf returns the digest that names a queue. No workflow's name has a dot or a quote, so no
 // concurrency key can pass for a conversation's.
 func keyOf(wish *machine.Slot) string {
