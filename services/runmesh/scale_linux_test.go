@@ -26,15 +26,20 @@ import (
 
 // inProcess runs a whole mesh in the benchmark's own process, where its goroutines can be counted.
 func inProcess(b *testing.B) *client.Client {
+	return inProcessAt(b, b.TempDir(), "")
+}
+
+// inProcessAt is inProcess with a data folder and more config.
+func inProcessAt(b *testing.B, data, settings string) *client.Client {
 	path := filepath.Join(b.TempDir(), config.DefaultFile)
-	require.NoError(b, os.WriteFile(path, []byte("egress: {allow_private: [127.0.0.1/32]}"), 0o600))
+	require.NoError(b, os.WriteFile(path, []byte(settings+"egress: {allow_private: [127.0.0.1/32]}"), 0o600))
 	loaded, err := config.Load(path)
 	require.NoError(b, err)
 
 	const free = "127.0.0.1:0"
 	ready := make(chan mesh.Endpoints, 1)
 	meshtest.Go(b, mesh.Dev{
-		DataDir: b.TempDir(), HTTP: free, GRPC: free, NATS: free, Config: loaded,
+		DataDir: data, HTTP: free, GRPC: free, NATS: free, Config: loaded,
 		Log: slog.New(slog.NewTextHandler(b.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})), Ready: func(e mesh.Endpoints) { ready <- e },
 	}.Run)
 	endpoints := <-ready

@@ -19,12 +19,44 @@ import (
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/runner"
 	"github.com/runmesh/runmesh/services/scheduler/internal/wake"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 var (
 	seed       = flag.Uint64("seed", 1, "the seed of the random crashes")
 	randomRuns = flag.Int("runs", 30, "how many runs get random crashes")
 )
+
+// crashed has the rig's agent work for another, behind hooks and `prepare`.
+const (
+	crashed = `
+name: test
+agents:
+  boss:
+    model: m/m
+    subagents: [helper]
+    prepare: {model: m/other}
+    before_tool: [{when: "${{ call.args.task == 'right' }}", then: change, with: {agent: helper, task: changed}}]
+  helper:
+    model: m/m
+    tools: [run_code]
+    after_tool: [{when: "${{ call.args.code == 'right' }}", then: change, with: {stdout: hidden}}]
+steps:
+  - {id: before, run: first}
+  - {id: ask, agent: boss, prompt: "${{ steps.before.stdout }}"}
+  - {id: after, run: last}
+output: ${{ [steps.ask.text, steps.ask.turns, steps.ask.usage.outputTokens, steps.after.stdout] }}
+`
+	crashedOutput = `["ran first, left, ran left, hidden, changed, ran left, hidden",2,6,"ran last"]`
+)
+
+func crashedCalls() []string {
+	calls := []string{"before/command", "ask/turn/0/model", "ask/turn/1/model", "after/command"}
+	for _, helper := range []string{"ask/helper[0]", "ask/helper[1]"} {
+		calls = append(calls, helper+"/turn/0/model", helper+"/turn/0/tool/0", helper+"/turn/0/tool/1", helper+"/turn/1/model")
+	}
+	return calls
+}
 
 type boundary string
 
@@ -45,6 +77,9 @@ type crash struct {
 // more runs at several random ones. A crash also takes down whatever else that scheduler was doing.
 func TestEveryCrashEndsInTheSameOutput(t *testing.T) {
 	r := newRig(t)
+	var err error
+	r.definition, err = workflow.Parse(crashed, r.Config.Limits, nil)
+	require.NoError(t, err)
 	fate := &fate{planned: map[crash]bool{}, crossed: map[crash]int{}}
 	var runs []string
 	for _, b := range boundaries {
@@ -75,8 +110,8 @@ func TestEveryCrashEndsInTheSameOutput(t *testing.T) {
 	r.awaitEnds(0, len(runs))
 
 	for _, run := range runs {
-		assert.Equal(t, wantOutput, r.output(run), "%s with seed %d", run, *seed)
-		assert.ElementsMatch(t, wantCalls, r.world.calls(run), "%s with seed %d must make each call once", run, *seed)
+		assert.Equal(t, crashedOutput, r.output(run), "%s with seed %d", run, *seed)
+		assert.ElementsMatch(t, crashedCalls(), r.world.calls(run), "%s with seed %d must make each call once", run, *seed)
 	}
 	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Empty(t, fate.left()) }, time.Minute, 10*time.Millisecond,
 		"every planned crash must happen; the last acknowledgements come after the runs' ends")

@@ -161,14 +161,16 @@ func (w *world) calls(run string) []string {
 	return w.done[run]
 }
 
-// Generate asks for two tools, and then repeats the prompt and what they printed.
+// Generate calls its tool twice, and then repeats the prompt and what that gave.
 func (w *world) Generate(ctx context.Context, request *gatewayv1.GenerateRequest) (*gatewayv1.GenerateResponse, error) {
 	result, err := w.do(ctx, request.GetTicket(), func() machine.Result {
 		answer := &modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT}
 		if messages := request.GetPrompt().GetMessages(); len(messages) == 1 {
 			for _, code := range []string{"left", "right"} {
-				arguments := &corev1.Json{Text: fmt.Sprintf(`{"language":"bash","code":%q}`, code)}
-				answer.Parts = append(answer.Parts, &modelv1.Part{Content: &modelv1.Part_ToolCall{ToolCall: &modelv1.ToolCall{Name: "run_code", Arguments: arguments}}})
+				tool := request.GetPrompt().GetTools()[0].GetName()
+				form := map[string]string{"run_code": `{"language":"bash","code":%q}`, "delegate": `{"agent":"helper","task":%q}`}[tool]
+				arguments := &corev1.Json{Text: fmt.Sprintf(form, code)}
+				answer.Parts = append(answer.Parts, &modelv1.Part{Content: &modelv1.Part_ToolCall{ToolCall: &modelv1.ToolCall{Name: tool, Arguments: arguments}}})
 			}
 		} else {
 			said := []string{messages[0].GetParts()[0].GetText()}
