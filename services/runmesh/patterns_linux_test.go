@@ -133,7 +133,7 @@ func (tr *troupe) handOff(t *testing.T) {
 	p.gives(`{"text": "Mine, then.", "path": ["a", "b"], "answered": true}`)
 	assert.Contains(t, p.prompts["b"][1], "Your hand-off is not possible.")
 
-	tr.play(t, "hand-off", someTask, says("a", "HANDOFF: b"), says("b", "Not mine.\nHANDOFF: a")).gives(`{"text": "Not mine.", "answered": false}`)
+	tr.play(t, "hand-off", someTask, says("a", "HANDOFF:\nb"), says("b", "Not mine.\nHANDOFF: a")).gives(`{"text": "Not mine.", "agent": "b", "answered": false}`)
 	tr.play(t, "hand-off", "{task: x, max_handoffs: 0}", says("a", "HANDOFF: b", "Done."), says("b", "")).gives(`{"text": "Done.", "path": ["a"]}`)
 }
 

@@ -101,7 +101,7 @@ func TestMistakesInAnAgent(t *testing.T) {
 		`after_tool: [{tool: ▶ask_user}]`:                       `"ask_user" cannot be named here`,
 		`after_tool: [{when: ▶"${{ call.arg }}", then: deny}]`:  `bad expression "call.arg": call has no "arg"; did you mean "args"?`,
 		`after_tool: [{then: deny, reason: ▶"${{ steps.s }}"}]`: `bad expression "steps.s": the step "s" cannot have finished here`,
-		`prepare: {▶modle: m}`:                                  `unknown key "modle"; did you mean "model"?`,
+		`prepare: {▶models: m}`:                                 `unknown key "models"; did you mean "model"?`,
 		`prepare: ▶{}`:                                          `this changes nothing`,
 		`prepare: {system: ▶1}`:                                 `expected text, found "1"; put it in quotes`,
 		`prepare: {tool: refund, ▶model: m}`:                    `the tool gives all the changes`,

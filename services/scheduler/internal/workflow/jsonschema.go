@@ -57,61 +57,6 @@ func reference(name string) keywords {
 	return keywords{}.with("$ref", jsontext.Of("#/definitions/"+name))
 }
 
-// shape returns the schema that an `is` tag names.
-func shape(name string) keywords {
-	const expression = `\$\{\{`
-	// Not every editor knows Unicode's classes, so this allows all that is not ASCII.
-	id := matching(`^[^\x00-\x2c./:-@\x5b-\x5e\x60{-\x7f]+$`, "integer")
-	switch name {
-	case "value":
-		return keywords{}
-	case "text":
-		return typed("string", "number", "boolean")
-	case "condition":
-		return matching(`^\s*\$\{\{[\s\S]*\}\}\s*$`, "boolean")
-	case "count":
-		return matching(expression, "integer").with("minimum", "0")
-	case "share":
-		return typed("number").with("maximum", "1")
-	case "part":
-		return typed("number").with("exclusiveMinimum", "0").with("maximum", "1")
-	case "role":
-		return matching(`^(user|assistant)$|` + expression)
-	case "messages":
-		message := keywords{}.with("anyOf", jsontext.Array(structSchema(reflect.TypeFor[messageSpec]()).json(), matching(expression).json()))
-		return shape("items").with("items", message.json())
-	case "thinking":
-		effort, tokens := keywords{}.with("enum", jsontext.Of(efforts)), typed("integer").with("minimum", "1")
-		return keywords{}.with("anyOf", jsontext.Array(typed("boolean").json(), effort.json(), tokens.json()))
-	case "items":
-		return matching(expression, "array")
-	case "map":
-		return matching(expression, "object")
-	case "delay":
-		return matching(units.DurationPattern + "|" + expression)
-	case "schema":
-		return typed("object", "boolean")
-	case "name":
-		return matching(namePattern.String())
-	case "method":
-		return keywords{}.with("enum", jsontext.Of(methods))
-	case "id":
-		return id
-	case "ids":
-		return listOf(id)
-	case "ref":
-		return matching(refPattern.String())
-	case "refs":
-		return listOf(shape("ref"))
-	case "steps":
-		return listOf(reference("step"))
-	case "triggers":
-		return listOf(structSchema(reflect.TypeFor[triggerSpec]()))
-	default:
-		panic("workflow: unknown shape " + name)
-	}
-}
-
 // alternatives has the structs that take exactly one of some keys.
 var alternatives = map[reflect.Type][]string{
 	reflect.TypeFor[toolSpec]():     toolKinds,

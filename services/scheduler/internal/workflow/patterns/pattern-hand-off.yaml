@@ -35,7 +35,7 @@ steps:
             '\nTo hand it over, write a note for that agent, and end with the line "HANDOFF: " and its name.' }}
       - id: lines
         set: >-
-          ${{ steps.work.text.split('</think>').last().value().split('\n')
+          ${{ steps.work.text.split('</think>').last().value().replace('HANDOFF:\n', 'HANDOFF: ').split('\n')
             .map(line, {'text': line, 'marked': line.matches(r'(?i:^[\W_]*hand[ -]?off( to)?[*_]*:)|HANDOFF:')}) }}
       - id: said
         set: >-
