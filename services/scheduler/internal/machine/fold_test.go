@@ -5,8 +5,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 func TestFoldRefusesWhatItCannotPlace(t *testing.T) {
@@ -30,4 +34,24 @@ func TestACallThatIsAlwaysCutOffEnds(t *testing.T) {
 		p.play("wait 5s")
 	}
 	assert.Equal(t, "interrupted", p.state.Summary().GetError().GetCode())
+}
+
+func TestALentAgentKeepsTheSystemPromptOfItsLender(t *testing.T) {
+	lender := newPlayer(t, "name: top\nagents: {helper: {model: m, system: '${{ input.who }}'}}\nsteps: [{id: a, workflow: child, agents: {judge: helper}}]")
+	lender.play(`start {"who":"Ann"}`)
+	started := lender.children["a/tool#1"].Started
+
+	p := newPlayer(t, "name: child\nroles: [judge]\nsteps: [{id: a, agent: judge, prompt: '${{ run.agents[0].name }}'}, {id: b, workflow: other, agents: {referee: judge}}]")
+	borrowed, err := p.definition.Borrow(map[string]*workflow.Agent{"judge": lender.definition.Agent("helper")})
+	require.NoError(t, err)
+	p.definition, p.state, p.calls = borrowed, machine.New(borrowed, p.limits), map[string]machine.Call{}
+	started.Input = &corev1.Json{Text: `{"who":"Bob"}`}
+	p.commit(p.state.Start("acme", "run_2", started, p.now))
+	p.play("wait 0s")
+	p.out.Reset()
+	p.play("show a/turn/0/model")
+	assert.Equal(t, "  system: `Ann`\n  user: `judge`\n", p.out.String())
+
+	p.play("say a/turn/0/model Done.")
+	assert.Equal(t, "{role=`referee` workflow=`top` agent=`helper` system=`Ann`}", brief(p.children["b/tool#1"].Started.GetParent().GetLoans()[0].ProtoReflect()))
 }
