@@ -135,6 +135,7 @@ var fileToolTests = map[string]func(*testing.T, *broker){
 		}
 	},
 	"the output folder and saved results give attachments": func(t *testing.T, b *broker) {
+		b.sandbox.Env = map[string]string{"PATH": "/nowhere", "FILE": "other"}
 		for _, path := range []string{"/mnt/output/a.csv", "$RUNMESH_OUTPUT/a.csv"} {
 			assert.Equal(t, `a.csv text/csv "1,2"`, b.onlyAttachment(b.fileTool("write_file", fileArguments{"path": path, "content": "1,2"})))
 		}
@@ -159,7 +160,7 @@ var fileToolTests = map[string]func(*testing.T, *broker){
 	"edits at once lose nothing, and a repeated one is made once": func(t *testing.T, b *broker) {
 		b.sh("echo a b c d e f > f")
 		var requests []*brokerv1.CallToolRequest
-		for _, word := range strings.Fields("a b c d e f") {
+		for word := range strings.FieldsSeq("a b c d e f") {
 			requests = append(requests, b.fileCall("edit_file", fileArguments{"path": "f", "old": word, "new": word + "!"}))
 		}
 		// The last is cut off before it has done anything.

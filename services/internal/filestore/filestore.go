@@ -17,11 +17,13 @@ import (
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
+// Stream is the one under the bucket.
+const Stream = "OBJ_" + topology.FilesBucket
+
+// The keys of an object's metadata.
 const (
-	// Stream is the one under the bucket.
-	Stream = "OBJ_" + topology.FilesBucket
-	// NameKey and MimeTypeKey are the keys of an object's metadata.
-	NameKey, MimeTypeKey = "name", "mime_type"
+	NameKey     = "name"
+	MimeTypeKey = "mime_type"
 )
 
 var (

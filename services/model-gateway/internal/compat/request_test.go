@@ -127,6 +127,9 @@ func TestARefusalNamesItsField(t *testing.T) {
 		{responsesPath, `"background":true`, "background is not supported"},
 		{responsesPath, `"tools":[{"type":"web_search"}]`, "web_search"},
 		{responsesPath, `"input":[{"type":"item_reference","id":"x"}]`, "item_reference"},
+		{responsesPath, `"input":[{"role":"user","content":[{"type":"input_image","file_id":"f"}]}]`, "file_id is not supported"},
+		{responsesPath, `"input":[{"role":"user","content":[{"type":"input_file","file_id":"f"}]}]`, "file_id is not supported"},
+		{messagesPath, user(`{"type":"image","source":{"type":"file","file_id":"f"}}`), "file_id is not supported"},
 		{messagesPath, `"top_k":5`, "top_k is not supported"},
 		{messagesPath, `"mcp_servers":[{}]`, "mcp_servers is not supported"},
 		{messagesPath, `"tools":[{"type":"web_search_20250305","name":"web_search"}]`, "web_search_20250305"},
@@ -148,6 +151,7 @@ func FuzzARequestIsAnsweredOrRefused(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		for _, path := range paths {
 			reply := model(func(request route.Request, _ route.Audience) (*gatewayv1.Completion, error) {
+				assert.False(t, request.Files)
 				_, err := proto.Marshal(request.Prompt)
 				return answer(), err
 			}).post(t, path, body)

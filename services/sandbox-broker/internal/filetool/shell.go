@@ -26,8 +26,10 @@ const (
 	discardTimeout = 5 * time.Second
 )
 
-// locate sets $p. Some drivers have the sandbox's folders in other places, and models use the variables.
+// locate sets $p, since some drivers have the sandbox's folders in other places. It does not depend on
+// a workflow's PATH.
 const locate = `
+PATH=/usr/bin:/bin:$PATH
 refuse() { echo "$1" >&2; exit 1; }
 case $FILE in
 /workspace | /workspace/*) p=$PWD${FILE#/workspace} ;;
@@ -105,7 +107,7 @@ func (f file) name() string {
 }
 
 func (f file) command(script string, stdout, stderr io.Writer) driver.Command {
-	return driver.Command{Interpreter: []string{"sh", "-e"}, Script: script, Env: map[string]string{"FILE": f.path}, Stdout: stdout, Stderr: stderr}
+	return driver.Command{Interpreter: []string{"/bin/sh", "-e"}, Script: script, Env: map[string]string{"FILE": f.path}, Stdout: stdout, Stderr: stderr}
 }
 
 // refusal words a script's failure. Of a program's complaint it keeps the cause, which comes last.
