@@ -97,10 +97,11 @@ func (f faults) orNil() error {
 // report prints an error, and returns the exit code that goes with it.
 func (c console) report(err error) int {
 	if several, ok := errors.AsType[faults](err); ok {
-		for _, each := range several {
+		code := c.report(several[0])
+		for _, each := range several[1:] {
 			c.report(each)
 		}
-		return exitCode(several[0])
+		return code
 	}
 	if write, ok := errors.AsType[*fs.PathError](err); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
 		return exitNoReader
