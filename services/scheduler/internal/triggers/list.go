@@ -31,7 +31,8 @@ func (t *Triggers) ListTriggers(ctx context.Context, request *triggerv1.ListTrig
 	}
 	reply, size := &triggerv1.ListTriggersResponse{}, int(min(cmp.Or(request.GetPageSize(), 100), 1000))
 	for _, entry := range entries {
-		if entry.GetName() < from {
+		// A built-in pattern has no triggers, and no registration to load them from.
+		if entry.GetName() < from || strings.HasPrefix(entry.GetName(), workflow.PatternPrefix) {
 			continue
 		}
 		s, err := t.load(ctx, name{tenant, entry.GetName()})
