@@ -51,6 +51,7 @@ func (s *mcpSite) of(t *testing.T, b *broker) mcpServer {
 }
 
 func TestMCPOverHTTP(t *testing.T) {
+	t.Parallel()
 	runMCPCases(t, newBroker(t, allowLoopback, smallOutputs), func(t *testing.T, version string) *brokerv1.McpServer {
 		return &brokerv1.McpServer{Url: newMCPSite(t, version).URL}
 	})
@@ -108,7 +109,9 @@ func TestAnMCPServersStatusSaysWhetherToRepeat(t *testing.T) {
 	site := newMCPSite(t, previousMCP)
 	site.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") }))
 	s := site.of(t, b)
-	s.fails(s.request("", "{}"), "tool_failed", "text/html")
+	assert.False(t, s.fails(s.request("", "{}"), "tool_failed", "text/html").GetTransient())
+	site.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	assert.True(t, s.fails(s.request("write", "{}"), "tool_failed", "answered 503").GetTransient(), "the greeting failed, so the call was not sent")
 }
 
 func TestAnEndlessMCPListingIsRefused(t *testing.T) {

@@ -69,7 +69,9 @@ func TestMCPOverStdio(t *testing.T) {
 		"an older server may ignore the newer greeting":  `exec ./serve ` + previousMCP,
 		"a newer server may be slow to start":            `read -r ping; { echo "$ping"; echo "$first"; cat; } | ./serve ` + currentMCP,
 	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, "1", scripted(t, b, "read -r first; "+script).value("count", "{}")) })
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, "1", scripted(t, b, "read -r first; "+script).value("count", "{}"))
+		})
 	}
 	t.Run("closing the sandbox ends a call and its server", func(t *testing.T) {
 		s := scripted(t, b, "exec ./serve "+currentMCP)
@@ -115,6 +117,7 @@ func TestAnOddMCPResultIsMendedOrRefused(t *testing.T) {
 }
 
 func TestABadStdioServerFailsWithItsCause(t *testing.T) {
+	t.Parallel()
 	b := newBroker(t, smallOutputs)
 	for script, want := range map[string][]string{
 		`echo no token >&2; exit 3`:            {"tool_failed", "exited with status 3. Its standard error ends with:\nno token"},

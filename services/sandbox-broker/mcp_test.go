@@ -45,7 +45,7 @@ func (s mcpServer) request(tool, arguments string) *brokerv1.CallToolRequest {
 // hurried is a request that is meant to run out of time.
 func (s mcpServer) hurried(tool, arguments string) *brokerv1.CallToolRequest {
 	request := s.request(tool, arguments)
-	request.Call.Timeout = durationpb.New(300 * time.Millisecond)
+	request.Call.Timeout = durationpb.New(time.Second)
 	return request
 }
 
@@ -149,7 +149,7 @@ var mcpCases = map[string]func(*testing.T, mcpServer){
 	},
 	"a time-out reaches the server, which keeps its state": func(t *testing.T, s mcpServer) {
 		s.value("count", "{}")
-		assert.False(t, s.fails(s.hurried("hang", "{}"), "timeout", "did not answer within 300ms; the call may have taken effect").GetTransient())
+		assert.False(t, s.fails(s.hurried("hang", "{}"), "timeout", "did not answer within 1s; the call may have taken effect").GetTransient())
 		s.value("cancelled", "{}")
 		assert.Equal(t, "4", s.value("count", "{}"))
 	},

@@ -112,16 +112,17 @@ func (c *carrier) refused(request *http.Request, response *http.Response, x *exc
 	}
 
 	status := response.StatusCode
+	switch {
 	// The protocol asks for 404 when a session is unknown, and many servers give 400.
-	if status == http.StatusNotFound || status == http.StatusBadRequest {
+	case status == http.StatusNotFound, status == http.StatusBadRequest:
 		if request.Header.Get(sessionHeader) != "" {
 			c.wire.fail(cutOffError{errors.New("it lost the session")})
 		} else if c.session.opened() {
 			c.session.outdated.Store(true)
 		}
-	} else if status == http.StatusTooManyRequests {
+	case status == http.StatusTooManyRequests:
 		refusal = passingError{refusal}
-	} else if status/100 == 5 {
+	case status/100 == 5:
 		refusal = cutOffError{refusal}
 	}
 	untouched := status/100 == 4 || status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect

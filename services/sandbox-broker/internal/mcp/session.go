@@ -96,7 +96,10 @@ func (s *session) use(ctx context.Context, work func(context.Context, *session) 
 	}
 	if !s.opened() {
 		s.awaitGone(ctx)
-		return &callFailure{cause: context.Cause(s.life), stderr: s.stderr.String()}
+		cause := context.Cause(s.life)
+		// A process that exits as it starts would do so again.
+		passing := errors.As(cause, new(cutOffError)) && !errors.As(cause, new(exitError))
+		return &callFailure{cause: cause, transient: passing, stderr: s.stderr.String()}
 	}
 
 	callCtx, x := begin(ctx)

@@ -89,11 +89,11 @@ func (a *attempt) start(ctx context.Context, s *session) (*wire, error) {
 // command has a shell replace itself with the server, because a driver runs only scripts.
 func (a *attempt) command() driver.Command {
 	server := a.call.GetMcp().GetServer()
-	script := "exec"
+	words := []string{"exec"}
 	for _, word := range server.GetCommand() {
-		script += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		words = append(words, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
 	}
-	return driver.Command{Interpreter: []string{"sh"}, Script: script, Env: server.GetEnv()}
+	return driver.Command{Interpreter: []string{"sh"}, Script: strings.Join(words, " "), Env: server.GetEnv()}
 }
 
 // stream is a server's standard output.

@@ -129,7 +129,7 @@ func (w *wire) deliver(response *jsonrpc.Response) {
 	delete(w.pending, response.ID)
 	w.mu.Unlock()
 	// The SDK's HTTP transport makes up a response, with an error of another type, for a broken stream.
-	if _, real := errors.AsType[*jsonrpc.Error](response.Error); x == nil || response.Error != nil && !real {
+	if _, sent := errors.AsType[*jsonrpc.Error](response.Error); x == nil || response.Error != nil && !sent {
 		return
 	}
 	w.received.Store(0)
