@@ -46,7 +46,7 @@ test-live: $(LLAMA_SERVER) $(LIVE_GGUF)
 # Too slow for CI: more random crashes and workflows, fuzzing, and the build for macOS.
 test-full: test test-install
 	for seed in 2 3 4; do go test ./services/scheduler/internal/runner -run EveryCrash -seed $$seed -runs 100 || exit; done
-	go test ./services/scheduler/internal/machine -run RandomWorkflows -workflows 5000
+	go test ./services/scheduler/internal/machine -run Random -workflows 5000 -agents 5000
 	for package in scheduler/internal/workflow internal/expr internal/units; do \
 		go test ./services/$$package -run '^$$' -fuzz Fuzz -fuzztime 20s || exit; \
 	done

@@ -50,7 +50,7 @@ func TestRandomAgentsKeepTheirPromises(t *testing.T) {
 	if strings.Contains(flag.Lookup("test.run").Value.String(), "/") {
 		return
 	}
-	for _, kind := range strings.Fields(`run.completed run.failed run.cancelled agent.steered agent.iteration agent.recalled agent.mail_read
+	for kind := range strings.FieldsSeq(`run.completed run.failed run.cancelled agent.steered agent.iteration agent.recalled agent.mail_read
 		tool result question review interrupted delegate revision repair report list save prepare drop_oldest sliding summarize paid`) {
 		assert.True(t, seen[kind], "no run came to %s", kind)
 	}
