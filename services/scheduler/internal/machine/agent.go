@@ -60,6 +60,9 @@ func (a *agent) fold(s *State, e *eventv1.Event) bool {
 		}
 	case *eventv1.Event_AgentSteered:
 		a.steering = append(a.steering, payload.AgentSteered.GetText())
+		if a.parent == nil && a.step.repeatable {
+			a.step.steered = append(a.step.steered, payload.AgentSteered.GetText())
+		}
 	case *eventv1.Event_AgentMessage:
 		a.foldMessage(e.GetSeq(), payload.AgentMessage.GetMessage())
 	case *eventv1.Event_AgentTurnStarted:
@@ -80,7 +83,7 @@ func (a *agent) foldMessage(seq int64, message *modelv1.Message) {
 		a.messages = slices.Concat([]*modelv1.Message{message}, a.messages)
 		return
 	case seq == a.spawned.GetTaskSeq():
-		a.tasks = append(a.tasks, message)
+		a.pin(message)
 	case a.turn != nil && a.turn.answerSeq == seq:
 		a.foldAnswer(message)
 	}

@@ -2,10 +2,14 @@ package machine
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
@@ -23,6 +27,9 @@ type agentStep struct {
 	agents map[string]*agent
 	// conversation is nil unless the step continues one.
 	conversation *conversation
+	delegations  int
+	// read has the mail that its agents have taken, by address.
+	read map[string][]letter
 }
 
 // assignment is what an agent step's expressions give before its agent starts.
@@ -46,15 +53,19 @@ func (st *agentStep) prepare(t *transition, variables expr.Variables) (string, *
 	if err != nil {
 		return "", t.expressionError(fmt.Errorf("conversation: %w", err))
 	}
+	wanted := t.inFull(t.conversationID(name, key))
+	if slices.ContainsFunc(t.started.GetParent().GetConversations(), func(held *eventv1.Slot) bool { return proto.Equal(held, wanted) }) {
+		return "", fault.Workflow(fault.Failed, "an agent that waits for this run has the conversation %.80q, so its turn would never come; use another key", key)
+	}
 	return jsontext.Of(assignment{name, key}), nil
 }
 
 func (st *agentStep) begin(s *State, input string) {
 	given := decoded[assignment](input)
-	st.lead = &agent{step: st, id: st.path, name: given.Agent, definition: s.definition.Agent(given.Agent)}
+	st.lead = &agent{step: st, id: st.path, name: given.Agent, definition: s.definition.Agent(given.Agent), steering: slices.Clone(st.steered)}
 	st.agents = map[string]*agent{st.path: st.lead}
 	if given.Conversation != "" {
-		st.conversation = s.conversationOf(given.Agent, given.Conversation)
+		st.conversation = s.conversationOf(s.conversationID(given.Agent, given.Conversation))
 	}
 }
 
@@ -92,9 +103,18 @@ func (st *agentStep) stop(t *transition, err *corev1.Error) {
 	}
 }
 
+// leave gives the next attempt, if there is one, the mail that this one took.
+func (st *agentStep) leave(s *State, retried bool) {
+	if st.leaveConversation(retried); retried {
+		for address, letters := range st.read {
+			put(&s.mail, address, slices.Concat(letters, s.mail[address]))
+		}
+	}
+}
+
 func (st *agentStep) toolOf(s *State, e *eventv1.Event) *workflow.Tool {
 	a := st.agents[e.GetAgent()]
-	switch started := toolOf(e); {
+	switch started := event.Tool(e); {
 	case a == nil:
 		return nil
 	case started.GetPurpose() != "":
@@ -105,7 +125,7 @@ func (st *agentStep) toolOf(s *State, e *eventv1.Event) *workflow.Tool {
 }
 
 func (st *agentStep) toolTimeout(c *call) time.Duration {
-	if purpose := toolOf(c.start).GetPurpose(); purpose == forList || purpose == forSave {
+	if purpose := event.Tool(c.start).GetPurpose(); purpose == forList || purpose == forSave {
 		// These are not the author's calls, and the first may have to start a server.
 		return max(st.agentOf(c).definition.ToolTimeout, time.Minute)
 	}

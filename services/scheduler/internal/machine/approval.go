@@ -117,6 +117,8 @@ func (s *State) checkDecision(st *step, asked *eventv1.Event, decision *eventv1.
 		return errors.New("only a review, a tool call or its result can be revised; approve or reject this")
 	case revised && decision.GetComment() == "" && data == "":
 		return errors.New("a revision needs a comment or data that says what should change")
+	case kind == aboutReview && !revised && data != "":
+		return errors.New("a review approves the output as it is; revise it to have it changed")
 	case kind == aboutTool && data != "":
 		return st.kind.(*agentStep).agents[asked.GetAgent()].checkArguments(s, request.GetTool(), data)
 	case kind == aboutQuestion:
@@ -137,7 +139,7 @@ func (t *transition) obey(s *step, asked *eventv1.Event, decision *eventv1.Appro
 	case kind == aboutInterrupted && rejected:
 		c := s.call(asked.GetCall().GetId())
 		err := fault.Engine(c.executor(), fault.Interrupted, "a crash cut the call off, and repeating it was %s", rejection(decision))
-		t.failCall(c, &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_DENIED, Error: err})
+		t.failCall(c, &eventv1.CallFailed{Error: err})
 	case kind == aboutReview && approved:
 		t.acceptOutput(s, asked.GetApprovalRequested().GetPayload().GetText())
 	case kind == aboutStep && approved:

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -73,7 +74,7 @@ func (t *transition) interrupted(c *call) {
 	}
 	if t.failCall(c, failure); failure.GetAsking() {
 		t.ask(c.step, c.event(), &eventv1.ApprovalRequested{
-			Kind: aboutInterrupted, Tool: toolOf(c.start).GetName(), Payload: toolOf(c.start).GetArguments(),
+			Kind: aboutInterrupted, Tool: event.Tool(c.start).GetName(), Payload: event.Tool(c.start).GetArguments(),
 			Message: fmt.Sprintf("A crash cut off the call to %s, and it is not known whether it took effect. Approve to make it again, or reject to fail it.",
 				cmp.Or(failure.GetName(), "the shell")),
 		})
@@ -107,7 +108,7 @@ func (t *transition) retryDueCalls(s *step) {
 		}
 		again := c.event()
 		again.Call, again.Payload = &eventv1.Call{Id: c.id(), Attempt: c.start.GetCall().GetAttempt() + 1}, c.start.GetPayload()
-		if earlier := toolOf(c.start); c.tool == nil {
+		if earlier := event.Tool(c.start); c.tool == nil {
 			t.emit(again)
 		} else {
 			t.startTool(again, c.tool, &eventv1.ToolStarted{Arguments: earlier.GetArguments(), Purpose: earlier.GetPurpose(), Loans: earlier.GetLoans()})

@@ -8,6 +8,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -61,11 +62,11 @@ func (c *call) local() bool {
 // input is what the call's tool is given. That of `prepare` has the whole conversation, so a journal
 // that kept it would grow with the square of the turns.
 func (c *call) input() *corev1.Json {
-	if toolOf(c.start).GetPurpose() == forPrepare {
+	if event.Tool(c.start).GetPurpose() == forPrepare {
 		a := c.step.kind.(*agentStep).agentOf(c)
 		return &corev1.Json{Text: turnView{a, a.previous, a.turn.index}.json()}
 	}
-	return toolOf(c.start).GetArguments()
+	return event.Tool(c.start).GetArguments()
 }
 
 func (c *call) arguments() fields {
@@ -112,14 +113,9 @@ func (s *State) callOf(ticket *effectv1.Ticket, state callState) *call {
 	return nil
 }
 
-// failureOf returns the payload of model.failed, tool.failed or sandbox.command_failed.
-func failureOf(e *eventv1.Event) *eventv1.CallFailed {
-	return cmp.Or(e.GetModelFailed(), e.GetToolFailed(), e.GetSandboxCommandFailed())
-}
-
-// lastFailureOf is failureOf for an event after which there is no further attempt.
+// lastFailureOf is event.Failure for an event after which there is no further attempt.
 func lastFailureOf(e *eventv1.Event) *eventv1.CallFailed {
-	if failure := failureOf(e); failure.GetRetryTime() == nil && !failure.GetAsking() {
+	if failure := event.Failure(e); failure.GetRetryTime() == nil && !failure.GetAsking() {
 		return failure
 	}
 	return nil
@@ -128,7 +124,7 @@ func lastFailureOf(e *eventv1.Event) *eventv1.CallFailed {
 // foldCall keeps the step's open calls, and reports whether the event fits.
 func (s *State) foldCall(st *step, e *eventv1.Event) bool {
 	c := st.call(e.GetCall().GetId())
-	if e.GetModelStarted() != nil || e.GetSandboxCommandStarted() != nil || toolOf(e) != nil {
+	if e.GetModelStarted() != nil || e.GetSandboxCommandStarted() != nil || event.Tool(e) != nil {
 		if c == nil {
 			c = &call{step: st}
 			st.calls = append(st.calls, c)
@@ -136,7 +132,7 @@ func (s *State) foldCall(st *step, e *eventv1.Event) bool {
 		s.foldAttempt(c, e)
 		return true
 	}
-	switch failure := failureOf(e); {
+	switch failure := event.Failure(e); {
 	case c == nil:
 		return false
 	case failure.GetAsking():
@@ -162,7 +158,7 @@ func (s *State) foldAttempt(c *call, e *eventv1.Event) {
 	if c.step.repeatable {
 		s.attempts[c.id()] = e.GetCall().GetAttempt()
 	}
-	if user, ok := c.step.kind.(toolUser); ok && toolOf(e) != nil {
+	if user, ok := c.step.kind.(toolUser); ok && event.Tool(e) != nil {
 		if c.tool = user.toolOf(s, e); c.tool != nil && (usesSandbox(c.tool) || c.tool.Server != nil || c.tool.UsesSandbox) {
 			s.noteSandbox(sandboxAsked)
 		}
@@ -175,7 +171,7 @@ func (s *State) foldCallEnd(c *call, e *eventv1.Event) {
 	if usesSandbox(c.tool) && (e.GetToolCompleted() != nil || c.tool.Server != nil && e.GetToolFailed().GetOutcome() == eventv1.Outcome_OUTCOME_TOOL_ERROR) {
 		s.noteSandbox(sandboxUsed)
 	}
-	if (c.state == inFlight || c.state == queued) && !c.local() && failureOf(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {
+	if (c.state == inFlight || c.state == queued) && !c.local() && event.Failure(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {
 		s.abandon(c)
 	}
 }
@@ -188,8 +184,8 @@ func (t *transition) failCall(c *call, failure *eventv1.CallFailed) {
 	switch {
 	case c.start.GetModelStarted() != nil:
 		failure.Name, e.Payload = c.start.GetModelStarted().GetModel(), &eventv1.Event_ModelFailed{ModelFailed: failure}
-	case toolOf(c.start) != nil:
-		failure.Name, e.Payload = toolOf(c.start).GetName(), &eventv1.Event_ToolFailed{ToolFailed: failure}
+	case event.Tool(c.start) != nil:
+		failure.Name, e.Payload = event.Tool(c.start).GetName(), &eventv1.Event_ToolFailed{ToolFailed: failure}
 	default:
 		e.Payload = &eventv1.Event_SandboxCommandFailed{SandboxCommandFailed: failure}
 	}

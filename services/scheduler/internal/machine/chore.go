@@ -97,7 +97,7 @@ func (s *State) childOf(c *call) *Child {
 		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(),
 		Parent: &eventv1.Parent{
 			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: cmp.Or(above.GetRootRunId(), s.id), Depth: above.GetDepth() + 1,
-			Budgets: s.budgetsOver(c), Loans: toolOf(c.start).GetLoans(),
+			Budgets: s.budgetsOver(c), Loans: event.Tool(c.start).GetLoans(), Conversations: s.heldAbove(c),
 		},
 	}}
 }

@@ -109,6 +109,14 @@ func (a *agent) exchangeEnd(i int) int {
 	return i + 1
 }
 
+// pin is part of the fold. It keeps the task, and the latest few things that people have said of it.
+func (a *agent) pin(messages ...*modelv1.Message) {
+	const latest = 3
+	if a.tasks = append(a.tasks, messages...); len(a.tasks) > 1+latest {
+		a.tasks = slices.Delete(a.tasks, 1, len(a.tasks)-latest)
+	}
+}
+
 func (a *agent) pinned(message *modelv1.Message) bool {
 	return message.GetRole() == modelv1.Role_ROLE_SYSTEM || slices.Contains(a.tasks, message)
 }

@@ -28,8 +28,31 @@ type conversation struct {
 	unsaved bool
 }
 
+// conversationID has a workflow only when that is not the run's own.
 type conversationID struct {
-	agent, key string
+	workflow, agent, key string
+}
+
+// conversationID names the conversation of an agent that was lent after its owner, not its role.
+func (s *State) conversationID(agent, key string) conversationID {
+	loan := s.loan(agent)
+	if loan.GetWorkflow() == s.definition.Name {
+		return conversationID{"", loan.GetAgent(), key}
+	}
+	return conversationID{loan.GetWorkflow(), cmp.Or(loan.GetAgent(), agent), key}
+}
+
+// heldAbove returns the conversations that stay taken while a call's child run lasts.
+func (s *State) heldAbove(c *call) []*eventv1.Slot {
+	held := s.started.GetParent().GetConversations()
+	if agents, ok := c.step.kind.(*agentStep); ok && agents.conversation != nil {
+		return append(slices.Clip(held), s.inFull(agents.conversation.conversationID))
+	}
+	return held
+}
+
+func (s *State) inFull(id conversationID) *eventv1.Slot {
+	return &eventv1.Slot{Workflow: cmp.Or(id.workflow, s.definition.Name), Agent: id.agent, Key: id.key}
 }
 
 // History is what a conversation holds.
@@ -50,8 +73,7 @@ type Conversation struct {
 }
 
 // conversationOf is part of the fold.
-func (s *State) conversationOf(agent, key string) *conversation {
-	id := conversationID{agent, key}
+func (s *State) conversationOf(id conversationID) *conversation {
 	if s.conversations[id] == nil {
 		put(&s.conversations, id, &conversation{conversationID: id})
 	}
@@ -59,7 +81,7 @@ func (s *State) conversationOf(agent, key string) *conversation {
 }
 
 func (s *State) foldConversationSlot(e *eventv1.Event, named *eventv1.Slot) {
-	c := s.conversationOf(named.GetAgent(), named.GetKey())
+	c := s.conversationOf(conversationID{named.GetWorkflow(), named.GetAgent(), named.GetKey()})
 	switch c.slot.fold(e); c.slot.state {
 	case slotRequested:
 		c.user, c.recalled = e.GetStep(), false
@@ -94,7 +116,7 @@ func (st *agentStep) wait() wait {
 }
 
 func (c *conversation) named() *eventv1.Slot {
-	return &eventv1.Slot{Key: c.key, Agent: c.agent}
+	return &eventv1.Slot{Key: c.key, Agent: c.agent, Workflow: c.workflow}
 }
 
 // Recall returns the event that gives a conversation's history to the step which waits for it.
@@ -126,9 +148,9 @@ func (st *agentStep) foldRecalled(recalled *eventv1.AgentRecalled) bool {
 	return true
 }
 
-// leave keeps what was said, unless the step will say it again or the model never answered. Each
+// leaveConversation keeps what was said, unless the step will say it again or the model never answered. Each
 // turn has been ended by now, so every tool call has its result.
-func (st *agentStep) leave(_ *State, retried bool) {
+func (st *agentStep) leaveConversation(retried bool) {
 	if !st.talking() {
 		return
 	}
@@ -167,7 +189,7 @@ func (s *State) conversationChores() []Chore {
 
 func (s *State) choreOf(c *conversation) Chore {
 	work := &Conversation{Slot: &Slot{
-		Tenant: s.tenant, Workflow: s.definition.Name, Agent: c.agent, Key: c.key, Run: s.id, Limit: 1, Ticket: c.slot.ticket, Want: c.user != "",
+		Tenant: s.tenant, Workflow: cmp.Or(c.workflow, s.definition.Name), Agent: c.agent, Key: c.key, Run: s.id, Limit: 1, Ticket: c.slot.ticket, Want: c.user != "",
 	}}
 	id := func(verb string) string { return fmt.Sprint(verb, " conversation ", c.slot.ticket) }
 	switch {

@@ -55,3 +55,21 @@ func TestALentAgentKeepsTheSystemPromptOfItsLender(t *testing.T) {
 	p.play("say a/turn/0/model Done.")
 	assert.Equal(t, "{role=`referee` workflow=`top` agent=`helper` system=`Ann`}", brief(p.children["b/tool#1"].Started.GetParent().GetLoans()[0].ProtoReflect()))
 }
+
+func TestAConversationFollowsItsAgentAndIsNotWaitedForInVain(t *testing.T) {
+	start := func(parent *eventv1.Parent) *player {
+		p := newPlayer(t, "name: child\nagents: {role: {model: m}}\nsteps: [{id: a, agent: role, prompt: Go., conversation: k}]")
+		p.state = machine.New(p.definition, p.limits)
+		p.commit(p.state.Start("acme", "run_1", &eventv1.RunStarted{Input: &corev1.Json{Text: "{}"}, Parent: parent}, p.now))
+		events, _ := p.state.Advance(p.now)
+		p.commit(events)
+		return p
+	}
+	lent := []*eventv1.Loan{{Role: "role", Workflow: "top", Agent: "hr"}}
+	slot := start(&eventv1.Parent{Loans: lent}).state.Pending().Chores[0].Conversation.Slot
+	assert.Equal(t, []string{"top", "hr", "k"}, []string{slot.Workflow, slot.Agent, slot.Key})
+
+	held := []*eventv1.Slot{{Workflow: "top", Agent: "hr", Key: "k"}}
+	assert.Contains(t, start(&eventv1.Parent{Loans: lent, Conversations: held}).state.Summary().GetError().GetMessage(), "would never come")
+	assert.Nil(t, start(&eventv1.Parent{Conversations: held}).state.Summary().GetError())
+}

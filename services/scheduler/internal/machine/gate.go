@@ -59,6 +59,9 @@ func (c *toolCall) foldDecision(phase string, decision *eventv1.ApprovalResolved
 
 // pass reports whether a gate has decided, one way or the other.
 func (a *agent) pass(t *transition, c *toolCall, phase string) bool {
+	if c.asked.GetName() == workflow.ReportStatus {
+		return true
+	}
 	g, value := c.side(phase)
 	hooks, request := a.definition.AfterTool, &eventv1.ApprovalRequested{Kind: aboutResult, Message: "May the agent %s see this result of %s?"}
 	if phase == beforeTool {

@@ -30,7 +30,13 @@ func (s *State) foldMail(a *agent, e *eventv1.Event) {
 		return
 	}
 	for _, address := range addresses {
-		s.mail[address] = slices.DeleteFunc(s.mail[address], func(l letter) bool { return slices.Contains(e.GetAgentMailRead().GetSeqs(), l.seq) })
+		s.mail[address] = slices.DeleteFunc(s.mail[address], func(l letter) bool {
+			taken := slices.Contains(e.GetAgentMailRead().GetSeqs(), l.seq)
+			if taken && a.step.repeatable {
+				put(&a.step.read, address, append(a.step.read[address], l))
+			}
+			return taken
+		})
 		if len(s.mail[address]) == 0 {
 			delete(s.mail, address)
 		}

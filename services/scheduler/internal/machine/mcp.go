@@ -9,6 +9,7 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/pattern"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
@@ -37,8 +38,10 @@ func (a *agent) listTools(t *transition) (waits bool, err *corev1.Error) {
 // checkNames finds what registration could not: a misspelt tool, which in `require_approval` would
 // leave the real one ungated.
 func (a *agent) checkNames(grant workflow.Grant, listed []string) *corev1.Error {
-	for _, name := range slices.Concat(grant.Patterns, a.definition.RequireApproval) {
-		if strings.HasPrefix(name, grant.Server.Name+".") && !strings.Contains(name, "*") && !slices.Contains(listed, name) {
+	// A server may well offer nothing that a pattern of `tools` matches.
+	named := slices.DeleteFunc(slices.Clone(grant.Patterns), func(name string) bool { return strings.Contains(name, "*") })
+	for _, name := range slices.Concat(named, a.definition.RequireApproval, []string{a.definition.Stop.Tool}) {
+		if strings.HasPrefix(name, grant.Server.Name+".") && !slices.ContainsFunc(listed, func(tool string) bool { return pattern.Match(name, tool) }) {
 			return fault.Workflow(fault.ToolFailed, "the MCP server %s has no tool %q; %s", grant.Server.Name, name, yamldoc.Hint(name, listed))
 		}
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
 // changes is what `prepare` gives. What is missing or null stays as it is.
@@ -58,6 +60,12 @@ func (a *agent) change(t *transition, value string) error {
 	}
 	prepared, e := &eventv1.AgentPrepared{Model: wanted.Model, System: wanted.System}, a.event()
 	if wanted.Tools != nil {
+		known := namesOf(a.tools(t.State))
+		for _, name := range *wanted.Tools {
+			if !strings.Contains(name, "*") && !slices.Contains(known, name) {
+				return fmt.Errorf("tools: the agent has no tool %.80q; %s", name, yamldoc.Hint(name, known))
+			}
+		}
 		prepared.Narrowed, prepared.Tools = true, *wanted.Tools
 	}
 	e.Payload = &eventv1.Event_AgentPrepared{AgentPrepared: prepared}

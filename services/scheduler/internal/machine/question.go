@@ -43,7 +43,9 @@ func (q question) typed(answer string) (string, error) {
 		} else if i < 0 {
 			return "", fmt.Errorf("%.80q is not one of %s", text, jsontext.Of(choices))
 		}
-		return jsontext.Of(text), nil
+		if kind == "text" {
+			return jsontext.Of(text), nil
+		}
 	}
 	_, numberErr := decode[float64](text)
 	truth, isTruth := map[string]string{"true": "true", "yes": "true", "y": "true", "false": "false", "no": "false", "n": "false"}[strings.ToLower(text)]

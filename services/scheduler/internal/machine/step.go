@@ -34,6 +34,8 @@ type step struct {
 	approvals []*eventv1.Event
 	lists     []*list
 
+	// steered has what people have told its own agent, which each attempt is told again.
+	steered []string
 	review  review
 	outcome outcome
 	output  lazyValue

@@ -13,6 +13,9 @@ import (
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
+// mostDelegations bounds those of one step. Depth alone would not: each sub-agent has turns of its own.
+const mostDelegations = 1000
+
 // delegateTask serves a `delegate` call: it runs a sub-agent, and answers with what that ends with.
 func (a *agent) delegateTask(t *transition, c *toolCall, open *call) {
 	if c.delegate == nil {
@@ -32,17 +35,25 @@ func (a *agent) delegateTask(t *transition, c *toolCall, open *call) {
 		t.refuseCall(open, eventv1.Outcome_OUTCOME_TOOL_ERROR, "the agent %s failed: %s", sub.name, err.GetMessage())
 		return
 	}
+	// The caller will find them in /mnt/files.
+	var files []*corev1.File
+	for _, file := range sub.attachments {
+		files = append(files, t.named(file, files))
+	}
 	report := struct {
-		Text        string          `json:"text,omitempty"`
-		JSON        json.RawMessage `json:"json,omitempty"`
-		Report      json.RawMessage `json:"report,omitempty"`
-		Attachments []attachment    `json:"attachments,omitempty"`
-		StopReason  string          `json:"stop_reason"`
-	}{sub.text(), nil, json.RawMessage(sub.round.last), attachmentsOf(sub.attachments), sub.settled.GetStopReason()}
+		Text       string          `json:"text,omitempty"`
+		JSON       json.RawMessage `json:"json,omitempty"`
+		Report     json.RawMessage `json:"report,omitempty"`
+		Files      []string        `json:"files,omitempty"`
+		StopReason string          `json:"stop_reason"`
+	}{sub.text(), nil, json.RawMessage(sub.round.last), nil, sub.settled.GetStopReason()}
 	if value, _ := sub.json(); value != jsontext.Null {
 		report.Text, report.JSON = "", json.RawMessage(value)
 	}
-	t.answerCall(open, jsontext.Of(report), sub.attachments...)
+	for _, file := range files {
+		report.Files = append(report.Files, filesFolder+file.GetName())
+	}
+	t.answerCall(open, jsontext.Of(report), files...)
 }
 
 func (a *agent) spawnSubagent(t *transition, c *toolCall) error {
@@ -55,6 +66,8 @@ func (a *agent) spawnSubagent(t *transition, c *toolCall) error {
 	switch {
 	case definition == nil:
 		return fmt.Errorf("there is no sub-agent %.80q", arguments.text("agent"))
+	case a.step.delegations >= mostDelegations:
+		return fmt.Errorf("one step may delegate %d times, so do the task yourself", mostDelegations)
 	case depth > t.limits.Depth:
 		return fmt.Errorf("a sub-agent here would be deeper than the limit of %d (limits.depth)", t.limits.Depth)
 	}
@@ -90,6 +103,7 @@ func (st *agentStep) foldSubagent(id string, spawned *eventv1.AgentSpawned) bool
 	c.delegate = &agent{step: st, parent: parent, id: id, name: spawned.GetName(), definition: parent.subagent(spawned.GetName())}
 	st.agents[id] = c.delegate
 	parent.delegations++
+	st.delegations++
 	return true
 }
 

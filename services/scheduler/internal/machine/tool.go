@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"encoding/base32"
 	"encoding/hex"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
@@ -25,11 +25,6 @@ type toolUser interface {
 	toolOf(s *State, e *eventv1.Event) *workflow.Tool
 	// toolTimeout is how long each attempt at a call may take.
 	toolTimeout(c *call) time.Duration
-}
-
-// toolOf returns the payload of tool.queued or tool.started.
-func toolOf(e *eventv1.Event) *eventv1.ToolStarted {
-	return cmp.Or(e.GetToolQueued(), e.GetToolStarted())
 }
 
 var sandboxTools = []string{workflow.RunCode, workflow.ReadFile, workflow.WriteFile, workflow.EditFile}
@@ -97,7 +92,7 @@ func (s *State) toolRequest(c *call) Call {
 		}}
 	case tool.Queue != "":
 		worker := &WorkerCall{
-			Queue: tool.Queue, Tool: tool.Name, Arguments: arguments, IdempotencyKey: key, Worker: toolOf(c.start).GetWorker(), Timeout: timeout,
+			Queue: tool.Queue, Tool: tool.Name, Arguments: arguments, IdempotencyKey: key, Worker: event.Tool(c.start).GetWorker(), Timeout: timeout,
 			Attachments: slices.Clip(s.files),
 		}
 		if tool.UsesSandbox {
@@ -125,10 +120,17 @@ func (s *State) toolRequest(c *call) Call {
 	return Call{Tool: request}
 }
 
+// leastShown is how much of a result a model sees, however small its window.
+const leastShown = 4 << 10
+
 // modelLimit is how much of a call's result a model is shown, or 0 if it is for none.
 func (s *State) modelLimit(c *call) int64 {
-	if c.start.GetAgent() == "" || toolOf(c.start).GetPurpose() != "" {
+	if c.start.GetAgent() == "" || event.Tool(c.start).GetPurpose() != "" {
 		return 0
+	}
+	// As many bytes as the window has tokens are about a quarter of it.
+	if context := c.step.kind.(*agentStep).agentOf(c).definition.Context; context != nil {
+		return min(int64(s.limits.ToolResult), max(context.Window, leastShown))
 	}
 	return int64(s.limits.ToolResult)
 }

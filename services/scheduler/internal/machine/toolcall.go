@@ -2,9 +2,6 @@ package machine
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +16,9 @@ import (
 
 // mostCalls bounds those of one turn that are made.
 const mostCalls = 128
+
+// unsure keeps a model from simply making a call again.
+const unsure = "may have taken effect"
 
 // toolCall is one call that a model asked for. It passes a gate, runs, and its result passes another.
 type toolCall struct {
@@ -49,12 +49,18 @@ func (a *agent) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 		c.startTime = cmp.Or(c.startTime, s.time)
 	case *eventv1.Event_ToolCompleted:
 		completed := payload.ToolCompleted
+		if c.delegate != nil {
+			s.addFiles(completed.GetAttachments())
+		}
 		c.endTime, c.outcome, c.result = s.time, completed.GetOutcome(), completed.GetResult().GetText()
 		c.attachments, c.limit, c.delegate = completed.GetAttachments(), units.Size(completed.GetModelLimit()), nil
 	case *eventv1.Event_ToolFailed:
 		if failure := lastFailureOf(e); failure != nil {
 			c.endTime, c.outcome, c.failure = s.time, failure.GetOutcome(), failure.GetError().GetMessage()
 			c.unfit = c.outcome == eventv1.Outcome_OUTCOME_FAILED && failure.GetError().GetCode() == string(fault.InvalidInput)
+			if code := fault.Code(failure.GetError().GetCode()); (code == fault.Timeout || code == fault.Interrupted) && !strings.Contains(c.failure, unsure) {
+				c.failure += "; it " + unsure
+			}
 			// A model can mend its own mistakes, but not the mesh, and must not answer without it.
 			if err := failure.GetError(); err.GetKind() == fault.KindEngine && err.GetCode() != string(fault.Interrupted) {
 				a.turn.failure = err
@@ -108,6 +114,8 @@ func (a *agent) check(s *State, c *toolCall, position int) (eventv1.Outcome, *co
 		return eventv1.Outcome_OUTCOME_DENIED, fault.Workflow(fault.ToolFailed, "one turn may make %d calls", mostCalls)
 	case a.turn.reason == forRepair:
 		return eventv1.Outcome_OUTCOME_DENIED, fault.Workflow(fault.ToolFailed, "only the final answer is wanted now")
+	case a.turn.reason == forReport && name != workflow.ReportStatus:
+		return eventv1.Outcome_OUTCOME_DENIED, fault.Workflow(fault.ToolFailed, "this round is over, and only %s may be called", workflow.ReportStatus)
 	case a.tool(s, name) == nil:
 		return eventv1.Outcome_OUTCOME_NOT_FOUND, fault.Workflow(fault.ToolFailed, "unknown tool %.100q; %s", name, yamldoc.Hint(name, namesOf(a.tools(s))))
 	case c.asked.GetMalformedArguments() != "":
@@ -117,24 +125,6 @@ func (a *agent) check(s *State, c *toolCall, position int) (eventv1.Outcome, *co
 		return eventv1.Outcome_OUTCOME_FAILED, fault.Workflow(fault.InvalidInput, "%v", err)
 	}
 	return eventv1.Outcome_OUTCOME_UNSPECIFIED, nil
-}
-
-// checkArguments holds those of a model, a hook and a person to the same rules.
-func (a *agent) checkArguments(s *State, name, arguments string) error {
-	switch tool := a.tool(s, name); {
-	case !strings.HasPrefix(arguments, "{"):
-		return errors.New("a call's arguments must be an object")
-	case tool == workflow.Builtin(workflow.ReadFile) && !a.mayRead(decoded[fields](arguments).text("path")):
-		return fmt.Errorf("only saved results may be read, such as %s", a.saved[len(a.saved)-1])
-	default:
-		return checkArguments(tool, arguments)
-	}
-}
-
-// mayRead keeps the read_file that comes with a saved result from opening the whole sandbox.
-func (a *agent) mayRead(path string) bool {
-	narrowed := a.turn.prepared.GetNarrowed() && !matchesAny(a.turn.prepared.GetTools(), workflow.ReadFile)
-	return slices.Contains(a.saved, path) || slices.Contains(a.definition.Tools, workflow.Builtin(workflow.ReadFile)) && !narrowed
 }
 
 // serve carries on with a call of a tool that the machine itself is.

@@ -73,6 +73,7 @@ func (a *agent) foldModelCall(e *eventv1.Event) {
 	case completed != nil:
 		a.turn.finishReason, a.turn.answerSeq, a.counted = completed.GetFinishReason(), e.GetSeq()+1, a.countOf(completed)
 	case !a.turn.asked:
+		a.pin(a.messages[len(a.messages)-len(a.steering):]...)
 		a.turn.asked, a.steering = true, nil
 	default:
 		a.turn.failure = lastFailureOf(e).GetError()

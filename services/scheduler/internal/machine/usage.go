@@ -6,6 +6,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 )
 
 // usage is a sum of what calls consumed. As JSON it is how outputs show that, with numbers where
@@ -52,7 +53,7 @@ func (r Result) consumed() *corev1.Usage {
 // foldUsage counts what an attempt consumed, if the event is the end of one, toward its agent and
 // those above, its step, the steps around that and the run.
 func (s *State) foldUsage(st *step, e *eventv1.Event) {
-	consumed := cmp.Or(e.GetModelCompleted().GetUsage(), e.GetToolCompleted().GetUsage(), e.GetSandboxCommandCompleted().GetUsage(), failureOf(e).GetUsage())
+	consumed := event.Usage(e)
 	if consumed == nil {
 		return
 	}

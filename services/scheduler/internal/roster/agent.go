@@ -11,6 +11,7 @@ import (
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -73,7 +74,7 @@ func (a *agent) fold(e *eventv1.Event) {
 func (a *agent) foldCall(e *eventv1.Event) {
 	id := e.GetCall().GetId()
 	_, open := a.calls[id]
-	switch model, tool, completed, failure := e.GetModelStarted(), toolOf(e), e.GetToolCompleted(), failureOf(e); {
+	switch model, tool, completed, failure := e.GetModelStarted(), event.Tool(e), e.GetToolCompleted(), event.Failure(e); {
 	case model != nil:
 		if a.calls[id] = agentv1.AgentState_AGENT_STATE_RUNNING; !open {
 			a.Health.ModelCalls++
@@ -152,21 +153,9 @@ func (a *agent) state(paused bool) agentv1.AgentState {
 	return agentv1.AgentState_AGENT_STATE_READY
 }
 
-func toolOf(e *eventv1.Event) *eventv1.ToolStarted {
-	return cmp.Or(e.GetToolStarted(), e.GetToolQueued())
-}
-
-func failureOf(e *eventv1.Event) *eventv1.CallFailed {
-	return cmp.Or(e.GetModelFailed(), e.GetToolFailed())
-}
-
-func consumedBy(e *eventv1.Event) *corev1.Usage {
-	return cmp.Or(e.GetModelCompleted().GetUsage(), e.GetToolCompleted().GetUsage(), failureOf(e).GetUsage())
-}
-
 // endsCall reports whether an event ends a call's last attempt.
 func endsCall(e *eventv1.Event) bool {
-	if failure := failureOf(e); failure != nil {
+	if failure := event.Failure(e); failure != nil {
 		return failure.GetRetryTime() == nil && !failure.GetAsking()
 	}
 	return e.GetModelCompleted() != nil || e.GetToolCompleted() != nil

@@ -11,6 +11,7 @@ import (
 
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 )
 
 // pageBytes is the size past which a page takes no more, and past which an entry is a reference. So
@@ -63,7 +64,7 @@ type roll map[string]*agent
 
 func (open roll) fold(e *eventv1.Event) {
 	id := subjectOf(e)
-	if consumed := consumedBy(e); consumed != nil {
+	if consumed := event.Usage(e); consumed != nil {
 		// A sub-agent's id starts with its parent's, so the agents between need not be followed.
 		for above := id; above != ""; above = above[:max(strings.LastIndexByte(above, '/'), 0)] {
 			if a := open[above]; a != nil {

@@ -8,6 +8,7 @@ import (
 
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 )
 
 // Query selects an agent, and one page of its transcript.
@@ -103,7 +104,7 @@ func (t *transcript) entryOf(e *eventv1.Event) *agentv1.Entry {
 func (t *transcript) foldUse(e *eventv1.Event) *agentv1.ToolUse {
 	id := e.GetCall().GetId()
 	use := t.uses[id]
-	if started := toolOf(e); use == nil && started != nil && started.GetPurpose() == "" {
+	if started := event.Tool(e); use == nil && started != nil && started.GetPurpose() == "" {
 		t.uses[id] = &agentv1.ToolUse{Name: started.GetName(), Arguments: started.GetArguments(), StartTime: e.GetTime()}
 	}
 	if use == nil || !endsCall(e) {

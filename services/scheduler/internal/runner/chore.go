@@ -2,7 +2,9 @@ package runner
 
 import (
 	"context"
+	"errors"
 
+	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 
@@ -36,6 +38,10 @@ func (d *driver) beginChores(ctx context.Context, pending []machine.Chore) {
 func (d *driver) endChore(end choreEnd) error {
 	if delete(d.doing, end.id); end.result != nil {
 		d.results = append(d.results, *end.result)
+	}
+	// The wake is yielded, so the next scheduler does the chore again, and calls in flight can still end here.
+	if d.isDraining() && errors.Is(end.err, rpc.ErrStopping) {
+		return nil
 	}
 	return end.err
 }

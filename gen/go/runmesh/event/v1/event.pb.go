@@ -1429,7 +1429,9 @@ type Parent struct {
 	// The budgets above the child, which its model calls count against.
 	Budgets []*v1.Budget `protobuf:"bytes,6,rep,name=budgets,proto3" json:"budgets,omitempty"`
 	// The agents that the parent lends.
-	Loans         []*Loan `protobuf:"bytes,7,rep,name=loans,proto3" json:"loans,omitempty"`
+	Loans []*Loan `protobuf:"bytes,7,rep,name=loans,proto3" json:"loans,omitempty"`
+	// The conversations of the agents that wait for the child, which it therefore cannot have.
+	Conversations []*Slot `protobuf:"bytes,8,rep,name=conversations,proto3" json:"conversations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1509,6 +1511,13 @@ func (x *Parent) GetBudgets() []*v1.Budget {
 func (x *Parent) GetLoans() []*Loan {
 	if x != nil {
 		return x.Loans
+	}
+	return nil
+}
+
+func (x *Parent) GetConversations() []*Slot {
+	if x != nil {
+		return x.Conversations
 	}
 	return nil
 }
@@ -4219,7 +4228,9 @@ type Slot struct {
 	// The concurrency key, or the conversation's.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// For a conversation, the name of its agent.
-	Agent         string `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	Agent string `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	// For a conversation with an agent that was lent, the workflow that has that agent.
+	Workflow      string `protobuf:"bytes,3,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4264,6 +4275,13 @@ func (x *Slot) GetKey() string {
 func (x *Slot) GetAgent() string {
 	if x != nil {
 		return x.Agent
+	}
+	return ""
+}
+
+func (x *Slot) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
 	}
 	return ""
 }
@@ -4634,7 +4652,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06parent\x18\t \x01(\v2\x18.runmesh.event.v1.ParentR\x06parent\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf6\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb4\x02\n" +
 	"\x06Parent\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12*\n" +
@@ -4642,7 +4660,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\vroot_run_id\x18\x04 \x01(\tR\trootRunId\x12\x14\n" +
 	"\x05depth\x18\x05 \x01(\x05R\x05depth\x121\n" +
 	"\abudgets\x18\x06 \x03(\v2\x17.runmesh.core.v1.BudgetR\abudgets\x12,\n" +
-	"\x05loans\x18\a \x03(\v2\x16.runmesh.event.v1.LoanR\x05loans\"|\n" +
+	"\x05loans\x18\a \x03(\v2\x16.runmesh.event.v1.LoanR\x05loans\x12<\n" +
+	"\rconversations\x18\b \x03(\v2\x16.runmesh.event.v1.SlotR\rconversations\"|\n" +
 	"\x04Loan\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x16\n" +
@@ -4843,10 +4862,11 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"/\n" +
 	"\x0eSignalConsumed\x12\x1d\n" +
 	"\n" +
-	"signal_seq\x18\x01 \x01(\x03R\tsignalSeq\".\n" +
+	"signal_seq\x18\x01 \x01(\x03R\tsignalSeq\"J\n" +
 	"\x04Slot\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05agent\x18\x02 \x01(\tR\x05agent\"6\n" +
+	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x1a\n" +
+	"\bworkflow\x18\x03 \x01(\tR\bworkflow\"6\n" +
 	"\n" +
 	"LogWritten\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\tR\x05level\x12\x12\n" +
@@ -5023,73 +5043,74 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	3,   // 59: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
 	56,  // 60: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
 	7,   // 61: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
-	54,  // 62: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	57,  // 63: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 64: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	59,  // 65: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	57,  // 66: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 67: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	57,  // 68: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 69: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	59,  // 70: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	12,  // 71: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	54,  // 72: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	54,  // 73: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	54,  // 74: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	58,  // 75: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	57,  // 76: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 77: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	58,  // 78: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	57,  // 79: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 80: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	53,  // 81: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	58,  // 82: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	57,  // 83: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	55,  // 84: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
-	57,  // 85: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 86: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	60,  // 87: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	28,  // 88: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
-	60,  // 89: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
-	54,  // 90: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
-	60,  // 91: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	54,  // 92: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	61,  // 93: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	57,  // 94: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 95: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	62,  // 96: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	63,  // 97: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	63,  // 98: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	54,  // 99: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	7,   // 100: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 101: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	54,  // 102: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	55,  // 103: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	58,  // 104: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	57,  // 105: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	54,  // 106: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	52,  // 107: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	58,  // 108: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	55,  // 109: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	57,  // 110: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 111: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	59,  // 112: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	58,  // 113: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	53,  // 114: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	57,  // 115: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	62,  // 116: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	63,  // 117: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	54,  // 118: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	53,  // 119: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 120: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	54,  // 121: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	54,  // 122: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	54,  // 123: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	124, // [124:124] is the sub-list for method output_type
-	124, // [124:124] is the sub-list for method input_type
-	124, // [124:124] is the sub-list for extension type_name
-	124, // [124:124] is the sub-list for extension extendee
-	0,   // [0:124] is the sub-list for field type_name
+	45,  // 62: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
+	54,  // 63: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	57,  // 64: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 65: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	59,  // 66: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	57,  // 67: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 68: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	57,  // 69: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 70: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	59,  // 71: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	12,  // 72: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	54,  // 73: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	54,  // 74: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	54,  // 75: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	58,  // 76: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	57,  // 77: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 78: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	58,  // 79: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	57,  // 80: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 81: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	53,  // 82: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	58,  // 83: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	57,  // 84: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	55,  // 85: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	57,  // 86: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 87: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	60,  // 88: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	28,  // 89: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	60,  // 90: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	54,  // 91: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	60,  // 92: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	54,  // 93: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	61,  // 94: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	57,  // 95: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 96: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	62,  // 97: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	63,  // 98: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	63,  // 99: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	54,  // 100: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	7,   // 101: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 102: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	54,  // 103: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	55,  // 104: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	58,  // 105: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	57,  // 106: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	54,  // 107: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	52,  // 108: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	58,  // 109: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	55,  // 110: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	57,  // 111: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 112: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	59,  // 113: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	58,  // 114: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	53,  // 115: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	57,  // 116: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	62,  // 117: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	63,  // 118: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	54,  // 119: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	53,  // 120: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 121: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	54,  // 122: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	54,  // 123: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	54,  // 124: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	125, // [125:125] is the sub-list for method output_type
+	125, // [125:125] is the sub-list for method input_type
+	125, // [125:125] is the sub-list for extension type_name
+	125, // [125:125] is the sub-list for extension extendee
+	0,   // [0:125] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
