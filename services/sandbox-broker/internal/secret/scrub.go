@@ -19,6 +19,8 @@ type Scrubber struct {
 	replacer *strings.Replacer
 	// longest is the length of the longest text that is replaced.
 	longest int
+	// pairs has each such text, the longest first, followed by its mark.
+	pairs []string
 }
 
 // Scrubber returns one that writes "[secret NAME]" in place of each of the secrets.
@@ -31,12 +33,11 @@ func (s Set) Scrubber() Scrubber {
 	}
 	// The longest goes first, or a secret that starts with another would keep its end.
 	var scrubber Scrubber
-	var pairs []string
 	for _, spelling := range slices.SortedFunc(maps.Keys(marks), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		pairs = append(pairs, spelling, marks[spelling])
+		scrubber.pairs = append(scrubber.pairs, spelling, marks[spelling])
 		scrubber.longest = max(scrubber.longest, len(spelling))
 	}
-	scrubber.replacer = strings.NewReplacer(pairs...)
+	scrubber.replacer = strings.NewReplacer(scrubber.pairs...)
 	return scrubber
 }
 

@@ -1,0 +1,65 @@
+package secret
+
+import (
+	"io"
+	"strings"
+)
+
+// Stream scrubs what is written to it, however that is split. It holds back only an end that may be
+// the start of a secret, so a reply that comes in events is not delayed.
+type Stream struct {
+	to    io.Writer
+	pairs []string
+	// starts has the first byte of each spelling.
+	starts [256]bool
+	held   string
+}
+
+// Stream returns a writer, which its owner must Flush at the end.
+func (s Scrubber) Stream(to io.Writer) *Stream {
+	stream := &Stream{to: to, pairs: s.pairs}
+	for i := 0; i < len(s.pairs); i += 2 {
+		stream.starts[s.pairs[i][0]] = true
+	}
+	return stream
+}
+
+func (s *Stream) Write(data []byte) (int, error) {
+	return len(data), s.pass(s.held+string(data), true)
+}
+
+// Flush writes what was held back.
+func (s *Stream) Flush() error {
+	return s.pass(s.held, false)
+}
+
+func (s *Stream) pass(text string, more bool) error {
+	out := make([]byte, 0, len(text))
+	for text != "" {
+		length, mark, undecided := s.match(text, more)
+		if undecided {
+			break
+		}
+		out, text = append(out, mark...), text[length:]
+	}
+	if s.held = strings.Clone(text); len(out) == 0 {
+		return nil
+	}
+	_, err := s.to.Write(out)
+	return err
+}
+
+// match says how much of the start of a text to replace, and with what.
+func (s *Stream) match(text string, more bool) (length int, with string, undecided bool) {
+	for i := 0; s.starts[text[0]] && i < len(s.pairs); i += 2 {
+		if spelling := s.pairs[i]; strings.HasPrefix(text, spelling) {
+			return len(spelling), s.pairs[i+1], false
+		} else if more && strings.HasPrefix(spelling, text) {
+			return 0, "", true
+		}
+	}
+	for length = 1; length < len(text) && !s.starts[text[length]]; {
+		length++
+	}
+	return length, text[:length], false
+}
