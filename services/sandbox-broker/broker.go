@@ -89,8 +89,12 @@ func openDrivers(ctx context.Context, n *node.Node) (map[string]driver.Driver, e
 	if err != nil {
 		return nil, err
 	}
+	isolated := native.New(filepath.Join(dir, config.NativeDriver), n.Log)
+	if err := isolated.RemoveLeftovers(); err != nil {
+		n.Log.WarnContext(ctx, "cgroups from before this start cannot be removed", "error", err)
+	}
 	drivers := map[string]driver.Driver{
-		config.NativeDriver: native.New(filepath.Join(dir, config.NativeDriver), n.Log),
+		config.NativeDriver: isolated,
 		config.LocalDriver:  local.New(filepath.Join(dir, config.LocalDriver)),
 	}
 	for name, provider := range drivers {

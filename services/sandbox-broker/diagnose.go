@@ -81,7 +81,7 @@ func probe(ctx context.Context, dataDir string) ([]Finding, error) {
 	defer os.RemoveAll(dir)
 	provider, id := native.New(dir, slog.Default()), driver.ID{Tenant: "doctor", Name: "probe"}
 	defer func() { _ = provider.Destroy(ctx, id) }()
-	sandbox, err := provider.Create(ctx, id)
+	sandbox, err := provider.Create(ctx, id, driver.Spec{})
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,9 @@ func toFailure(err error) *effectv1.Failure {
 	if bad, ok := errors.AsType[driver.BadCommandError](err); ok {
 		return &effectv1.Failure{Error: fault.Workflow(fault.Failed, "%v", bad)}
 	}
+	if errors.As(err, new(driver.ExhaustedError)) || errors.As(err, new(driver.UnsupportedError)) {
+		return &effectv1.Failure{Error: fault.Workflow(fault.Failed, "%v", err)}
+	}
 	if large, ok := errors.AsType[files.TooLargeError](err); ok {
 		return &effectv1.Failure{Error: fault.Workflow(fault.TooLarge, "%v", large)}
 	}

@@ -23,10 +23,10 @@ type lease struct {
 }
 
 // lease returns a run's sandbox, which runs at least until the caller gives it to release.
-func (p *pool) lease(ctx context.Context, provider driver.Driver, id driver.ID, used bool) (lease, error) {
+func (p *pool) lease(ctx context.Context, provider driver.Driver, id driver.ID, spec driver.Spec, used bool) (lease, error) {
 	s := p.lock(id)
 	defer p.unlock(id, s)
-	if err := s.start(ctx, provider, id, used); err != nil {
+	if err := s.start(ctx, provider, id, spec, used); err != nil {
 		return lease{}, err
 	}
 	s.leases++

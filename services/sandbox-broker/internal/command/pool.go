@@ -69,19 +69,19 @@ func (p *pool) unlock(id driver.ID, s *slot) {
 }
 
 // start makes sure that the slot's sandbox is running. One that was used is never made anew.
-func (s *slot) start(ctx context.Context, provider driver.Driver, id driver.ID, used bool) error {
+func (s *slot) start(ctx context.Context, provider driver.Driver, id driver.ID, spec driver.Spec, used bool) error {
 	if s.sandbox != nil && !s.sandbox.Stopped() {
 		return nil
 	}
 	s.stop()
-	sandbox, err := provider.Connect(ctx, id)
+	sandbox, err := provider.Connect(ctx, id, spec)
 	if errors.Is(err, driver.ErrNotFound) {
 		if used {
 			return errFilesGone
 		}
-		sandbox, err = provider.Create(ctx, id)
+		sandbox, err = provider.Create(ctx, id, spec)
 	}
-	if diskFull(err) {
+	if diskFull(err) || errors.As(err, new(driver.UnsupportedError)) {
 		return err
 	} else if err != nil {
 		// A full disk has other symptoms too, such as an overlay that mounts read-only.

@@ -105,6 +105,10 @@ func toCommand(command *brokerv1.Command) driver.Command {
 	}
 }
 
+func toLimits(limits *brokerv1.Limits) driver.Limits {
+	return driver.Limits{Memory: limits.GetMemory(), Pids: int(limits.GetPids()), CPUs: limits.GetCpus()}
+}
+
 func (r *Runner) driver(name string) (driver.Driver, error) {
 	settings := r.node.Config.Sandboxes
 	name = cmp.Or(name, settings.Default)

@@ -39,7 +39,7 @@ func (r *Runner) Use(ctx context.Context, id driver.ID, spec *brokerv1.Sandbox, 
 }
 
 func (r *Runner) use(ctx context.Context, id driver.ID, provider driver.Driver, spec *brokerv1.Sandbox, work func(*Session) error) error {
-	open, err := r.pool.lease(ctx, provider, id, spec.GetUsed())
+	open, err := r.pool.lease(ctx, provider, id, driver.Spec{Limits: toLimits(spec.GetLimits())}, spec.GetUsed())
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (s *Session) run(ctx context.Context, command driver.Command, caller *gatew
 	if errors.Is(err, driver.ErrTimeout) {
 		err = authorError{fault.Timeout, fmt.Errorf("the command did not end within its time-out of %s", command.Timeout)}
 	}
-	if errors.As(err, new(authorError)) {
+	if errors.As(err, new(authorError)) || errors.As(err, new(driver.ExhaustedError)) {
 		// A run can go on after a command was killed at a limit, with the files that it left.
 		return nil, cmp.Or(s.sync(ctx), err)
 	} else if err != nil {

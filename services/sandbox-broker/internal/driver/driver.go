@@ -33,6 +33,11 @@ type ID struct {
 	Name   string
 }
 
+// Spec is what a sandbox is started with. A driver enforces all of it, or does not start the sandbox.
+type Spec struct {
+	Limits Limits
+}
+
 // Capabilities says what a driver enforces.
 type Capabilities struct {
 	// Isolated means that commands reach neither the host's files, processes and network nor
@@ -44,9 +49,9 @@ type Capabilities struct {
 type Driver interface {
 	Capabilities() Capabilities
 	// Create starts a new sandbox.
-	Create(ctx context.Context, id ID) (Sandbox, error)
+	Create(ctx context.Context, id ID, spec Spec) (Sandbox, error)
 	// Connect starts a stopped sandbox again with its files, or returns ErrNotFound.
-	Connect(ctx context.Context, id ID) (Sandbox, error)
+	Connect(ctx context.Context, id ID, spec Spec) (Sandbox, error)
 	// Destroy deletes a stopped sandbox. It succeeds when there is none.
 	Destroy(ctx context.Context, id ID) error
 	// List returns the sandboxes that exist, running or not.
@@ -60,7 +65,8 @@ type Driver interface {
 type Sandbox interface {
 	// Exec runs a command until its script exits, and leaves its background processes running.
 	// When the time-out passes, ctx ends or a writer fails, it kills the command with its
-	// descendants and returns that cause.
+	// descendants and returns that cause. A command that fails at one of the sandbox's Limits gives an
+	// ExhaustedError.
 	Exec(ctx context.Context, command Command) (Exit, error)
 
 	// WriteFile makes or replaces a file, and the folders above it. Even across a crash, the file

@@ -33,7 +33,16 @@ func (s *State) inSandbox(c *call, command *brokerv1.Command) Call {
 func (s *State) sandboxSpec() *brokerv1.Sandbox {
 	return &brokerv1.Sandbox{
 		Provider: s.definition.Sandbox.Provider, Env: s.definition.Sandbox.Env, Attachments: slices.Clip(s.files), Used: s.sandbox == sandboxUsed,
+		Limits: s.sandboxLimits(),
 	}
+}
+
+func (s *State) sandboxLimits() *brokerv1.Limits {
+	asked := s.definition.Sandbox
+	if asked.Memory == 0 && asked.Pids == 0 && asked.CPUs == 0 {
+		return nil
+	}
+	return &brokerv1.Limits{Memory: int64(asked.Memory), Pids: asked.Pids, Cpus: asked.CPUs}
 }
 
 // commandOutput is what a command gave, as a step's output or a tool's result shows it.

@@ -24,6 +24,7 @@ var plainShapes = map[string]keywords{
 	"items":     matching(expressionPattern, "array"),
 	"map":       matching(expressionPattern, "object"),
 	"delay":     matching(units.DurationPattern + "|" + expressionPattern),
+	"size":      matching(`^[\d.]+\s*[A-Za-z]*$`, "integer").with("examples", `["512MiB","2GiB"]`),
 	"schema":    typed("object", "boolean"),
 	"name":      matching(namePattern.String()),
 	"method":    keywords{}.with("enum", jsontext.Of(methods)),

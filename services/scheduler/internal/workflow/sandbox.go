@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
@@ -9,11 +10,34 @@ type Sandbox struct {
 	Provider string            `yaml:"provider" doc:"The provider of sandboxes. The default is the server's."`
 	Env      map[string]string `yaml:"env" doc:"Environment variables for every command."`
 	Models   []string          `yaml:"models" doc:"The models that commands may call through the compatible endpoints. * stands for any text. The default is none."`
+	Memory   units.Size        `yaml:"memory" is:"size" doc:"The most memory that the commands may use together, like 512MiB. The default is no limit."`
+	Pids     int32             `yaml:"pids" min:"1" doc:"The most processes and threads that the commands may have at once. The default is no limit."`
+	CPUs     float64           `yaml:"cpus" min:"0.01" doc:"How many CPUs' worth of time the commands may use together, like 0.5. The default is no limit."`
+}
+
+// Below leastMemory a shell may not start. The others are the most that Linux has.
+const (
+	leastMemory = 4 * units.MiB
+	mostPids    = 1 << 22
+	mostCPUs    = 8192
+)
+
+func (s *Sandbox) checkLimits(node *yamldoc.Node, problems *yamldoc.Problems) {
+	if memory := node.At("memory"); s.Memory > 0 && s.Memory < leastMemory {
+		problems.Add(memory, "memory must be at least 4MiB, not %s; write it like 512MiB", memory)
+	}
+	if pids := node.At("pids"); s.Pids > mostPids {
+		problems.Add(pids, "pids must be at most %d, not %s", mostPids, pids)
+	}
+	if cpus := node.At("cpus"); s.CPUs > mostCPUs {
+		problems.Add(cpus, "cpus must be at most %d, not %s", mostCPUs, cpus)
+	}
 }
 
 // CheckYAML implements yamldoc.Checker.
 func (s *Sandbox) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	refuseExpression(node.At("provider"), "a provider's name", problems)
+	s.checkLimits(node, problems)
 	for _, variable := range node.Entries("env") {
 		checkVariableName(variable.Key, problems)
 		refuseExpression(variable.Value, "the sandbox's env; set it in a step's env", problems)

@@ -35,14 +35,21 @@ type Box struct {
 	T      testing.TB
 	Driver driver.Driver
 	ID     driver.ID
+	Spec   driver.Spec
 }
 
 // Start creates a sandbox.
 func Start(t testing.TB, provider driver.Driver) *Box {
 	t.Helper()
-	b := &Box{T: t, Driver: provider, ID: driver.ID{Tenant: "acme", Name: strings.ToLower(rand.Text())}}
+	return StartWith(t, provider, driver.Spec{})
+}
+
+// StartWith creates a sandbox to a spec.
+func StartWith(t testing.TB, provider driver.Driver, spec driver.Spec) *Box {
+	t.Helper()
+	b := &Box{T: t, Spec: spec, Driver: provider, ID: driver.ID{Tenant: "acme", Name: strings.ToLower(rand.Text())}}
 	var err error
-	b.Sandbox, err = provider.Create(t.Context(), b.ID)
+	b.Sandbox, err = provider.Create(t.Context(), b.ID, b.Spec)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		b.Stop()
@@ -55,7 +62,7 @@ func Start(t testing.TB, provider driver.Driver) *Box {
 func (b *Box) Restart() {
 	b.T.Helper()
 	b.Stop()
-	sandbox, err := b.Driver.Connect(b.T.Context(), b.ID)
+	sandbox, err := b.Driver.Connect(b.T.Context(), b.ID, b.Spec)
 	require.NoError(b.T, err)
 	b.Sandbox = sandbox
 }

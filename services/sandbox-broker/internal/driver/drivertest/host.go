@@ -19,7 +19,7 @@ import (
 func NeedNative(t testing.TB) {
 	t.Helper()
 	provider, id := native.New(t.TempDir(), slog.Default()), driver.ID{Tenant: "acme", Name: "probe"}
-	sandbox, err := provider.Create(t.Context(), id)
+	sandbox, err := provider.Create(t.Context(), id, driver.Spec{})
 	if err == nil {
 		sandbox.Stop()
 	}

@@ -66,7 +66,7 @@ var lifeCases = map[string]func(*Box){
 		listed, err = b.Driver.List(ctx)
 		require.NoError(b.T, err)
 		assert.Equal(b.T, []driver.ID{other.ID}, listed)
-		_, err = b.Driver.Connect(ctx, b.ID)
+		_, err = b.Driver.Connect(ctx, b.ID, driver.Spec{})
 		assert.ErrorIs(b.T, err, driver.ErrNotFound)
 	},
 }
@@ -75,7 +75,7 @@ var lifeCases = map[string]func(*Box){
 func killBroker(t *testing.T, newDriver NewDriver) {
 	id := driver.ID{Tenant: "acme", Name: "orphan"}
 	if dir := os.Getenv("DRIVERTEST_DIR"); dir != "" {
-		sandbox, err := newDriver(dir).Create(t.Context(), id)
+		sandbox, err := newDriver(dir).Create(t.Context(), id, driver.Spec{})
 		require.NoError(t, err)
 		b := &Box{Sandbox: sandbox, T: t}
 		b.Sh("echo kept > file; " + os.Getenv("DRIVERTEST_BACKGROUND") + " &")
@@ -104,7 +104,7 @@ func killBroker(t *testing.T, newDriver NewDriver) {
 	foreground.await(t, false)
 
 	provider := newDriver(dir)
-	sandbox, err := provider.Connect(t.Context(), id)
+	sandbox, err := provider.Connect(t.Context(), id, driver.Spec{})
 	require.NoError(t, err)
 	assert.Equal(t, "kept\n", (&Box{Sandbox: sandbox, T: t}).Sh("cat file"))
 	sandbox.Stop()

@@ -41,13 +41,27 @@ func (Driver) Capabilities() driver.Capabilities {
 }
 
 // Create implements driver.Driver.
-func (d Driver) Create(_ context.Context, id driver.ID) (driver.Sandbox, error) {
+func (d Driver) Create(_ context.Context, id driver.ID, spec driver.Spec) (driver.Sandbox, error) {
+	if err := check(spec); err != nil {
+		return nil, err
+	}
 	return start(d.Store.Create(id))
 }
 
 // Connect implements driver.Driver.
-func (d Driver) Connect(_ context.Context, id driver.ID) (driver.Sandbox, error) {
+func (d Driver) Connect(_ context.Context, id driver.ID, spec driver.Spec) (driver.Sandbox, error) {
+	if err := check(spec); err != nil {
+		return nil, err
+	}
 	return start(d.Open(id))
+}
+
+// check refuses what plain processes cannot be held to.
+func check(spec driver.Spec) error {
+	if keys := spec.Limits.Keys(); keys != nil {
+		return driver.UnsupportedError("the local driver cannot enforce " + strings.Join(keys, " or ") + "; use the native provider, or set no limit")
+	}
+	return nil
 }
 
 type sandbox struct {

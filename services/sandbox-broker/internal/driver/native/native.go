@@ -28,13 +28,13 @@ func (Driver) Capabilities() driver.Capabilities {
 }
 
 // Create implements driver.Driver.
-func (d Driver) Create(ctx context.Context, id driver.ID) (driver.Sandbox, error) {
-	return d.start(ctx, id, d.Store.Create)
+func (d Driver) Create(ctx context.Context, id driver.ID, spec driver.Spec) (driver.Sandbox, error) {
+	return d.start(ctx, id, spec, d.Store.Create)
 }
 
 // Connect implements driver.Driver.
-func (d Driver) Connect(ctx context.Context, id driver.ID) (driver.Sandbox, error) {
-	return d.start(ctx, id, d.Open)
+func (d Driver) Connect(ctx context.Context, id driver.ID, spec driver.Spec) (driver.Sandbox, error) {
+	return d.start(ctx, id, spec, d.Open)
 }
 
 // opener readies a sandbox's folder.

@@ -14,7 +14,10 @@ func newStore(dir string) *folder.Store {
 	return &folder.Store{Dir: dir}
 }
 
-func (Driver) start(context.Context, driver.ID, opener) (driver.Sandbox, error) {
+// RemoveLeftovers has nothing to do where there are no cgroups.
+func (Driver) RemoveLeftovers() error { return nil }
+
+func (Driver) start(context.Context, driver.ID, driver.Spec, opener) (driver.Sandbox, error) {
 	system := runtime.GOOS
 	if system == "darwin" {
 		system = "macOS"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/folder"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native/cgroup"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native/guest"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/stdio"
 )
@@ -48,11 +49,12 @@ type sandbox struct {
 	*guest.Client
 	*folder.Folder
 	process *os.Process
+	group   *cgroup.Group
 	// life ends once the guest is gone, and with it every process of the sandbox.
 	life context.Context
 }
 
-func (d Driver) start(ctx context.Context, id driver.ID, open opener) (driver.Sandbox, error) {
+func (d Driver) start(ctx context.Context, id driver.ID, spec driver.Spec, open opener) (driver.Sandbox, error) {
 	filter, err := seccompFilter()
 	if err != nil {
 		return nil, err
@@ -61,14 +63,20 @@ func (d Driver) start(ctx context.Context, id driver.ID, open opener) (driver.Sa
 	if err != nil {
 		return nil, explainFolder(err)
 	}
+	group, err := d.newGroup(spec.Limits)
+	if err != nil {
+		return nil, err
+	}
 	client, control, err := guest.NewClient()
 	if err != nil {
+		d.removeGroup(group)
 		return nil, err
 	}
 	process, err := d.launch(home.Path, control)
 	_ = control.Close()
 	if err != nil {
 		client.Wait()
+		d.removeGroup(group)
 		return nil, thisHost().explain(err)
 	}
 
@@ -80,8 +88,9 @@ func (d Driver) start(ctx context.Context, id driver.ID, open opener) (driver.Sa
 		}
 		_ = process.Kill()
 		_, _ = process.Wait()
+		d.removeGroup(group)
 	}()
-	s := &sandbox{client, home, process, life}
+	s := &sandbox{client, home, process, group, life}
 	if err := client.SetUp(ctx, guest.Setup{ChangeUser: d.Owner != 0, Filter: filter}); err != nil {
 		s.Stop()
 		if ctx.Err() != nil {
@@ -145,7 +154,7 @@ func (s *sandbox) Exec(ctx context.Context, command driver.Command) (driver.Exit
 					return 0, err
 				}
 			}
-			return s.Run(ctx, process, files)
+			return s.nameLimit(func() (int, error) { return s.Run(ctx, process, files, s.group.Procs) })
 		})
 	})
 }

@@ -103,7 +103,9 @@ type Sandbox struct {
 	Attachments []*v11.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	// Whether a command of this run has completed, so that its files must exist. If they do not,
 	// the command fails, and does not run in an empty sandbox.
-	Used          bool `protobuf:"varint,4,opt,name=used,proto3" json:"used,omitempty"`
+	Used bool `protobuf:"varint,4,opt,name=used,proto3" json:"used,omitempty"`
+	// What its commands may use together.
+	Limits        *Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,6 +168,77 @@ func (x *Sandbox) GetUsed() bool {
 	return false
 }
 
+func (x *Sandbox) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// What a sandbox's commands may use together. Zero means no limit.
+type Limits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Bytes of memory.
+	Memory int64 `protobuf:"varint,1,opt,name=memory,proto3" json:"memory,omitempty"`
+	// Processes and threads at once.
+	Pids int32 `protobuf:"varint,2,opt,name=pids,proto3" json:"pids,omitempty"`
+	// Seconds of CPU time in each second.
+	Cpus          float64 `protobuf:"fixed64,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limits) Reset() {
+	*x = Limits{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits) ProtoMessage() {}
+
+func (x *Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
+func (*Limits) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Limits) GetMemory() int64 {
+	if x != nil {
+		return x.Memory
+	}
+	return 0
+}
+
+func (x *Limits) GetPids() int32 {
+	if x != nil {
+		return x.Pids
+	}
+	return 0
+}
+
+func (x *Limits) GetCpus() float64 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
 // A script and how to run it.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -189,7 +262,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[2]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -201,7 +274,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[2]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -214,7 +287,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{2}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Command) GetInterpreter() []string {
@@ -282,7 +355,7 @@ type RunCommandResponse struct {
 
 func (x *RunCommandResponse) Reset() {
 	*x = RunCommandResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -294,7 +367,7 @@ func (x *RunCommandResponse) String() string {
 func (*RunCommandResponse) ProtoMessage() {}
 
 func (x *RunCommandResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -307,7 +380,7 @@ func (x *RunCommandResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCommandResponse.ProtoReflect.Descriptor instead.
 func (*RunCommandResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RunCommandResponse) GetResult() isRunCommandResponse_Result {
@@ -372,7 +445,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +457,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +470,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -448,7 +521,7 @@ type CloseSandboxRequest struct {
 
 func (x *CloseSandboxRequest) Reset() {
 	*x = CloseSandboxRequest{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -460,7 +533,7 @@ func (x *CloseSandboxRequest) String() string {
 func (*CloseSandboxRequest) ProtoMessage() {}
 
 func (x *CloseSandboxRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -473,7 +546,7 @@ func (x *CloseSandboxRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSandboxRequest.ProtoReflect.Descriptor instead.
 func (*CloseSandboxRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CloseSandboxRequest) GetTenant() string {
@@ -499,7 +572,7 @@ type CloseSandboxResponse struct {
 
 func (x *CloseSandboxResponse) Reset() {
 	*x = CloseSandboxResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +584,7 @@ func (x *CloseSandboxResponse) String() string {
 func (*CloseSandboxResponse) ProtoMessage() {}
 
 func (x *CloseSandboxResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +597,7 @@ func (x *CloseSandboxResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSandboxResponse.ProtoReflect.Descriptor instead.
 func (*CloseSandboxResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{7}
 }
 
 var File_runmesh_private_broker_v1_broker_proto protoreflect.FileDescriptor
@@ -535,15 +608,20 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\x11RunCommandRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x12<\n" +
 	"\asandbox\x18\x02 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x12<\n" +
-	"\acommand\x18\x03 \x01(\v2\".runmesh.private.broker.v1.CommandR\acommand\"\xe9\x01\n" +
+	"\acommand\x18\x03 \x01(\v2\".runmesh.private.broker.v1.CommandR\acommand\"\xa4\x02\n" +
 	"\aSandbox\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12=\n" +
 	"\x03env\x18\x02 \x03(\v2+.runmesh.private.broker.v1.Sandbox.EnvEntryR\x03env\x127\n" +
 	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12\x12\n" +
-	"\x04used\x18\x04 \x01(\bR\x04used\x1a6\n" +
+	"\x04used\x18\x04 \x01(\bR\x04used\x129\n" +
+	"\x06limits\x18\x05 \x01(\v2!.runmesh.private.broker.v1.LimitsR\x06limits\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
+	"\x06Limits\x12\x1f\n" +
+	"\x06memory\x18\x01 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x06memory\x12\x1b\n" +
+	"\x04pids\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x04pids\x12\"\n" +
+	"\x04cpus\x18\x03 \x01(\x01B\x0e\xbaH\v\x12\t)\x00\x00\x00\x00\x00\x00\x00\x00R\x04cpus\"\xde\x02\n" +
 	"\aCommand\x12 \n" +
 	"\vinterpreter\x18\x01 \x03(\tR\vinterpreter\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x12=\n" +
@@ -587,46 +665,48 @@ func file_runmesh_private_broker_v1_broker_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_broker_v1_broker_proto_rawDescData
 }
 
-var file_runmesh_private_broker_v1_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_runmesh_private_broker_v1_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_runmesh_private_broker_v1_broker_proto_goTypes = []any{
 	(*RunCommandRequest)(nil),    // 0: runmesh.private.broker.v1.RunCommandRequest
 	(*Sandbox)(nil),              // 1: runmesh.private.broker.v1.Sandbox
-	(*Command)(nil),              // 2: runmesh.private.broker.v1.Command
-	(*RunCommandResponse)(nil),   // 3: runmesh.private.broker.v1.RunCommandResponse
-	(*Exit)(nil),                 // 4: runmesh.private.broker.v1.Exit
-	(*CloseSandboxRequest)(nil),  // 5: runmesh.private.broker.v1.CloseSandboxRequest
-	(*CloseSandboxResponse)(nil), // 6: runmesh.private.broker.v1.CloseSandboxResponse
-	nil,                          // 7: runmesh.private.broker.v1.Sandbox.EnvEntry
-	nil,                          // 8: runmesh.private.broker.v1.Command.EnvEntry
-	(*v1.Ticket)(nil),            // 9: runmesh.private.effect.v1.Ticket
-	(*v11.File)(nil),             // 10: runmesh.core.v1.File
-	(*durationpb.Duration)(nil),  // 11: google.protobuf.Duration
-	(*v12.Caller)(nil),           // 12: runmesh.private.gateway.v1.Caller
-	(*v1.Failure)(nil),           // 13: runmesh.private.effect.v1.Failure
-	(*v11.Usage)(nil),            // 14: runmesh.core.v1.Usage
+	(*Limits)(nil),               // 2: runmesh.private.broker.v1.Limits
+	(*Command)(nil),              // 3: runmesh.private.broker.v1.Command
+	(*RunCommandResponse)(nil),   // 4: runmesh.private.broker.v1.RunCommandResponse
+	(*Exit)(nil),                 // 5: runmesh.private.broker.v1.Exit
+	(*CloseSandboxRequest)(nil),  // 6: runmesh.private.broker.v1.CloseSandboxRequest
+	(*CloseSandboxResponse)(nil), // 7: runmesh.private.broker.v1.CloseSandboxResponse
+	nil,                          // 8: runmesh.private.broker.v1.Sandbox.EnvEntry
+	nil,                          // 9: runmesh.private.broker.v1.Command.EnvEntry
+	(*v1.Ticket)(nil),            // 10: runmesh.private.effect.v1.Ticket
+	(*v11.File)(nil),             // 11: runmesh.core.v1.File
+	(*durationpb.Duration)(nil),  // 12: google.protobuf.Duration
+	(*v12.Caller)(nil),           // 13: runmesh.private.gateway.v1.Caller
+	(*v1.Failure)(nil),           // 14: runmesh.private.effect.v1.Failure
+	(*v11.Usage)(nil),            // 15: runmesh.core.v1.Usage
 }
 var file_runmesh_private_broker_v1_broker_proto_depIdxs = []int32{
-	9,  // 0: runmesh.private.broker.v1.RunCommandRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
+	10, // 0: runmesh.private.broker.v1.RunCommandRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
 	1,  // 1: runmesh.private.broker.v1.RunCommandRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
-	2,  // 2: runmesh.private.broker.v1.RunCommandRequest.command:type_name -> runmesh.private.broker.v1.Command
-	7,  // 3: runmesh.private.broker.v1.Sandbox.env:type_name -> runmesh.private.broker.v1.Sandbox.EnvEntry
-	10, // 4: runmesh.private.broker.v1.Sandbox.attachments:type_name -> runmesh.core.v1.File
-	8,  // 5: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
-	11, // 6: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
-	12, // 7: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
-	4,  // 8: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
-	13, // 9: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
-	10, // 10: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
-	14, // 11: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
-	0,  // 12: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
-	5,  // 13: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
-	3,  // 14: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
-	6,  // 15: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
-	14, // [14:16] is the sub-list for method output_type
-	12, // [12:14] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	3,  // 2: runmesh.private.broker.v1.RunCommandRequest.command:type_name -> runmesh.private.broker.v1.Command
+	8,  // 3: runmesh.private.broker.v1.Sandbox.env:type_name -> runmesh.private.broker.v1.Sandbox.EnvEntry
+	11, // 4: runmesh.private.broker.v1.Sandbox.attachments:type_name -> runmesh.core.v1.File
+	2,  // 5: runmesh.private.broker.v1.Sandbox.limits:type_name -> runmesh.private.broker.v1.Limits
+	9,  // 6: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
+	12, // 7: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
+	13, // 8: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
+	5,  // 9: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
+	14, // 10: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
+	11, // 11: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
+	15, // 12: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
+	0,  // 13: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
+	6,  // 14: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
+	4,  // 15: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
+	7,  // 16: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
+	15, // [15:17] is the sub-list for method output_type
+	13, // [13:15] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_broker_proto_init() }
@@ -634,7 +714,7 @@ func file_runmesh_private_broker_v1_broker_proto_init() {
 	if File_runmesh_private_broker_v1_broker_proto != nil {
 		return
 	}
-	file_runmesh_private_broker_v1_broker_proto_msgTypes[3].OneofWrappers = []any{
+	file_runmesh_private_broker_v1_broker_proto_msgTypes[4].OneofWrappers = []any{
 		(*RunCommandResponse_Exit)(nil),
 		(*RunCommandResponse_Failure)(nil),
 	}
@@ -644,7 +724,7 @@ func file_runmesh_private_broker_v1_broker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_broker_v1_broker_proto_rawDesc), len(file_runmesh_private_broker_v1_broker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,9 +41,14 @@ func (c *Client) SetUp(ctx context.Context, setup Setup) error {
 }
 
 // Run runs a process on these standard input, output and error, and returns its exit code. When
-// ctx ends first, Run returns once the process and its descendants have been killed.
-func (c *Client) Run(ctx context.Context, process Process, files [3]*os.File) (int, error) {
-	call, err := c.dial(request{Op: opExec, Process: process}, int(files[0].Fd()), int(files[1].Fd()), int(files[2].Fd()))
+// ctx ends first, Run returns once the process and its descendants have been killed. The process
+// starts in the cgroups whose cgroup.procs are given.
+func (c *Client) Run(ctx context.Context, process Process, files [3]*os.File, cgroups []*os.File) (int, error) {
+	var fds []int
+	for _, file := range append(files[:], cgroups...) {
+		fds = append(fds, int(file.Fd()))
+	}
+	call, err := c.dial(request{Op: opExec, Process: process}, fds...)
 	if err != nil {
 		return 0, err
 	}

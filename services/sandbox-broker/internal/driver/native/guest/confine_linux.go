@@ -89,16 +89,21 @@ func (p Process) start(fds []int) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	attributes := &syscall.ProcAttr{Env: program.Environ(p.Env), Sys: &syscall.SysProcAttr{Setsid: true}}
-	for _, fd := range fds {
+	pipes, cgroups := fds[:3], fds[3:]
+	attributes := &syscall.ProcAttr{Env: program.Environ(p.Env), Sys: &syscall.SysProcAttr{Setsid: true, Ptrace: len(cgroups) > 0}}
+	for _, fd := range pipes {
 		attributes.Files = append(attributes.Files, uintptr(fd))
 	}
 	args := append(append([]string{"env", path}, p.Interpreter[1:]...), Script)
 	switch pid, err = syscall.ForkExec(launcher, args, attributes); {
 	case errors.Is(err, unix.E2BIG):
 		return 0, driver.ErrTooMuchEnv
+	case errors.Is(err, unix.EPERM) && len(cgroups) > 0:
+		return 0, errors.New("the sandbox's limits cannot be enforced, because the host forbids ptrace; set kernel.yama.ptrace_scope to 0 or 1")
 	case err != nil:
 		return 0, fmt.Errorf("starting %s: %w", launcher, err)
+	case len(cgroups) > 0:
+		return pid, admit(pid, cgroups)
 	}
 	return pid, nil
 }

@@ -7,6 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// mostRights is a call's socket, a command's three pipes and its three cgroups.
+const mostRights = 7
+
 // sendRights sends one byte that carries descriptors.
 func sendRights(socket *os.File, fds ...int) error {
 	raw, err := socket.SyscallConn()
@@ -22,7 +25,7 @@ func sendRights(socket *os.File, fds ...int) error {
 
 // receiveRights returns the descriptors of one sendRights, and none if the socket has closed.
 func receiveRights(socket int) ([]int, error) {
-	rights := make([]byte, unix.CmsgSpace(4*4))
+	rights := make([]byte, unix.CmsgSpace(4*mostRights))
 	_, n, _, _, err := unix.Recvmsg(socket, make([]byte, 1), rights, unix.MSG_CMSG_CLOEXEC)
 	if errors.Is(err, unix.EINTR) {
 		return receiveRights(socket)

@@ -13,7 +13,7 @@ import (
 )
 
 // Each call has a socket of its own, which the client sends over the control socket, followed by
-// a command's three pipes. On it go a request, any content as frames, and a reply. The
+// a command's three pipes and any cgroups. On it go a request, any content as frames, and a reply. The
 // reply to opListen follows one byte that carries the socket.
 
 type operation int
