@@ -59,11 +59,7 @@ func Diagnose(ctx context.Context, dataDir string) (native bool, findings []Find
 	if err != nil {
 		return false, []Finding{toFinding(err)}
 	}
-	return true, append(findings, Finding{
-		Name:   "resource limits",
-		Detail: "memory, processes, CPU and disk are not limited",
-		Fix:    "limit the whole sandbox-broker, as with MemoryMax and TasksMax in a systemd unit",
-	})
+	return true, findings
 }
 
 func probe(ctx context.Context, dataDir string) ([]Finding, error) {
@@ -112,7 +108,7 @@ func probe(ctx context.Context, dataDir string) ([]Finding, error) {
 		}
 		findings = append(findings, finding)
 	}
-	return findings, nil
+	return append(findings, probeLimits(ctx, provider)...), nil
 }
 
 func toFinding(err error) Finding {

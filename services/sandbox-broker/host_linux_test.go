@@ -32,7 +32,12 @@ func TestDiagnoseSaysWhatIsEnforced(t *testing.T) {
 		for _, finding := range findings {
 			got[finding.Name] = finding.OK
 		}
-		assert.Equal(t, map[string]bool{"native sandbox": true, "files": true, "network": true, "privileges": true, "resource limits": false}, got)
+		// Which of these hold depends on the host's cgroups.
+		for _, check := range limitChecks {
+			assert.Contains(t, got, check.name)
+			delete(got, check.name)
+		}
+		assert.Equal(t, map[string]bool{"native sandbox": true, "files": true, "network": true, "privileges": true, "disk limit": false}, got)
 		left, err := os.ReadDir(dir)
 		require.NoError(t, err)
 		assert.Empty(t, left)
