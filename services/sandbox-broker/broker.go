@@ -30,6 +30,7 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/httptool"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/mcp"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/proxy"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )
 
@@ -63,7 +64,8 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer gateway.Close()
-	runner := command.NewRunner(n, drivers, store, modelport.NewOpener(n, gatewayv1.NewCompatServiceClient(gateway)))
+	proxies := &proxy.Opener{Guard: guard, Secrets: secrets, Config: n.Config}
+	runner := command.NewRunner(n, drivers, store, modelport.NewOpener(n, gatewayv1.NewCompatServiceClient(gateway)), proxies)
 	defer runner.Stop()
 	caller := &httptool.Caller{Egress: guard, Secrets: secrets, Limit: n.Config.Limits.StepOutput, Log: n.Log}
 	servers := &mcp.Client{Runner: runner, HTTP: caller, Files: store, Limit: n.Config.Limits.StepOutput}

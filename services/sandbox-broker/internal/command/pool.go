@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/proxy"
 )
 
 var errFilesGone = errors.New("the run's earlier commands left files that this sandbox-broker does not have; " +
@@ -28,6 +29,8 @@ type slot struct {
 	// removed means that the pool no longer has this slot.
 	removed bool
 	sandbox driver.Sandbox
+	// proxy is the way out of a sandbox that has a network.
+	proxy *proxy.Proxy
 	// attached has, by name, the ids of the attachments that are known to be in the sandbox.
 	attached map[string]string
 	// editing has a value while a file tool changes a file.
@@ -99,6 +102,10 @@ func (s *slot) stop() {
 	if s.idle != nil {
 		s.idle.Stop()
 		s.idle = nil
+	}
+	if s.proxy != nil {
+		s.proxy.Close()
+		s.proxy = nil
 	}
 	if s.sandbox != nil {
 		s.sandbox.Stop()

@@ -14,9 +14,11 @@ func (s *Session) Serve(ctx context.Context, command driver.Command) (int, error
 	maps.Copy(env, s.env)
 	maps.Copy(env, command.Env)
 	command.Env, command.Sweep = env, true
+	flush := s.scrub(&command)
 	exit, err := s.Exec(ctx, command)
 	if err == nil {
 		s.clear(ctx, exit)
+		err = flush()
 	}
 	return exit.Code, err
 }

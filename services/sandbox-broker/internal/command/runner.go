@@ -10,6 +10,7 @@ import (
 	"maps"
 	"time"
 
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
@@ -21,6 +22,7 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/proxy"
 )
 
 // Runner owns the sandboxes of one broker.
@@ -29,12 +31,13 @@ type Runner struct {
 	drivers map[string]driver.Driver
 	files   *files.Store
 	ports   *modelport.Opener
+	proxies *proxy.Opener
 	pool    pool
 }
 
 // NewRunner takes the drivers by name. Its owner must Stop it.
-func NewRunner(n *node.Node, drivers map[string]driver.Driver, store *files.Store, ports *modelport.Opener) *Runner {
-	return &Runner{node: n, drivers: drivers, files: store, ports: ports, pool: pool{slots: map[driver.ID]*slot{}}}
+func NewRunner(n *node.Node, drivers map[string]driver.Driver, store *files.Store, ports *modelport.Opener, proxies *proxy.Opener) *Runner {
+	return &Runner{node: n, drivers: drivers, files: store, ports: ports, proxies: proxies, pool: pool{slots: map[driver.ID]*slot{}}}
 }
 
 // Run makes one attempt at a command. An error means that the outcome is unknown.
@@ -49,20 +52,22 @@ func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (
 
 	var meter modelport.Meter
 	var exit *brokerv1.Exit
+	var refusals []*eventv1.SandboxRefused
 	err := r.Use(ctx, id, request.GetSandbox(), func(s *Session) (err error) {
 		exit, err = s.run(ctx, command, request.GetCommand().GetModelCaller(), &meter)
+		refusals = s.refusals()
 		return err
 	})
 	if err == nil {
 		exit.Stdout, exit.Stderr, exit.Usage = stdout.kept, stderr.kept, meter.Total()
-		return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Exit{Exit: exit}}, nil
+		return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Exit{Exit: exit}, Refusals: refusals}, nil
 	}
 	failure, err := r.Failure(ctx, id, err)
 	if err != nil {
 		return nil, err
 	}
 	failure.Usage = meter.Total()
-	return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Failure{Failure: failure}}, nil
+	return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Failure{Failure: failure}, Refusals: refusals}, nil
 }
 
 // Failure returns what a run is told of an error of Use. An error means that the outcome is unknown.

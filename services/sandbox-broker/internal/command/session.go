@@ -13,6 +13,8 @@ import (
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/proxy"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )
 
 // closedMemory outlasts a request that was on its way when its run ended.
@@ -24,6 +26,10 @@ type Session struct {
 	runner *Runner
 	id     driver.ID
 	env    map[string]string
+	// proxy is nil for a sandbox that has none.
+	proxy *proxy.Proxy
+	// secrets are those in env.
+	secrets secret.Set
 }
 
 // Use does some work in a run's sandbox, which it starts if need be and gives its attachments.
@@ -47,8 +53,13 @@ func (r *Runner) use(ctx context.Context, id driver.ID, provider driver.Driver, 
 	if err := provider.CheckRoom(0); err != nil {
 		return err
 	}
-	if err = r.untilStored(ctx, id, func() error { return r.attach(ctx, open, id.Tenant, spec.GetAttachments()) }); err == nil {
-		err = work(&Session{open, r, id, spec.GetEnv()})
+	var session *Session
+	err = r.untilStored(ctx, id, func() error { return r.attach(ctx, open, id.Tenant, spec.GetAttachments()) })
+	if err == nil {
+		session, err = r.newSession(ctx, open, id, spec)
+	}
+	if err == nil {
+		err = work(session)
 	}
 	if err != nil {
 		return open.blame(err)
@@ -77,7 +88,11 @@ func (s *Session) run(ctx context.Context, command driver.Command, caller *gatew
 	maps.Copy(env, s.env)
 	maps.Copy(env, command.Env)
 	command.Env = env
+	flush := s.scrub(&command)
 	exit, err := s.runner.exec(ctx, s.lease, command, caller, meter)
+	if err == nil {
+		err = flush()
+	}
 	if errors.Is(err, driver.ErrTimeout) {
 		err = authorError{fault.Timeout, fmt.Errorf("the command did not end within its time-out of %s", command.Timeout)}
 	}

@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -45,7 +44,6 @@ type Opener struct {
 	Guard   *egress.Guard
 	Secrets *secret.Store
 	Config  *config.Config
-	Log     *slog.Logger
 }
 
 // Proxy serves one sandbox.

@@ -93,7 +93,7 @@ func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Ti
 	}
 	reply, err := brokerv1.NewCommandServiceClient(d.Broker).RunCommand(ctx,
 		&brokerv1.RunCommandRequest{Ticket: ticket, Sandbox: command.GetSandbox(), Command: command.GetCommand()}, grpc.WaitForReady(true))
-	return machine.Result{Exit: reply.GetExit(), Failure: reply.GetFailure()}, err
+	return machine.Result{Exit: reply.GetExit(), Failure: reply.GetFailure(), Refusals: reply.GetRefusals()}, err
 }
 
 // Release stops an attempt, or lets go of its result. A service that misses this has either lost

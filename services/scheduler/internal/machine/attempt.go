@@ -25,6 +25,7 @@ var (
 
 // record emits what follows from the end of an attempt.
 func (t *transition) record(c *call, result Result) {
+	t.recordRefusals(c, result.Refusals)
 	switch {
 	case result.Failure != nil:
 		t.attemptFailed(c, result)
@@ -61,7 +62,7 @@ func (t *transition) attemptFailed(c *call, result Result) {
 // interrupted deals with an attempt whose outcome is not known.
 func (t *transition) interrupted(c *call) {
 	failure := &eventv1.CallFailed{Error: fault.Engine(c.executor(), fault.Interrupted, "a crash cut the call off")}
-	switch policy := c.onInterrupt(); {
+	switch policy := c.onInterrupt(t.reachesOut(c)); {
 	case policy == workflow.Fail:
 	case policy == workflow.Ask:
 		failure.Asking = true
@@ -83,14 +84,14 @@ func (t *transition) interrupted(c *call) {
 
 // onInterrupt takes the nearer setting: a `tool` step's before its tool's, and a tool's before its
 // agent's step's. With neither, it repeats only what changes nothing outside a sandbox.
-func (c *call) onInterrupt() workflow.Interrupt {
+func (c *call) onInterrupt(reachesOut bool) workflow.Interrupt {
 	step := c.step.definition.OnInterrupt
-	if c.tool == nil {
-		return cmp.Or(step, workflow.Repeat)
-	}
 	safe := workflow.Ask
-	if repeatable(c.tool) {
+	if !reachesOut && (c.tool == nil || repeatable(c.tool)) {
 		safe = workflow.Repeat
+	}
+	if c.tool == nil {
+		return cmp.Or(step, safe)
 	}
 	if c.start.GetAgent() != "" {
 		return cmp.Or(c.tool.OnInterrupt, step, safe)

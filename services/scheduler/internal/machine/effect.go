@@ -60,6 +60,8 @@ type Result struct {
 	Record *modelv1.CallRecord
 	// Usage is what a child run consumed, however that ended.
 	Usage *corev1.Usage
+	// Refusals are the connections that a command was refused, however it ended.
+	Refusals []*eventv1.SandboxRefused
 }
 
 // Pending returns the effects that the state waits for.

@@ -138,7 +138,7 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 		} else {
 			s.slot.fold(e)
 		}
-	case *eventv1.Event_LogWritten, *eventv1.Event_Custom:
+	case *eventv1.Event_LogWritten, *eventv1.Event_Custom, *eventv1.Event_SandboxRefused:
 	default:
 		return false
 	}

@@ -32,7 +32,8 @@ func (s *State) inSandbox(c *call, command *brokerv1.Command) Call {
 
 func (s *State) sandboxSpec() *brokerv1.Sandbox {
 	return &brokerv1.Sandbox{
-		Provider: s.definition.Sandbox.Provider, Env: s.definition.Sandbox.Env, Attachments: slices.Clip(s.files), Used: s.sandbox == sandboxUsed,
+		Provider: s.definition.Sandbox.Provider, Env: s.sandboxEnv(), Attachments: slices.Clip(s.files), Used: s.sandbox == sandboxUsed,
+		Network: networkSpec(s.definition.Sandbox.Network), Secrets: s.definition.Sandbox.Secrets,
 		Limits: s.sandboxLimits(),
 	}
 }

@@ -43,6 +43,14 @@ func shape(name string) keywords {
 	case "thinking":
 		effort, tokens := keywords{}.with("enum", jsontext.Of(efforts)), typed("integer").with("minimum", "1")
 		return keywords{}.with("anyOf", jsontext.Array(typed("boolean").json(), effort.json(), tokens.json()))
+	case "network":
+		words := keywords{}.with("enum", jsontext.Of([]string{denyAll, allowAll}))
+		return keywords{}.with("anyOf", jsontext.Array(words.json(), structSchema(reflect.TypeFor[networkSpec]()).json()))
+	case "hosts":
+		rule := keywords{}.with("anyOf", jsontext.Array(typed("null").json(), structSchema(reflect.TypeFor[HostRule]()).json()))
+		return typed("array", "object").with("items", typed("string").json()).with("additionalProperties", rule.json())
+	case "subnets":
+		return listOf(typed("string"))
 	case "refs":
 		return listOf(shape("ref"))
 	case "triggers":

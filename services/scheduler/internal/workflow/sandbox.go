@@ -13,6 +13,12 @@ type Sandbox struct {
 	Memory   units.Size        `yaml:"memory" is:"size" doc:"The most memory that the commands may use together, like 512MiB. The default is no limit."`
 	Pids     int32             `yaml:"pids" min:"1" doc:"The most processes and threads that the commands may have at once. The default is no limit."`
 	CPUs     float64           `yaml:"cpus" min:"0.01" doc:"How many CPUs' worth of time the commands may use together, like 0.5. The default is no limit."`
+
+	NetworkNode  *yamldoc.Node     `yaml:"network" is:"network" doc:"Where commands may connect: deny-all, which is the default, allow-all, or a map with allow and subnets."`
+	Placeholders map[string]string `yaml:"placeholders" doc:"Variables that stand in for secrets, for programs that will not start without one."`
+	Secrets      []string          `yaml:"secrets" doc:"Secrets that become variables. Each must be stored with allowEnv."`
+	// Network is what NetworkNode says, or nil.
+	Network *Network
 }
 
 // Below leastMemory a shell may not start. The others are the most that Linux has.
@@ -36,6 +42,7 @@ func (s *Sandbox) checkLimits(node *yamldoc.Node, problems *yamldoc.Problems) {
 
 // CheckYAML implements yamldoc.Checker.
 func (s *Sandbox) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
+	s.checkNetwork(node, problems)
 	refuseExpression(node.At("provider"), "a provider's name", problems)
 	s.checkLimits(node, problems)
 	for _, variable := range node.Entries("env") {

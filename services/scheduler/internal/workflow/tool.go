@@ -62,6 +62,10 @@ func checkEndpoint(node *yamldoc.Node, where string, problems *yamldoc.Problems)
 	} else if !urlPattern.MatchString(url.Text) {
 		problems.Add(url, "expected a url like https://example.com/path, with no password in it")
 	}
+	checkHeaders(node, problems)
+}
+
+func checkHeaders(node *yamldoc.Node, problems *yamldoc.Problems) {
 	for _, header := range node.Entries("headers") {
 		if !headerNamePattern.MatchString(header.Key.Text) || strings.ContainsAny(header.Value.Text, "\r\n") {
 			problems.Add(header.Key, "the header %s must have a plain name, and a value on one line", header.Key)

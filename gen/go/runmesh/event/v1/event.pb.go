@@ -230,6 +230,7 @@ type Event struct {
 	//	*Event_SlotReleased
 	//	*Event_LogWritten
 	//	*Event_Custom
+	//	*Event_SandboxRefused
 	//	*Event_DeltaText
 	//	*Event_DeltaThinking
 	//	*Event_DeltaToolInput
@@ -764,6 +765,15 @@ func (x *Event) GetCustom() *Custom {
 	return nil
 }
 
+func (x *Event) GetSandboxRefused() *SandboxRefused {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SandboxRefused); ok {
+			return x.SandboxRefused
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetDeltaText() *TextDelta {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_DeltaText); ok {
@@ -1058,6 +1068,11 @@ type Event_Custom struct {
 	Custom *Custom `protobuf:"bytes,131,opt,name=custom,proto3,oneof"`
 }
 
+type Event_SandboxRefused struct {
+	// A sandbox was kept from a host.
+	SandboxRefused *SandboxRefused `protobuf:"bytes,132,opt,name=sandbox_refused,json=sandboxRefused,proto3,oneof"`
+}
+
 type Event_DeltaText struct {
 	// More of a model's answer. Like all deltas it is live only, and is not stored.
 	DeltaText *TextDelta `protobuf:"bytes,200,opt,name=delta_text,json=deltaText,proto3,oneof"`
@@ -1181,6 +1196,8 @@ func (*Event_SlotReleased) isEvent_Payload() {}
 func (*Event_LogWritten) isEvent_Payload() {}
 
 func (*Event_Custom) isEvent_Payload() {}
+
+func (*Event_SandboxRefused) isEvent_Payload() {}
 
 func (*Event_DeltaText) isEvent_Payload() {}
 
@@ -4286,6 +4303,70 @@ func (x *Slot) GetWorkflow() string {
 	return ""
 }
 
+// The payload of sandbox.refused.
+type SandboxRefused struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The host, with its port unless only its name was looked up.
+	Host string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// Why it was refused, and what would allow it.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// How many times.
+	Count         int64 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxRefused) Reset() {
+	*x = SandboxRefused{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxRefused) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxRefused) ProtoMessage() {}
+
+func (x *SandboxRefused) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxRefused.ProtoReflect.Descriptor instead.
+func (*SandboxRefused) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *SandboxRefused) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *SandboxRefused) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SandboxRefused) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // The payload of log.written.
 type LogWritten struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4299,7 +4380,7 @@ type LogWritten struct {
 
 func (x *LogWritten) Reset() {
 	*x = LogWritten{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4311,7 +4392,7 @@ func (x *LogWritten) String() string {
 func (*LogWritten) ProtoMessage() {}
 
 func (x *LogWritten) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4324,7 +4405,7 @@ func (x *LogWritten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogWritten.ProtoReflect.Descriptor instead.
 func (*LogWritten) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{44}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *LogWritten) GetLevel() string {
@@ -4354,7 +4435,7 @@ type Custom struct {
 
 func (x *Custom) Reset() {
 	*x = Custom{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4366,7 +4447,7 @@ func (x *Custom) String() string {
 func (*Custom) ProtoMessage() {}
 
 func (x *Custom) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4379,7 +4460,7 @@ func (x *Custom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Custom.ProtoReflect.Descriptor instead.
 func (*Custom) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{45}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Custom) GetName() string {
@@ -4411,7 +4492,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4423,7 +4504,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4436,7 +4517,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{46}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *TextDelta) GetOffset() int64 {
@@ -4473,7 +4554,7 @@ type OutputDelta struct {
 
 func (x *OutputDelta) Reset() {
 	*x = OutputDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4485,7 +4566,7 @@ func (x *OutputDelta) String() string {
 func (*OutputDelta) ProtoMessage() {}
 
 func (x *OutputDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4498,7 +4579,7 @@ func (x *OutputDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputDelta.ProtoReflect.Descriptor instead.
 func (*OutputDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{47}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *OutputDelta) GetOffset() int64 {
@@ -4524,7 +4605,7 @@ type ResetDelta struct {
 
 func (x *ResetDelta) Reset() {
 	*x = ResetDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4536,7 +4617,7 @@ func (x *ResetDelta) String() string {
 func (*ResetDelta) ProtoMessage() {}
 
 func (x *ResetDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4549,14 +4630,14 @@ func (x *ResetDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetDelta.ProtoReflect.Descriptor instead.
 func (*ResetDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{48}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{49}
 }
 
 var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xb8\x1f\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\x86 \n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -4623,7 +4704,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\rslot_released\x18z \x01(\v2\x16.runmesh.event.v1.SlotH\x00R\fslotReleased\x12@\n" +
 	"\vlog_written\x18\x82\x01 \x01(\v2\x1c.runmesh.event.v1.LogWrittenH\x00R\n" +
 	"logWritten\x123\n" +
-	"\x06custom\x18\x83\x01 \x01(\v2\x18.runmesh.event.v1.CustomH\x00R\x06custom\x12=\n" +
+	"\x06custom\x18\x83\x01 \x01(\v2\x18.runmesh.event.v1.CustomH\x00R\x06custom\x12L\n" +
+	"\x0fsandbox_refused\x18\x84\x01 \x01(\v2 .runmesh.event.v1.SandboxRefusedH\x00R\x0esandboxRefused\x12=\n" +
 	"\n" +
 	"delta_text\x18\xc8\x01 \x01(\v2\x1b.runmesh.event.v1.TextDeltaH\x00R\tdeltaText\x12E\n" +
 	"\x0edelta_thinking\x18\xc9\x01 \x01(\v2\x1b.runmesh.event.v1.TextDeltaH\x00R\rdeltaThinking\x12H\n" +
@@ -4866,7 +4948,11 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x04Slot\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x1a\n" +
-	"\bworkflow\x18\x03 \x01(\tR\bworkflow\"6\n" +
+	"\bworkflow\x18\x03 \x01(\tR\bworkflow\"R\n" +
+	"\x0eSandboxRefused\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x03R\x05count\"6\n" +
 	"\n" +
 	"LogWritten\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\tR\x05level\x12\x12\n" +
@@ -4913,7 +4999,7 @@ func file_runmesh_event_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_event_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: runmesh.event.v1.Outcome
 	(Decision)(0),                 // 1: runmesh.event.v1.Decision
@@ -4961,27 +5047,28 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*SignalReceived)(nil),        // 43: runmesh.event.v1.SignalReceived
 	(*SignalConsumed)(nil),        // 44: runmesh.event.v1.SignalConsumed
 	(*Slot)(nil),                  // 45: runmesh.event.v1.Slot
-	(*LogWritten)(nil),            // 46: runmesh.event.v1.LogWritten
-	(*Custom)(nil),                // 47: runmesh.event.v1.Custom
-	(*TextDelta)(nil),             // 48: runmesh.event.v1.TextDelta
-	(*OutputDelta)(nil),           // 49: runmesh.event.v1.OutputDelta
-	(*ResetDelta)(nil),            // 50: runmesh.event.v1.ResetDelta
-	nil,                           // 51: runmesh.event.v1.RunStarted.PinsEntry
-	nil,                           // 52: runmesh.event.v1.CommandStarted.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
-	(*v1.Json)(nil),               // 54: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 55: runmesh.core.v1.File
-	(*v1.Budget)(nil),             // 56: runmesh.core.v1.Budget
-	(*v1.Usage)(nil),              // 57: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 58: google.protobuf.Duration
-	(*v1.Error)(nil),              // 59: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 60: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 61: runmesh.model.v1.FinishReason
-	(*v11.Hop)(nil),               // 62: runmesh.model.v1.Hop
-	(*v11.ContentReference)(nil),  // 63: runmesh.model.v1.ContentReference
+	(*SandboxRefused)(nil),        // 46: runmesh.event.v1.SandboxRefused
+	(*LogWritten)(nil),            // 47: runmesh.event.v1.LogWritten
+	(*Custom)(nil),                // 48: runmesh.event.v1.Custom
+	(*TextDelta)(nil),             // 49: runmesh.event.v1.TextDelta
+	(*OutputDelta)(nil),           // 50: runmesh.event.v1.OutputDelta
+	(*ResetDelta)(nil),            // 51: runmesh.event.v1.ResetDelta
+	nil,                           // 52: runmesh.event.v1.RunStarted.PinsEntry
+	nil,                           // 53: runmesh.event.v1.CommandStarted.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 54: google.protobuf.Timestamp
+	(*v1.Json)(nil),               // 55: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 56: runmesh.core.v1.File
+	(*v1.Budget)(nil),             // 57: runmesh.core.v1.Budget
+	(*v1.Usage)(nil),              // 58: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 59: google.protobuf.Duration
+	(*v1.Error)(nil),              // 60: runmesh.core.v1.Error
+	(*v11.Message)(nil),           // 61: runmesh.model.v1.Message
+	(v11.FinishReason)(0),         // 62: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 63: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 64: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
-	53,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
+	54,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,   // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
 	4,   // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
 	5,   // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
@@ -5028,89 +5115,90 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	45,  // 44: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
 	45,  // 45: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
 	45,  // 46: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
-	46,  // 47: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
-	47,  // 48: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
-	48,  // 49: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
-	48,  // 50: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
-	48,  // 51: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
-	49,  // 52: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
-	49,  // 53: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
-	50,  // 54: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
-	54,  // 55: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
-	55,  // 56: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
-	51,  // 57: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
-	6,   // 58: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
-	3,   // 59: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
-	56,  // 60: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
-	7,   // 61: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
-	45,  // 62: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
-	54,  // 63: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	57,  // 64: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 65: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	59,  // 66: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	57,  // 67: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 68: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	57,  // 69: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 70: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	59,  // 71: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	12,  // 72: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	54,  // 73: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	54,  // 74: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	54,  // 75: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	58,  // 76: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	57,  // 77: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 78: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	58,  // 79: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	57,  // 80: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 81: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	53,  // 82: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	58,  // 83: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	57,  // 84: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	55,  // 85: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
-	57,  // 86: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 87: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	60,  // 88: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	28,  // 89: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
-	60,  // 90: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
-	54,  // 91: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
-	60,  // 92: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	54,  // 93: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	61,  // 94: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	57,  // 95: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 96: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	62,  // 97: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	63,  // 98: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	63,  // 99: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	54,  // 100: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	7,   // 101: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 102: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	54,  // 103: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	55,  // 104: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	58,  // 105: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	57,  // 106: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	54,  // 107: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	52,  // 108: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	58,  // 109: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	55,  // 110: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	57,  // 111: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 112: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	59,  // 113: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	58,  // 114: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	53,  // 115: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	57,  // 116: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	62,  // 117: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	63,  // 118: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	54,  // 119: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	53,  // 120: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 121: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	54,  // 122: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	54,  // 123: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	54,  // 124: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	125, // [125:125] is the sub-list for method output_type
-	125, // [125:125] is the sub-list for method input_type
-	125, // [125:125] is the sub-list for extension type_name
-	125, // [125:125] is the sub-list for extension extendee
-	0,   // [0:125] is the sub-list for field type_name
+	47,  // 47: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
+	48,  // 48: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
+	46,  // 49: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
+	49,  // 50: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
+	49,  // 51: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
+	49,  // 52: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
+	50,  // 53: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
+	50,  // 54: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
+	51,  // 55: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
+	55,  // 56: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
+	56,  // 57: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
+	52,  // 58: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
+	6,   // 59: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
+	3,   // 60: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	57,  // 61: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
+	7,   // 62: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
+	45,  // 63: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
+	55,  // 64: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	58,  // 65: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 66: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	60,  // 67: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	58,  // 68: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 69: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	58,  // 70: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 71: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	60,  // 72: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	12,  // 73: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	55,  // 74: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	55,  // 75: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	55,  // 76: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	59,  // 77: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	58,  // 78: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	60,  // 79: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	59,  // 80: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	58,  // 81: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	60,  // 82: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	54,  // 83: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	59,  // 84: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	58,  // 85: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	56,  // 86: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	58,  // 87: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	60,  // 88: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	61,  // 89: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	28,  // 90: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	61,  // 91: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	55,  // 92: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	61,  // 93: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	55,  // 94: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	62,  // 95: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	58,  // 96: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 97: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	63,  // 98: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	64,  // 99: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	64,  // 100: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	55,  // 101: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	7,   // 102: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 103: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	55,  // 104: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	56,  // 105: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	59,  // 106: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	58,  // 107: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	55,  // 108: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	53,  // 109: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	59,  // 110: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	56,  // 111: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	58,  // 112: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 113: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	60,  // 114: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	59,  // 115: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	54,  // 116: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	58,  // 117: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 118: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	64,  // 119: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	55,  // 120: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	54,  // 121: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 122: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	55,  // 123: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	55,  // 124: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	55,  // 125: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	126, // [126:126] is the sub-list for method output_type
+	126, // [126:126] is the sub-list for method input_type
+	126, // [126:126] is the sub-list for extension type_name
+	126, // [126:126] is the sub-list for extension extendee
+	0,   // [0:126] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
@@ -5166,6 +5254,7 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_SlotReleased)(nil),
 		(*Event_LogWritten)(nil),
 		(*Event_Custom)(nil),
+		(*Event_SandboxRefused)(nil),
 		(*Event_DeltaText)(nil),
 		(*Event_DeltaThinking)(nil),
 		(*Event_DeltaToolInput)(nil),
@@ -5180,7 +5269,7 @@ func file_runmesh_event_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_event_proto_rawDesc), len(file_runmesh_event_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   51,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -10,7 +10,7 @@ concurrency: {key: "${{ input.customer }}", limit: 2}
 triggers:
   - {cron: "30 2 * * *", timezone: Europe/Berlin, overlap: allow, input: {}}
   - {webhook: {signature: github, secret: HOOK_SECRET}, if: "${{ input.action == 'labeled' }}"}
-sandbox: {provider: native, env: {LANG: C.UTF-8, DEBUG: 1}, models: [default, "local/*"], memory: 512MiB, pids: 100, cpus: 0.5}
+sandbox: {provider: native, env: {LANG: C.UTF-8, DEBUG: 1}, models: [default, "local/*"], memory: 512MiB, pids: 100, cpus: 0.5, network: {allow: {"*.example.com": {}, example.com: {headers: {Authorization: "basic:$KEY"}}}, subnets: {allow: [10.0.0.0/8], deny: [10.0.0.1]}}, placeholders: {KEY: none}, secrets: [OTHER]}
 roles: [guest]
 mcp:
   disk: {command: npx, args: [server-filesystem, /workspace], env: {DEBUG: 1}, on_interrupt: retry}

@@ -11,6 +11,7 @@ package brokerv1
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	v11 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	v13 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	v1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	v12 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -105,7 +106,11 @@ type Sandbox struct {
 	// the command fails, and does not run in an empty sandbox.
 	Used bool `protobuf:"varint,4,opt,name=used,proto3" json:"used,omitempty"`
 	// What its commands may use together.
-	Limits        *Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
+	Limits *Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Where its commands may connect. Unset means whatever the driver does by itself.
+	Network *Network `protobuf:"bytes,6,opt,name=network,proto3" json:"network,omitempty"`
+	// The names of the secrets that become variables.
+	Secrets       []string `protobuf:"bytes,7,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +176,20 @@ func (x *Sandbox) GetUsed() bool {
 func (x *Sandbox) GetLimits() *Limits {
 	if x != nil {
 		return x.Limits
+	}
+	return nil
+}
+
+func (x *Sandbox) GetNetwork() *Network {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+func (x *Sandbox) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
 	}
 	return nil
 }
@@ -348,7 +367,9 @@ type RunCommandResponse struct {
 	//
 	//	*RunCommandResponse_Exit
 	//	*RunCommandResponse_Failure
-	Result        isRunCommandResponse_Result `protobuf_oneof:"result"`
+	Result isRunCommandResponse_Result `protobuf_oneof:"result"`
+	// The connections that the sandbox was refused since its last command ended.
+	Refusals      []*v13.SandboxRefused `protobuf:"bytes,3,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +425,13 @@ func (x *RunCommandResponse) GetFailure() *v1.Failure {
 		if x, ok := x.Result.(*RunCommandResponse_Failure); ok {
 			return x.Failure
 		}
+	}
+	return nil
+}
+
+func (x *RunCommandResponse) GetRefusals() []*v13.SandboxRefused {
+	if x != nil {
+		return x.Refusals
 	}
 	return nil
 }
@@ -604,17 +632,19 @@ var File_runmesh_private_broker_v1_broker_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\n" +
-	"&runmesh/private/broker/v1/broker.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a&runmesh/private/effect/v1/effect.proto\x1a(runmesh/private/gateway/v1/gateway.proto\"\xd2\x01\n" +
+	"&runmesh/private/broker/v1/broker.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a'runmesh/private/broker/v1/network.proto\x1a&runmesh/private/effect/v1/effect.proto\x1a(runmesh/private/gateway/v1/gateway.proto\"\xd2\x01\n" +
 	"\x11RunCommandRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x12<\n" +
 	"\asandbox\x18\x02 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x12<\n" +
-	"\acommand\x18\x03 \x01(\v2\".runmesh.private.broker.v1.CommandR\acommand\"\xa4\x02\n" +
+	"\acommand\x18\x03 \x01(\v2\".runmesh.private.broker.v1.CommandR\acommand\"\xfc\x02\n" +
 	"\aSandbox\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12=\n" +
 	"\x03env\x18\x02 \x03(\v2+.runmesh.private.broker.v1.Sandbox.EnvEntryR\x03env\x127\n" +
 	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12\x12\n" +
 	"\x04used\x18\x04 \x01(\bR\x04used\x129\n" +
-	"\x06limits\x18\x05 \x01(\v2!.runmesh.private.broker.v1.LimitsR\x06limits\x1a6\n" +
+	"\x06limits\x18\x05 \x01(\v2!.runmesh.private.broker.v1.LimitsR\x06limits\x12<\n" +
+	"\anetwork\x18\x06 \x01(\v2\".runmesh.private.broker.v1.NetworkR\anetwork\x12\x18\n" +
+	"\asecrets\x18\a \x03(\tR\asecrets\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
@@ -632,10 +662,11 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\fmodel_caller\x18\a \x01(\v2\".runmesh.private.gateway.v1.CallerR\vmodelCaller\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x95\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd3\x01\n" +
 	"\x12RunCommandResponse\x125\n" +
 	"\x04exit\x18\x01 \x01(\v2\x1f.runmesh.private.broker.v1.ExitH\x00R\x04exit\x12>\n" +
-	"\afailure\x18\x02 \x01(\v2\".runmesh.private.effect.v1.FailureH\x00R\afailureB\b\n" +
+	"\afailure\x18\x02 \x01(\v2\".runmesh.private.effect.v1.FailureH\x00R\afailure\x12<\n" +
+	"\brefusals\x18\x03 \x03(\v2 .runmesh.event.v1.SandboxRefusedR\brefusalsB\b\n" +
 	"\x06result\"\xb1\x01\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
@@ -679,10 +710,12 @@ var file_runmesh_private_broker_v1_broker_proto_goTypes = []any{
 	nil,                          // 9: runmesh.private.broker.v1.Command.EnvEntry
 	(*v1.Ticket)(nil),            // 10: runmesh.private.effect.v1.Ticket
 	(*v11.File)(nil),             // 11: runmesh.core.v1.File
-	(*durationpb.Duration)(nil),  // 12: google.protobuf.Duration
-	(*v12.Caller)(nil),           // 13: runmesh.private.gateway.v1.Caller
-	(*v1.Failure)(nil),           // 14: runmesh.private.effect.v1.Failure
-	(*v11.Usage)(nil),            // 15: runmesh.core.v1.Usage
+	(*Network)(nil),              // 12: runmesh.private.broker.v1.Network
+	(*durationpb.Duration)(nil),  // 13: google.protobuf.Duration
+	(*v12.Caller)(nil),           // 14: runmesh.private.gateway.v1.Caller
+	(*v1.Failure)(nil),           // 15: runmesh.private.effect.v1.Failure
+	(*v13.SandboxRefused)(nil),   // 16: runmesh.event.v1.SandboxRefused
+	(*v11.Usage)(nil),            // 17: runmesh.core.v1.Usage
 }
 var file_runmesh_private_broker_v1_broker_proto_depIdxs = []int32{
 	10, // 0: runmesh.private.broker.v1.RunCommandRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
@@ -691,22 +724,24 @@ var file_runmesh_private_broker_v1_broker_proto_depIdxs = []int32{
 	8,  // 3: runmesh.private.broker.v1.Sandbox.env:type_name -> runmesh.private.broker.v1.Sandbox.EnvEntry
 	11, // 4: runmesh.private.broker.v1.Sandbox.attachments:type_name -> runmesh.core.v1.File
 	2,  // 5: runmesh.private.broker.v1.Sandbox.limits:type_name -> runmesh.private.broker.v1.Limits
-	9,  // 6: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
-	12, // 7: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
-	13, // 8: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
-	5,  // 9: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
-	14, // 10: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
-	11, // 11: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
-	15, // 12: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
-	0,  // 13: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
-	6,  // 14: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
-	4,  // 15: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
-	7,  // 16: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
-	15, // [15:17] is the sub-list for method output_type
-	13, // [13:15] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	12, // 6: runmesh.private.broker.v1.Sandbox.network:type_name -> runmesh.private.broker.v1.Network
+	9,  // 7: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
+	13, // 8: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
+	14, // 9: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
+	5,  // 10: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
+	15, // 11: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
+	16, // 12: runmesh.private.broker.v1.RunCommandResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
+	11, // 13: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
+	17, // 14: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
+	0,  // 15: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
+	6,  // 16: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
+	4,  // 17: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
+	7,  // 18: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
+	17, // [17:19] is the sub-list for method output_type
+	15, // [15:17] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_broker_proto_init() }
@@ -714,6 +749,7 @@ func file_runmesh_private_broker_v1_broker_proto_init() {
 	if File_runmesh_private_broker_v1_broker_proto != nil {
 		return
 	}
+	file_runmesh_private_broker_v1_network_proto_init()
 	file_runmesh_private_broker_v1_broker_proto_msgTypes[4].OneofWrappers = []any{
 		(*RunCommandResponse_Exit)(nil),
 		(*RunCommandResponse_Failure)(nil),

@@ -86,7 +86,7 @@ func answer(c *call, fds []int, commands *supervisor) {
 		// -1 stands for every process of the namespace but this one.
 		result.Busy = !errors.Is(unix.Kill(-1, 0), unix.ESRCH)
 	case opListen:
-		err = sendListener(c)
+		err = sendListener(c, question.At)
 	}
 	result.Err = toWire(err)
 	_ = c.send(result)

@@ -7,14 +7,21 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 
 var errSocketDropped = errors.New("the sandbox's socket did not arrive; raise the broker's limit on open files")
 
-// Listen implements driver.Sandbox. A socket stays in the network namespace that it was made in,
-// whichever process holds it.
+// Listen implements driver.Sandbox.
 func (c *Client) Listen(ctx context.Context) (*os.File, error) {
-	call, err := c.dial(request{Op: opListen})
+	return c.ListenAt(ctx, driver.Endpoint{Address: [4]byte{127, 0, 0, 1}})
+}
+
+// ListenAt implements driver.Enclosed. A socket stays in the network namespace that it was made in,
+// whichever process holds it.
+func (c *Client) ListenAt(ctx context.Context, at driver.Endpoint) (*os.File, error) {
+	call, err := c.dial(request{Op: opListen, At: at})
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +43,8 @@ func (c *Client) Listen(ctx context.Context) (*os.File, error) {
 }
 
 // sendListener keeps no copy, so that the port closes when the broker closes the socket.
-func sendListener(c *call) error {
-	socket, err := listen()
+func sendListener(c *call, at driver.Endpoint) error {
+	socket, err := listen(at)
 	if err != nil {
 		_ = sendRights(c.socket)
 		return err
@@ -46,12 +53,16 @@ func sendListener(c *call) error {
 	return sendRights(c.socket, socket)
 }
 
-func listen() (int, error) {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+func listen(at driver.Endpoint) (int, error) {
+	kind := unix.SOCK_STREAM
+	if at.UDP {
+		kind = unix.SOCK_DGRAM
+	}
+	socket, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return 0, os.NewSyscallError("socket", err)
 	}
-	if err = unix.Bind(socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err == nil {
+	if err = unix.Bind(socket, &unix.SockaddrInet4{Addr: at.Address, Port: int(at.Port)}); err == nil && !at.UDP {
 		err = unix.Listen(socket, unix.SOMAXCONN)
 	}
 	if err != nil {

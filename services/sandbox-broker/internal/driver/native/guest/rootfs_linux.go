@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path"
 
@@ -152,7 +153,8 @@ func mountEtc() error {
 		"group":         fmt.Sprintf("sandbox:x:%d:\nnogroup:x:65534:\n", User),
 		"hostname":      hostname + "\n",
 		"hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost\n",
-		"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+		"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+		"resolv.conf":   "nameserver " + netip.AddrFrom4(driver.Nameserver.Address).String() + "\n",
 	} {
 		if err := os.WriteFile(root+"/etc/"+name, []byte(content), 0o644); err != nil {
 			return err

@@ -20,7 +20,7 @@ const (
 
 // Capabilities are what the guest needs in its user namespace. No command gets any.
 var Capabilities = []uintptr{
-	unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETPCAP,
+	unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETPCAP,
 	unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER,
 	// Overlayfs acts with the rights of whoever mounted it.
 	unix.CAP_DAC_READ_SEARCH, unix.CAP_CHOWN, unix.CAP_FSETID,

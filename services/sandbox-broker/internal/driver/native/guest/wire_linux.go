@@ -34,6 +34,7 @@ type request struct {
 	Path    string
 	Setup   Setup
 	Process Process
+	At      driver.Endpoint
 }
 
 type reply struct {

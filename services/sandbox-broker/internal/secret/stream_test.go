@@ -1,0 +1,24 @@
+package secret
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAStreamIsScrubbedHoweverItIsSplit(t *testing.T) {
+	scrubber := Set{{Info{Name: "A"}, "abca"}, {Info{Name: "B"}, "abcabd/"}}.Scrubber()
+	const text = "ababca abcabd%2F abcabd/abcab YWJjYQ abc"
+	for size := 1; size <= len(text); size++ {
+		var out strings.Builder
+		stream := scrubber.Stream(&out)
+		for piece := range slices.Chunk([]byte(text), size) {
+			_, err := stream.Write(piece)
+			require.NoError(t, err)
+		}
+		require.NoError(t, stream.Flush())
+		require.Equal(t, "ab[secret A] [secret B] [secret B][secret A]b [secret A] abc", out.String())
+	}
+}
