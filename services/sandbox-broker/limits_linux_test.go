@@ -150,3 +150,9 @@ func TestTheLocalDriverRefusesLimits(t *testing.T) {
 	b.sandbox.Provider, b.sandbox.Limits = "local", &brokerv1.Limits{Memory: 32 << 20, Cpus: 1}
 	b.fails(b.request("true"), "workflow failed", "cannot enforce sandbox.memory or sandbox.cpus; use the native provider")
 }
+
+func TestAFullDevShmDoesNotKillLaterCommands(t *testing.T) {
+	b := limitedBroker(t, &brokerv1.Limits{Memory: 16 << 20})
+	b.fails(b.request("echo kept > file; head -c 48M /dev/zero > /dev/shm/full"), "workflow failed", "lost the files in /dev/shm")
+	assert.Equal(t, "kept\n", b.sh("cat file; ls /dev/shm"))
+}

@@ -3,6 +3,7 @@ package native
 import (
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/units"
@@ -43,6 +44,9 @@ func (s *sandbox) nameLimit(run func() (int, error)) (int, error) {
 	after, limits := s.group.Hits(), s.group.Limits
 	if after.Memory > before.Memory {
 		causes = append(causes, fmt.Sprintf("ran out of memory (sandbox.memory is %s) and a process was killed", units.Size(limits.Memory)))
+		if s.freeSharedMemory() {
+			causes = append(causes, "lost the files in /dev/shm, which held most of that memory")
+		}
 	}
 	if after.Pids > before.Pids {
 		causes = append(causes, fmt.Sprintf("ran out of processes (sandbox.pids is %d, and threads count)", limits.Pids))
@@ -52,4 +56,18 @@ func (s *sandbox) nameLimit(run func() (int, error)) (int, error) {
 	}
 	return code, driver.ExhaustedError(fmt.Sprintf(
 		"the command exited with code %d after the sandbox %s; raise the limit, or use less", code, strings.Join(causes, ", and ")))
+}
+
+// freeSharedMemory deletes the files in /dev/shm if they leave so little room that every later
+// command could be killed too, even one that came to delete them.
+func (s *sandbox) freeSharedMemory() (freed bool) {
+	const dir = "/dev/shm"
+	if s.group.SharedMemory() < s.group.Limits.Memory/4*3 {
+		return false
+	}
+	files, _ := s.ListFiles(s.life, dir)
+	for _, file := range files {
+		freed = s.RemoveAll(s.life, path.Join(dir, file.Path)) == nil || freed
+	}
+	return freed
 }

@@ -65,6 +65,15 @@ func (*Host) setCPU(group home, quota string) error {
 	return nil
 }
 
+// SharedMemory returns the bytes of tmpfs files and the like, which killing a process does not free.
+func (g *Group) SharedMemory() int64 {
+	group, ok := g.homes["memory"]
+	if !ok {
+		return 0
+	}
+	return int64(count(group.dir, "memory.stat", "shmem"))
+}
+
 // Hits counts the times that a group's processes ran into its limits.
 type Hits struct {
 	// Memory counts the processes that were killed, and Pids those that could not start.
