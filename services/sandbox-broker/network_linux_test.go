@@ -16,9 +16,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protojson"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
+	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/node"
@@ -182,7 +185,7 @@ func TestTheLocalDriverRefusesAPolicy(t *testing.T) {
 }
 
 func TestSecretsInTheEnvironment(t *testing.T) {
-	s := newInternet(t, nil)
+	s := newInternet(t, withHeader("x"), "curl")
 	s.sandbox.Secrets = []string{"KEY"}
 	s.fails(s.request("true"), "workflow failed", "--allow-env")
 	_, err := secretv1.NewSecretServiceClient(s.conn).PutSecret(meshtest.AsOperator(t.Context()), &secretv1.PutSecretRequest{Name: "KEY", Value: siteKey, AllowEnv: true})
@@ -190,4 +193,46 @@ func TestSecretsInTheEnvironment(t *testing.T) {
 	exit := s.exit(s.request(`printf '%s %s k3y' ${#KEY} $KEY; echo $KEY >&2`))
 	assert.Equal(t, "12 [secret KEY] k3y", string(exit.GetStdout()))
 	assert.Equal(t, "[secret KEY]\n", string(exit.GetStderr()))
+	reply, err := s.send(s.request("curl -s https://$KEY.test"))
+	require.NoError(t, err)
+	assert.Contains(t, reply.String(), "[secret KEY].test:443")
+	assert.NotContains(t, reply.String(), siteKey)
+}
+
+func TestPackageToolsSendTheHeader(t *testing.T) {
+	for program, script := range map[string]string{
+		"git":  "git ls-remote https://api.example.com/repo.git",
+		"npm":  "npm ping --no-update-notifier --fetch-retries 0 --registry https://api.example.com/",
+		"pip3": "pip3 download --isolated --disable-pip-version-check --retries 0 --index-url https://api.example.com/simple none",
+	} {
+		t.Run(program, func(t *testing.T) {
+			s := newInternet(t, withHeader("basic:me:$KEY"), program)
+			// The server is no registry, so only the request counts.
+			exit := s.exit(s.request(script))
+			assert.Equal(t, "Basic "+base64.StdEncoding.EncodeToString([]byte("me:"+siteKey)), s.authorization.Load(), "%s", exit.GetStderr())
+		})
+	}
+}
+
+func TestThePolicyHoldsForAnMCPServer(t *testing.T) {
+	s := newInternet(t, withHeader("Bearer $KEY"), "curl")
+	installServer(t, s.broker)
+	server := scripted(t, s.broker, "curl -s https://api.example.com https://other.example.com > got; exec ./serve "+currentMCP)
+	server.value("count", "{}")
+	assert.Equal(t, "<Bearer [secret KEY]>", s.sh("cat got"))
+	assert.EqualValues(t, 1, s.requests.Load())
+}
+
+func TestThePolicyHoldsForAWorker(t *testing.T) {
+	s := newInternet(t, withHeader("Bearer $KEY"), "curl")
+	visit, err := brokerv1.NewVisitServiceClient(s.conn).Visit(s.AsService(t.Context()))
+	require.NoError(t, err)
+	request := &workerv1.UseSandboxRequest{}
+	require.NoError(t, protojson.Unmarshal([]byte(`{"run": {"script": "curl -s https://api.example.com https://other.example.com > got"}}`), request))
+	require.NoError(t, visit.Send(&brokerv1.VisitRequest{Tenant: auth.DefaultTenant, RunId: runID, Sandbox: s.sandbox, Request: request}))
+	require.NoError(t, visit.CloseSend())
+	_, err = visit.Recv()
+	require.NoError(t, err)
+	assert.Equal(t, "<Bearer [secret KEY]>", s.sh("cat got"))
+	assert.EqualValues(t, 1, s.requests.Load())
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"strings"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
@@ -92,8 +93,14 @@ func (s *Session) refusals() (all []*eventv1.SandboxRefused) {
 	if s.proxy == nil {
 		return nil
 	}
+	// A command can put a secret of its environment in a host's name, which is kept in lower case.
+	var lowered secret.Set
+	for _, known := range s.secrets {
+		lowered = append(lowered, secret.Secret{Info: known.Info, Value: strings.ToLower(known.Value)})
+	}
+	scrub := lowered.Scrubber().Text
 	for _, refusal := range s.proxy.TakeRefusals() {
-		all = append(all, &eventv1.SandboxRefused{Host: refusal.Host, Reason: refusal.Reason, Count: refusal.Count})
+		all = append(all, &eventv1.SandboxRefused{Host: scrub(refusal.Host), Reason: scrub(refusal.Reason), Count: refusal.Count})
 	}
 	return all
 }

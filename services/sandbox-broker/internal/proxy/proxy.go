@@ -33,6 +33,12 @@ const (
 // everyHost is the address of all allowed names. It leaves the ports of 127.0.0.1 to the commands.
 var everyHost = [4]byte{127, 0, 0, 80}
 
+// trustVariables name a bundle of certificates. npm and pip have their own, because a config file
+// in the host's /usr would otherwise win.
+var trustVariables = []string{
+	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "PIP_CERT",
+}
+
 // Sandbox is what a proxy needs of one.
 type Sandbox interface {
 	driver.Enclosed
@@ -118,7 +124,7 @@ func (p *Proxy) installTrust(ctx context.Context, sandbox Sandbox) (err error) {
 	if p.authority, err = newAuthority(); err != nil {
 		return err
 	}
-	for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"} {
+	for _, name := range trustVariables {
 		p.env[name] = bundlePath
 	}
 	return sandbox.WriteFile(ctx, bundlePath, bytes.NewReader(p.authority.bundle(p.Config)))

@@ -1,12 +1,9 @@
 package workflow
 
 import (
-	"net"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
@@ -19,7 +16,8 @@ const (
 	mostHosts = 256
 )
 
-var hostNamePattern = regexp.MustCompile(`^(\*\.)?[\pL\pN_-]+(\.[\pL\pN_-]+)*\.?$`)
+// hostPattern is a name or an address, and then any port.
+var hostPattern = regexp.MustCompile(`^(?:(?:\*\.)?[\pL\pN_-]+(?:\.[\pL\pN_-]+)*\.?|\[[0-9A-Fa-f:.]+\])(?::(\d+))?$`)
 
 // Network is where a sandbox's commands may connect.
 type Network struct {
@@ -98,14 +96,12 @@ func parseHostRule(host, settings *yamldoc.Node, problems *yamldoc.Problems) Hos
 }
 
 func isHostPattern(text string) bool {
-	name, port, err := net.SplitHostPort(text)
-	if err != nil {
-		name = strings.Trim(text, "[]")
-	} else if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-		return false
+	match := hostPattern.FindStringSubmatch(text)
+	if match == nil || match[1] == "" {
+		return match != nil || text == "*"
 	}
-	_, notAddress := netip.ParseAddr(name)
-	return text == "*" || notAddress == nil || hostNamePattern.MatchString(name)
+	port, err := strconv.ParseUint(match[1], 10, 16)
+	return err == nil && port > 0
 }
 
 // checkNetwork reads the network, and checks the variables that go with it.
