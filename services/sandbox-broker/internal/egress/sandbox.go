@@ -35,7 +35,7 @@ func (g *Guard) Dial(ctx context.Context, policy *Policy, host Host) (net.Conn, 
 }
 
 // TransportFor sends a sandbox's requests through Dial.
-func (g *Guard) TransportFor(policy *Policy) http.RoundTripper {
+func (g *Guard) TransportFor(policy *Policy) *http.Transport {
 	transport := g.open.Clone()
 	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
 		host, err := parseHost(address)

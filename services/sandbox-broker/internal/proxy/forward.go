@@ -77,7 +77,13 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, scheme string, h
 	if err != nil {
 		return egress.Refuse("%v", err)
 	}
-	transport := p.transport
+	// A dial outlives the request that began it, and so would not count among the sandbox's connections.
+	defer func() {
+		if r.Context().Err() != nil {
+			p.transport.CloseIdleConnections()
+		}
+	}()
+	var transport http.RoundTripper = p.transport
 	if len(secrets) > 0 {
 		if scheme != "https" {
 			return egress.Refuse("%s gets a secret, which goes only over TLS; use an https URL", host)

@@ -57,7 +57,7 @@ type Proxy struct {
 	*Opener
 	id        driver.ID
 	policy    *egress.Policy
-	transport http.RoundTripper
+	transport *http.Transport
 	authority *authority
 	env       map[string]string
 	refusals  refusals

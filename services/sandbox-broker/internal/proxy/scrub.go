@@ -40,7 +40,7 @@ func (s scrubbing) RoundTrip(request *http.Request) (*http.Response, error) {
 	// A new response gets none of the trailers, which arrive with the end of the body.
 	clean := &http.Response{StatusCode: response.StatusCode, Header: http.Header{}, ContentLength: -1, Body: s.body(response.Body)}
 	for name, values := range response.Header {
-		if name == "Content-Length" && request.Method != http.MethodHead || s.scrubber.Text(name) != name {
+		if name == "Content-Length" && request.Method != http.MethodHead || s.scrubber.InAnyCase(name) {
 			continue
 		}
 		for _, value := range values {

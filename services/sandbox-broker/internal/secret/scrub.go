@@ -121,3 +121,14 @@ func firstToken(text string) string {
 	}
 	return text
 }
+
+// InAnyCase reports whether a text holds a secret, though its case may have been changed.
+func (s Scrubber) InAnyCase(text string) bool {
+	text = strings.ToLower(text)
+	for i := 0; i < len(s.pairs); i += 2 {
+		if strings.Contains(text, strings.ToLower(s.pairs[i])) {
+			return true
+		}
+	}
+	return false
+}

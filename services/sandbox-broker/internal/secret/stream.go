@@ -5,11 +5,13 @@ import (
 	"strings"
 )
 
-// Stream scrubs what is written to it, however that is split. It holds back only an end that may be
-// the start of a secret, so a reply that comes in events is not delayed.
+// Stream scrubs what is written to it, however that is split. It passes whole lines on at once,
+// so a reply that comes in events is not delayed. Of a line's start it holds back as much as a secret
+// could be, whatever it says: holding only a secret's real start would tell a guesser when they are right.
 type Stream struct {
-	to    io.Writer
-	pairs []string
+	to      io.Writer
+	pairs   []string
+	longest int
 	// starts has the first byte of each spelling.
 	starts [256]bool
 	held   string
@@ -17,7 +19,7 @@ type Stream struct {
 
 // Stream returns a writer, which its owner must Flush at the end.
 func (s Scrubber) Stream(to io.Writer) *Stream {
-	stream := &Stream{to: to, pairs: s.pairs}
+	stream := &Stream{to: to, pairs: s.pairs, longest: s.longest}
 	for i := 0; i < len(s.pairs); i += 2 {
 		stream.starts[s.pairs[i][0]] = true
 	}
@@ -34,9 +36,12 @@ func (s *Stream) Flush() error {
 }
 
 func (s *Stream) pass(text string, more bool) error {
-	out := make([]byte, 0, len(text))
-	for text != "" {
-		length, mark, undecided := s.match(text, more)
+	out, keep := make([]byte, 0, len(text)), 0
+	if more {
+		keep = max(min(len(text)-strings.LastIndexByte(text, '\n'), s.longest)-1, 0)
+	}
+	for len(text) > keep {
+		length, mark, undecided := s.match(text, len(text)-keep, more)
 		if undecided {
 			break
 		}
@@ -49,8 +54,9 @@ func (s *Stream) pass(text string, more bool) error {
 	return err
 }
 
-// match says how much of the start of a text to replace, and with what.
-func (s *Stream) match(text string, more bool) (length int, with string, undecided bool) {
+// match says how much of the start of a text to replace, and with what. Only a secret may reach
+// past the first so many bytes, and only one of several lines can be undecided.
+func (s *Stream) match(text string, most int, more bool) (length int, with string, undecided bool) {
 	for i := 0; s.starts[text[0]] && i < len(s.pairs); i += 2 {
 		if spelling := s.pairs[i]; strings.HasPrefix(text, spelling) {
 			return len(spelling), s.pairs[i+1], false
@@ -58,7 +64,7 @@ func (s *Stream) match(text string, more bool) (length int, with string, undecid
 			return 0, "", true
 		}
 	}
-	for length = 1; length < len(text) && !s.starts[text[length]]; {
+	for length = 1; length < most && !s.starts[text[length]]; {
 		length++
 	}
 	return length, text[:length], false

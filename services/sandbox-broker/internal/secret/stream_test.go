@@ -22,3 +22,16 @@ func TestAStreamIsScrubbedHoweverItIsSplit(t *testing.T) {
 		require.Equal(t, "ab[secret A] [secret B] [secret B][secret A]b [secret A] abc", out.String())
 	}
 }
+
+func TestWhatAStreamHoldsBackSaysNothingOfTheSecret(t *testing.T) {
+	passed := func(text string) int {
+		var out strings.Builder
+		_, err := Set{{Info{Name: "A"}, "tok_9f3a71"}}.Scrubber().Stream(&out).Write([]byte(text))
+		require.NoError(t, err)
+		return out.Len()
+	}
+	const line, start = "an event\n", "a line that is longer than any spelling "
+	require.Equal(t, passed(start+"tok_9e"), passed(start+"tok_9f"))
+	require.Equal(t, len(line), passed(line+"tok_9e"))
+	require.Equal(t, len(line), passed(line+"tok_9f"))
+}
