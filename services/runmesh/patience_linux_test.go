@@ -47,9 +47,11 @@ type killable struct {
 }
 
 func newKillable(t *testing.T) *killable {
+	// A new user waits for its turn among the parallel tests, which must not count against the deadline.
+	u := newUser(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	k := &killable{u: newUser(t), ctx: ctx}
+	k := &killable{u: u, ctx: ctx}
 	tools := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		k.note(r.URL.Path + string(body))
