@@ -24,7 +24,9 @@ plugins:
     out: gen/openapi
     strategy: all
     types:
+      - runmesh.agent.v1
       - runmesh.approval.v1
+      - runmesh.conversation.v1
       - runmesh.event.v1
       - runmesh.file.v1
       - runmesh.model.v1

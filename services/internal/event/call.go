@@ -2,6 +2,7 @@ package event
 
 import (
 	"cmp"
+	"math"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -20,4 +21,16 @@ func Failure(e *eventv1.Event) *eventv1.CallFailed {
 // Usage returns what an attempt consumed, if the event is the end of one, or nil.
 func Usage(e *eventv1.Event) *corev1.Usage {
 	return cmp.Or(e.GetModelCompleted().GetUsage(), e.GetToolCompleted().GetUsage(), e.GetSandboxCommandCompleted().GetUsage(), Failure(e).GetUsage())
+}
+
+// Sum returns two usages together. Either may be nil.
+func Sum(a, b *corev1.Usage) *corev1.Usage {
+	return &corev1.Usage{
+		InputTokens:      a.GetInputTokens() + b.GetInputTokens(),
+		OutputTokens:     a.GetOutputTokens() + b.GetOutputTokens(),
+		CacheReadTokens:  a.GetCacheReadTokens() + b.GetCacheReadTokens(),
+		CacheWriteTokens: a.GetCacheWriteTokens() + b.GetCacheWriteTokens(),
+		// Whole billionths of a dollar, so that 0.1 and 0.2 make 0.3.
+		CostUsd: math.Round((a.GetCostUsd()+b.GetCostUsd())*1e9) / 1e9,
+	}
 }

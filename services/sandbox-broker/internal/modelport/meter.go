@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 )
 
 // Meter sums what a command's calls consume.
@@ -25,11 +26,5 @@ func (m *Meter) add(more *corev1.Usage) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.total = &corev1.Usage{
-		InputTokens:      m.total.GetInputTokens() + more.GetInputTokens(),
-		OutputTokens:     m.total.GetOutputTokens() + more.GetOutputTokens(),
-		CacheReadTokens:  m.total.GetCacheReadTokens() + more.GetCacheReadTokens(),
-		CacheWriteTokens: m.total.GetCacheWriteTokens() + more.GetCacheWriteTokens(),
-		CostUsd:          m.total.GetCostUsd() + more.GetCostUsd(),
-	}
+	m.total = event.Sum(m.total, more)
 }

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"cmp"
-	"math"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -20,12 +19,8 @@ type usage struct {
 }
 
 func (u *usage) add(more *corev1.Usage) {
-	u.InputTokens += more.GetInputTokens()
-	u.OutputTokens += more.GetOutputTokens()
-	u.CacheReadTokens += more.GetCacheReadTokens()
-	u.CacheWriteTokens += more.GetCacheWriteTokens()
-	// Whole billionths of a dollar, so that 0.1 and 0.2 make 0.3.
-	u.CostUSD = math.Round((u.CostUSD+more.GetCostUsd())*1e9) / 1e9
+	sum := event.Sum(u.proto(), more)
+	*u = usage{sum.GetInputTokens(), sum.GetOutputTokens(), sum.GetCacheReadTokens(), sum.GetCacheWriteTokens(), sum.GetCostUsd()}
 }
 
 func (u *usage) proto() *corev1.Usage {

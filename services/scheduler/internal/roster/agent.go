@@ -3,7 +3,6 @@ package roster
 import (
 	"cmp"
 	"encoding/json"
-	"math"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -116,13 +115,7 @@ func (a *agent) suffer(err *corev1.Error) {
 }
 
 func (a *agent) consume(more *corev1.Usage) {
-	u := a.Health.GetUsage()
-	u.InputTokens += more.GetInputTokens()
-	u.OutputTokens += more.GetOutputTokens()
-	u.CacheReadTokens += more.GetCacheReadTokens()
-	u.CacheWriteTokens += more.GetCacheWriteTokens()
-	// Whole billionths of a dollar, as in the run's own sums.
-	u.CostUsd = math.Round((u.GetCostUsd()+more.GetCostUsd())*1e9) / 1e9
+	a.Health.Usage = event.Sum(a.Health.GetUsage(), more)
 }
 
 func (a *agent) report(run Run) *agentv1.Agent {
