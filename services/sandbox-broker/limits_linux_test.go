@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/drivertest"
@@ -36,7 +36,7 @@ func needCgroups(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func limitedBroker(t *testing.T, limits *brokerv1.Limits) *broker {
+func limitedBroker(t *testing.T, limits *sandboxv1.Limits) *broker {
 	needCgroups(t)
 	b := newBroker(t)
 	b.sandbox.Limits = limits
@@ -59,7 +59,7 @@ func cgroupsOf(listing string) (dirs []string) {
 }
 
 func TestRunningOutOfMemoryIsNamedAndTheSandboxLivesOn(t *testing.T) {
-	b := limitedBroker(t, &brokerv1.Limits{Memory: 32 << 20})
+	b := limitedBroker(t, &sandboxv1.Limits{Memory: 32 << 20})
 	b.sh("echo kept > file; echo alive > /dev/shm/mark; head -c 1M /dev/zero | tail -n 1 > /dev/null")
 	const hog = "head -c 128M /dev/zero | tail -n 1 > /dev/null"
 	b.fails(b.request(hog), "workflow failed", "ran out of memory (sandbox.memory is 32 MiB)")
@@ -70,14 +70,14 @@ func TestRunningOutOfMemoryIsNamedAndTheSandboxLivesOn(t *testing.T) {
 }
 
 func TestRunningOutOfProcessesIsNamedAndTheSandboxLivesOn(t *testing.T) {
-	b := limitedBroker(t, &brokerv1.Limits{Pids: 4})
+	b := limitedBroker(t, &sandboxv1.Limits{Pids: 4})
 	b.sh("true | true | true")
 	b.fails(b.request("for i in 1 2 3 4 5 6 7 8; do sleep 600 & echo $! >> started; done"), "workflow failed", "ran out of processes (sandbox.pids is 4")
 	assert.Equal(t, "3\n", b.sh("exec grep -c . started"))
 }
 
 func TestACommandIsThrottledAtItsShareOfCPU(t *testing.T) {
-	b := limitedBroker(t, &brokerv1.Limits{Cpus: 0.05})
+	b := limitedBroker(t, &sandboxv1.Limits{Cpus: 0.05})
 	dirs := cgroupsOf(b.sh("cat /proc/self/cgroup; i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"))
 	require.Len(t, dirs, 1)
 	stat, err := os.ReadFile(filepath.Join(dirs[0], "cpu.stat"))
@@ -90,7 +90,7 @@ func TestCgroupsHoldOnlyCommandsAndGoWithTheSandbox(t *testing.T) {
 	assert.NotRegexp(t, cgroupName, b.sh("cat /proc/self/cgroup"))
 	b.closeSandbox()
 
-	b.sandbox.Limits = &brokerv1.Limits{Memory: 32 << 20, Pids: 8, Cpus: 1}
+	b.sandbox.Limits = &sandboxv1.Limits{Memory: 32 << 20, Pids: 8, Cpus: 1}
 	dirs := cgroupsOf(b.sh("sleep 600 & cat /proc/self/cgroup"))
 	require.NotEmpty(t, dirs)
 	assert.NotRegexp(t, cgroupName, b.sh("cat /proc/1/cgroup"))
@@ -135,7 +135,7 @@ func TestALimitIsEnforcedOrRefusedByName(t *testing.T) {
 	drivertest.AsEachUser(t, func(t *testing.T) {
 		drivertest.NeedNative(t)
 		b := newBroker(t)
-		b.sandbox.Limits = &brokerv1.Limits{Pids: 8}
+		b.sandbox.Limits = &sandboxv1.Limits{Pids: 8}
 		if finding := probeLimits(t.Context(), native.New(t.TempDir(), slog.Default()))[1]; finding.OK {
 			assert.Regexp(t, cgroupName, b.sh("cat /proc/self/cgroup"))
 		} else {
@@ -147,12 +147,12 @@ func TestALimitIsEnforcedOrRefusedByName(t *testing.T) {
 
 func TestTheLocalDriverRefusesLimits(t *testing.T) {
 	b := newBroker(t, func(n *node.Node) { n.Config.Sandboxes.AllowLocal = true })
-	b.sandbox.Provider, b.sandbox.Limits = "local", &brokerv1.Limits{Memory: 32 << 20, Cpus: 1}
+	b.sandbox.Provider, b.sandbox.Limits = "local", &sandboxv1.Limits{Memory: 32 << 20, Cpus: 1}
 	b.fails(b.request("true"), "workflow failed", "cannot enforce sandbox.memory or sandbox.cpus; use the native provider")
 }
 
 func TestAFullDevShmDoesNotKillLaterCommands(t *testing.T) {
-	b := limitedBroker(t, &brokerv1.Limits{Memory: 16 << 20})
+	b := limitedBroker(t, &sandboxv1.Limits{Memory: 16 << 20})
 	b.fails(b.request("echo kept > file; head -c 48M /dev/zero > /dev/shm/full"), "workflow failed", "lost the files in /dev/shm")
 	assert.Equal(t, "kept\n", b.sh("cat file; ls /dev/shm"))
 }

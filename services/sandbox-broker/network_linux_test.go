@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
@@ -38,7 +39,7 @@ type internet struct {
 	authorization atomic.Value
 }
 
-func newInternet(t *testing.T, network *brokerv1.Network, programs ...string) *internet {
+func newInternet(t *testing.T, network *sandboxv1.Network, programs ...string) *internet {
 	s := &internet{}
 	secure, plain := httptest.NewTLSServer(s), httptest.NewServer(s)
 	t.Cleanup(secure.Close)
@@ -90,9 +91,9 @@ func (s *internet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func withHeader(template string) *brokerv1.Network {
+func withHeader(template string) *sandboxv1.Network {
 	headers := map[string]string{"authorization": template}
-	return &brokerv1.Network{Allow: []*brokerv1.HostRule{{Host: "api.example.com", Headers: headers}, {Host: "open.example.com"}}}
+	return &sandboxv1.Network{Allow: []*sandboxv1.HostRule{{Host: "api.example.com", Headers: headers}, {Host: "open.example.com"}}}
 }
 
 func TestClientsReachAllowedHostsWithOrWithoutProxyVariables(t *testing.T) {
@@ -126,7 +127,7 @@ func TestRepliesAreScrubbed(t *testing.T) {
 
 func TestRefusalsSendNothingAndAreReported(t *testing.T) {
 	network := withHeader("Bearer $KEY")
-	network.Allow = append(network.Allow, &brokerv1.HostRule{Host: "127.0.0.1"}, &brokerv1.HostRule{Host: "other.example.com:443", Headers: map[string]string{"Key": "$KEY"}})
+	network.Allow = append(network.Allow, &sandboxv1.HostRule{Host: "127.0.0.1"}, &sandboxv1.HostRule{Host: "other.example.com:443", Headers: map[string]string{"Key": "$KEY"}})
 	s := newInternet(t, network, "curl")
 	for arguments, reason := range map[string]string{
 		"http://other.example.com":                                   "not among the sandbox's hosts",
@@ -156,16 +157,16 @@ func TestRefusalsSendNothingAndAreReported(t *testing.T) {
 }
 
 func TestWildcardsAndSubnets(t *testing.T) {
-	everything, loopback := []*brokerv1.HostRule{{Host: "*"}}, []string{"127.0.0.0/8"}
+	everything, loopback := []*sandboxv1.HostRule{{Host: "*"}}, []string{"127.0.0.0/8"}
 	for _, c := range []struct {
-		network   *brokerv1.Network
+		network   *sandboxv1.Network
 		url, want string
 	}{
-		{&brokerv1.Network{Allow: everything}, "https://other.example.com", "<>"},
-		{&brokerv1.Network{Allow: []*brokerv1.HostRule{{Host: "*.example.com"}}}, "https://other.example.com", "<>"},
-		{&brokerv1.Network{Allow: everything, DenySubnets: loopback}, "http://other.example.com", "subnets.deny"},
-		{&brokerv1.Network{AllowSubnets: loopback}, "http://127.0.0.2", "<>"},
-		{&brokerv1.Network{AllowSubnets: loopback}, "http://other.example.com", "not among"},
+		{&sandboxv1.Network{Allow: everything}, "https://other.example.com", "<>"},
+		{&sandboxv1.Network{Allow: []*sandboxv1.HostRule{{Host: "*.example.com"}}}, "https://other.example.com", "<>"},
+		{&sandboxv1.Network{Allow: everything, DenySubnets: loopback}, "http://other.example.com", "subnets.deny"},
+		{&sandboxv1.Network{AllowSubnets: loopback}, "http://127.0.0.2", "<>"},
+		{&sandboxv1.Network{AllowSubnets: loopback}, "http://other.example.com", "not among"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			assert.Contains(t, newInternet(t, c.network, "curl").sh("curl -sS "+c.url), c.want)
@@ -176,11 +177,11 @@ func TestWildcardsAndSubnets(t *testing.T) {
 func TestTheLocalDriverRefusesAPolicy(t *testing.T) {
 	s := newInternet(t, nil)
 	s.closeSandbox()
-	for _, network := range []*brokerv1.Network{{}, withHeader("x")} {
+	for _, network := range []*sandboxv1.Network{{}, withHeader("x")} {
 		s.sandbox = &brokerv1.Sandbox{Provider: config.LocalDriver, Network: network}
 		s.fails(s.request("true"), "workflow failed", "cannot enforce sandbox.network")
 	}
-	s.sandbox.Network = &brokerv1.Network{Allow: []*brokerv1.HostRule{{Host: "*"}}}
+	s.sandbox.Network = &sandboxv1.Network{Allow: []*sandboxv1.HostRule{{Host: "*"}}}
 	s.sh("true")
 }
 

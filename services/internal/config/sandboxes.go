@@ -10,21 +10,29 @@ import (
 const (
 	NativeDriver = "native"
 	LocalDriver  = "local"
+	DockerDriver = "docker"
+	E2BDriver    = "e2b"
+	VercelDriver = "vercel"
 )
 
 // Drivers lists the names of the sandbox drivers.
-var Drivers = []string{NativeDriver, LocalDriver}
+var Drivers = []string{NativeDriver, DockerDriver, E2BDriver, VercelDriver, LocalDriver}
 
 // Sandboxes configures the sandbox-broker.
 type Sandboxes struct {
 	// Default is the driver of a workflow that names none.
 	Default string `yaml:"default"`
 	// AllowLocal turns on the local driver, which runs commands on the host with no isolation.
-	AllowLocal bool `yaml:"allow_local"`
+	AllowLocal bool   `yaml:"allow_local"`
+	Native     Native `yaml:"native"`
+	// Docker, E2B and Vercel are nil for a driver that is not set up.
+	Docker *Docker `yaml:"docker"`
+	E2B    *E2B    `yaml:"e2b"`
+	Vercel *Vercel `yaml:"vercel"`
 }
 
 func defaultSandboxes() Sandboxes {
-	return Sandboxes{Default: NativeDriver}
+	return Sandboxes{Default: NativeDriver, Native: defaultNative()}
 }
 
 // CheckYAML refuses a default that no run could use.
@@ -34,5 +42,7 @@ func (s *Sandboxes) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 		problems.Add(node.At("default"), "unknown sandbox driver %.80q; %s", s.Default, yamldoc.Hint(s.Default, Drivers))
 	case s.Default == LocalDriver && !s.AllowLocal:
 		problems.Add(node.At("default"), "the local driver runs commands on the host with no isolation; add `allow_local: true` to accept that")
+	case s.Default == DockerDriver && s.Docker == nil, s.Default == E2BDriver && s.E2B == nil, s.Default == VercelDriver && s.Vercel == nil:
+		problems.Add(node.At("default"), "the %s driver is not set up; add its settings as sandboxes.%[1]s", s.Default)
 	}
 }

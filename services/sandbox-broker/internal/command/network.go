@@ -11,6 +11,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
@@ -43,7 +44,7 @@ func (r *Runner) newSession(ctx context.Context, open lease, id driver.ID, spec 
 }
 
 // connect returns the sandbox's proxy, which lasts until that stops, or nil if it needs none.
-func (r *Runner) connect(ctx context.Context, open lease, id driver.ID, network *brokerv1.Network) (*proxy.Proxy, error) {
+func (r *Runner) connect(ctx context.Context, open lease, id driver.ID, network *sandboxv1.Network) (*proxy.Proxy, error) {
 	sandbox, enclosed := open.Sandbox.(proxy.Sandbox)
 	switch {
 	case !enclosed && network != nil && !allowsAll(network):
@@ -71,7 +72,7 @@ func (r *Runner) connect(ctx context.Context, open lease, id driver.ID, network 
 	return open.slot.proxy, err
 }
 
-func allowsAll(network *brokerv1.Network) bool {
+func allowsAll(network *sandboxv1.Network) bool {
 	rules := network.GetAllow()
 	return len(rules) == 1 && rules[0].GetHost() == egress.AnyHost && len(rules[0].GetHeaders())+len(network.GetDenySubnets()) == 0
 }

@@ -14,6 +14,7 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/fault"
@@ -110,8 +111,8 @@ func toCommand(command *brokerv1.Command) driver.Command {
 	}
 }
 
-func toLimits(limits *brokerv1.Limits) driver.Limits {
-	return driver.Limits{Memory: limits.GetMemory(), Pids: int(limits.GetPids()), CPUs: limits.GetCpus()}
+func toLimits(limits *sandboxv1.Limits) driver.Limits {
+	return driver.Limits{Memory: limits.GetMemory(), Pids: int(limits.GetPids()), CPUs: limits.GetCpus(), Disk: limits.GetDisk()}
 }
 
 func (r *Runner) driver(name string) (driver.Driver, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -27,15 +28,32 @@ var (
 	ErrTimeout = errors.New("the command ran out of time")
 )
 
-// ID names a sandbox. Each part is safe as one element of a path.
+// ID names a sandbox. Each part is safe as one element of a path, and has only a-z, 0-9, _, - and
+// the dot.
 type ID struct {
 	Tenant string
-	Name   string
+	// Name is its owner's id, with a dot and a suffix for all but the owner's first sandbox.
+	Name string
+}
+
+// Owner returns the id of the run, or of the sandbox for direct use, that the sandbox belongs to.
+func (id ID) Owner() string {
+	owner, _, _ := strings.Cut(id.Name, ".")
+	return owner
 }
 
 // Spec is what a sandbox is started with. A driver enforces all of it, or does not start the sandbox.
 type Spec struct {
 	Limits Limits
+	// Image is its root file system. Empty means the driver's own. Only Create reads it.
+	Image string
+	// From is the State of the files that it starts with, which lie over Image. Only Create reads it.
+	From string
+	// Network is for a driver whose sandboxes are not Enclosed. Nil means that the workflow has no
+	// policy, which a driver that isolates takes as deny-all.
+	Network *Network
+	// Desktop asks for an image that has a screen, where Image is empty.
+	Desktop bool
 }
 
 // Capabilities says what a driver enforces.
@@ -43,6 +61,11 @@ type Capabilities struct {
 	// Isolated means that commands reach neither the host's files, processes and network nor
 	// another sandbox's, cannot change the attachments, and cannot hide from being killed.
 	Isolated bool
+	// Enclosed means that its sandboxes are Enclosed, so that the broker enforces their network policy.
+	Enclosed bool
+	// Checkpoints means that its sandboxes are Savers whose Save disturbs no process and stores little
+	// more than what changed, so that it can follow every command.
+	Checkpoints bool
 }
 
 // Driver makes sandboxes. Its caller has at most one Sandbox running for an ID at a time.
@@ -52,9 +75,9 @@ type Driver interface {
 	Create(ctx context.Context, id ID, spec Spec) (Sandbox, error)
 	// Connect starts a stopped sandbox again with its files, or returns ErrNotFound.
 	Connect(ctx context.Context, id ID, spec Spec) (Sandbox, error)
-	// Destroy deletes a stopped sandbox. It succeeds when there is none.
+	// Destroy deletes a sandbox that is stopped, or that an earlier broker left. It succeeds when there is none.
 	Destroy(ctx context.Context, id ID) error
-	// List returns the sandboxes that exist, running or not.
+	// List returns this mesh's sandboxes that exist, running or not, and no others.
 	List(ctx context.Context) ([]ID, error)
 	// CheckRoom returns ENOSPC if the sandboxes' disk is full, or would be with extra bytes more.
 	CheckRoom(extra int64) error

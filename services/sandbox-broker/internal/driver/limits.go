@@ -8,6 +8,8 @@ type Limits struct {
 	Pids int
 	// CPUs is the seconds of CPU time in each second.
 	CPUs float64
+	// Disk is the bytes of files.
+	Disk int64
 }
 
 // Keys returns the workflow's keys of the limits that are set.
@@ -21,6 +23,9 @@ func (l Limits) Keys() []string {
 	}
 	if l.CPUs > 0 {
 		keys = append(keys, "sandbox.cpus")
+	}
+	if l.Disk > 0 {
+		keys = append(keys, "sandbox.disk")
 	}
 	return keys
 }

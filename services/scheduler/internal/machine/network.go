@@ -4,18 +4,18 @@ import (
 	"maps"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
-func networkSpec(network *workflow.Network) *brokerv1.Network {
+func networkSpec(network *workflow.Network) *sandboxv1.Network {
 	if network == nil {
 		return nil
 	}
-	spec := &brokerv1.Network{}
+	spec := &sandboxv1.Network{}
 	for _, rule := range network.Hosts {
-		spec.Allow = append(spec.Allow, &brokerv1.HostRule{Host: rule.Host, Headers: rule.Headers})
+		spec.Allow = append(spec.Allow, &sandboxv1.HostRule{Host: rule.Host, Headers: rule.Headers})
 	}
 	for _, subnet := range network.Subnets.Allow {
 		spec.AllowSubnets = append(spec.AllowSubnets, subnet.String())

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 )
 
 // sandboxUse is how far a run has come with its sandbox.
@@ -38,12 +39,12 @@ func (s *State) sandboxSpec() *brokerv1.Sandbox {
 	}
 }
 
-func (s *State) sandboxLimits() *brokerv1.Limits {
+func (s *State) sandboxLimits() *sandboxv1.Limits {
 	asked := s.definition.Sandbox
 	if asked.Memory == 0 && asked.Pids == 0 && asked.CPUs == 0 {
 		return nil
 	}
-	return &brokerv1.Limits{Memory: int64(asked.Memory), Pids: asked.Pids, Cpus: asked.CPUs}
+	return &sandboxv1.Limits{Memory: int64(asked.Memory), Pids: asked.Pids, Cpus: asked.CPUs}
 }
 
 // commandOutput is what a command gave, as a step's output or a tool's result shows it.

@@ -13,6 +13,14 @@ type Sandbox struct {
 	Memory   units.Size        `yaml:"memory" is:"size" doc:"The most memory that the commands may use together, like 512MiB. The default is no limit."`
 	Pids     int32             `yaml:"pids" min:"1" doc:"The most processes and threads that the commands may have at once. The default is no limit."`
 	CPUs     float64           `yaml:"cpus" min:"0.01" doc:"How many CPUs' worth of time the commands may use together, like 0.5. The default is no limit."`
+	Disk     units.Size        `yaml:"disk" is:"size" doc:"The most that the sandbox's files may take up, like 2GiB. The default is no limit."`
+
+	Image       string          `yaml:"image" doc:"The root file system: an OCI image, or a template of the provider. The default is the provider's."`
+	From        string          `yaml:"from" doc:"The snapshot to start from: NAME or NAME@VERSION for a workflow's latest, or a run's id."`
+	Snapshot    bool            `yaml:"snapshot" doc:"Keep a snapshot of the sandbox when the run completes."`
+	Checkpoints *bool           `yaml:"checkpoints" doc:"Keep a checkpoint of the files after each command that changes them. The default is true."`
+	ParkAfter   *units.Duration `yaml:"park_after" doc:"How long the run may wait before the sandbox's background processes are ended. The default is 5s."`
+	Desktop     bool            `yaml:"desktop" doc:"Give the sandbox a screen, for the computer tool."`
 
 	NetworkNode  *yamldoc.Node     `yaml:"network" is:"network" doc:"Where commands may connect: deny-all, which is the default, allow-all, or a map with allow and subnets."`
 	Placeholders map[string]string `yaml:"placeholders" doc:"Variables that stand in for secrets, for programs that will not start without one."`

@@ -221,6 +221,11 @@ type Event struct {
 	//	*Event_SandboxCommandStarted
 	//	*Event_SandboxCommandCompleted
 	//	*Event_SandboxCommandFailed
+	//	*Event_SandboxCheckpointed
+	//	*Event_SandboxRolledBack
+	//	*Event_SandboxParked
+	//	*Event_SandboxSnapshotStarted
+	//	*Event_SandboxSnapshotCompleted
 	//	*Event_ApprovalRequested
 	//	*Event_ApprovalResolved
 	//	*Event_SignalReceived
@@ -684,6 +689,51 @@ func (x *Event) GetSandboxCommandFailed() *CallFailed {
 	return nil
 }
 
+func (x *Event) GetSandboxCheckpointed() *SandboxCheckpoint {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SandboxCheckpointed); ok {
+			return x.SandboxCheckpointed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSandboxRolledBack() *SandboxCheckpoint {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SandboxRolledBack); ok {
+			return x.SandboxRolledBack
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSandboxParked() *SandboxParked {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SandboxParked); ok {
+			return x.SandboxParked
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSandboxSnapshotStarted() *SandboxSnapshot {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SandboxSnapshotStarted); ok {
+			return x.SandboxSnapshotStarted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSandboxSnapshotCompleted() *SandboxSnapshot {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SandboxSnapshotCompleted); ok {
+			return x.SandboxSnapshotCompleted
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetApprovalRequested() *ApprovalRequested {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_ApprovalRequested); ok {
@@ -1023,6 +1073,31 @@ type Event_SandboxCommandFailed struct {
 	SandboxCommandFailed *CallFailed `protobuf:"bytes,82,opt,name=sandbox_command_failed,json=sandboxCommandFailed,proto3,oneof"`
 }
 
+type Event_SandboxCheckpointed struct {
+	// A call changed a sandbox's files. The call's end follows in the same commit.
+	SandboxCheckpointed *SandboxCheckpoint `protobuf:"bytes,83,opt,name=sandbox_checkpointed,json=sandboxCheckpointed,proto3,oneof"`
+}
+
+type Event_SandboxRolledBack struct {
+	// A sandbox's files went back to its last checkpoint, because a call was cut off.
+	SandboxRolledBack *SandboxCheckpoint `protobuf:"bytes,84,opt,name=sandbox_rolled_back,json=sandboxRolledBack,proto3,oneof"`
+}
+
+type Event_SandboxParked struct {
+	// The run has waited for so long that its sandboxes' processes are ended.
+	SandboxParked *SandboxParked `protobuf:"bytes,85,opt,name=sandbox_parked,json=sandboxParked,proto3,oneof"`
+}
+
+type Event_SandboxSnapshotStarted struct {
+	// All of the run has succeeded, and it completes once its snapshot is stored.
+	SandboxSnapshotStarted *SandboxSnapshot `protobuf:"bytes,86,opt,name=sandbox_snapshot_started,json=sandboxSnapshotStarted,proto3,oneof"`
+}
+
+type Event_SandboxSnapshotCompleted struct {
+	// The snapshot is stored.
+	SandboxSnapshotCompleted *SandboxSnapshot `protobuf:"bytes,87,opt,name=sandbox_snapshot_completed,json=sandboxSnapshotCompleted,proto3,oneof"`
+}
+
 type Event_ApprovalRequested struct {
 	// The run needs a person's decision.
 	ApprovalRequested *ApprovalRequested `protobuf:"bytes,100,opt,name=approval_requested,json=approvalRequested,proto3,oneof"`
@@ -1179,6 +1254,16 @@ func (*Event_SandboxCommandCompleted) isEvent_Payload() {}
 
 func (*Event_SandboxCommandFailed) isEvent_Payload() {}
 
+func (*Event_SandboxCheckpointed) isEvent_Payload() {}
+
+func (*Event_SandboxRolledBack) isEvent_Payload() {}
+
+func (*Event_SandboxParked) isEvent_Payload() {}
+
+func (*Event_SandboxSnapshotStarted) isEvent_Payload() {}
+
+func (*Event_SandboxSnapshotCompleted) isEvent_Payload() {}
+
 func (*Event_ApprovalRequested) isEvent_Payload() {}
 
 func (*Event_ApprovalResolved) isEvent_Payload() {}
@@ -1332,7 +1417,9 @@ type RunStarted struct {
 	// The digest of each definition that the run, or a child of it, refers to, by reference.
 	Pins map[string]string `protobuf:"bytes,8,rep,name=pins,proto3" json:"pins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For a child run, where it was started.
-	Parent        *Parent `protobuf:"bytes,9,opt,name=parent,proto3" json:"parent,omitempty"`
+	Parent *Parent `protobuf:"bytes,9,opt,name=parent,proto3" json:"parent,omitempty"`
+	// Whether a snapshot is kept when the run completes, if the request said.
+	Snapshot      *bool `protobuf:"varint,10,opt,name=snapshot,proto3,oneof" json:"snapshot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1428,6 +1515,13 @@ func (x *RunStarted) GetParent() *Parent {
 		return x.Parent
 	}
 	return nil
+}
+
+func (x *RunStarted) GetSnapshot() bool {
+	if x != nil && x.Snapshot != nil {
+		return *x.Snapshot
+	}
+	return false
 }
 
 // The call that started a child run.
@@ -4633,11 +4727,185 @@ func (*ResetDelta) Descriptor() ([]byte, []int) {
 	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{49}
 }
 
+// The payload of sandbox.checkpointed and sandbox.rolled_back: a sandbox's files at one moment.
+type SandboxCheckpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Stands for the files. It is empty for those that the sandbox began with, and after an error.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The provider of the sandbox.
+	Provider string `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
+	// The image that the files lie over, by its digest.
+	Image string `protobuf:"bytes,3,opt,name=image,proto3" json:"image,omitempty"`
+	// The bytes of the files that differ from the image's.
+	Size int64 `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	// When it was taken. Of a sandbox's checkpoints, the latest by this time counts.
+	TakeTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=take_time,json=takeTime,proto3" json:"take_time,omitempty"`
+	// Why none could be taken. The sandbox's earlier checkpoints are out of date from here on.
+	Error         string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxCheckpoint) Reset() {
+	*x = SandboxCheckpoint{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxCheckpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxCheckpoint) ProtoMessage() {}
+
+func (x *SandboxCheckpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxCheckpoint.ProtoReflect.Descriptor instead.
+func (*SandboxCheckpoint) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *SandboxCheckpoint) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SandboxCheckpoint) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *SandboxCheckpoint) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *SandboxCheckpoint) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *SandboxCheckpoint) GetTakeTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TakeTime
+	}
+	return nil
+}
+
+func (x *SandboxCheckpoint) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+// The payload of sandbox.parked.
+type SandboxParked struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxParked) Reset() {
+	*x = SandboxParked{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxParked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxParked) ProtoMessage() {}
+
+func (x *SandboxParked) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxParked.ProtoReflect.Descriptor instead.
+func (*SandboxParked) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{51}
+}
+
+// The payload of sandbox.snapshot_started and sandbox.snapshot_completed. A snapshot's id is its run's.
+type SandboxSnapshot struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Once it is stored, the bytes of its files, if the provider tells.
+	Size          int64 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxSnapshot) Reset() {
+	*x = SandboxSnapshot{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxSnapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxSnapshot) ProtoMessage() {}
+
+func (x *SandboxSnapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxSnapshot.ProtoReflect.Descriptor instead.
+func (*SandboxSnapshot) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *SandboxSnapshot) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\x86 \n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xc3#\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -4694,7 +4962,12 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"toolHooked\x12Z\n" +
 	"\x17sandbox_command_started\x18P \x01(\v2 .runmesh.event.v1.CommandStartedH\x00R\x15sandboxCommandStarted\x12`\n" +
 	"\x19sandbox_command_completed\x18Q \x01(\v2\".runmesh.event.v1.CommandCompletedH\x00R\x17sandboxCommandCompleted\x12T\n" +
-	"\x16sandbox_command_failed\x18R \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\x14sandboxCommandFailed\x12T\n" +
+	"\x16sandbox_command_failed\x18R \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\x14sandboxCommandFailed\x12X\n" +
+	"\x14sandbox_checkpointed\x18S \x01(\v2#.runmesh.event.v1.SandboxCheckpointH\x00R\x13sandboxCheckpointed\x12U\n" +
+	"\x13sandbox_rolled_back\x18T \x01(\v2#.runmesh.event.v1.SandboxCheckpointH\x00R\x11sandboxRolledBack\x12H\n" +
+	"\x0esandbox_parked\x18U \x01(\v2\x1f.runmesh.event.v1.SandboxParkedH\x00R\rsandboxParked\x12]\n" +
+	"\x18sandbox_snapshot_started\x18V \x01(\v2!.runmesh.event.v1.SandboxSnapshotH\x00R\x16sandboxSnapshotStarted\x12a\n" +
+	"\x1asandbox_snapshot_completed\x18W \x01(\v2!.runmesh.event.v1.SandboxSnapshotH\x00R\x18sandboxSnapshotCompleted\x12T\n" +
 	"\x12approval_requested\x18d \x01(\v2#.runmesh.event.v1.ApprovalRequestedH\x00R\x11approvalRequested\x12Q\n" +
 	"\x11approval_resolved\x18e \x01(\v2\".runmesh.event.v1.ApprovalResolvedH\x00R\x10approvalResolved\x12K\n" +
 	"\x0fsignal_received\x18n \x01(\v2 .runmesh.event.v1.SignalReceivedH\x00R\x0esignalReceived\x12K\n" +
@@ -4720,7 +4993,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x1f\n" +
 	"\tReference\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size\"\xa8\x03\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\"\xd6\x03\n" +
 	"\n" +
 	"RunStarted\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
@@ -4731,10 +5004,13 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12\x1c\n" +
 	"\tprincipal\x18\a \x01(\tR\tprincipal\x12:\n" +
 	"\x04pins\x18\b \x03(\v2&.runmesh.event.v1.RunStarted.PinsEntryR\x04pins\x120\n" +
-	"\x06parent\x18\t \x01(\v2\x18.runmesh.event.v1.ParentR\x06parent\x1a7\n" +
+	"\x06parent\x18\t \x01(\v2\x18.runmesh.event.v1.ParentR\x06parent\x12\x1f\n" +
+	"\bsnapshot\x18\n" +
+	" \x01(\bH\x00R\bsnapshot\x88\x01\x01\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb4\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
+	"\t_snapshot\"\xb4\x02\n" +
 	"\x06Parent\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12*\n" +
@@ -4968,7 +5244,17 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"\f\n" +
 	"\n" +
-	"ResetDelta*\xa7\x01\n" +
+	"ResetDelta\"\xb8\x01\n" +
+	"\x11SandboxCheckpoint\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x14\n" +
+	"\x05image\x18\x03 \x01(\tR\x05image\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\x127\n" +
+	"\ttake_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\btakeTime\x12\x14\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\"\x0f\n" +
+	"\rSandboxParked\"%\n" +
+	"\x0fSandboxSnapshot\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size*\xa7\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x16\n" +
@@ -4999,7 +5285,7 @@ func file_runmesh_event_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_event_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: runmesh.event.v1.Outcome
 	(Decision)(0),                 // 1: runmesh.event.v1.Decision
@@ -5053,22 +5339,25 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*TextDelta)(nil),             // 49: runmesh.event.v1.TextDelta
 	(*OutputDelta)(nil),           // 50: runmesh.event.v1.OutputDelta
 	(*ResetDelta)(nil),            // 51: runmesh.event.v1.ResetDelta
-	nil,                           // 52: runmesh.event.v1.RunStarted.PinsEntry
-	nil,                           // 53: runmesh.event.v1.CommandStarted.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 54: google.protobuf.Timestamp
-	(*v1.Json)(nil),               // 55: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 56: runmesh.core.v1.File
-	(*v1.Budget)(nil),             // 57: runmesh.core.v1.Budget
-	(*v1.Usage)(nil),              // 58: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 59: google.protobuf.Duration
-	(*v1.Error)(nil),              // 60: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 61: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 62: runmesh.model.v1.FinishReason
-	(*v11.Hop)(nil),               // 63: runmesh.model.v1.Hop
-	(*v11.ContentReference)(nil),  // 64: runmesh.model.v1.ContentReference
+	(*SandboxCheckpoint)(nil),     // 52: runmesh.event.v1.SandboxCheckpoint
+	(*SandboxParked)(nil),         // 53: runmesh.event.v1.SandboxParked
+	(*SandboxSnapshot)(nil),       // 54: runmesh.event.v1.SandboxSnapshot
+	nil,                           // 55: runmesh.event.v1.RunStarted.PinsEntry
+	nil,                           // 56: runmesh.event.v1.CommandStarted.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 57: google.protobuf.Timestamp
+	(*v1.Json)(nil),               // 58: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 59: runmesh.core.v1.File
+	(*v1.Budget)(nil),             // 60: runmesh.core.v1.Budget
+	(*v1.Usage)(nil),              // 61: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 62: google.protobuf.Duration
+	(*v1.Error)(nil),              // 63: runmesh.core.v1.Error
+	(*v11.Message)(nil),           // 64: runmesh.model.v1.Message
+	(v11.FinishReason)(0),         // 65: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 66: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 67: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
-	54,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
+	57,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,   // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
 	4,   // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
 	5,   // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
@@ -5108,97 +5397,103 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	38,  // 37: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
 	39,  // 38: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
 	40,  // 39: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
-	41,  // 40: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
-	42,  // 41: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
-	43,  // 42: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
-	44,  // 43: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
-	45,  // 44: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
-	45,  // 45: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
-	45,  // 46: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
-	47,  // 47: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
-	48,  // 48: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
-	46,  // 49: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
-	49,  // 50: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
-	49,  // 51: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
-	49,  // 52: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
-	50,  // 53: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
-	50,  // 54: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
-	51,  // 55: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
-	55,  // 56: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
-	56,  // 57: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
-	52,  // 58: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
-	6,   // 59: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
-	3,   // 60: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
-	57,  // 61: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
-	7,   // 62: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
-	45,  // 63: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
-	55,  // 64: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	58,  // 65: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 66: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	60,  // 67: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	58,  // 68: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 69: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	58,  // 70: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 71: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	60,  // 72: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	12,  // 73: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	55,  // 74: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	55,  // 75: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	55,  // 76: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	59,  // 77: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	58,  // 78: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	60,  // 79: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	59,  // 80: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	58,  // 81: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	60,  // 82: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	54,  // 83: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	59,  // 84: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	58,  // 85: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	56,  // 86: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
-	58,  // 87: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	60,  // 88: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	61,  // 89: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	28,  // 90: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
-	61,  // 91: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
-	55,  // 92: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
-	61,  // 93: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	55,  // 94: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	62,  // 95: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	58,  // 96: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 97: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	63,  // 98: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	64,  // 99: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	64,  // 100: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	55,  // 101: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	7,   // 102: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 103: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	55,  // 104: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	56,  // 105: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	59,  // 106: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	58,  // 107: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	55,  // 108: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	53,  // 109: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	59,  // 110: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	56,  // 111: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	58,  // 112: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 113: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	60,  // 114: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	59,  // 115: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	54,  // 116: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	58,  // 117: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	63,  // 118: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	64,  // 119: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	55,  // 120: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	54,  // 121: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 122: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	55,  // 123: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	55,  // 124: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	55,  // 125: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	126, // [126:126] is the sub-list for method output_type
-	126, // [126:126] is the sub-list for method input_type
-	126, // [126:126] is the sub-list for extension type_name
-	126, // [126:126] is the sub-list for extension extendee
-	0,   // [0:126] is the sub-list for field type_name
+	52,  // 40: runmesh.event.v1.Event.sandbox_checkpointed:type_name -> runmesh.event.v1.SandboxCheckpoint
+	52,  // 41: runmesh.event.v1.Event.sandbox_rolled_back:type_name -> runmesh.event.v1.SandboxCheckpoint
+	53,  // 42: runmesh.event.v1.Event.sandbox_parked:type_name -> runmesh.event.v1.SandboxParked
+	54,  // 43: runmesh.event.v1.Event.sandbox_snapshot_started:type_name -> runmesh.event.v1.SandboxSnapshot
+	54,  // 44: runmesh.event.v1.Event.sandbox_snapshot_completed:type_name -> runmesh.event.v1.SandboxSnapshot
+	41,  // 45: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
+	42,  // 46: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
+	43,  // 47: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
+	44,  // 48: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
+	45,  // 49: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
+	45,  // 50: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
+	45,  // 51: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
+	47,  // 52: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
+	48,  // 53: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
+	46,  // 54: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
+	49,  // 55: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
+	49,  // 56: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
+	49,  // 57: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
+	50,  // 58: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
+	50,  // 59: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
+	51,  // 60: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
+	58,  // 61: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
+	59,  // 62: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
+	55,  // 63: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
+	6,   // 64: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
+	3,   // 65: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	60,  // 66: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
+	7,   // 67: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
+	45,  // 68: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
+	58,  // 69: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	61,  // 70: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	62,  // 71: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	63,  // 72: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	61,  // 73: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	62,  // 74: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	61,  // 75: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	62,  // 76: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	63,  // 77: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	12,  // 78: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	58,  // 79: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	58,  // 80: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	58,  // 81: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	62,  // 82: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	61,  // 83: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 84: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	62,  // 85: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	61,  // 86: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 87: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	57,  // 88: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	62,  // 89: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	61,  // 90: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 91: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	61,  // 92: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 93: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	64,  // 94: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	28,  // 95: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	64,  // 96: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	58,  // 97: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	64,  // 98: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	58,  // 99: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	65,  // 100: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	61,  // 101: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	62,  // 102: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	66,  // 103: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	67,  // 104: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	67,  // 105: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	58,  // 106: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	7,   // 107: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 108: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	58,  // 109: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	59,  // 110: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	62,  // 111: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	61,  // 112: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 113: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	56,  // 114: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	62,  // 115: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	59,  // 116: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	61,  // 117: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 118: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	63,  // 119: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	62,  // 120: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	57,  // 121: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	61,  // 122: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	66,  // 123: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	67,  // 124: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	58,  // 125: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	57,  // 126: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 127: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	58,  // 128: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	58,  // 129: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	58,  // 130: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	57,  // 131: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
+	132, // [132:132] is the sub-list for method output_type
+	132, // [132:132] is the sub-list for method input_type
+	132, // [132:132] is the sub-list for extension type_name
+	132, // [132:132] is the sub-list for extension extendee
+	0,   // [0:132] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
@@ -5245,6 +5540,11 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_SandboxCommandStarted)(nil),
 		(*Event_SandboxCommandCompleted)(nil),
 		(*Event_SandboxCommandFailed)(nil),
+		(*Event_SandboxCheckpointed)(nil),
+		(*Event_SandboxRolledBack)(nil),
+		(*Event_SandboxParked)(nil),
+		(*Event_SandboxSnapshotStarted)(nil),
+		(*Event_SandboxSnapshotCompleted)(nil),
 		(*Event_ApprovalRequested)(nil),
 		(*Event_ApprovalResolved)(nil),
 		(*Event_SignalReceived)(nil),
@@ -5262,6 +5562,7 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_DeltaStderr)(nil),
 		(*Event_DeltaReset)(nil),
 	}
+	file_runmesh_event_v1_event_proto_msgTypes[3].OneofWrappers = []any{}
 	file_runmesh_event_v1_event_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -5269,7 +5570,7 @@ func file_runmesh_event_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_event_proto_rawDesc), len(file_runmesh_event_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   52,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -387,7 +387,9 @@ type StartRunRequest struct {
 	// later request with both returns that run, whatever else it says.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// Replaces the model of every agent in this run: PROVIDER/MODEL or an alias.
-	Model         string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	// Whether to keep a snapshot of the sandbox when the run completes. The default is the workflow's.
+	Snapshot      *bool `protobuf:"varint,6,opt,name=snapshot,proto3,oneof" json:"snapshot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -455,6 +457,13 @@ func (x *StartRunRequest) GetModel() string {
 		return x.Model
 	}
 	return ""
+}
+
+func (x *StartRunRequest) GetSnapshot() bool {
+	if x != nil && x.Snapshot != nil {
+		return *x.Snapshot
+	}
+	return false
 }
 
 // The reply of StartRun.
@@ -1491,14 +1500,16 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x125\n" +
 	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"\xe6\x01\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\x94\x02\n" +
 	"\x0fStartRunRequest\x12&\n" +
 	"\bworkflow\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\bworkflow\x12+\n" +
 	"\x05input\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\x05input\x12+\n" +
 	"\vattachments\x18\x03 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\vattachments\x121\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x0eidempotencyKey\x12\x1e\n" +
-	"\x05model\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x05model\"9\n" +
+	"\x05model\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x05model\x12\x1f\n" +
+	"\bsnapshot\x18\x06 \x01(\bH\x00R\bsnapshot\x88\x01\x01B\v\n" +
+	"\t_snapshot\"9\n" +
 	"\x10StartRunResponse\x12%\n" +
 	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"'\n" +
 	"\rGetRunRequest\x12\x16\n" +
@@ -1681,6 +1692,7 @@ func file_runmesh_run_v1_run_proto_init() {
 	if File_runmesh_run_v1_run_proto != nil {
 		return
 	}
+	file_runmesh_run_v1_run_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

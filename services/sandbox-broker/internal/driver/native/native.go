@@ -24,7 +24,7 @@ func New(dir string, log *slog.Logger) Driver {
 
 // Capabilities implements driver.Driver.
 func (Driver) Capabilities() driver.Capabilities {
-	return driver.Capabilities{Isolated: true}
+	return driver.Capabilities{Isolated: true, Enclosed: true}
 }
 
 // Create implements driver.Driver.

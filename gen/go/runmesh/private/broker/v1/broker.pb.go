@@ -13,10 +13,12 @@ import (
 	v11 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	v13 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	v1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
-	v12 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	v14 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	v12 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -102,15 +104,27 @@ type Sandbox struct {
 	Env map[string]string `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The files of /mnt/files. The list can grow from one request to the next.
 	Attachments []*v11.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
-	// Whether a command of this run has completed, so that its files must exist. If they do not,
-	// the command fails, and does not run in an empty sandbox.
+	// Whether a command has completed, so that there must be files. If the broker has neither them
+	// nor a checkpoint, the command fails, and does not run in an empty sandbox.
 	Used bool `protobuf:"varint,4,opt,name=used,proto3" json:"used,omitempty"`
 	// What its commands may use together.
-	Limits *Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
+	Limits *v12.Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
 	// Where its commands may connect. Unset means whatever the driver does by itself.
-	Network *Network `protobuf:"bytes,6,opt,name=network,proto3" json:"network,omitempty"`
+	Network *v12.Network `protobuf:"bytes,6,opt,name=network,proto3" json:"network,omitempty"`
 	// The names of the secrets that become variables.
-	Secrets       []string `protobuf:"bytes,7,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Secrets []string `protobuf:"bytes,7,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// Tells it from the run's other sandboxes, and is never used again. The first has none.
+	Name string `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
+	// The files that it starts with if the broker does not have it.
+	Checkpoint *v13.SandboxCheckpoint `protobuf:"bytes,9,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The snapshot that it starts from when there is no checkpoint.
+	From string `protobuf:"bytes,10,opt,name=from,proto3" json:"from,omitempty"`
+	// Its root file system, when there is neither.
+	Image string `protobuf:"bytes,11,opt,name=image,proto3" json:"image,omitempty"`
+	// Whether it has a screen.
+	Desktop bool `protobuf:"varint,12,opt,name=desktop,proto3" json:"desktop,omitempty"`
+	// Whether no checkpoints are to be taken.
+	NoCheckpoints bool `protobuf:"varint,13,opt,name=no_checkpoints,json=noCheckpoints,proto3" json:"no_checkpoints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,14 +187,14 @@ func (x *Sandbox) GetUsed() bool {
 	return false
 }
 
-func (x *Sandbox) GetLimits() *Limits {
+func (x *Sandbox) GetLimits() *v12.Limits {
 	if x != nil {
 		return x.Limits
 	}
 	return nil
 }
 
-func (x *Sandbox) GetNetwork() *Network {
+func (x *Sandbox) GetNetwork() *v12.Network {
 	if x != nil {
 		return x.Network
 	}
@@ -194,68 +208,46 @@ func (x *Sandbox) GetSecrets() []string {
 	return nil
 }
 
-// What a sandbox's commands may use together. Zero means no limit.
-type Limits struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Bytes of memory.
-	Memory int64 `protobuf:"varint,1,opt,name=memory,proto3" json:"memory,omitempty"`
-	// Processes and threads at once.
-	Pids int32 `protobuf:"varint,2,opt,name=pids,proto3" json:"pids,omitempty"`
-	// Seconds of CPU time in each second.
-	Cpus          float64 `protobuf:"fixed64,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Limits) Reset() {
-	*x = Limits{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Limits) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Limits) ProtoMessage() {}
-
-func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[2]
+func (x *Sandbox) GetName() string {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
+		return x.Name
 	}
-	return mi.MessageOf(x)
+	return ""
 }
 
-// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
-func (*Limits) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Limits) GetMemory() int64 {
+func (x *Sandbox) GetCheckpoint() *v13.SandboxCheckpoint {
 	if x != nil {
-		return x.Memory
+		return x.Checkpoint
 	}
-	return 0
+	return nil
 }
 
-func (x *Limits) GetPids() int32 {
+func (x *Sandbox) GetFrom() string {
 	if x != nil {
-		return x.Pids
+		return x.From
 	}
-	return 0
+	return ""
 }
 
-func (x *Limits) GetCpus() float64 {
+func (x *Sandbox) GetImage() string {
 	if x != nil {
-		return x.Cpus
+		return x.Image
 	}
-	return 0
+	return ""
+}
+
+func (x *Sandbox) GetDesktop() bool {
+	if x != nil {
+		return x.Desktop
+	}
+	return false
+}
+
+func (x *Sandbox) GetNoCheckpoints() bool {
+	if x != nil {
+		return x.NoCheckpoints
+	}
+	return false
 }
 
 // A script and how to run it.
@@ -274,14 +266,14 @@ type Command struct {
 	// How long it may take.
 	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// When set, the command can call the compatible model endpoints, as this caller.
-	ModelCaller   *v12.Caller `protobuf:"bytes,7,opt,name=model_caller,json=modelCaller,proto3" json:"model_caller,omitempty"`
+	ModelCaller   *v14.Caller `protobuf:"bytes,7,opt,name=model_caller,json=modelCaller,proto3" json:"model_caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +285,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +298,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Command) GetInterpreter() []string {
@@ -351,7 +343,7 @@ func (x *Command) GetTimeout() *durationpb.Duration {
 	return nil
 }
 
-func (x *Command) GetModelCaller() *v12.Caller {
+func (x *Command) GetModelCaller() *v14.Caller {
 	if x != nil {
 		return x.ModelCaller
 	}
@@ -369,14 +361,16 @@ type RunCommandResponse struct {
 	//	*RunCommandResponse_Failure
 	Result isRunCommandResponse_Result `protobuf_oneof:"result"`
 	// The connections that the sandbox was refused since its last command ended.
-	Refusals      []*v13.SandboxRefused `protobuf:"bytes,3,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	Refusals []*v13.SandboxRefused `protobuf:"bytes,3,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	// The sandbox's files after the command, unless no checkpoints are taken.
+	Checkpoint    *v13.SandboxCheckpoint `protobuf:"bytes,4,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunCommandResponse) Reset() {
 	*x = RunCommandResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +382,7 @@ func (x *RunCommandResponse) String() string {
 func (*RunCommandResponse) ProtoMessage() {}
 
 func (x *RunCommandResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +395,7 @@ func (x *RunCommandResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCommandResponse.ProtoReflect.Descriptor instead.
 func (*RunCommandResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RunCommandResponse) GetResult() isRunCommandResponse_Result {
@@ -432,6 +426,13 @@ func (x *RunCommandResponse) GetFailure() *v1.Failure {
 func (x *RunCommandResponse) GetRefusals() []*v13.SandboxRefused {
 	if x != nil {
 		return x.Refusals
+	}
+	return nil
+}
+
+func (x *RunCommandResponse) GetCheckpoint() *v13.SandboxCheckpoint {
+	if x != nil {
+		return x.Checkpoint
 	}
 	return nil
 }
@@ -473,7 +474,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +486,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +499,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -542,14 +543,20 @@ type CloseSandboxRequest struct {
 	// The run's tenant.
 	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The run's id.
-	RunId         string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RunId string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The sandboxes' names. None stands for the run's first.
+	Names []string `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	// Their driver's name. Empty means the server's default.
+	Provider string `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Whether the run asked for a snapshot and then did not complete.
+	DiscardSnapshot bool `protobuf:"varint,5,opt,name=discard_snapshot,json=discardSnapshot,proto3" json:"discard_snapshot,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *CloseSandboxRequest) Reset() {
 	*x = CloseSandboxRequest{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +568,7 @@ func (x *CloseSandboxRequest) String() string {
 func (*CloseSandboxRequest) ProtoMessage() {}
 
 func (x *CloseSandboxRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +581,7 @@ func (x *CloseSandboxRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSandboxRequest.ProtoReflect.Descriptor instead.
 func (*CloseSandboxRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CloseSandboxRequest) GetTenant() string {
@@ -591,6 +598,27 @@ func (x *CloseSandboxRequest) GetRunId() string {
 	return ""
 }
 
+func (x *CloseSandboxRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *CloseSandboxRequest) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *CloseSandboxRequest) GetDiscardSnapshot() bool {
+	if x != nil {
+		return x.DiscardSnapshot
+	}
+	return false
+}
+
 // The reply of CloseSandbox.
 type CloseSandboxResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -600,7 +628,7 @@ type CloseSandboxResponse struct {
 
 func (x *CloseSandboxResponse) Reset() {
 	*x = CloseSandboxResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +640,7 @@ func (x *CloseSandboxResponse) String() string {
 func (*CloseSandboxResponse) ProtoMessage() {}
 
 func (x *CloseSandboxResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,33 +653,395 @@ func (x *CloseSandboxResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSandboxResponse.ProtoReflect.Descriptor instead.
 func (*CloseSandboxResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{6}
+}
+
+// The request of TakeCheckpoint.
+type TakeCheckpointRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The run's id.
+	RunId string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The sandbox.
+	Sandbox       *Sandbox `protobuf:"bytes,3,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeCheckpointRequest) Reset() {
+	*x = TakeCheckpointRequest{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeCheckpointRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeCheckpointRequest) ProtoMessage() {}
+
+func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeCheckpointRequest.ProtoReflect.Descriptor instead.
+func (*TakeCheckpointRequest) Descriptor() ([]byte, []int) {
 	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *TakeCheckpointRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *TakeCheckpointRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *TakeCheckpointRequest) GetSandbox() *Sandbox {
+	if x != nil {
+		return x.Sandbox
+	}
+	return nil
+}
+
+// The reply of TakeCheckpoint.
+type TakeCheckpointResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset when the broker does not have the sandbox, or takes no checkpoints of it.
+	Checkpoint    *v13.SandboxCheckpoint `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeCheckpointResponse) Reset() {
+	*x = TakeCheckpointResponse{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeCheckpointResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeCheckpointResponse) ProtoMessage() {}
+
+func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeCheckpointResponse.ProtoReflect.Descriptor instead.
+func (*TakeCheckpointResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *TakeCheckpointResponse) GetCheckpoint() *v13.SandboxCheckpoint {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+// The request of TakeSnapshot.
+type TakeSnapshotRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The run's id.
+	RunId string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The sandbox.
+	Sandbox *Sandbox `protobuf:"bytes,3,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	// The name of the run's workflow.
+	Workflow string `protobuf:"bytes,4,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// Its version label, if it has one.
+	Version       string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeSnapshotRequest) Reset() {
+	*x = TakeSnapshotRequest{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeSnapshotRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeSnapshotRequest) ProtoMessage() {}
+
+func (x *TakeSnapshotRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeSnapshotRequest.ProtoReflect.Descriptor instead.
+func (*TakeSnapshotRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TakeSnapshotRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *TakeSnapshotRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *TakeSnapshotRequest) GetSandbox() *Sandbox {
+	if x != nil {
+		return x.Sandbox
+	}
+	return nil
+}
+
+func (x *TakeSnapshotRequest) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *TakeSnapshotRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+// The reply of TakeSnapshot.
+type TakeSnapshotResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The bytes of its files, if the provider tells.
+	Size int64 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
+	// Why there is no snapshot.
+	Error         *v11.Error `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeSnapshotResponse) Reset() {
+	*x = TakeSnapshotResponse{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeSnapshotResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeSnapshotResponse) ProtoMessage() {}
+
+func (x *TakeSnapshotResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeSnapshotResponse.ProtoReflect.Descriptor instead.
+func (*TakeSnapshotResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *TakeSnapshotResponse) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *TakeSnapshotResponse) GetError() *v11.Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+// The request of ParkSandbox.
+type ParkSandboxRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The run's id.
+	RunId string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The sandboxes' names.
+	Names []string `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	// When the run was waiting. A sandbox that a call has begun to use since is left running.
+	WaitTime      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=wait_time,json=waitTime,proto3" json:"wait_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ParkSandboxRequest) Reset() {
+	*x = ParkSandboxRequest{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ParkSandboxRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ParkSandboxRequest) ProtoMessage() {}
+
+func (x *ParkSandboxRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ParkSandboxRequest.ProtoReflect.Descriptor instead.
+func (*ParkSandboxRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ParkSandboxRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *ParkSandboxRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *ParkSandboxRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *ParkSandboxRequest) GetWaitTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.WaitTime
+	}
+	return nil
+}
+
+// The reply of ParkSandbox.
+type ParkSandboxResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ParkSandboxResponse) Reset() {
+	*x = ParkSandboxResponse{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ParkSandboxResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ParkSandboxResponse) ProtoMessage() {}
+
+func (x *ParkSandboxResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ParkSandboxResponse.ProtoReflect.Descriptor instead.
+func (*ParkSandboxResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{12}
 }
 
 var File_runmesh_private_broker_v1_broker_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\n" +
-	"&runmesh/private/broker/v1/broker.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a'runmesh/private/broker/v1/network.proto\x1a&runmesh/private/effect/v1/effect.proto\x1a(runmesh/private/gateway/v1/gateway.proto\"\xd2\x01\n" +
+	"&runmesh/private/broker/v1/broker.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a&runmesh/private/effect/v1/effect.proto\x1a(runmesh/private/gateway/v1/gateway.proto\x1a!runmesh/sandbox/v1/settings.proto\"\xd2\x01\n" +
 	"\x11RunCommandRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x12<\n" +
 	"\asandbox\x18\x02 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x12<\n" +
-	"\acommand\x18\x03 \x01(\v2\".runmesh.private.broker.v1.CommandR\acommand\"\xfc\x02\n" +
+	"\acommand\x18\x03 \x01(\v2\".runmesh.private.broker.v1.CommandR\acommand\"\xcb\x04\n" +
 	"\aSandbox\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12=\n" +
 	"\x03env\x18\x02 \x03(\v2+.runmesh.private.broker.v1.Sandbox.EnvEntryR\x03env\x127\n" +
 	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12\x12\n" +
-	"\x04used\x18\x04 \x01(\bR\x04used\x129\n" +
-	"\x06limits\x18\x05 \x01(\v2!.runmesh.private.broker.v1.LimitsR\x06limits\x12<\n" +
-	"\anetwork\x18\x06 \x01(\v2\".runmesh.private.broker.v1.NetworkR\anetwork\x12\x18\n" +
-	"\asecrets\x18\a \x03(\tR\asecrets\x1a6\n" +
+	"\x04used\x18\x04 \x01(\bR\x04used\x122\n" +
+	"\x06limits\x18\x05 \x01(\v2\x1a.runmesh.sandbox.v1.LimitsR\x06limits\x125\n" +
+	"\anetwork\x18\x06 \x01(\v2\x1b.runmesh.sandbox.v1.NetworkR\anetwork\x12\x18\n" +
+	"\asecrets\x18\a \x03(\tR\asecrets\x12+\n" +
+	"\x04name\x18\b \x01(\tB\x17\xbaH\x14r\x122\x10^[a-z0-9]{0,32}$R\x04name\x12C\n" +
+	"\n" +
+	"checkpoint\x18\t \x01(\v2#.runmesh.event.v1.SandboxCheckpointR\n" +
+	"checkpoint\x12\x12\n" +
+	"\x04from\x18\n" +
+	" \x01(\tR\x04from\x12\x14\n" +
+	"\x05image\x18\v \x01(\tR\x05image\x12\x18\n" +
+	"\adesktop\x18\f \x01(\bR\adesktop\x12%\n" +
+	"\x0eno_checkpoints\x18\r \x01(\bR\rnoCheckpoints\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
-	"\x06Limits\x12\x1f\n" +
-	"\x06memory\x18\x01 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x06memory\x12\x1b\n" +
-	"\x04pids\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x04pids\x12\"\n" +
-	"\x04cpus\x18\x03 \x01(\x01B\x0e\xbaH\v\x12\t)\x00\x00\x00\x00\x00\x00\x00\x00R\x04cpus\"\xde\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x02\n" +
 	"\aCommand\x12 \n" +
 	"\vinterpreter\x18\x01 \x03(\tR\vinterpreter\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x12=\n" +
@@ -662,25 +1052,57 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\fmodel_caller\x18\a \x01(\v2\".runmesh.private.gateway.v1.CallerR\vmodelCaller\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd3\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\x02\n" +
 	"\x12RunCommandResponse\x125\n" +
 	"\x04exit\x18\x01 \x01(\v2\x1f.runmesh.private.broker.v1.ExitH\x00R\x04exit\x12>\n" +
 	"\afailure\x18\x02 \x01(\v2\".runmesh.private.effect.v1.FailureH\x00R\afailure\x12<\n" +
-	"\brefusals\x18\x03 \x03(\v2 .runmesh.event.v1.SandboxRefusedR\brefusalsB\b\n" +
+	"\brefusals\x18\x03 \x03(\v2 .runmesh.event.v1.SandboxRefusedR\brefusals\x12C\n" +
+	"\n" +
+	"checkpoint\x18\x04 \x01(\v2#.runmesh.event.v1.SandboxCheckpointR\n" +
+	"checkpointB\b\n" +
 	"\x06result\"\xb1\x01\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x03 \x01(\fR\x06stderr\x127\n" +
 	"\vattachments\x18\x04 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12,\n" +
-	"\x05usage\x18\x05 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"p\n" +
+	"\x05usage\x18\x05 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xeb\x01\n" +
 	"\x13CloseSandboxRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
-	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\"\x16\n" +
-	"\x14CloseSandboxResponse2\xec\x01\n" +
+	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x122\n" +
+	"\x05names\x18\x03 \x03(\tB\x1c\xbaH\x19\x92\x01\x16\"\x14r\x122\x10^[a-z0-9]{0,32}$R\x05names\x12\x1a\n" +
+	"\bprovider\x18\x04 \x01(\tR\bprovider\x12)\n" +
+	"\x10discard_snapshot\x18\x05 \x01(\bR\x0fdiscardSnapshot\"\x16\n" +
+	"\x14CloseSandboxResponse\"\xb0\x01\n" +
+	"\x15TakeCheckpointRequest\x12,\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
+	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12<\n" +
+	"\asandbox\x18\x03 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\"]\n" +
+	"\x16TakeCheckpointResponse\x12C\n" +
+	"\n" +
+	"checkpoint\x18\x01 \x01(\v2#.runmesh.event.v1.SandboxCheckpointR\n" +
+	"checkpoint\"\xe4\x01\n" +
+	"\x13TakeSnapshotRequest\x12,\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
+	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12<\n" +
+	"\asandbox\x18\x03 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x12\x1a\n" +
+	"\bworkflow\x18\x04 \x01(\tR\bworkflow\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\tR\aversion\"X\n" +
+	"\x14TakeSnapshotResponse\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\x12,\n" +
+	"\x05error\x18\x02 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\"\xdc\x01\n" +
+	"\x12ParkSandboxRequest\x12,\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
+	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x122\n" +
+	"\x05names\x18\x03 \x03(\tB\x1c\xbaH\x19\x92\x01\x16\"\x14r\x122\x10^[a-z0-9]{0,32}$R\x05names\x127\n" +
+	"\twait_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\bwaitTime\"\x15\n" +
+	"\x13ParkSandboxResponse2\xc2\x04\n" +
 	"\x0eCommandService\x12i\n" +
 	"\n" +
-	"RunCommand\x12,.runmesh.private.broker.v1.RunCommandRequest\x1a-.runmesh.private.broker.v1.RunCommandResponse\x12o\n" +
+	"RunCommand\x12,.runmesh.private.broker.v1.RunCommandRequest\x1a-.runmesh.private.broker.v1.RunCommandResponse\x12u\n" +
+	"\x0eTakeCheckpoint\x120.runmesh.private.broker.v1.TakeCheckpointRequest\x1a1.runmesh.private.broker.v1.TakeCheckpointResponse\x12o\n" +
+	"\fTakeSnapshot\x12..runmesh.private.broker.v1.TakeSnapshotRequest\x1a/.runmesh.private.broker.v1.TakeSnapshotResponse\x12l\n" +
+	"\vParkSandbox\x12-.runmesh.private.broker.v1.ParkSandboxRequest\x1a..runmesh.private.broker.v1.ParkSandboxResponse\x12o\n" +
 	"\fCloseSandbox\x12..runmesh.private.broker.v1.CloseSandboxRequest\x1a/.runmesh.private.broker.v1.CloseSandboxResponseB\xfb\x01\n" +
 	"\x1dcom.runmesh.private.broker.v1B\vBrokerProtoP\x01ZDgithub.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1;brokerv1\xa2\x02\x03RPB\xaa\x02\x19Runmesh.Private.Broker.V1\xca\x02\x1aRunmesh\\Private_\\Broker\\V1\xe2\x02&Runmesh\\Private_\\Broker\\V1\\GPBMetadata\xea\x02\x1cRunmesh::Private::Broker::V1b\x06proto3"
 
@@ -696,52 +1118,74 @@ func file_runmesh_private_broker_v1_broker_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_broker_v1_broker_proto_rawDescData
 }
 
-var file_runmesh_private_broker_v1_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_runmesh_private_broker_v1_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_runmesh_private_broker_v1_broker_proto_goTypes = []any{
-	(*RunCommandRequest)(nil),    // 0: runmesh.private.broker.v1.RunCommandRequest
-	(*Sandbox)(nil),              // 1: runmesh.private.broker.v1.Sandbox
-	(*Limits)(nil),               // 2: runmesh.private.broker.v1.Limits
-	(*Command)(nil),              // 3: runmesh.private.broker.v1.Command
-	(*RunCommandResponse)(nil),   // 4: runmesh.private.broker.v1.RunCommandResponse
-	(*Exit)(nil),                 // 5: runmesh.private.broker.v1.Exit
-	(*CloseSandboxRequest)(nil),  // 6: runmesh.private.broker.v1.CloseSandboxRequest
-	(*CloseSandboxResponse)(nil), // 7: runmesh.private.broker.v1.CloseSandboxResponse
-	nil,                          // 8: runmesh.private.broker.v1.Sandbox.EnvEntry
-	nil,                          // 9: runmesh.private.broker.v1.Command.EnvEntry
-	(*v1.Ticket)(nil),            // 10: runmesh.private.effect.v1.Ticket
-	(*v11.File)(nil),             // 11: runmesh.core.v1.File
-	(*Network)(nil),              // 12: runmesh.private.broker.v1.Network
-	(*durationpb.Duration)(nil),  // 13: google.protobuf.Duration
-	(*v12.Caller)(nil),           // 14: runmesh.private.gateway.v1.Caller
-	(*v1.Failure)(nil),           // 15: runmesh.private.effect.v1.Failure
-	(*v13.SandboxRefused)(nil),   // 16: runmesh.event.v1.SandboxRefused
-	(*v11.Usage)(nil),            // 17: runmesh.core.v1.Usage
+	(*RunCommandRequest)(nil),      // 0: runmesh.private.broker.v1.RunCommandRequest
+	(*Sandbox)(nil),                // 1: runmesh.private.broker.v1.Sandbox
+	(*Command)(nil),                // 2: runmesh.private.broker.v1.Command
+	(*RunCommandResponse)(nil),     // 3: runmesh.private.broker.v1.RunCommandResponse
+	(*Exit)(nil),                   // 4: runmesh.private.broker.v1.Exit
+	(*CloseSandboxRequest)(nil),    // 5: runmesh.private.broker.v1.CloseSandboxRequest
+	(*CloseSandboxResponse)(nil),   // 6: runmesh.private.broker.v1.CloseSandboxResponse
+	(*TakeCheckpointRequest)(nil),  // 7: runmesh.private.broker.v1.TakeCheckpointRequest
+	(*TakeCheckpointResponse)(nil), // 8: runmesh.private.broker.v1.TakeCheckpointResponse
+	(*TakeSnapshotRequest)(nil),    // 9: runmesh.private.broker.v1.TakeSnapshotRequest
+	(*TakeSnapshotResponse)(nil),   // 10: runmesh.private.broker.v1.TakeSnapshotResponse
+	(*ParkSandboxRequest)(nil),     // 11: runmesh.private.broker.v1.ParkSandboxRequest
+	(*ParkSandboxResponse)(nil),    // 12: runmesh.private.broker.v1.ParkSandboxResponse
+	nil,                            // 13: runmesh.private.broker.v1.Sandbox.EnvEntry
+	nil,                            // 14: runmesh.private.broker.v1.Command.EnvEntry
+	(*v1.Ticket)(nil),              // 15: runmesh.private.effect.v1.Ticket
+	(*v11.File)(nil),               // 16: runmesh.core.v1.File
+	(*v12.Limits)(nil),             // 17: runmesh.sandbox.v1.Limits
+	(*v12.Network)(nil),            // 18: runmesh.sandbox.v1.Network
+	(*v13.SandboxCheckpoint)(nil),  // 19: runmesh.event.v1.SandboxCheckpoint
+	(*durationpb.Duration)(nil),    // 20: google.protobuf.Duration
+	(*v14.Caller)(nil),             // 21: runmesh.private.gateway.v1.Caller
+	(*v1.Failure)(nil),             // 22: runmesh.private.effect.v1.Failure
+	(*v13.SandboxRefused)(nil),     // 23: runmesh.event.v1.SandboxRefused
+	(*v11.Usage)(nil),              // 24: runmesh.core.v1.Usage
+	(*v11.Error)(nil),              // 25: runmesh.core.v1.Error
+	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
 }
 var file_runmesh_private_broker_v1_broker_proto_depIdxs = []int32{
-	10, // 0: runmesh.private.broker.v1.RunCommandRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
+	15, // 0: runmesh.private.broker.v1.RunCommandRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
 	1,  // 1: runmesh.private.broker.v1.RunCommandRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
-	3,  // 2: runmesh.private.broker.v1.RunCommandRequest.command:type_name -> runmesh.private.broker.v1.Command
-	8,  // 3: runmesh.private.broker.v1.Sandbox.env:type_name -> runmesh.private.broker.v1.Sandbox.EnvEntry
-	11, // 4: runmesh.private.broker.v1.Sandbox.attachments:type_name -> runmesh.core.v1.File
-	2,  // 5: runmesh.private.broker.v1.Sandbox.limits:type_name -> runmesh.private.broker.v1.Limits
-	12, // 6: runmesh.private.broker.v1.Sandbox.network:type_name -> runmesh.private.broker.v1.Network
-	9,  // 7: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
-	13, // 8: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
-	14, // 9: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
-	5,  // 10: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
-	15, // 11: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
-	16, // 12: runmesh.private.broker.v1.RunCommandResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
-	11, // 13: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
-	17, // 14: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
-	0,  // 15: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
-	6,  // 16: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
-	4,  // 17: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
-	7,  // 18: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
-	17, // [17:19] is the sub-list for method output_type
-	15, // [15:17] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	2,  // 2: runmesh.private.broker.v1.RunCommandRequest.command:type_name -> runmesh.private.broker.v1.Command
+	13, // 3: runmesh.private.broker.v1.Sandbox.env:type_name -> runmesh.private.broker.v1.Sandbox.EnvEntry
+	16, // 4: runmesh.private.broker.v1.Sandbox.attachments:type_name -> runmesh.core.v1.File
+	17, // 5: runmesh.private.broker.v1.Sandbox.limits:type_name -> runmesh.sandbox.v1.Limits
+	18, // 6: runmesh.private.broker.v1.Sandbox.network:type_name -> runmesh.sandbox.v1.Network
+	19, // 7: runmesh.private.broker.v1.Sandbox.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	14, // 8: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
+	20, // 9: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
+	21, // 10: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
+	4,  // 11: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
+	22, // 12: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
+	23, // 13: runmesh.private.broker.v1.RunCommandResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
+	19, // 14: runmesh.private.broker.v1.RunCommandResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	16, // 15: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
+	24, // 16: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
+	1,  // 17: runmesh.private.broker.v1.TakeCheckpointRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
+	19, // 18: runmesh.private.broker.v1.TakeCheckpointResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	1,  // 19: runmesh.private.broker.v1.TakeSnapshotRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
+	25, // 20: runmesh.private.broker.v1.TakeSnapshotResponse.error:type_name -> runmesh.core.v1.Error
+	26, // 21: runmesh.private.broker.v1.ParkSandboxRequest.wait_time:type_name -> google.protobuf.Timestamp
+	0,  // 22: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
+	7,  // 23: runmesh.private.broker.v1.CommandService.TakeCheckpoint:input_type -> runmesh.private.broker.v1.TakeCheckpointRequest
+	9,  // 24: runmesh.private.broker.v1.CommandService.TakeSnapshot:input_type -> runmesh.private.broker.v1.TakeSnapshotRequest
+	11, // 25: runmesh.private.broker.v1.CommandService.ParkSandbox:input_type -> runmesh.private.broker.v1.ParkSandboxRequest
+	5,  // 26: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
+	3,  // 27: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
+	8,  // 28: runmesh.private.broker.v1.CommandService.TakeCheckpoint:output_type -> runmesh.private.broker.v1.TakeCheckpointResponse
+	10, // 29: runmesh.private.broker.v1.CommandService.TakeSnapshot:output_type -> runmesh.private.broker.v1.TakeSnapshotResponse
+	12, // 30: runmesh.private.broker.v1.CommandService.ParkSandbox:output_type -> runmesh.private.broker.v1.ParkSandboxResponse
+	6,  // 31: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
+	27, // [27:32] is the sub-list for method output_type
+	22, // [22:27] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_broker_proto_init() }
@@ -749,8 +1193,7 @@ func file_runmesh_private_broker_v1_broker_proto_init() {
 	if File_runmesh_private_broker_v1_broker_proto != nil {
 		return
 	}
-	file_runmesh_private_broker_v1_network_proto_init()
-	file_runmesh_private_broker_v1_broker_proto_msgTypes[4].OneofWrappers = []any{
+	file_runmesh_private_broker_v1_broker_proto_msgTypes[3].OneofWrappers = []any{
 		(*RunCommandResponse_Exit)(nil),
 		(*RunCommandResponse_Failure)(nil),
 	}
@@ -760,7 +1203,7 @@ func file_runmesh_private_broker_v1_broker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_broker_v1_broker_proto_rawDesc), len(file_runmesh_private_broker_v1_broker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,8 +21,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CommandService_RunCommand_FullMethodName   = "/runmesh.private.broker.v1.CommandService/RunCommand"
-	CommandService_CloseSandbox_FullMethodName = "/runmesh.private.broker.v1.CommandService/CloseSandbox"
+	CommandService_RunCommand_FullMethodName     = "/runmesh.private.broker.v1.CommandService/RunCommand"
+	CommandService_TakeCheckpoint_FullMethodName = "/runmesh.private.broker.v1.CommandService/TakeCheckpoint"
+	CommandService_TakeSnapshot_FullMethodName   = "/runmesh.private.broker.v1.CommandService/TakeSnapshot"
+	CommandService_ParkSandbox_FullMethodName    = "/runmesh.private.broker.v1.CommandService/ParkSandbox"
+	CommandService_CloseSandbox_FullMethodName   = "/runmesh.private.broker.v1.CommandService/CloseSandbox"
 )
 
 // CommandServiceClient is the client API for CommandService service.
@@ -34,7 +37,14 @@ type CommandServiceClient interface {
 	// Makes one attempt at a command, and publishes its output as deltas meanwhile. It starts the
 	// run's sandbox if that is not running, and syncs the command's files before it answers.
 	RunCommand(ctx context.Context, in *RunCommandRequest, opts ...grpc.CallOption) (*RunCommandResponse, error)
-	// Ends a run's sandbox and deletes its files. It succeeds when there is none.
+	// Takes a checkpoint of a sandbox that a worker may have changed.
+	TakeCheckpoint(ctx context.Context, in *TakeCheckpointRequest, opts ...grpc.CallOption) (*TakeCheckpointResponse, error)
+	// Keeps a sandbox's files as its run's snapshot. It succeeds when the run has one.
+	TakeSnapshot(ctx context.Context, in *TakeSnapshotRequest, opts ...grpc.CallOption) (*TakeSnapshotResponse, error)
+	// Ends the processes of a waiting run's sandboxes, and keeps their files.
+	ParkSandbox(ctx context.Context, in *ParkSandboxRequest, opts ...grpc.CallOption) (*ParkSandboxResponse, error)
+	// Ends sandboxes of a run and deletes their files, but not their checkpoints. It succeeds for
+	// those that are not there.
 	CloseSandbox(ctx context.Context, in *CloseSandboxRequest, opts ...grpc.CallOption) (*CloseSandboxResponse, error)
 }
 
@@ -50,6 +60,36 @@ func (c *commandServiceClient) RunCommand(ctx context.Context, in *RunCommandReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RunCommandResponse)
 	err := c.cc.Invoke(ctx, CommandService_RunCommand_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *commandServiceClient) TakeCheckpoint(ctx context.Context, in *TakeCheckpointRequest, opts ...grpc.CallOption) (*TakeCheckpointResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TakeCheckpointResponse)
+	err := c.cc.Invoke(ctx, CommandService_TakeCheckpoint_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *commandServiceClient) TakeSnapshot(ctx context.Context, in *TakeSnapshotRequest, opts ...grpc.CallOption) (*TakeSnapshotResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TakeSnapshotResponse)
+	err := c.cc.Invoke(ctx, CommandService_TakeSnapshot_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *commandServiceClient) ParkSandbox(ctx context.Context, in *ParkSandboxRequest, opts ...grpc.CallOption) (*ParkSandboxResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ParkSandboxResponse)
+	err := c.cc.Invoke(ctx, CommandService_ParkSandbox_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +115,14 @@ type CommandServiceServer interface {
 	// Makes one attempt at a command, and publishes its output as deltas meanwhile. It starts the
 	// run's sandbox if that is not running, and syncs the command's files before it answers.
 	RunCommand(context.Context, *RunCommandRequest) (*RunCommandResponse, error)
-	// Ends a run's sandbox and deletes its files. It succeeds when there is none.
+	// Takes a checkpoint of a sandbox that a worker may have changed.
+	TakeCheckpoint(context.Context, *TakeCheckpointRequest) (*TakeCheckpointResponse, error)
+	// Keeps a sandbox's files as its run's snapshot. It succeeds when the run has one.
+	TakeSnapshot(context.Context, *TakeSnapshotRequest) (*TakeSnapshotResponse, error)
+	// Ends the processes of a waiting run's sandboxes, and keeps their files.
+	ParkSandbox(context.Context, *ParkSandboxRequest) (*ParkSandboxResponse, error)
+	// Ends sandboxes of a run and deletes their files, but not their checkpoints. It succeeds for
+	// those that are not there.
 	CloseSandbox(context.Context, *CloseSandboxRequest) (*CloseSandboxResponse, error)
 	mustEmbedUnimplementedCommandServiceServer()
 }
@@ -89,6 +136,15 @@ type UnimplementedCommandServiceServer struct{}
 
 func (UnimplementedCommandServiceServer) RunCommand(context.Context, *RunCommandRequest) (*RunCommandResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RunCommand not implemented")
+}
+func (UnimplementedCommandServiceServer) TakeCheckpoint(context.Context, *TakeCheckpointRequest) (*TakeCheckpointResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TakeCheckpoint not implemented")
+}
+func (UnimplementedCommandServiceServer) TakeSnapshot(context.Context, *TakeSnapshotRequest) (*TakeSnapshotResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TakeSnapshot not implemented")
+}
+func (UnimplementedCommandServiceServer) ParkSandbox(context.Context, *ParkSandboxRequest) (*ParkSandboxResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ParkSandbox not implemented")
 }
 func (UnimplementedCommandServiceServer) CloseSandbox(context.Context, *CloseSandboxRequest) (*CloseSandboxResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CloseSandbox not implemented")
@@ -132,6 +188,60 @@ func _CommandService_RunCommand_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CommandService_TakeCheckpoint_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TakeCheckpointRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CommandServiceServer).TakeCheckpoint(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CommandService_TakeCheckpoint_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CommandServiceServer).TakeCheckpoint(ctx, req.(*TakeCheckpointRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CommandService_TakeSnapshot_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TakeSnapshotRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CommandServiceServer).TakeSnapshot(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CommandService_TakeSnapshot_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CommandServiceServer).TakeSnapshot(ctx, req.(*TakeSnapshotRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CommandService_ParkSandbox_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ParkSandboxRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CommandServiceServer).ParkSandbox(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CommandService_ParkSandbox_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CommandServiceServer).ParkSandbox(ctx, req.(*ParkSandboxRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CommandService_CloseSandbox_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CloseSandboxRequest)
 	if err := dec(in); err != nil {
@@ -160,6 +270,18 @@ var CommandService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RunCommand",
 			Handler:    _CommandService_RunCommand_Handler,
+		},
+		{
+			MethodName: "TakeCheckpoint",
+			Handler:    _CommandService_TakeCheckpoint_Handler,
+		},
+		{
+			MethodName: "TakeSnapshot",
+			Handler:    _CommandService_TakeSnapshot_Handler,
+		},
+		{
+			MethodName: "ParkSandbox",
+			Handler:    _CommandService_ParkSandbox_Handler,
 		},
 		{
 			MethodName: "CloseSandbox",

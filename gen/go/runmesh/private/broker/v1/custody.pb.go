@@ -242,6 +242,98 @@ func (*DeleteFilesResponse) Descriptor() ([]byte, []int) {
 	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{3}
 }
 
+// The request of DeleteCheckpoints.
+type DeleteCheckpointsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The run's id.
+	RunId         string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteCheckpointsRequest) Reset() {
+	*x = DeleteCheckpointsRequest{}
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteCheckpointsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteCheckpointsRequest) ProtoMessage() {}
+
+func (x *DeleteCheckpointsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteCheckpointsRequest.ProtoReflect.Descriptor instead.
+func (*DeleteCheckpointsRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DeleteCheckpointsRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *DeleteCheckpointsRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+// The reply of DeleteCheckpoints.
+type DeleteCheckpointsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteCheckpointsResponse) Reset() {
+	*x = DeleteCheckpointsResponse{}
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteCheckpointsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteCheckpointsResponse) ProtoMessage() {}
+
+func (x *DeleteCheckpointsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteCheckpointsResponse.ProtoReflect.Descriptor instead.
+func (*DeleteCheckpointsResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{5}
+}
+
 var File_runmesh_private_broker_v1_custody_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_broker_v1_custody_proto_rawDesc = "" +
@@ -262,10 +354,15 @@ const file_runmesh_private_broker_v1_custody_proto_rawDesc = "" +
 	"\x12DeleteFilesRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\"\x15\n" +
-	"\x13DeleteFilesResponse2\xf2\x01\n" +
+	"\x13DeleteFilesResponse\"u\n" +
+	"\x18DeleteCheckpointsRequest\x12,\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
+	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\"\x1b\n" +
+	"\x19DeleteCheckpointsResponse2\xf2\x02\n" +
 	"\x0eCustodyService\x12r\n" +
 	"\rVerifyWebhook\x12/.runmesh.private.broker.v1.VerifyWebhookRequest\x1a0.runmesh.private.broker.v1.VerifyWebhookResponse\x12l\n" +
-	"\vDeleteFiles\x12-.runmesh.private.broker.v1.DeleteFilesRequest\x1a..runmesh.private.broker.v1.DeleteFilesResponseB\xfc\x01\n" +
+	"\vDeleteFiles\x12-.runmesh.private.broker.v1.DeleteFilesRequest\x1a..runmesh.private.broker.v1.DeleteFilesResponse\x12~\n" +
+	"\x11DeleteCheckpoints\x123.runmesh.private.broker.v1.DeleteCheckpointsRequest\x1a4.runmesh.private.broker.v1.DeleteCheckpointsResponseB\xfc\x01\n" +
 	"\x1dcom.runmesh.private.broker.v1B\fCustodyProtoP\x01ZDgithub.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1;brokerv1\xa2\x02\x03RPB\xaa\x02\x19Runmesh.Private.Broker.V1\xca\x02\x1aRunmesh\\Private_\\Broker\\V1\xe2\x02&Runmesh\\Private_\\Broker\\V1\\GPBMetadata\xea\x02\x1cRunmesh::Private::Broker::V1b\x06proto3"
 
 var (
@@ -280,22 +377,26 @@ func file_runmesh_private_broker_v1_custody_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_broker_v1_custody_proto_rawDescData
 }
 
-var file_runmesh_private_broker_v1_custody_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_runmesh_private_broker_v1_custody_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_runmesh_private_broker_v1_custody_proto_goTypes = []any{
-	(*VerifyWebhookRequest)(nil),  // 0: runmesh.private.broker.v1.VerifyWebhookRequest
-	(*VerifyWebhookResponse)(nil), // 1: runmesh.private.broker.v1.VerifyWebhookResponse
-	(*DeleteFilesRequest)(nil),    // 2: runmesh.private.broker.v1.DeleteFilesRequest
-	(*DeleteFilesResponse)(nil),   // 3: runmesh.private.broker.v1.DeleteFilesResponse
-	nil,                           // 4: runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
+	(*VerifyWebhookRequest)(nil),      // 0: runmesh.private.broker.v1.VerifyWebhookRequest
+	(*VerifyWebhookResponse)(nil),     // 1: runmesh.private.broker.v1.VerifyWebhookResponse
+	(*DeleteFilesRequest)(nil),        // 2: runmesh.private.broker.v1.DeleteFilesRequest
+	(*DeleteFilesResponse)(nil),       // 3: runmesh.private.broker.v1.DeleteFilesResponse
+	(*DeleteCheckpointsRequest)(nil),  // 4: runmesh.private.broker.v1.DeleteCheckpointsRequest
+	(*DeleteCheckpointsResponse)(nil), // 5: runmesh.private.broker.v1.DeleteCheckpointsResponse
+	nil,                               // 6: runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
 }
 var file_runmesh_private_broker_v1_custody_proto_depIdxs = []int32{
-	4, // 0: runmesh.private.broker.v1.VerifyWebhookRequest.headers:type_name -> runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
+	6, // 0: runmesh.private.broker.v1.VerifyWebhookRequest.headers:type_name -> runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
 	0, // 1: runmesh.private.broker.v1.CustodyService.VerifyWebhook:input_type -> runmesh.private.broker.v1.VerifyWebhookRequest
 	2, // 2: runmesh.private.broker.v1.CustodyService.DeleteFiles:input_type -> runmesh.private.broker.v1.DeleteFilesRequest
-	1, // 3: runmesh.private.broker.v1.CustodyService.VerifyWebhook:output_type -> runmesh.private.broker.v1.VerifyWebhookResponse
-	3, // 4: runmesh.private.broker.v1.CustodyService.DeleteFiles:output_type -> runmesh.private.broker.v1.DeleteFilesResponse
-	3, // [3:5] is the sub-list for method output_type
-	1, // [1:3] is the sub-list for method input_type
+	4, // 3: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:input_type -> runmesh.private.broker.v1.DeleteCheckpointsRequest
+	1, // 4: runmesh.private.broker.v1.CustodyService.VerifyWebhook:output_type -> runmesh.private.broker.v1.VerifyWebhookResponse
+	3, // 5: runmesh.private.broker.v1.CustodyService.DeleteFiles:output_type -> runmesh.private.broker.v1.DeleteFilesResponse
+	5, // 6: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:output_type -> runmesh.private.broker.v1.DeleteCheckpointsResponse
+	4, // [4:7] is the sub-list for method output_type
+	1, // [1:4] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
 	1, // [1:1] is the sub-list for extension extendee
 	0, // [0:1] is the sub-list for field type_name
@@ -312,7 +413,7 @@ func file_runmesh_private_broker_v1_custody_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_broker_v1_custody_proto_rawDesc), len(file_runmesh_private_broker_v1_custody_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

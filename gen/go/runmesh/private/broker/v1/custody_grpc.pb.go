@@ -19,8 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CustodyService_VerifyWebhook_FullMethodName = "/runmesh.private.broker.v1.CustodyService/VerifyWebhook"
-	CustodyService_DeleteFiles_FullMethodName   = "/runmesh.private.broker.v1.CustodyService/DeleteFiles"
+	CustodyService_VerifyWebhook_FullMethodName     = "/runmesh.private.broker.v1.CustodyService/VerifyWebhook"
+	CustodyService_DeleteFiles_FullMethodName       = "/runmesh.private.broker.v1.CustodyService/DeleteFiles"
+	CustodyService_DeleteCheckpoints_FullMethodName = "/runmesh.private.broker.v1.CustodyService/DeleteCheckpoints"
 )
 
 // CustodyServiceClient is the client API for CustodyService service.
@@ -34,6 +35,8 @@ type CustodyServiceClient interface {
 	VerifyWebhook(ctx context.Context, in *VerifyWebhookRequest, opts ...grpc.CallOption) (*VerifyWebhookResponse, error)
 	// Deletes files. It succeeds for those that are not there.
 	DeleteFiles(ctx context.Context, in *DeleteFilesRequest, opts ...grpc.CallOption) (*DeleteFilesResponse, error)
+	// Lets go of a run's checkpoints. What a snapshot or another run still needs is kept.
+	DeleteCheckpoints(ctx context.Context, in *DeleteCheckpointsRequest, opts ...grpc.CallOption) (*DeleteCheckpointsResponse, error)
 }
 
 type custodyServiceClient struct {
@@ -64,6 +67,16 @@ func (c *custodyServiceClient) DeleteFiles(ctx context.Context, in *DeleteFilesR
 	return out, nil
 }
 
+func (c *custodyServiceClient) DeleteCheckpoints(ctx context.Context, in *DeleteCheckpointsRequest, opts ...grpc.CallOption) (*DeleteCheckpointsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteCheckpointsResponse)
+	err := c.cc.Invoke(ctx, CustodyService_DeleteCheckpoints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CustodyServiceServer is the server API for CustodyService service.
 // All implementations must embed UnimplementedCustodyServiceServer
 // for forward compatibility.
@@ -75,6 +88,8 @@ type CustodyServiceServer interface {
 	VerifyWebhook(context.Context, *VerifyWebhookRequest) (*VerifyWebhookResponse, error)
 	// Deletes files. It succeeds for those that are not there.
 	DeleteFiles(context.Context, *DeleteFilesRequest) (*DeleteFilesResponse, error)
+	// Lets go of a run's checkpoints. What a snapshot or another run still needs is kept.
+	DeleteCheckpoints(context.Context, *DeleteCheckpointsRequest) (*DeleteCheckpointsResponse, error)
 	mustEmbedUnimplementedCustodyServiceServer()
 }
 
@@ -90,6 +105,9 @@ func (UnimplementedCustodyServiceServer) VerifyWebhook(context.Context, *VerifyW
 }
 func (UnimplementedCustodyServiceServer) DeleteFiles(context.Context, *DeleteFilesRequest) (*DeleteFilesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteFiles not implemented")
+}
+func (UnimplementedCustodyServiceServer) DeleteCheckpoints(context.Context, *DeleteCheckpointsRequest) (*DeleteCheckpointsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteCheckpoints not implemented")
 }
 func (UnimplementedCustodyServiceServer) mustEmbedUnimplementedCustodyServiceServer() {}
 func (UnimplementedCustodyServiceServer) testEmbeddedByValue()                        {}
@@ -148,6 +166,24 @@ func _CustodyService_DeleteFiles_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CustodyService_DeleteCheckpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteCheckpointsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CustodyServiceServer).DeleteCheckpoints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CustodyService_DeleteCheckpoints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CustodyServiceServer).DeleteCheckpoints(ctx, req.(*DeleteCheckpointsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CustodyService_ServiceDesc is the grpc.ServiceDesc for CustodyService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -162,6 +198,10 @@ var CustodyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteFiles",
 			Handler:    _CustodyService_DeleteFiles_Handler,
+		},
+		{
+			MethodName: "DeleteCheckpoints",
+			Handler:    _CustodyService_DeleteCheckpoints_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -9,6 +9,7 @@ package brokerv1
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	v11 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	v12 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	v1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -433,7 +434,11 @@ type CallToolResponse struct {
 	//	*CallToolResponse_Failure
 	Result isCallToolResponse_Result `protobuf_oneof:"result"`
 	// The files that came with the result.
-	Attachments   []*v11.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []*v11.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// The sandbox's files after a call that may have changed them, unless no checkpoints are taken.
+	Checkpoint *v12.SandboxCheckpoint `protobuf:"bytes,4,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The connections that the sandbox was refused since its last call ended.
+	Refusals      []*v12.SandboxRefused `protobuf:"bytes,5,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -500,6 +505,20 @@ func (x *CallToolResponse) GetAttachments() []*v11.File {
 	return nil
 }
 
+func (x *CallToolResponse) GetCheckpoint() *v12.SandboxCheckpoint {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *CallToolResponse) GetRefusals() []*v12.SandboxRefused {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
 type isCallToolResponse_Result interface {
 	isCallToolResponse_Result()
 }
@@ -522,7 +541,7 @@ var File_runmesh_private_broker_v1_tool_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_broker_v1_tool_proto_rawDesc = "" +
 	"\n" +
-	"$runmesh/private/broker/v1/tool.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a&runmesh/private/broker/v1/broker.proto\x1a&runmesh/private/effect/v1/effect.proto\"\x8d\x01\n" +
+	"$runmesh/private/broker/v1/tool.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a&runmesh/private/broker/v1/broker.proto\x1a&runmesh/private/effect/v1/effect.proto\"\x8d\x01\n" +
 	"\x0fCallToolRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x127\n" +
 	"\x04call\x18\x02 \x01(\v2#.runmesh.private.broker.v1.ToolCallR\x04call\"\xe0\x02\n" +
@@ -554,11 +573,15 @@ const file_runmesh_private_broker_v1_tool_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc4\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x02\n" +
 	"\x10CallToolResponse\x12-\n" +
 	"\x05value\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonH\x00R\x05value\x12>\n" +
 	"\afailure\x18\x02 \x01(\v2\".runmesh.private.effect.v1.FailureH\x00R\afailure\x127\n" +
-	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachmentsB\b\n" +
+	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12C\n" +
+	"\n" +
+	"checkpoint\x18\x04 \x01(\v2#.runmesh.event.v1.SandboxCheckpointR\n" +
+	"checkpoint\x12<\n" +
+	"\brefusals\x18\x05 \x03(\v2 .runmesh.event.v1.SandboxRefusedR\brefusalsB\b\n" +
 	"\x06result2r\n" +
 	"\vToolService\x12c\n" +
 	"\bCallTool\x12*.runmesh.private.broker.v1.CallToolRequest\x1a+.runmesh.private.broker.v1.CallToolResponseB\xf9\x01\n" +
@@ -578,20 +601,22 @@ func file_runmesh_private_broker_v1_tool_proto_rawDescGZIP() []byte {
 
 var file_runmesh_private_broker_v1_tool_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_runmesh_private_broker_v1_tool_proto_goTypes = []any{
-	(*CallToolRequest)(nil),     // 0: runmesh.private.broker.v1.CallToolRequest
-	(*ToolCall)(nil),            // 1: runmesh.private.broker.v1.ToolCall
-	(*Save)(nil),                // 2: runmesh.private.broker.v1.Save
-	(*McpCall)(nil),             // 3: runmesh.private.broker.v1.McpCall
-	(*McpServer)(nil),           // 4: runmesh.private.broker.v1.McpServer
-	(*CallToolResponse)(nil),    // 5: runmesh.private.broker.v1.CallToolResponse
-	nil,                         // 6: runmesh.private.broker.v1.McpServer.EnvEntry
-	nil,                         // 7: runmesh.private.broker.v1.McpServer.HeadersEntry
-	(*v1.Ticket)(nil),           // 8: runmesh.private.effect.v1.Ticket
-	(*Sandbox)(nil),             // 9: runmesh.private.broker.v1.Sandbox
-	(*v11.Json)(nil),            // 10: runmesh.core.v1.Json
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
-	(*v1.Failure)(nil),          // 12: runmesh.private.effect.v1.Failure
-	(*v11.File)(nil),            // 13: runmesh.core.v1.File
+	(*CallToolRequest)(nil),       // 0: runmesh.private.broker.v1.CallToolRequest
+	(*ToolCall)(nil),              // 1: runmesh.private.broker.v1.ToolCall
+	(*Save)(nil),                  // 2: runmesh.private.broker.v1.Save
+	(*McpCall)(nil),               // 3: runmesh.private.broker.v1.McpCall
+	(*McpServer)(nil),             // 4: runmesh.private.broker.v1.McpServer
+	(*CallToolResponse)(nil),      // 5: runmesh.private.broker.v1.CallToolResponse
+	nil,                           // 6: runmesh.private.broker.v1.McpServer.EnvEntry
+	nil,                           // 7: runmesh.private.broker.v1.McpServer.HeadersEntry
+	(*v1.Ticket)(nil),             // 8: runmesh.private.effect.v1.Ticket
+	(*Sandbox)(nil),               // 9: runmesh.private.broker.v1.Sandbox
+	(*v11.Json)(nil),              // 10: runmesh.core.v1.Json
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(*v1.Failure)(nil),            // 12: runmesh.private.effect.v1.Failure
+	(*v11.File)(nil),              // 13: runmesh.core.v1.File
+	(*v12.SandboxCheckpoint)(nil), // 14: runmesh.event.v1.SandboxCheckpoint
+	(*v12.SandboxRefused)(nil),    // 15: runmesh.event.v1.SandboxRefused
 }
 var file_runmesh_private_broker_v1_tool_proto_depIdxs = []int32{
 	8,  // 0: runmesh.private.broker.v1.CallToolRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
@@ -607,13 +632,15 @@ var file_runmesh_private_broker_v1_tool_proto_depIdxs = []int32{
 	10, // 10: runmesh.private.broker.v1.CallToolResponse.value:type_name -> runmesh.core.v1.Json
 	12, // 11: runmesh.private.broker.v1.CallToolResponse.failure:type_name -> runmesh.private.effect.v1.Failure
 	13, // 12: runmesh.private.broker.v1.CallToolResponse.attachments:type_name -> runmesh.core.v1.File
-	0,  // 13: runmesh.private.broker.v1.ToolService.CallTool:input_type -> runmesh.private.broker.v1.CallToolRequest
-	5,  // 14: runmesh.private.broker.v1.ToolService.CallTool:output_type -> runmesh.private.broker.v1.CallToolResponse
-	14, // [14:15] is the sub-list for method output_type
-	13, // [13:14] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	14, // 13: runmesh.private.broker.v1.CallToolResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	15, // 14: runmesh.private.broker.v1.CallToolResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
+	0,  // 15: runmesh.private.broker.v1.ToolService.CallTool:input_type -> runmesh.private.broker.v1.CallToolRequest
+	5,  // 16: runmesh.private.broker.v1.ToolService.CallTool:output_type -> runmesh.private.broker.v1.CallToolResponse
+	16, // [16:17] is the sub-list for method output_type
+	15, // [15:16] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_tool_proto_init() }

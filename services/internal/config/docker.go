@@ -1,0 +1,4 @@
+package config
+
+// Docker configures the docker driver.
+type Docker struct{}

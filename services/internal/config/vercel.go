@@ -1,0 +1,4 @@
+package config
+
+// Vercel configures the vercel driver.
+type Vercel struct{}
