@@ -126,4 +126,4 @@ $(TOOLS)/smollm2-135m-instruct.gguf: $(wildcard $(LIVE)/*)
 	$(TOOLS)/gguf/bin/pip install --quiet --requirement $(LIVE)/requirements.txt
 	$(TOOLS)/gguf/bin/python $(LIVE)/gguf_from_hub.py $@
 
-include .ci/clients.mk .ci/mcp.mk
+include $(wildcard .ci/*.mk)
