@@ -90,7 +90,7 @@ func TestABodyAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 
 func TestErrorsSpeakOfWhatWasSent(t *testing.T) {
 	for body, want := range map[string]string{
-		`{"inputs": {}}`:                     `unknown field "inputs"; the fields are attachments, idempotencyKey, input, model, workflow`,
+		`{"inputs": {}}`:                     `unknown field "inputs"; the fields are attachments, idempotencyKey, input, model, snapshot, workflow`,
 		"{\n  \"workflow\": 'a'}":            `invalid JSON at 2:15: invalid character '\'' looking for beginning of value; JSON's quotes are plain double ones, like "a"`,
 		`{} {}`:                              `invalid JSON at 1:4: invalid character '{' after top-level value`,
 		`{"input": [1], "workflow": 5}`:      `invalid value for string field workflow: 5`,

@@ -23,8 +23,10 @@ type Sandboxes struct {
 	// Default is the driver of a workflow that names none.
 	Default string `yaml:"default"`
 	// AllowLocal turns on the local driver, which runs commands on the host with no isolation.
-	AllowLocal bool   `yaml:"allow_local"`
-	Native     Native `yaml:"native"`
+	AllowLocal bool `yaml:"allow_local"`
+	// Quotas bound, by driver, how many sandboxes a broker has running at once.
+	Quotas map[string]int `yaml:"quotas"`
+	Native Native         `yaml:"native"`
 	// Docker, E2B and Vercel are nil for a driver that is not set up.
 	Docker *Docker `yaml:"docker"`
 	E2B    *E2B    `yaml:"e2b"`
@@ -35,8 +37,15 @@ func defaultSandboxes() Sandboxes {
 	return Sandboxes{Default: NativeDriver, Native: defaultNative()}
 }
 
-// CheckYAML refuses a default that no run could use.
+// CheckYAML refuses a default or a quota that no run could use.
 func (s *Sandboxes) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
+	for _, quota := range node.Entries("quotas") {
+		if name := quota.Key.Text; !slices.Contains(Drivers, name) {
+			problems.Add(quota.Key, "unknown sandbox driver %.80q; %s", name, yamldoc.Hint(name, Drivers))
+		} else if s.Quotas[name] < 1 {
+			problems.Add(quota.Value, "a quota must be at least 1; leave it out for none")
+		}
+	}
 	switch {
 	case !slices.Contains(Drivers, s.Default):
 		problems.Add(node.At("default"), "unknown sandbox driver %.80q; %s", s.Default, yamldoc.Hint(s.Default, Drivers))

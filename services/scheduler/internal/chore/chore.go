@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
@@ -53,6 +54,10 @@ func (d *Doer) Do(ctx context.Context, chore machine.Chore) (*machine.Result, er
 	case chore.Abort != nil:
 		d.Dispatcher.Release(ctx, *chore.Abort)
 		return nil, nil
+	case chore.Park != nil:
+		return nil, d.Dispatcher.ParkSandbox(ctx, chore.Park)
+	case chore.Snapshot != nil:
+		return nil, d.snapshot(ctx, chore.Snapshot)
 	default:
 		return nil, d.Dispatcher.CloseSandbox(ctx, chore.CloseSandbox)
 	}
@@ -85,6 +90,16 @@ func (d *Doer) Assign(ctx context.Context, ticket *effectv1.Ticket, worker strin
 		return events, err
 	})
 	return err == nil && started.Load(), err
+}
+
+func (d *Doer) snapshot(ctx context.Context, request *brokerv1.TakeSnapshotRequest) error {
+	reply, err := d.Dispatcher.TakeSnapshot(ctx, request)
+	if err != nil {
+		return err
+	}
+	return d.apply(ctx, request.GetTenant(), request.GetRunId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
+		return s.Snapshotted(reply, now), nil
+	})
 }
 
 // apply gives an input to a run, which may have been deleted.

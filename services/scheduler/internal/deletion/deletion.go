@@ -160,6 +160,9 @@ func (d *Deleter) finish(ctx context.Context, top *journal.Commit) (int, error) 
 		if err := d.deleteFiles(ctx, tombstone); err != nil {
 			return 0, err
 		}
+		if err := d.deleteCheckpoints(ctx, tombstone); err != nil {
+			return 0, err
+		}
 		if err := d.deleteBudgets(ctx, tombstone); err != nil {
 			return 0, err
 		}
@@ -168,6 +171,15 @@ func (d *Deleter) finish(ctx context.Context, top *journal.Commit) (int, error) 
 		}
 	}
 	return len(tombstones), nil
+}
+
+func (d *Deleter) deleteCheckpoints(ctx context.Context, tombstone *journal.Commit) error {
+	ctx, cancel := context.WithTimeout(rpc.WithToken(ctx, d.Token), patience)
+	defer cancel()
+	if _, err := d.Custody.DeleteCheckpoints(ctx, &brokerv1.DeleteCheckpointsRequest{Tenant: tombstone.GetTenant(), RunId: tombstone.RunID()}); err != nil {
+		return fmt.Errorf("deleting the checkpoints of the run %s: %w", tombstone.RunID(), err)
+	}
+	return nil
 }
 
 func (d *Deleter) deleteBudgets(ctx context.Context, tombstone *journal.Commit) error {

@@ -49,7 +49,7 @@ type Dispatcher struct {
 // attaches to the attempt if it is running, and reports it as cut off if it is not.
 func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
 	if call.Worker != nil {
-		return d.Workers.Perform(ctx, call, wanted)
+		return d.performByWorker(ctx, call, wanted)
 	}
 	ctx = rpc.WithToken(ctx, d.Token)
 	for {
@@ -85,7 +85,9 @@ func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Ti
 	}
 	if call.Tool != nil {
 		reply, err := brokerv1.NewToolServiceClient(d.Broker).CallTool(ctx, &brokerv1.CallToolRequest{Ticket: ticket, Call: tool}, grpc.WaitForReady(true))
-		return machine.Result{Value: reply.GetValue(), Attachments: reply.GetAttachments(), Failure: reply.GetFailure()}, err
+		return machine.Result{
+			Value: reply.GetValue(), Attachments: reply.GetAttachments(), Failure: reply.GetFailure(), Refusals: reply.GetRefusals(), Checkpoint: reply.GetCheckpoint(),
+		}, err
 	}
 	if call.HTTP != nil {
 		reply, err := brokerv1.NewHttpServiceClient(d.Broker).CallHttp(ctx, &brokerv1.CallHttpRequest{Ticket: ticket, Call: http}, grpc.WaitForReady(true))
@@ -93,7 +95,7 @@ func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Ti
 	}
 	reply, err := brokerv1.NewCommandServiceClient(d.Broker).RunCommand(ctx,
 		&brokerv1.RunCommandRequest{Ticket: ticket, Sandbox: command.GetSandbox(), Command: command.GetCommand()}, grpc.WaitForReady(true))
-	return machine.Result{Exit: reply.GetExit(), Failure: reply.GetFailure(), Refusals: reply.GetRefusals()}, err
+	return machine.Result{Exit: reply.GetExit(), Failure: reply.GetFailure(), Refusals: reply.GetRefusals(), Checkpoint: reply.GetCheckpoint()}, err
 }
 
 // Release stops an attempt, or lets go of its result. A service that misses this has either lost
@@ -110,16 +112,6 @@ func (d *Dispatcher) Release(ctx context.Context, call machine.Call) {
 		service = d.Gateway
 	}
 	_, _ = effectv1.NewEffectServiceClient(service).Release(ctx, &effectv1.ReleaseRequest{Ticket: call.Ticket})
-}
-
-// CloseSandbox returns once a run's sandbox is gone.
-func (d *Dispatcher) CloseSandbox(ctx context.Context, request *brokerv1.CloseSandboxRequest) error {
-	for {
-		_, err := brokerv1.NewCommandServiceClient(d.Broker).CloseSandbox(rpc.WithToken(ctx, d.Token), request, grpc.WaitForReady(true))
-		if !isOutage(status.Code(err)) || !rest(ctx) {
-			return err
-		}
-	}
 }
 
 // isOutage includes Canceled, which is how a server that stops ends the calls that it cuts off.

@@ -26,6 +26,7 @@ var (
 // record emits what follows from the end of an attempt.
 func (t *transition) record(c *call, result Result) {
 	t.recordRefusals(c, result.Refusals)
+	t.recordCheckpoint(c, result.Checkpoint)
 	switch {
 	case result.Failure != nil:
 		t.attemptFailed(c, result)
@@ -62,7 +63,8 @@ func (t *transition) attemptFailed(c *call, result Result) {
 // interrupted deals with an attempt whose outcome is not known.
 func (t *transition) interrupted(c *call) {
 	failure := &eventv1.CallFailed{Error: fault.Engine(c.executor(), fault.Interrupted, "a crash cut the call off")}
-	switch policy := c.onInterrupt(t.reachesOut(c)); {
+	obstacle := t.rollBack(c)
+	switch policy := c.onInterrupt(t.reachesOut(c) || obstacle != ""); {
 	case policy == workflow.Fail:
 	case policy == workflow.Ask:
 		failure.Asking = true
@@ -74,20 +76,23 @@ func (t *transition) interrupted(c *call) {
 		failure.RetryTime = timestamppb.New(t.now.Add(crashes.Pause(c.interruptions, 0)))
 	}
 	if t.failCall(c, failure); failure.GetAsking() {
+		if obstacle != "" {
+			obstacle = " Its changes to files were not undone, because " + obstacle + "."
+		}
 		t.ask(c.step, c.event(), &eventv1.ApprovalRequested{
 			Kind: aboutInterrupted, Tool: event.Tool(c.start).GetName(), Payload: event.Tool(c.start).GetArguments(),
-			Message: fmt.Sprintf("A crash cut off the call to %s, and it is not known whether it took effect. Approve to make it again, or reject to fail it.",
-				cmp.Or(failure.GetName(), "the shell")),
+			Message: fmt.Sprintf("A crash cut off the call to %s, and it is not known whether it took effect.%s Approve to make it again, or reject to fail it.",
+				cmp.Or(failure.GetName(), "the shell"), obstacle),
 		})
 	}
 }
 
 // onInterrupt takes the nearer setting: a `tool` step's before its tool's, and a tool's before its
-// agent's step's. With neither, it repeats only what changes nothing outside a sandbox.
-func (c *call) onInterrupt(reachesOut bool) workflow.Interrupt {
+// agent's step's. With neither, it repeats only what leaves no trace.
+func (c *call) onInterrupt(leftTrace bool) workflow.Interrupt {
 	step := c.step.definition.OnInterrupt
 	safe := workflow.Ask
-	if !reachesOut && (c.tool == nil || repeatable(c.tool)) {
+	if !leftTrace && (c.tool == nil || repeatable(c.tool)) {
 		safe = workflow.Repeat
 	}
 	if c.tool == nil {

@@ -21,6 +21,8 @@ type call struct {
 	// start is the event that started, or queued, the latest attempt.
 	start *eventv1.Event
 	state callState
+	// write is set while an attempt that may change files is in flight.
+	write write
 	// retryTime is when a pausing call's next attempt is due.
 	retryTime time.Time
 	// deferred is set when that pause is for a provider's limit, and follows no failure.
@@ -132,9 +134,11 @@ func (s *State) foldCall(st *step, e *eventv1.Event) bool {
 		s.foldAttempt(c, e)
 		return true
 	}
-	switch failure := event.Failure(e); {
-	case c == nil:
+	if c == nil {
 		return false
+	}
+	s.foldSandboxEnd(c, e)
+	switch failure := event.Failure(e); {
 	case failure.GetAsking():
 		c.state = asking
 		c.interruptions++
@@ -159,18 +163,13 @@ func (s *State) foldAttempt(c *call, e *eventv1.Event) {
 		s.attempts[c.id()] = e.GetCall().GetAttempt()
 	}
 	if user, ok := c.step.kind.(toolUser); ok && event.Tool(e) != nil {
-		if c.tool = user.toolOf(s, e); c.tool != nil && (usesSandbox(c.tool) || c.tool.Server != nil || c.tool.UsesSandbox) {
-			s.noteSandbox(sandboxAsked)
-		}
+		c.tool = user.toolOf(s, e)
 	}
+	s.foldSandboxStart(c)
 }
 
 func (s *State) foldCallEnd(c *call, e *eventv1.Event) {
 	c.step.calls = remove(c.step.calls, c)
-	// An MCP server that reports an error has run all the same.
-	if usesSandbox(c.tool) && (e.GetToolCompleted() != nil || c.tool.Server != nil && e.GetToolFailed().GetOutcome() == eventv1.Outcome_OUTCOME_TOOL_ERROR) {
-		s.noteSandbox(sandboxUsed)
-	}
 	if (c.state == inFlight || c.state == queued) && !c.local() && event.Failure(e).GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED {
 		s.abandon(c)
 	}

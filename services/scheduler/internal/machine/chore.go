@@ -36,7 +36,11 @@ type Chore struct {
 	Slot *Slot
 	// Conversation takes a turn in a conversation, reads it, or leaves it.
 	Conversation *Conversation
-	// CloseSandbox deletes an ended run's sandbox.
+	// Park ends the processes of a waiting run's sandboxes.
+	Park *brokerv1.ParkSandboxRequest
+	// Snapshot keeps the files of a run that has succeeded. Snapshotted takes the reply.
+	Snapshot *brokerv1.TakeSnapshotRequest
+	// CloseSandbox deletes a sandbox that the run is done with.
 	CloseSandbox *brokerv1.CloseSandboxRequest
 }
 
@@ -67,19 +71,24 @@ func choreID(verb string, e *eventv1.Event) string {
 	return verb + " " + strconv.FormatInt(e.GetSeq(), 10)
 }
 
-// abandonedCall is an attempt that was queued or in flight when its step ended.
-type abandonedCall struct {
+// leftover is the chore that ends something which the run has moved past.
+type leftover struct {
 	chore Chore
 	time  time.Time
 }
 
-// abandon is part of the fold. It keeps a long run's list short by forgetting the attempts that a
-// live scheduler has had a minute to stop.
-func (s *State) abandon(c *call) {
+// leaveBehind is part of the fold. It keeps a long run's list short by forgetting the chores that a
+// live scheduler has had a minute to do.
+func (s *State) leaveBehind(chore Chore) {
 	const kept = 256
-	for len(s.abandoned) > kept && s.abandoned[kept].time.After(s.abandoned[0].time) && s.time.Sub(s.abandoned[kept].time) > time.Minute {
-		s.abandoned = s.abandoned[1:]
+	for len(s.leftovers) > kept && s.leftovers[kept].time.After(s.leftovers[0].time) && s.time.Sub(s.leftovers[kept].time) > time.Minute {
+		s.leftovers = s.leftovers[1:]
 	}
+	s.leftovers = append(s.leftovers, leftover{chore, s.time})
+}
+
+// abandon stops an attempt that was queued or in flight when its step ended.
+func (s *State) abandon(c *call) {
 	chore := Chore{ID: choreID("stop", c.start), After: choreID("enqueue", c.start)}
 	if c.child() == "" {
 		chore.Abort = new(s.request(c))
@@ -87,7 +96,7 @@ func (s *State) abandon(c *call) {
 		chore.Child = s.childOf(c)
 		chore.Child.Cancel = &eventv1.Cancellation{Reason: "its parent no longer needs it"}
 	}
-	s.abandoned = append(s.abandoned, abandonedCall{chore, s.time})
+	s.leaveBehind(chore)
 }
 
 func (s *State) childOf(c *call) *Child {
@@ -105,8 +114,8 @@ func (s *State) childOf(c *call) *Child {
 // runChores returns the chores that belong to no open call.
 func (s *State) runChores() []Chore {
 	chores := s.conversationChores()
-	for _, call := range s.abandoned {
-		chore := call.chore
+	for _, left := range s.leftovers {
+		chore := left.chore
 		if chore.Child != nil && s.ending != nil && s.ending.cancellation.GetForce() {
 			forced := *chore.Child
 			forced.Cancel = &eventv1.Cancellation{Reason: forced.Cancel.GetReason(), Force: true}
@@ -121,9 +130,7 @@ func (s *State) runChores() []Chore {
 			Limit: s.definition.Concurrency.Limit, Ticket: s.slot.ticket, Want: want,
 		}})
 	}
-	if ended && s.sandbox != sandboxUntouched {
-		chores = append(chores, Chore{ID: "close", CloseSandbox: &brokerv1.CloseSandboxRequest{Tenant: s.tenant, RunId: s.id}})
-	}
+	chores = append(chores, s.sandboxChores()...)
 	if ended && s.started.GetParent() != nil {
 		chores = append(chores, Chore{ID: "report", Report: s.report()})
 	}

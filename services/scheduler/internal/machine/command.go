@@ -30,12 +30,9 @@ type commandStep struct {
 // timedByCall is always so: the broker times each attempt, and time spent in an outage does not count.
 func (*commandStep) timedByCall() bool { return true }
 
-func (c *commandStep) fold(s *State, e *eventv1.Event) bool {
+func (c *commandStep) fold(_ *State, e *eventv1.Event) bool {
 	switch e.GetPayload().(type) {
-	case *eventv1.Event_SandboxCommandStarted:
-		s.noteSandbox(sandboxAsked)
-	case *eventv1.Event_SandboxCommandCompleted:
-		s.noteSandbox(sandboxUsed)
+	case *eventv1.Event_SandboxCommandStarted, *eventv1.Event_SandboxCommandCompleted:
 	case *eventv1.Event_SandboxCommandFailed:
 		c.failure = lastFailureOf(e).GetError()
 	default:
@@ -100,6 +97,18 @@ func (c *commandStep) succeed(t *transition, call *call, result Result) {
 		return
 	}
 	t.completeStep(c.step, jsontext.Of(outputOf(result.Exit)))
+}
+
+// commandOutput is what a command gave, as a step's output or a tool's result shows it.
+type commandOutput struct {
+	Stdout      string       `json:"stdout"`
+	Stderr      string       `json:"stderr"`
+	ExitCode    int32        `json:"exit_code"`
+	Attachments []attachment `json:"attachments,omitzero"`
+}
+
+func outputOf(exit *brokerv1.Exit) commandOutput {
+	return commandOutput{string(exit.GetStdout()), string(exit.GetStderr()), exit.GetCode(), attachmentsOf(exit.GetAttachments())}
 }
 
 // exitError quotes the end of what the command wrote, which is where it says what went wrong.

@@ -62,6 +62,8 @@ type Result struct {
 	Usage *corev1.Usage
 	// Refusals are the connections that a command was refused, however it ended.
 	Refusals []*eventv1.SandboxRefused
+	// Checkpoint has the files of the call's sandbox as it left them, if one was taken.
+	Checkpoint *eventv1.SandboxCheckpoint
 }
 
 // Pending returns the effects that the state waits for.
@@ -69,6 +71,9 @@ func (s *State) Pending() Effects {
 	effects := Effects{Chores: s.runChores()}
 	if !s.paused {
 		effects.Timer = s.timer()
+	}
+	if at := s.parkTime(); !at.IsZero() && (effects.Timer.IsZero() || at.Before(effects.Timer)) {
+		effects.Timer = at
 	}
 	for _, st := range s.openSteps() {
 		for _, c := range st.calls {

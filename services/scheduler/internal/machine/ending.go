@@ -148,6 +148,9 @@ func (t *transition) endRun(err *corev1.Error) {
 	if err == nil {
 		output, err = t.runOutput()
 	}
+	if err == nil && t.awaitsSnapshot() {
+		return
+	}
 	e, usage, duration := &eventv1.Event{}, t.usage.proto(), t.since(t.startTime)
 	switch {
 	case t.ending != nil && t.ending.cancellation != nil:

@@ -77,6 +77,9 @@ func (s *State) admit(path string) *step {
 		definition: definition, path: path, list: l, startSeq: s.seq, startTime: s.time,
 		repeatable: definition.Retry.Attempts > 1 || definition.Review != nil || l.owner != nil && l.owner.repeatable,
 	}
+	if definition.OwnSandbox {
+		st.sandbox = s.copyOf(s.sandboxOf(l.owner))
+	}
 	l.ready, l.open, l.begun = slices.Delete(l.ready, i, i+1), append(l.open, st), true
 	s.open[path] = st
 	return st
@@ -85,6 +88,7 @@ func (s *State) admit(path string) *step {
 // dismiss takes an ended step out of its list, and ends the list if that was its last.
 func (s *State) dismiss(st *step, how outcome) {
 	s.dropAttempt(st, false)
+	s.retire(st.sandbox)
 	delete(s.open, st.path)
 	l := st.list
 	st.outcome, l.open = how, remove(l.open, st)

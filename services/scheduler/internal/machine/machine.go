@@ -50,12 +50,14 @@ type State struct {
 	lists map[string]*list
 	// attempts has the last attempt of each call that the retry of a step could make again.
 	attempts  map[string]int32
-	abandoned []abandonedCall
+	leftovers []leftover
 
 	mailbox  mailbox
 	metadata []jsontext.Member
 	slot     slot
-	sandbox  sandboxUse
+	sandbox  sandbox
+	parking  parking
+	snapshot snapshotState
 	// files are those of /mnt/files, in their order, by name and by id.
 	files              []*corev1.File
 	fileNames, fileIDs map[string]*corev1.File
@@ -91,6 +93,7 @@ func (s *State) Advance(now time.Time) (events []*eventv1.Event, more bool) {
 		t.inTimeOrder(t.advanceRun)
 	}
 	t.releaseIdleSlot()
+	t.parkIfWaiting()
 	return t.events, t.more
 }
 
@@ -138,6 +141,12 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 		} else {
 			s.slot.fold(e)
 		}
+	case *eventv1.Event_SandboxParked:
+		s.parking = parking{parked: e}
+	case *eventv1.Event_SandboxSnapshotStarted:
+		s.snapshot, s.sandbox.asked = snapshotStarted, true
+	case *eventv1.Event_SandboxSnapshotCompleted:
+		s.snapshot = snapshotStored
 	case *eventv1.Event_LogWritten, *eventv1.Event_Custom, *eventv1.Event_SandboxRefused:
 	default:
 		return false

@@ -5,7 +5,6 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
-	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
@@ -39,13 +38,7 @@ func (s *State) sandboxEnv() map[string]string {
 
 // reachesOut reports whether a call runs a command that can change something beyond its sandbox.
 func (s *State) reachesOut(c *call) bool {
-	if !s.definition.Sandbox.Network.Open() {
-		return false
-	}
-	if c.tool == nil {
-		return c.executor() == fault.SandboxBroker
-	}
-	return c.tool.Script != "" || c.tool.Builtin && c.tool.Name == workflow.RunCode
+	return s.definition.Sandbox.Network.Open() && c.isCommand()
 }
 
 // recordRefusals tells of the connections that a command was refused.

@@ -11,11 +11,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
@@ -37,6 +40,8 @@ type player struct {
 	spent    *corev1.Usage
 	files    []*corev1.File
 	finish   modelv1.FinishReason
+	// checkpoint is for the next result too.
+	checkpoint *eventv1.SandboxCheckpoint
 	// stored has the conversations by key, from run to run.
 	stored map[string]machine.History
 	quiet  bool
@@ -73,6 +78,12 @@ func (p *player) play(command string) {
 	case "attach":
 		p.files = filesNamed(strings.Fields(first + " " + rest))
 		return
+	case "leave":
+		p.checkpoint = &eventv1.SandboxCheckpoint{Id: first, TakeTime: timestamppb.New(epoch.Add(p.duration(rest)))}
+		return
+	case "chore":
+		p.showChore(strings.TrimSpace(first + " " + rest))
+		return
 	case "finish":
 		p.finish = modelv1.FinishReason(modelv1.FinishReason_value["FINISH_REASON_"+first])
 		return
@@ -82,7 +93,7 @@ func (p *player) play(command string) {
 		return
 	case "recall", "release":
 		p.commit(p.converse(verb == "recall"))
-	case "assign", "signal", "approve", "reject", "revise", "steer", "cancel", "pause", "resume", "grant":
+	case "assign", "signal", "approve", "reject", "revise", "steer", "cancel", "pause", "resume", "grant", "snapshot":
 		events, err := p.input(verb, first, rest)
 		if p.commit(events); err != nil {
 			p.print("refused:", err.Error())
@@ -90,6 +101,7 @@ func (p *player) play(command string) {
 	default:
 		result := p.result(verb, rest)
 		result.Ticket = p.call(first).Ticket
+		result.Checkpoint, p.checkpoint = p.checkpoint, nil
 		p.addSpent(&result, p.call(first))
 		if result.Attachments, p.files = p.files, nil; result.Completion != nil {
 			result.Completion.FinishReason, p.finish = p.finish, 0
@@ -117,6 +129,12 @@ func (p *player) input(verb, first, rest string) ([]*eventv1.Event, error) {
 		return p.state.Steer(strings.TrimPrefix(first, "-"), &eventv1.AgentSteered{Text: rest}, p.now)
 	case "cancel":
 		return p.state.Cancel(&eventv1.Cancellation{Force: first == "force"}, p.now), nil
+	case "snapshot":
+		reply := &brokerv1.TakeSnapshotResponse{Size: 7}
+		if first == "fails" {
+			reply.Error = fault.Workflow(fault.Failed, "%s", rest)
+		}
+		return p.state.Snapshotted(reply, p.now), nil
 	case "grant":
 		events, taken := p.state.Grant(p.ticket(first), p.now)
 		if !taken {

@@ -75,6 +75,14 @@ func (p *player) showRequest(call machine.Call) {
 	}
 }
 
+func (p *player) showChore(id string) {
+	for _, chore := range p.state.Pending().Chores {
+		if chore.ID == id {
+			p.print(brief(chore.Park.ProtoReflect()), brief(chore.Snapshot.ProtoReflect()), brief(chore.CloseSandbox.ProtoReflect()))
+		}
+	}
+}
+
 func (p *player) showMessages(messages []*modelv1.Message) {
 	for _, message := range messages {
 		p.print(briefMessage(message))

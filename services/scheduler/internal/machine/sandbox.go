@@ -1,60 +1,96 @@
 package machine
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 )
 
-// sandboxUse is how far a run has come with its sandbox.
-type sandboxUse int
-
-const (
-	sandboxUntouched sandboxUse = iota
-	// sandboxAsked means that a call has started after which the broker may hold a sandbox or a session.
-	sandboxAsked
-	// sandboxUsed means that a command has completed, so the sandbox's files must exist.
-	sandboxUsed
-)
-
-func (s *State) noteSandbox(use sandboxUse) {
-	s.sandbox = max(s.sandbox, use)
+// sandbox is the run's, or a step's own copy. The broker makes one from its checkpoint whenever it
+// meets a name that it does not have, so a new name is all that a copy or a rollback takes.
+type sandbox struct {
+	// name is the number of the event that made it, and is empty for the run's first.
+	name       string
+	checkpoint *eventv1.SandboxCheckpoint
+	// asked means that the broker may hold it, and used that a command has completed, so that there
+	// must be files. changed means that any call which could change them has had a result.
+	asked, used, changed bool
+	// writing counts the attempts in flight that may change its files, and writes all that there were.
+	writing, writes int
+	// baseless is set for a copy of files that no checkpoint has.
+	baseless bool
 }
 
-// inSandbox returns the request that runs a command in the run's sandbox.
+// sandboxOf returns the sandbox that a step works in. The step may be nil.
+func (s *State) sandboxOf(st *step) *sandbox {
+	for ; st != nil; st = st.list.owner {
+		if st.sandbox != nil {
+			return st.sandbox
+		}
+	}
+	return &s.sandbox
+}
+
+// copyOf is part of the fold.
+func (s *State) copyOf(b *sandbox) *sandbox {
+	return &sandbox{name: strconv.FormatInt(s.seq, 10), checkpoint: b.checkpoint, used: b.used, changed: b.changed, baseless: !b.restorable()}
+}
+
+// retire is part of the fold. It has a sandbox closed that the run will not use again.
+func (s *State) retire(b *sandbox) {
+	if b != nil && b.asked {
+		s.leaveBehind(Chore{ID: "retire " + cmp.Or(b.name, "first"), CloseSandbox: s.closeRequest(b)})
+	}
+}
+
+func (s *State) closeRequest(b *sandbox) *brokerv1.CloseSandboxRequest {
+	return &brokerv1.CloseSandboxRequest{Tenant: s.tenant, RunId: s.id, Name: b.name, Provider: s.providerOf(b)}
+}
+
+// sandboxChores returns those that are about the run as a whole.
+func (s *State) sandboxChores() []Chore {
+	switch ended := event.Final(s.final); {
+	case ended && s.sandbox.asked:
+		request := s.closeRequest(&s.sandbox)
+		request.Ended, request.DiscardSnapshot = true, s.snapshotInVain()
+		return []Chore{{ID: "close", After: snapshotChore, CloseSandbox: request}}
+	case ended:
+	case s.snapshot == snapshotStarted:
+		return []Chore{{ID: snapshotChore, Snapshot: s.snapshotRequest()}}
+	case s.parking.parked != nil:
+		return []Chore{s.parkChore()}
+	}
+	return nil
+}
+
+// providerOf keeps a run with the provider that has its files, even if the server's default changes.
+func (s *State) providerOf(b *sandbox) string {
+	return cmp.Or(s.definition.Sandbox.Provider, b.checkpoint.GetProvider())
+}
+
+// inSandbox returns the request that runs a command in its step's sandbox.
 func (s *State) inSandbox(c *call, command *brokerv1.Command) Call {
 	if models := s.definition.Sandbox.Models; len(models) > 0 {
 		command.ModelCaller = s.payer(c)
 		command.ModelCaller.Models = models
 	}
-	return Call{Command: &brokerv1.RunCommandRequest{Sandbox: s.sandboxSpec(), Command: command}}
+	return Call{Command: &brokerv1.RunCommandRequest{Sandbox: s.sandboxSpec(s.sandboxOf(c.step)), Command: command}}
 }
 
-func (s *State) sandboxSpec() *brokerv1.Sandbox {
-	return &brokerv1.Sandbox{
-		Provider: s.definition.Sandbox.Provider, Env: s.sandboxEnv(), Attachments: slices.Clip(s.files), Used: s.sandbox == sandboxUsed,
-		Network: networkSpec(s.definition.Sandbox.Network), Secrets: s.definition.Sandbox.Secrets,
-		Limits: s.sandboxLimits(),
-	}
-}
-
-func (s *State) sandboxLimits() *sandboxv1.Limits {
+func (s *State) sandboxSpec(b *sandbox) *brokerv1.Sandbox {
 	asked := s.definition.Sandbox
-	if asked.Memory == 0 && asked.Pids == 0 && asked.CPUs == 0 {
-		return nil
+	spec := &brokerv1.Sandbox{
+		Name: b.name, Used: b.used, Checkpoint: b.checkpoint, NoCheckpoints: !asked.TakesCheckpoints(),
+		Provider: s.providerOf(b), Image: asked.Image, From: asked.From, Desktop: asked.Desktop,
+		Env: s.sandboxEnv(), Secrets: asked.Secrets, Network: networkSpec(asked.Network), Attachments: slices.Clip(s.files),
 	}
-	return &sandboxv1.Limits{Memory: int64(asked.Memory), Pids: asked.Pids, Cpus: asked.CPUs}
-}
-
-// commandOutput is what a command gave, as a step's output or a tool's result shows it.
-type commandOutput struct {
-	Stdout      string       `json:"stdout"`
-	Stderr      string       `json:"stderr"`
-	ExitCode    int32        `json:"exit_code"`
-	Attachments []attachment `json:"attachments,omitzero"`
-}
-
-func outputOf(exit *brokerv1.Exit) commandOutput {
-	return commandOutput{string(exit.GetStdout()), string(exit.GetStderr()), exit.GetCode(), attachmentsOf(exit.GetAttachments())}
+	if asked.Memory != 0 || asked.Pids != 0 || asked.CPUs != 0 || asked.Disk != 0 {
+		spec.Limits = &sandboxv1.Limits{Memory: int64(asked.Memory), Pids: asked.Pids, Cpus: asked.CPUs, Disk: int64(asked.Disk)}
+	}
+	return spec
 }

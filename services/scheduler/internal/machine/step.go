@@ -22,6 +22,8 @@ type step struct {
 	repeatable bool
 	// usage is what all its attempts consumed, with the steps inside.
 	usage usage
+	// sandbox is nil unless the step has one of its own, which lasts through all its attempts.
+	sandbox *sandbox
 
 	attempt     int32
 	attemptSeq  int64
@@ -90,6 +92,10 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 		s.dismiss(st, skipped)
 	case *eventv1.Event_StepCancelled:
 		s.dismiss(st, cancelled)
+	case *eventv1.Event_SandboxCheckpointed:
+		s.sandboxOf(st).checkpoint = payload.SandboxCheckpointed
+	case *eventv1.Event_SandboxRolledBack:
+		s.foldRollback(s.sandboxOf(st))
 	case *eventv1.Event_ToolHooked:
 		return st.kind != nil && st.kind.fold(s, e)
 	case *eventv1.Event_ApprovalRequested, *eventv1.Event_ApprovalResolved:
@@ -145,6 +151,8 @@ func (t *transition) startAttempt(s *step) {
 	}
 	if t.emitStarted(s.path, started); err != nil {
 		t.failStep(t.open[s.path], err)
+	} else if own := t.open[s.path].sandbox; own != nil && own.baseless {
+		t.giveUp(t.open[s.path], errBaseless)
 	}
 }
 

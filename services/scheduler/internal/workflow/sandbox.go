@@ -1,6 +1,9 @@
 package workflow
 
 import (
+	"regexp"
+	"time"
+
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
@@ -19,7 +22,7 @@ type Sandbox struct {
 	From        string          `yaml:"from" doc:"The snapshot to start from: NAME or NAME@VERSION for a workflow's latest, or a run's id."`
 	Snapshot    bool            `yaml:"snapshot" doc:"Keep a snapshot of the sandbox when the run completes."`
 	Checkpoints *bool           `yaml:"checkpoints" doc:"Keep a checkpoint of the files after each command that changes them. The default is true."`
-	ParkAfter   *units.Duration `yaml:"park_after" doc:"How long the run may wait before the sandbox's background processes are ended. The default is 5s."`
+	ParkAfter   *units.Duration `yaml:"park_after" doc:"How long the run may wait before the sandbox's background processes are ended. The default is 5s, or 15m with a desktop or an MCP server in the sandbox."`
 	Desktop     bool            `yaml:"desktop" doc:"Give the sandbox a screen, for the computer tool."`
 
 	NetworkNode  *yamldoc.Node     `yaml:"network" is:"network" doc:"Where commands may connect: deny-all, which is the default, allow-all, or a map with allow and subnets."`
@@ -29,9 +32,10 @@ type Sandbox struct {
 	Network *Network
 }
 
-// Below leastMemory a shell may not start. The others are the most that Linux has.
+// Below leastMemory or leastDisk a shell may not start. The others are the most that Linux has.
 const (
 	leastMemory = 4 * units.MiB
+	leastDisk   = units.MiB
 	mostPids    = 1 << 22
 	mostCPUs    = 8192
 )
@@ -39,6 +43,9 @@ const (
 func (s *Sandbox) checkLimits(node *yamldoc.Node, problems *yamldoc.Problems) {
 	if memory := node.At("memory"); s.Memory > 0 && s.Memory < leastMemory {
 		problems.Add(memory, "memory must be at least 4MiB, not %s; write it like 512MiB", memory)
+	}
+	if disk := node.At("disk"); s.Disk > 0 && s.Disk < leastDisk {
+		problems.Add(disk, "disk must be at least 1MiB, not %s; write it like 2GiB", disk)
 	}
 	if pids := node.At("pids"); s.Pids > mostPids {
 		problems.Add(pids, "pids must be at most %d, not %s", mostPids, pids)
@@ -48,11 +55,53 @@ func (s *Sandbox) checkLimits(node *yamldoc.Node, problems *yamldoc.Problems) {
 	}
 }
 
+var snapshotRef = regexp.MustCompile(`^[a-z0-9_-]+(@[^@\s]+)?$`)
+
+// checkStart checks what the sandbox starts from.
+func (s *Sandbox) checkStart(node *yamldoc.Node, problems *yamldoc.Problems) {
+	refuseExpression(node.At("image"), "an image's name", problems)
+	switch from := node.At("from"); {
+	case s.From == "":
+	case !snapshotRef.MatchString(s.From):
+		problems.Add(from, "%.80q cannot name a snapshot; write a workflow's NAME, NAME@VERSION or a run's id", s.From)
+	case s.Image != "":
+		problems.Add(from, "a snapshot brings its own image; remove `image` or `from`")
+	}
+}
+
+// TakesCheckpoints reports whether the workflow leaves checkpoints on.
+func (s *Sandbox) TakesCheckpoints() bool {
+	return s.Checkpoints == nil || *s.Checkpoints
+}
+
+// ParkAfter is how long a run may wait before its sandbox's processes are ended. A screen or an MCP
+// server has state that no file holds, so it gets the time that a person may take over an approval.
+func (w *Workflow) ParkAfter() time.Duration {
+	switch {
+	case w.Sandbox.ParkAfter != nil:
+		return time.Duration(*w.Sandbox.ParkAfter)
+	case w.Sandbox.Desktop || w.servesInSandbox():
+		return 15 * time.Minute
+	default:
+		return 5 * time.Second
+	}
+}
+
+func (w *Workflow) servesInSandbox() bool {
+	for _, server := range w.servers {
+		if server.URL == "" {
+			return true
+		}
+	}
+	return false
+}
+
 // CheckYAML implements yamldoc.Checker.
 func (s *Sandbox) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	s.checkNetwork(node, problems)
 	refuseExpression(node.At("provider"), "a provider's name", problems)
 	s.checkLimits(node, problems)
+	s.checkStart(node, problems)
 	for _, variable := range node.Entries("env") {
 		checkVariableName(variable.Key, problems)
 		refuseExpression(variable.Value, "the sandbox's env; set it in a step's env", problems)

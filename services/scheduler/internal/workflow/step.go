@@ -28,6 +28,8 @@ type Step struct {
 	Timeout         time.Duration
 	ContinueOnError bool
 	OnInterrupt     Interrupt
+	// OwnSandbox has the step work in a private copy of the sandbox around it.
+	OwnSandbox bool
 	// Label, Group and OutputSchema describe the step in its workflow's graph.
 	Label, Group string
 	OutputSchema *schema.Schema
@@ -97,6 +99,7 @@ type sharedKeys struct {
 	Timeout         *timeout      `yaml:"timeout" doc:"How long each attempt may take. The default is 5m for run and tool, and otherwise none."`
 	ContinueOnError bool          `yaml:"continue_on_error" default:"false" doc:"When true, a failure becomes the output {error} and the list goes on."`
 	OnInterrupt     Interrupt     `yaml:"on_interrupt" oneof:"retry fail ask" doc:"What becomes of a call that a crash cut off: it is repeated, it fails, or a person is asked."`
+	Sandbox         string        `yaml:"sandbox" oneof:"own" doc:"With own, the step works in a private copy of the sandbox, whose changes are not merged back."`
 	Label           string        `yaml:"label" doc:"The step's caption in the graph."`
 	Group           string        `yaml:"group" doc:"Steps of one list with the same group are drawn together."`
 	OutputSchema    *yamldoc.Node `yaml:"output_schema" is:"schema" doc:"The JSON Schema that the step's output must fit."`
@@ -163,10 +166,14 @@ func (p *parser) stepOf(kind kind, node *yamldoc.Node, at place) *Step {
 		inside = at.with("review")
 		review = p.condition(shared.Review, inside.with("output"))
 	}
+	if shared.Sandbox != "" && !p.definition.Sandbox.TakesCheckpoints() {
+		p.problems.Add(node.At("sandbox"), "a sandbox of its own starts from a checkpoint; remove `checkpoints: false`")
+	}
 	return &Step{
 		ID: shared.ID, Kind: kind.key, Action: spec.action(p, node, inside), If: p.condition(shared.If, at), Review: review,
 		Retry: p.retry(shared.Retry, inside), Timeout: shared.Timeout.value(), ContinueOnError: shared.ContinueOnError,
-		OnInterrupt: shared.OnInterrupt, Label: shared.Label, Group: shared.Group, OutputSchema: p.schema(shared.OutputSchema),
+		OnInterrupt: shared.OnInterrupt, OwnSandbox: shared.Sandbox != "",
+		Label: shared.Label, Group: shared.Group, OutputSchema: p.schema(shared.OutputSchema),
 	}
 }
 

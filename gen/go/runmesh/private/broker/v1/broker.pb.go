@@ -544,14 +544,16 @@ type CloseSandboxRequest struct {
 	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The run's id.
 	RunId string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	// The sandboxes' names. None stands for the run's first.
-	Names []string `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
-	// Their driver's name. Empty means the server's default.
+	// The sandbox's name.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// Its driver's name. Empty means the server's default.
 	Provider string `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
 	// Whether the run asked for a snapshot and then did not complete.
 	DiscardSnapshot bool `protobuf:"varint,5,opt,name=discard_snapshot,json=discardSnapshot,proto3" json:"discard_snapshot,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Whether the run has ended, so that its sessions with remote MCP servers end too.
+	Ended         bool `protobuf:"varint,6,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CloseSandboxRequest) Reset() {
@@ -598,11 +600,11 @@ func (x *CloseSandboxRequest) GetRunId() string {
 	return ""
 }
 
-func (x *CloseSandboxRequest) GetNames() []string {
+func (x *CloseSandboxRequest) GetName() string {
 	if x != nil {
-		return x.Names
+		return x.Name
 	}
-	return nil
+	return ""
 }
 
 func (x *CloseSandboxRequest) GetProvider() string {
@@ -615,6 +617,13 @@ func (x *CloseSandboxRequest) GetProvider() string {
 func (x *CloseSandboxRequest) GetDiscardSnapshot() bool {
 	if x != nil {
 		return x.DiscardSnapshot
+	}
+	return false
+}
+
+func (x *CloseSandboxRequest) GetEnded() bool {
+	if x != nil {
+		return x.Ended
 	}
 	return false
 }
@@ -723,8 +732,10 @@ func (x *TakeCheckpointRequest) GetSandbox() *Sandbox {
 // The reply of TakeCheckpoint.
 type TakeCheckpointResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset when the broker does not have the sandbox, or takes no checkpoints of it.
-	Checkpoint    *v13.SandboxCheckpoint `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// Unset when no checkpoints are taken.
+	Checkpoint *v13.SandboxCheckpoint `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The connections that the sandbox was refused since its last call ended.
+	Refusals      []*v13.SandboxRefused `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -762,6 +773,13 @@ func (*TakeCheckpointResponse) Descriptor() ([]byte, []int) {
 func (x *TakeCheckpointResponse) GetCheckpoint() *v13.SandboxCheckpoint {
 	if x != nil {
 		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *TakeCheckpointResponse) GetRefusals() []*v13.SandboxRefused {
+	if x != nil {
+		return x.Refusals
 	}
 	return nil
 }
@@ -1066,22 +1084,24 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x03 \x01(\fR\x06stderr\x127\n" +
 	"\vattachments\x18\x04 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12,\n" +
-	"\x05usage\x18\x05 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xeb\x01\n" +
+	"\x05usage\x18\x05 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xfa\x01\n" +
 	"\x13CloseSandboxRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
-	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x122\n" +
-	"\x05names\x18\x03 \x03(\tB\x1c\xbaH\x19\x92\x01\x16\"\x14r\x122\x10^[a-z0-9]{0,32}$R\x05names\x12\x1a\n" +
+	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12+\n" +
+	"\x04name\x18\x03 \x01(\tB\x17\xbaH\x14r\x122\x10^[a-z0-9]{0,32}$R\x04name\x12\x1a\n" +
 	"\bprovider\x18\x04 \x01(\tR\bprovider\x12)\n" +
-	"\x10discard_snapshot\x18\x05 \x01(\bR\x0fdiscardSnapshot\"\x16\n" +
+	"\x10discard_snapshot\x18\x05 \x01(\bR\x0fdiscardSnapshot\x12\x14\n" +
+	"\x05ended\x18\x06 \x01(\bR\x05ended\"\x16\n" +
 	"\x14CloseSandboxResponse\"\xb0\x01\n" +
 	"\x15TakeCheckpointRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12<\n" +
-	"\asandbox\x18\x03 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\"]\n" +
+	"\asandbox\x18\x03 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\"\x9b\x01\n" +
 	"\x16TakeCheckpointResponse\x12C\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\v2#.runmesh.event.v1.SandboxCheckpointR\n" +
-	"checkpoint\"\xe4\x01\n" +
+	"checkpoint\x12<\n" +
+	"\brefusals\x18\x02 \x03(\v2 .runmesh.event.v1.SandboxRefusedR\brefusals\"\xe4\x01\n" +
 	"\x13TakeSnapshotRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12<\n" +
@@ -1168,24 +1188,25 @@ var file_runmesh_private_broker_v1_broker_proto_depIdxs = []int32{
 	24, // 16: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
 	1,  // 17: runmesh.private.broker.v1.TakeCheckpointRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
 	19, // 18: runmesh.private.broker.v1.TakeCheckpointResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
-	1,  // 19: runmesh.private.broker.v1.TakeSnapshotRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
-	25, // 20: runmesh.private.broker.v1.TakeSnapshotResponse.error:type_name -> runmesh.core.v1.Error
-	26, // 21: runmesh.private.broker.v1.ParkSandboxRequest.wait_time:type_name -> google.protobuf.Timestamp
-	0,  // 22: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
-	7,  // 23: runmesh.private.broker.v1.CommandService.TakeCheckpoint:input_type -> runmesh.private.broker.v1.TakeCheckpointRequest
-	9,  // 24: runmesh.private.broker.v1.CommandService.TakeSnapshot:input_type -> runmesh.private.broker.v1.TakeSnapshotRequest
-	11, // 25: runmesh.private.broker.v1.CommandService.ParkSandbox:input_type -> runmesh.private.broker.v1.ParkSandboxRequest
-	5,  // 26: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
-	3,  // 27: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
-	8,  // 28: runmesh.private.broker.v1.CommandService.TakeCheckpoint:output_type -> runmesh.private.broker.v1.TakeCheckpointResponse
-	10, // 29: runmesh.private.broker.v1.CommandService.TakeSnapshot:output_type -> runmesh.private.broker.v1.TakeSnapshotResponse
-	12, // 30: runmesh.private.broker.v1.CommandService.ParkSandbox:output_type -> runmesh.private.broker.v1.ParkSandboxResponse
-	6,  // 31: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
-	27, // [27:32] is the sub-list for method output_type
-	22, // [22:27] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	23, // 19: runmesh.private.broker.v1.TakeCheckpointResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
+	1,  // 20: runmesh.private.broker.v1.TakeSnapshotRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
+	25, // 21: runmesh.private.broker.v1.TakeSnapshotResponse.error:type_name -> runmesh.core.v1.Error
+	26, // 22: runmesh.private.broker.v1.ParkSandboxRequest.wait_time:type_name -> google.protobuf.Timestamp
+	0,  // 23: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
+	7,  // 24: runmesh.private.broker.v1.CommandService.TakeCheckpoint:input_type -> runmesh.private.broker.v1.TakeCheckpointRequest
+	9,  // 25: runmesh.private.broker.v1.CommandService.TakeSnapshot:input_type -> runmesh.private.broker.v1.TakeSnapshotRequest
+	11, // 26: runmesh.private.broker.v1.CommandService.ParkSandbox:input_type -> runmesh.private.broker.v1.ParkSandboxRequest
+	5,  // 27: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
+	3,  // 28: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
+	8,  // 29: runmesh.private.broker.v1.CommandService.TakeCheckpoint:output_type -> runmesh.private.broker.v1.TakeCheckpointResponse
+	10, // 30: runmesh.private.broker.v1.CommandService.TakeSnapshot:output_type -> runmesh.private.broker.v1.TakeSnapshotResponse
+	12, // 31: runmesh.private.broker.v1.CommandService.ParkSandbox:output_type -> runmesh.private.broker.v1.ParkSandboxResponse
+	6,  // 32: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
+	28, // [28:33] is the sub-list for method output_type
+	23, // [23:28] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_broker_proto_init() }

@@ -43,8 +43,7 @@ type CommandServiceClient interface {
 	TakeSnapshot(ctx context.Context, in *TakeSnapshotRequest, opts ...grpc.CallOption) (*TakeSnapshotResponse, error)
 	// Ends the processes of a waiting run's sandboxes, and keeps their files.
 	ParkSandbox(ctx context.Context, in *ParkSandboxRequest, opts ...grpc.CallOption) (*ParkSandboxResponse, error)
-	// Ends sandboxes of a run and deletes their files, but not their checkpoints. It succeeds for
-	// those that are not there.
+	// Ends a run's sandbox and deletes its files, but not its checkpoints. It succeeds when there is none.
 	CloseSandbox(ctx context.Context, in *CloseSandboxRequest, opts ...grpc.CallOption) (*CloseSandboxResponse, error)
 }
 
@@ -121,8 +120,7 @@ type CommandServiceServer interface {
 	TakeSnapshot(context.Context, *TakeSnapshotRequest) (*TakeSnapshotResponse, error)
 	// Ends the processes of a waiting run's sandboxes, and keeps their files.
 	ParkSandbox(context.Context, *ParkSandboxRequest) (*ParkSandboxResponse, error)
-	// Ends sandboxes of a run and deletes their files, but not their checkpoints. It succeeds for
-	// those that are not there.
+	// Ends a run's sandbox and deletes its files, but not its checkpoints. It succeeds when there is none.
 	CloseSandbox(context.Context, *CloseSandboxRequest) (*CloseSandboxResponse, error)
 	mustEmbedUnimplementedCommandServiceServer()
 }

@@ -1,0 +1,109 @@
+package machine
+
+import (
+	"cmp"
+	"strconv"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
+	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
+)
+
+// write is an attempt that may change a sandbox's files.
+type write struct {
+	sandbox *sandbox
+	// number is its place among the sandbox's writes, and joined is set if another was under way.
+	number int
+	joined bool
+}
+
+// overlapped reports whether any other write was under way at some time during this one.
+func (w write) overlapped() bool {
+	return w.joined || w.sandbox.writes != w.number
+}
+
+// restorable reports whether the sandbox can be made again as its last call with a result left it.
+func (b *sandbox) restorable() bool {
+	return !b.changed || b.checkpoint.GetId() != ""
+}
+
+func (c *call) isCommand() bool {
+	return c.start.GetSandboxCommandStarted() != nil || c.tool != nil && c.tool.Script != "" || c.isBuiltin(workflow.RunCode)
+}
+
+func (c *call) isBuiltin(name string) bool {
+	return c.tool != nil && c.tool.Builtin && c.tool.Name == name
+}
+
+func (c *call) inSandbox() bool {
+	return c.isCommand() || usesSandbox(c.tool) || c.tool != nil && c.tool.UsesSandbox
+}
+
+// foldSandboxStart notes what an attempt that has just started asks of the broker.
+func (s *State) foldSandboxStart(c *call) {
+	if c.tool != nil && c.tool.Server != nil {
+		s.sandbox.asked = true // For its session.
+	}
+	if !c.inSandbox() || c.state != inFlight {
+		return
+	}
+	b := s.sandboxOf(c.step)
+	b.asked, s.parking = true, parking{awake: true}
+	if !c.isBuiltin(workflow.ReadFile) {
+		b.writing, b.writes = b.writing+1, b.writes+1
+		c.write = write{sandbox: b, number: b.writes, joined: b.writing > 1}
+	}
+}
+
+// foldSandboxEnd takes the event that ends an attempt.
+func (s *State) foldSandboxEnd(c *call, e *eventv1.Event) {
+	failure := event.Failure(e)
+	// An MCP server that reports an error has run all the same.
+	if (c.isCommand() || usesSandbox(c.tool)) && (failure == nil || c.tool != nil && c.tool.Server != nil && failure.GetOutcome() == eventv1.Outcome_OUTCOME_TOOL_ERROR) {
+		s.sandboxOf(c.step).used = true
+	}
+	if b := c.write.sandbox; b != nil {
+		b.changed = b.changed || failure.GetOutcome() != eventv1.Outcome_OUTCOME_CANCELLED && failure.GetError().GetCode() != string(fault.Interrupted)
+		b.writing, c.write = b.writing-1, write{}
+	}
+}
+
+func (s *State) foldRollback(b *sandbox) {
+	s.retire(b)
+	b.name = strconv.FormatInt(s.seq, 10)
+}
+
+// recordCheckpoint passes over one that is older than the sandbox's, since results can come in any order.
+func (t *transition) recordCheckpoint(c *call, taken *eventv1.SandboxCheckpoint) {
+	if taken == nil || c.write.sandbox == nil {
+		return
+	}
+	last := c.write.sandbox.checkpoint
+	if last != nil && (!taken.GetTakeTime().AsTime().After(last.GetTakeTime().AsTime()) ||
+		taken.GetId() == last.GetId() && !c.write.overlapped()) {
+		return
+	}
+	e := c.event()
+	e.Payload = &eventv1.Event_SandboxCheckpointed{SandboxCheckpointed: taken}
+	t.emit(e)
+}
+
+// rollBack undoes what a command or an edit did before it was cut off. Where it cannot, it says why.
+func (t *transition) rollBack(c *call) (obstacle string) {
+	switch {
+	case !c.isCommand() && !c.isBuiltin(workflow.EditFile):
+		return ""
+	case c.write.overlapped():
+		return "another call used the sandbox meanwhile"
+	case !c.write.sandbox.restorable():
+		return "the sandbox has no checkpoint"
+	}
+	e := c.event()
+	e.Payload = &eventv1.Event_SandboxRolledBack{SandboxRolledBack: cmp.Or(c.write.sandbox.checkpoint, &eventv1.SandboxCheckpoint{})}
+	t.emit(e)
+	return ""
+}
+
+var errBaseless = fault.Workflow(fault.Failed,
+	"`sandbox: own` copies the sandbox's last checkpoint, and there is none; use a provider that takes checkpoints, or see sandbox.checkpointed for an error")
