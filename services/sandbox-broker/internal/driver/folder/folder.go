@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/tree"
 )
@@ -26,6 +27,10 @@ const (
 
 // Store is one driver's folders.
 type Store struct {
+	// Name is the driver's, by which its checkpoints are told from another's.
+	Name string
+	// Checkpoints is where Kept is saved. Without it, no sandbox can be saved or restored.
+	Checkpoints *checkpoint.Store
 	// Dir holds a folder for each tenant, which holds one for each sandbox.
 	Dir string
 	// Kept are the driver's folders that last as long as the sandbox.
@@ -40,23 +45,45 @@ type Store struct {
 type Folder struct {
 	Path  string
 	store *Store
+	// history is nil until the folder is saved or restored.
+	history *history
 }
 
-// Create makes a sandbox's folder, or what a crash left unmade of it.
+// Create makes a sandbox's folder, unless it is there.
 func (s *Store) Create(id driver.ID) (*Folder, error) {
+	if f, err := s.Open(id); !errors.Is(err, driver.ErrNotFound) {
+		return f, err
+	}
 	f := s.folder(id)
+	if err := f.renew(); err != nil {
+		return nil, err
+	}
+	return f, f.complete()
+}
+
+// renew leaves the folder empty, whatever a crash left in it.
+func (f *Folder) renew() error {
+	if err := f.store.Destroy(context.Background(), f.id()); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(f.Path, 0o700); err != nil {
-		return nil, err
+		return err
 	}
-	if err := f.own("."); err != nil {
-		return nil, err
-	}
-	for _, name := range s.kept() {
+	return f.own(".")
+}
+
+// complete makes the folders that are missing. Open needs Attachments, which is not saved, so a
+// sandbox does not exist before this.
+func (f *Folder) complete() error {
+	for _, name := range slices.Concat(f.store.scratch(), f.store.kept()) {
+		if _, err := os.Lstat(filepath.Join(f.Path, name)); err == nil {
+			continue
+		}
 		if err := f.mkdirAll(name); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return s.Open(id)
+	return nil
 }
 
 // Open readies a sandbox's folder for a start, or returns driver.ErrNotFound.
@@ -80,9 +107,12 @@ func (s *Store) Open(id driver.ID) (*Folder, error) {
 	return f, nil
 }
 
-// Destroy implements driver.Driver.
+// Destroy implements driver.Driver. Attachments goes first, so that a crash leaves no part to be
+// taken for the whole.
 func (s *Store) Destroy(_ context.Context, id driver.ID) error {
-	return tree.Tree(s.Dir).RemoveAll(id.Tenant + "/" + id.Name)
+	dir := id.Tenant + "/" + id.Name
+	_ = tree.Tree(s.Dir).RemoveAll(dir + "/" + Attachments)
+	return tree.Tree(s.Dir).RemoveAll(dir)
 }
 
 // List implements driver.Driver.
@@ -96,7 +126,11 @@ func (s *Store) List(context.Context) ([]driver.ID, error) {
 }
 
 func (s *Store) folder(id driver.ID) *Folder {
-	return &Folder{filepath.Join(s.Dir, id.Tenant, id.Name), s}
+	return &Folder{Path: filepath.Join(s.Dir, id.Tenant, id.Name), store: s}
+}
+
+func (f *Folder) id() driver.ID {
+	return driver.ID{Tenant: filepath.Base(filepath.Dir(f.Path)), Name: filepath.Base(f.Path)}
 }
 
 func (s *Store) kept() []string    { return slices.Concat(s.Kept, []string{Attachments}) }

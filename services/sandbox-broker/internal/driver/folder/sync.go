@@ -27,6 +27,10 @@ var errSyncAll = errors.New("the whole file system must be synced")
 // would also wait for all that other programs have written. It fails when the disk is full, since
 // a script seldom notices a write that was cut short.
 func (f *Folder) Sync(_ context.Context, since time.Time) error {
+	return f.syncBut(f.store.scratch(), since)
+}
+
+func (f *Folder) syncBut(skip []string, since time.Time) error {
 	dir, err := os.Open(f.Path)
 	if err != nil {
 		return err
@@ -36,7 +40,7 @@ func (f *Folder) Sync(_ context.Context, since time.Time) error {
 		return err
 	}
 
-	found := changes{since: byWallClock(since), skip: f.store.scratch()}
+	found := changes{since: byWallClock(since), skip: skip}
 	defer found.close()
 	if since.IsZero() {
 		err = found.addWayTo(f.Path)
@@ -63,6 +67,15 @@ func byWallClock(since time.Time) time.Time {
 		stamp = reckoned
 	}
 	return stamp.Add(-tick)
+}
+
+func changedAt(stat *unix.Stat_t) time.Time {
+	changed := time.Unix(stat.Ctim.Unix())
+	if stat.Ctim.Nsec == 0 {
+		// Some file systems count in steps of up to two seconds.
+		return changed.Add(2 * time.Second)
+	}
+	return changed
 }
 
 // changes collects the open files and folders that have changed. Commands may be running, so it
@@ -95,12 +108,7 @@ func (c *changes) visit(dir int, name, at string) error {
 	if kind != unix.S_IFREG && kind != unix.S_IFDIR || slices.Contains(c.skip, at) {
 		return nil
 	}
-	changed := time.Unix(stat.Ctim.Unix())
-	if stat.Ctim.Nsec == 0 {
-		// Some file systems count in steps of up to two seconds.
-		changed = changed.Add(2 * time.Second)
-	}
-	if !changed.Before(c.since) {
+	if !changedAt(&stat).Before(c.since) {
 		if err := c.add(dir, name); err != nil {
 			return err
 		}

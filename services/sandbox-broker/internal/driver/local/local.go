@@ -32,20 +32,20 @@ type Driver struct {
 
 // New returns a driver that keeps its sandboxes in dir, an absolute path.
 func New(dir string) Driver {
-	return Driver{&folder.Store{Dir: dir, Kept: []string{"workspace", "home", "tmp"}}}
+	return Driver{&folder.Store{Name: "local", Dir: dir, Kept: []string{"workspace", "home", "tmp"}}}
 }
 
 // Capabilities implements driver.Driver.
-func (Driver) Capabilities() driver.Capabilities {
-	return driver.Capabilities{}
+func (d Driver) Capabilities() driver.Capabilities {
+	return driver.Capabilities{Checkpoints: d.Checkpoints != nil}
 }
 
 // Create implements driver.Driver.
-func (d Driver) Create(_ context.Context, id driver.ID, spec driver.Spec) (driver.Sandbox, error) {
+func (d Driver) Create(ctx context.Context, id driver.ID, spec driver.Spec) (driver.Sandbox, error) {
 	if err := check(spec); err != nil {
 		return nil, err
 	}
-	return start(d.Store.Create(id))
+	return start(d.Restore(ctx, id, spec.From))
 }
 
 // Connect implements driver.Driver.
@@ -58,8 +58,15 @@ func (d Driver) Connect(_ context.Context, id driver.ID, spec driver.Spec) (driv
 
 // check refuses what plain processes cannot be held to.
 func check(spec driver.Spec) error {
-	if keys := spec.Limits.Keys(); keys != nil {
+	switch keys := spec.Limits.Keys(); {
+	case keys != nil:
 		return driver.UnsupportedError("the local driver cannot enforce " + strings.Join(keys, " or ") + "; use the native provider, or set no limit")
+	case spec.Image != "":
+		return driver.UnsupportedError("the local driver runs the host's programs, not sandbox.image; use the native provider, or set no image")
+	case spec.Desktop:
+		return driver.UnsupportedError("the local driver has no screen for sandbox.desktop; use the native provider")
+	case spec.Network != nil && !spec.Network.AllowsAll():
+		return driver.UnsupportedError("the local driver cannot enforce sandbox.network; use the native provider, or set it to allow-all")
 	}
 	return nil
 }
