@@ -10,9 +10,11 @@ const CheckpointsStream = "CHECKPOINTS"
 
 const checkpointsPrefix = "runmesh.checkpoints."
 
+// checkpoints allows direct gets for the sake of packs, which never change.
 func checkpoints() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name: CheckpointsStream, Subjects: []string{checkpointsPrefix + ">"}, MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew,
+		AllowDirect: true,
 	}
 }
 

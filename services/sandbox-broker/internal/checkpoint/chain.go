@@ -41,18 +41,21 @@ func (s *Store) Chain(ctx context.Context, driverName string, id driver.ID, from
 	if from == "" {
 		return c, nil
 	}
-	err := s.Hold(ctx, id.Tenant, id.Owner(), from)
-	if err == nil {
-		c.Checkpoint, err = s.Load(ctx, id.Tenant, from)
-	}
+	record, err := s.newReader(id.Tenant).record(ctx, from)
 	if err != nil {
 		return nil, err
 	}
-	if maker := c.record.GetDriver(); maker != driverName {
+	if maker := record.GetDriver(); maker != driverName {
 		return nil, driver.UnsupportedError(fmt.Sprintf(
 			"the files were saved by the %s driver, and the %s driver cannot start from them; set sandbox.provider to %[1]s", maker, driverName))
 	}
-	if c.record.GetOwner() == c.owner.Name {
+	if err := s.holdAll(ctx, c.owner, from, record.GetLines()); err != nil {
+		return nil, err
+	}
+	if c.Checkpoint, err = s.Load(ctx, id.Tenant, from); err != nil {
+		return nil, err
+	}
+	if record.GetOwner() == c.owner.Name {
 		return c, c.rejoin(ctx)
 	}
 	return c, nil

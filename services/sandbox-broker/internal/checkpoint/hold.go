@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,14 +30,18 @@ func (s *Store) Hold(ctx context.Context, tenant, holder, id string) error {
 	if err != nil {
 		return err
 	}
-	for _, line := range record.GetLines() {
-		if _, err := s.hold(ctx, Holder{tenant, holder}, line); err != nil {
+	return s.holdAll(ctx, Holder{tenant, holder}, id, record.GetLines())
+}
+
+func (s *Store) holdAll(ctx context.Context, by Holder, id string, lines []string) error {
+	for _, line := range lines {
+		if _, err := s.hold(ctx, by, line); err != nil {
 			return err
 		}
-		if alive, err := s.alive(ctx, tenant, line); err != nil {
+		if alive, err := s.alive(ctx, by.Tenant, line); err != nil {
 			return err
 		} else if !alive {
-			return errors.Join(fmt.Errorf("%w: %s", ErrNotFound, id), s.release(ctx, Holder{tenant, holder}, line))
+			return cmp.Or(s.release(ctx, by, line), fmt.Errorf("%w: %s", ErrNotFound, id))
 		}
 	}
 	return nil

@@ -86,7 +86,7 @@ func (r rig) atEachWrite(scenario func(at func(event func() error) *Store)) {
 				reached = true
 				return event()
 			}
-			return &Store{meddler{r.js, before}, meddledStream{r.stream, before}}
+			return &Store{meddler{r.js, before}, meddledStream{r.stream, before}, r.leader}
 		})
 		require.True(r.t, reached || turn > 2, "the scenario made too few writes")
 		require.Zero(r.t, r.state().Msgs, "something is left after an event before write %d", turn)

@@ -73,7 +73,9 @@ func (p *packer) send() (err error) {
 		}
 	}
 	subject, data, held := packSubject(c.owner.Tenant, c.line, p.name), p.data, c.held
-	p.sending.Go(func() error { return c.store.putPack(p.ctx, subject, encoder().EncodeAll(data, nil), c.holdSubject(), held) })
+	p.sending.Go(func() error {
+		return c.store.putPack(p.ctx, subject, encoder().EncodeAll(data, nil), c.holdSubject(), held)
+	})
 	p.name, p.data = rand.Uint64(), nil
 	return nil
 }

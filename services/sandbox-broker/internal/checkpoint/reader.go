@@ -17,8 +17,6 @@ import (
 // cachedPacks is how many unpacked packs a Reader keeps.
 const cachedPacks = 16
 
-var errNoPack = fmt.Errorf("%w: a pack is missing", ErrDamaged)
-
 // Reader fetches content, and checks every chunk against its digest. It is quickest with entries
 // in their order.
 type Reader struct {
@@ -71,13 +69,11 @@ func (r *Reader) chunk(ctx context.Context, piece chunk) ([]byte, error) {
 	subject := packSubject(r.tenant, piece.line, piece.pack)
 	pack, ok := r.packs.Get(subject)
 	if !ok {
-		message, err := r.store.last(ctx, subject)
+		packed, err := r.store.getPack(ctx, subject)
 		if err != nil {
 			return nil, err
-		} else if message == nil {
-			return nil, fmt.Errorf("%w from %s", errNoPack, subject)
 		}
-		if pack, err = decoder().DecodeAll(message.Data, nil); err != nil {
+		if pack, err = decoder().DecodeAll(packed, nil); err != nil {
 			return nil, fmt.Errorf("%w: unpacking %s: %w", ErrDamaged, subject, err)
 		}
 		r.packs.Add(subject, pack)

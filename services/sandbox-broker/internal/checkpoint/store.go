@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/runmesh/runmesh/services/internal/filestore"
@@ -30,6 +31,7 @@ var (
 	// ErrReleased means that a sandbox's owner was released while its files were being saved.
 	ErrReleased = errors.New("the checkpoints of the sandbox's owner have been deleted")
 
+	errNoPack = fmt.Errorf("%w: a pack is missing", ErrDamaged)
 	// errOvertaken means that a write's condition did not hold.
 	errOvertaken = errors.New("another write came first")
 )
@@ -38,6 +40,8 @@ var (
 type Store struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
+	// leader is never out of date, unlike the replica that may answer a get from stream.
+	leader nats.JetStreamManager
 }
 
 // Open binds to the stream.
@@ -46,18 +50,38 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the checkpoint store: %w", err)
 	}
-	return &Store{js, stream}, nil
+	leader, err := js.Conn().JetStream()
+	if err != nil {
+		return nil, fmt.Errorf("opening the checkpoint store: %w", err)
+	}
+	return &Store{js, stream, leader}, nil
 }
 
 // last returns the newest message that matches a subject, or nil.
-func (s *Store) last(ctx context.Context, subject string) (*jetstream.RawStreamMsg, error) {
+func (s *Store) last(ctx context.Context, subject string) (*nats.RawStreamMsg, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	message, err := s.stream.GetLastMsgForSubject(ctx, subject)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
+	message, err := s.leader.GetLastMsg(topology.CheckpointsStream, subject, nats.Context(ctx))
+	if errors.Is(err, nats.ErrMsgNotFound) {
 		return nil, nil
 	}
 	return message, outage(err)
+}
+
+// getPack tries a direct get first, which spares the JSON that would be most of a restore's time.
+func (s *Store) getPack(ctx context.Context, subject string) ([]byte, error) {
+	direct, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if message, err := s.stream.GetLastMsgForSubject(direct, subject); err == nil {
+		return message.Data, nil
+	}
+	message, err := s.last(ctx, subject)
+	if err != nil {
+		return nil, err
+	} else if message == nil {
+		return nil, fmt.Errorf("%w from %s", errNoPack, subject)
+	}
+	return message.Data, nil
 }
 
 // publish stores a message durably, and returns its sequence.

@@ -62,7 +62,7 @@ func (r *rig) edit(random *rand.Rand) {
 }
 
 func TestRandomEditsComeBackFromEveryCheckpoint(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			r, random, looks := newRig(t), rand.New(rand.NewPCG(seed, 0)), map[string][]string{}

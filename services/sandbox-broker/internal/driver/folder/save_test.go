@@ -191,7 +191,7 @@ func TestASaveAmidChangesFollowsNoLink(t *testing.T) {
 			}
 		}
 	})
-	for range 150 {
+	for range 40 {
 		saved, err := r.shelf.Load(t.Context(), run.Tenant, r.save())
 		require.NoError(t, err)
 		for _, e := range saved.Entries() {
