@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 
 	"github.com/runmesh/runmesh/services/internal/jsontext"
@@ -14,6 +15,7 @@ const (
 	ReadFile     = "read_file"
 	WriteFile    = "write_file"
 	EditFile     = "edit_file"
+	Computer     = "computer"
 	AskUser      = "ask_user"
 	DelegateTask = "delegate"
 	SendMessage  = "send_message"
@@ -30,7 +32,7 @@ func Builtin(name string) *Tool {
 
 // isReserved reports whether a file is kept from giving a tool a name.
 func isReserved(name string) bool {
-	return Builtin(name) != nil || name == DelegateTask || name == "computer"
+	return Builtin(name) != nil || name == DelegateTask
 }
 
 // freeTools are the built-in tools that work without an agent.
@@ -38,8 +40,19 @@ var freeTools = sync.OnceValue(func() map[string]*Tool {
 	return map[string]*Tool{RunCode: Builtin(RunCode), ReadFile: Builtin(ReadFile), WriteFile: Builtin(WriteFile), EditFile: Builtin(EditFile)}
 })
 
+// freeTools adds the one that needs a screen, if the workflow has that.
+func (w *Workflow) freeTools() map[string]*Tool {
+	if !w.Sandbox.Desktop {
+		return freeTools()
+	}
+	tools := maps.Clone(freeTools())
+	tools[Computer] = Builtin(Computer)
+	return tools
+}
+
 // howToGet has the hints for the other built-in tools.
 var howToGet = map[string]string{
+	Computer:     "it needs a screen, which `sandbox: {desktop: true}` gives",
 	AskUser:      "only an agent can call it, and a workflow asks a person with an `approval` step",
 	DelegateTask: "an agent gets it from `subagents:`",
 	SendMessage:  "an agent gets it from `mailbox:`",
@@ -72,6 +85,19 @@ var builtins = sync.OnceValue(func() map[string]*Tool {
 		builtin(EditFile,
 			"Replaces a piece of a text file in the sandbox. The old text must be there exactly once, unless all is true.",
 			pathArgument+`,"old":{"type":"string","minLength":1},"new":{"type":"string"},"all":{"type":"boolean"}`, "path", "old", "new"),
+		builtin(Computer,
+			"Uses the mouse, the keyboard and the screen of the sandbox's Linux desktop. Only screenshot shows you the screen: "+
+				"take one to find where things are, and another to see what your actions did. A program may need a moment to draw. "+
+				"Click in a field before you type in it. Several calls in one turn run in order.",
+			`"action":{"type":"string","enum":["screenshot","left_click","right_click","middle_click","double_click",`+
+				`"move","drag","scroll","type","key","cursor_position","screen_size"]},`+
+				`"x":{"type":"integer","description":"Pixels from the left edge of a screenshot: where to click, move, scroll or start a drag. Without x and y, a click or a scroll is at the pointer."},`+
+				`"y":{"type":"integer","description":"Pixels from the top edge."},`+
+				`"to_x":{"type":"integer","description":"For drag: where it ends."},"to_y":{"type":"integer","description":"For drag: where it ends."},`+
+				`"direction":{"type":"string","enum":["up","down","left","right"],"description":"For scroll."},`+
+				`"amount":{"type":"integer","minimum":1,"description":"For scroll: notches of the wheel. The default is 3."},`+
+				`"text":{"type":"string","description":"For type: the text, exactly. A line break presses Enter."},`+
+				`"key":{"type":"string","description":"For key: one key or combination, like Enter, Escape, PageDown, F5, ctrl+c or alt+shift+Tab."}`, "action"),
 		builtin(AskUser,
 			"Asks a person a question, and waits for the answer. Without timeout_seconds it waits for as long as that takes.",
 			`"question":{"type":"string","minLength":1},"type":{"type":"string","enum":["text","number","integer","boolean"]},`+

@@ -97,6 +97,7 @@ type ToolCall struct {
 	//	*ToolCall_File
 	//	*ToolCall_Save
 	//	*ToolCall_Mcp
+	//	*ToolCall_Computer
 	Tool isToolCall_Tool `protobuf_oneof:"tool"`
 	// The most bytes of a result that a model is shown.
 	ModelLimit    int64 `protobuf:"varint,7,opt,name=model_limit,json=modelLimit,proto3" json:"model_limit,omitempty"`
@@ -189,6 +190,15 @@ func (x *ToolCall) GetMcp() *McpCall {
 	return nil
 }
 
+func (x *ToolCall) GetComputer() *Computer {
+	if x != nil {
+		if x, ok := x.Tool.(*ToolCall_Computer); ok {
+			return x.Computer
+		}
+	}
+	return nil
+}
+
 func (x *ToolCall) GetModelLimit() int64 {
 	if x != nil {
 		return x.ModelLimit
@@ -215,11 +225,18 @@ type ToolCall_Mcp struct {
 	Mcp *McpCall `protobuf:"bytes,6,opt,name=mcp,proto3,oneof"`
 }
 
+type ToolCall_Computer struct {
+	// `computer`, which acts on the sandbox's screen.
+	Computer *Computer `protobuf:"bytes,8,opt,name=computer,proto3,oneof"`
+}
+
 func (*ToolCall_File) isToolCall_Tool() {}
 
 func (*ToolCall_Save) isToolCall_Tool() {}
 
 func (*ToolCall_Mcp) isToolCall_Tool() {}
+
+func (*ToolCall_Computer) isToolCall_Tool() {}
 
 // A file to store.
 type Save struct {
@@ -276,6 +293,43 @@ func (x *Save) GetData() []byte {
 	return nil
 }
 
+// The `computer` tool, whose arguments say what to do.
+type Computer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Computer) Reset() {
+	*x = Computer{}
+	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Computer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Computer) ProtoMessage() {}
+
+func (x *Computer) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Computer.ProtoReflect.Descriptor instead.
+func (*Computer) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_tool_proto_rawDescGZIP(), []int{3}
+}
+
 // A request to an MCP server. A run has one session with each, until its sandbox is closed.
 type McpCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -292,7 +346,7 @@ type McpCall struct {
 
 func (x *McpCall) Reset() {
 	*x = McpCall{}
-	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[3]
+	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +358,7 @@ func (x *McpCall) String() string {
 func (*McpCall) ProtoMessage() {}
 
 func (x *McpCall) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[3]
+	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +371,7 @@ func (x *McpCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use McpCall.ProtoReflect.Descriptor instead.
 func (*McpCall) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_tool_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_private_broker_v1_tool_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *McpCall) GetServer() *McpServer {
@@ -360,7 +414,7 @@ type McpServer struct {
 
 func (x *McpServer) Reset() {
 	*x = McpServer{}
-	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[4]
+	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +426,7 @@ func (x *McpServer) String() string {
 func (*McpServer) ProtoMessage() {}
 
 func (x *McpServer) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[4]
+	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +439,7 @@ func (x *McpServer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use McpServer.ProtoReflect.Descriptor instead.
 func (*McpServer) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_tool_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_private_broker_v1_tool_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *McpServer) GetName() string {
@@ -445,7 +499,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[5]
+	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +511,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[5]
+	mi := &file_runmesh_private_broker_v1_tool_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +524,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_tool_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_private_broker_v1_tool_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CallToolResponse) GetResult() isCallToolResponse_Result {
@@ -544,20 +598,23 @@ const file_runmesh_private_broker_v1_tool_proto_rawDesc = "" +
 	"$runmesh/private/broker/v1/tool.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a&runmesh/private/broker/v1/broker.proto\x1a&runmesh/private/effect/v1/effect.proto\"\x8d\x01\n" +
 	"\x0fCallToolRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x127\n" +
-	"\x04call\x18\x02 \x01(\v2#.runmesh.private.broker.v1.ToolCallR\x04call\"\xe0\x02\n" +
+	"\x04call\x18\x02 \x01(\v2#.runmesh.private.broker.v1.ToolCallR\x04call\"\xa3\x03\n" +
 	"\bToolCall\x12<\n" +
 	"\asandbox\x18\x01 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x123\n" +
 	"\targuments\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\x123\n" +
 	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x14\n" +
 	"\x04file\x18\x04 \x01(\tH\x00R\x04file\x125\n" +
 	"\x04save\x18\x05 \x01(\v2\x1f.runmesh.private.broker.v1.SaveH\x00R\x04save\x126\n" +
-	"\x03mcp\x18\x06 \x01(\v2\".runmesh.private.broker.v1.McpCallH\x00R\x03mcp\x12\x1f\n" +
+	"\x03mcp\x18\x06 \x01(\v2\".runmesh.private.broker.v1.McpCallH\x00R\x03mcp\x12A\n" +
+	"\bcomputer\x18\b \x01(\v2#.runmesh.private.broker.v1.ComputerH\x00R\bcomputer\x12\x1f\n" +
 	"\vmodel_limit\x18\a \x01(\x03R\n" +
 	"modelLimitB\x06\n" +
 	"\x04tool\".\n" +
 	"\x04Save\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\x84\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\n" +
+	"\n" +
+	"\bComputer\"\x84\x01\n" +
 	"\aMcpCall\x12<\n" +
 	"\x06server\x18\x01 \x01(\v2$.runmesh.private.broker.v1.McpServerR\x06server\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12'\n" +
@@ -599,48 +656,50 @@ func file_runmesh_private_broker_v1_tool_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_broker_v1_tool_proto_rawDescData
 }
 
-var file_runmesh_private_broker_v1_tool_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_runmesh_private_broker_v1_tool_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_runmesh_private_broker_v1_tool_proto_goTypes = []any{
 	(*CallToolRequest)(nil),       // 0: runmesh.private.broker.v1.CallToolRequest
 	(*ToolCall)(nil),              // 1: runmesh.private.broker.v1.ToolCall
 	(*Save)(nil),                  // 2: runmesh.private.broker.v1.Save
-	(*McpCall)(nil),               // 3: runmesh.private.broker.v1.McpCall
-	(*McpServer)(nil),             // 4: runmesh.private.broker.v1.McpServer
-	(*CallToolResponse)(nil),      // 5: runmesh.private.broker.v1.CallToolResponse
-	nil,                           // 6: runmesh.private.broker.v1.McpServer.EnvEntry
-	nil,                           // 7: runmesh.private.broker.v1.McpServer.HeadersEntry
-	(*v1.Ticket)(nil),             // 8: runmesh.private.effect.v1.Ticket
-	(*Sandbox)(nil),               // 9: runmesh.private.broker.v1.Sandbox
-	(*v11.Json)(nil),              // 10: runmesh.core.v1.Json
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
-	(*v1.Failure)(nil),            // 12: runmesh.private.effect.v1.Failure
-	(*v11.File)(nil),              // 13: runmesh.core.v1.File
-	(*v12.SandboxCheckpoint)(nil), // 14: runmesh.event.v1.SandboxCheckpoint
-	(*v12.SandboxRefused)(nil),    // 15: runmesh.event.v1.SandboxRefused
+	(*Computer)(nil),              // 3: runmesh.private.broker.v1.Computer
+	(*McpCall)(nil),               // 4: runmesh.private.broker.v1.McpCall
+	(*McpServer)(nil),             // 5: runmesh.private.broker.v1.McpServer
+	(*CallToolResponse)(nil),      // 6: runmesh.private.broker.v1.CallToolResponse
+	nil,                           // 7: runmesh.private.broker.v1.McpServer.EnvEntry
+	nil,                           // 8: runmesh.private.broker.v1.McpServer.HeadersEntry
+	(*v1.Ticket)(nil),             // 9: runmesh.private.effect.v1.Ticket
+	(*Sandbox)(nil),               // 10: runmesh.private.broker.v1.Sandbox
+	(*v11.Json)(nil),              // 11: runmesh.core.v1.Json
+	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	(*v1.Failure)(nil),            // 13: runmesh.private.effect.v1.Failure
+	(*v11.File)(nil),              // 14: runmesh.core.v1.File
+	(*v12.SandboxCheckpoint)(nil), // 15: runmesh.event.v1.SandboxCheckpoint
+	(*v12.SandboxRefused)(nil),    // 16: runmesh.event.v1.SandboxRefused
 }
 var file_runmesh_private_broker_v1_tool_proto_depIdxs = []int32{
-	8,  // 0: runmesh.private.broker.v1.CallToolRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
+	9,  // 0: runmesh.private.broker.v1.CallToolRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
 	1,  // 1: runmesh.private.broker.v1.CallToolRequest.call:type_name -> runmesh.private.broker.v1.ToolCall
-	9,  // 2: runmesh.private.broker.v1.ToolCall.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
-	10, // 3: runmesh.private.broker.v1.ToolCall.arguments:type_name -> runmesh.core.v1.Json
-	11, // 4: runmesh.private.broker.v1.ToolCall.timeout:type_name -> google.protobuf.Duration
+	10, // 2: runmesh.private.broker.v1.ToolCall.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
+	11, // 3: runmesh.private.broker.v1.ToolCall.arguments:type_name -> runmesh.core.v1.Json
+	12, // 4: runmesh.private.broker.v1.ToolCall.timeout:type_name -> google.protobuf.Duration
 	2,  // 5: runmesh.private.broker.v1.ToolCall.save:type_name -> runmesh.private.broker.v1.Save
-	3,  // 6: runmesh.private.broker.v1.ToolCall.mcp:type_name -> runmesh.private.broker.v1.McpCall
-	4,  // 7: runmesh.private.broker.v1.McpCall.server:type_name -> runmesh.private.broker.v1.McpServer
-	6,  // 8: runmesh.private.broker.v1.McpServer.env:type_name -> runmesh.private.broker.v1.McpServer.EnvEntry
-	7,  // 9: runmesh.private.broker.v1.McpServer.headers:type_name -> runmesh.private.broker.v1.McpServer.HeadersEntry
-	10, // 10: runmesh.private.broker.v1.CallToolResponse.value:type_name -> runmesh.core.v1.Json
-	12, // 11: runmesh.private.broker.v1.CallToolResponse.failure:type_name -> runmesh.private.effect.v1.Failure
-	13, // 12: runmesh.private.broker.v1.CallToolResponse.attachments:type_name -> runmesh.core.v1.File
-	14, // 13: runmesh.private.broker.v1.CallToolResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
-	15, // 14: runmesh.private.broker.v1.CallToolResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
-	0,  // 15: runmesh.private.broker.v1.ToolService.CallTool:input_type -> runmesh.private.broker.v1.CallToolRequest
-	5,  // 16: runmesh.private.broker.v1.ToolService.CallTool:output_type -> runmesh.private.broker.v1.CallToolResponse
-	16, // [16:17] is the sub-list for method output_type
-	15, // [15:16] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	4,  // 6: runmesh.private.broker.v1.ToolCall.mcp:type_name -> runmesh.private.broker.v1.McpCall
+	3,  // 7: runmesh.private.broker.v1.ToolCall.computer:type_name -> runmesh.private.broker.v1.Computer
+	5,  // 8: runmesh.private.broker.v1.McpCall.server:type_name -> runmesh.private.broker.v1.McpServer
+	7,  // 9: runmesh.private.broker.v1.McpServer.env:type_name -> runmesh.private.broker.v1.McpServer.EnvEntry
+	8,  // 10: runmesh.private.broker.v1.McpServer.headers:type_name -> runmesh.private.broker.v1.McpServer.HeadersEntry
+	11, // 11: runmesh.private.broker.v1.CallToolResponse.value:type_name -> runmesh.core.v1.Json
+	13, // 12: runmesh.private.broker.v1.CallToolResponse.failure:type_name -> runmesh.private.effect.v1.Failure
+	14, // 13: runmesh.private.broker.v1.CallToolResponse.attachments:type_name -> runmesh.core.v1.File
+	15, // 14: runmesh.private.broker.v1.CallToolResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	16, // 15: runmesh.private.broker.v1.CallToolResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
+	0,  // 16: runmesh.private.broker.v1.ToolService.CallTool:input_type -> runmesh.private.broker.v1.CallToolRequest
+	6,  // 17: runmesh.private.broker.v1.ToolService.CallTool:output_type -> runmesh.private.broker.v1.CallToolResponse
+	17, // [17:18] is the sub-list for method output_type
+	16, // [16:17] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_tool_proto_init() }
@@ -653,8 +712,9 @@ func file_runmesh_private_broker_v1_tool_proto_init() {
 		(*ToolCall_File)(nil),
 		(*ToolCall_Save)(nil),
 		(*ToolCall_Mcp)(nil),
+		(*ToolCall_Computer)(nil),
 	}
-	file_runmesh_private_broker_v1_tool_proto_msgTypes[5].OneofWrappers = []any{
+	file_runmesh_private_broker_v1_tool_proto_msgTypes[6].OneofWrappers = []any{
 		(*CallToolResponse_Value)(nil),
 		(*CallToolResponse_Failure)(nil),
 	}
@@ -664,7 +724,7 @@ func file_runmesh_private_broker_v1_tool_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_broker_v1_tool_proto_rawDesc), len(file_runmesh_private_broker_v1_tool_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
