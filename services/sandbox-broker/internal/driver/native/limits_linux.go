@@ -9,25 +9,42 @@ import (
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native/cgroup"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/tree"
 )
 
-// RemoveLeftovers removes the cgroups that a crashed broker with the same folder left. It must come
-// before the first sandbox starts.
+// RemoveLeftovers removes the cgroups and the spares that a crashed broker with the same folder left.
 func (d Driver) RemoveLeftovers() error {
-	return cgroup.Self.RemoveAll(d.Dir)
+	return errors.Join(cgroup.Self.RemoveAll(d.Dir), tree.Tree(d.Dir).RemoveAll(poolFolder))
 }
 
-// newGroup makes the cgroups of one sandbox, which are none if it has no limits.
-func (d Driver) newGroup(limits driver.Limits) (*cgroup.Group, error) {
-	group, err := cgroup.Self.NewGroup(d.Dir, limits)
+// joinGroup gives a sandbox its cgroups, which are none if it has no limits, or else stops it.
+func (s *sandbox) joinGroup(d Driver, limits driver.Limits) (driver.Sandbox, error) {
+	var err error
+	s.mu.Lock()
+	if s.gone {
+		err = driver.ErrStopped
+	} else {
+		s.group, err = cgroup.Self.NewGroup(d.Dir, limits)
+	}
+	s.mu.Unlock()
+	if err == nil {
+		return s, nil
+	}
+	s.Stop()
 	if refusal, ok := errors.AsType[*cgroup.Refusal](err); ok {
 		return nil, &UnavailableError{Cause: refusal.Cause, Fix: refusal.Fix}
 	}
-	return group, err
+	return nil, err
 }
 
-func (d Driver) removeGroup(group *cgroup.Group) {
-	if err := group.Remove(); err != nil {
+// leaveGroup follows the guest's end.
+func (s *sandbox) leaveGroup(d Driver) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.gone = true; s.group == nil {
+		return
+	}
+	if err := s.group.Remove(); err != nil {
 		d.log.Warn("a sandbox's cgroup stays until the broker's next start", "error", err)
 	}
 }

@@ -86,7 +86,7 @@ var seccompFilter = sync.OnceValues(func() ([]unix.SockFilter, error) {
 	}
 	// Other families, such as vsock, can reach past a network namespace.
 	families := allowIfOneOf(argument(0), unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)
-	raw, err := bpf.Assemble(slices.Concat(
+	return assemble(
 		[]bpf.Instruction{
 			bpf.LoadAbsolute{Off: atArch, Size: 4},
 			bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(cpu.ID), SkipTrue: 1},
@@ -99,19 +99,41 @@ var seccompFilter = sync.OnceValues(func() ([]unix.SockFilter, error) {
 		// A process may set only its own limits, or it could starve PID 1.
 		forCall(unix.SYS_PRLIMIT64, allowIfOneOf(argument(0), 0)...),
 		allowRanges(cpu),
-	))
+	)
+})
+
+// withoutReserving adds a ban on the calls that take any amount of disk in an instant, some of them
+// past RLIMIT_FSIZE. They fail as on a file system that lacks them, so programs write instead.
+func withoutReserving(filter []unix.SockFilter) ([]unix.SockFilter, error) {
+	// FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE.
+	const reserve, reserve64, zeroRange = 0x40305828, 0x4030582a, 0x40305839
+	lacking := bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.EOPNOTSUPP)}
+	number := []bpf.Instruction{bpf.LoadAbsolute{Off: atNumber, Size: 4}}
+	ban, err := assemble(
+		number, forCall(unix.SYS_FALLOCATE, argument(1), bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.FALLOC_FL_PUNCH_HOLE, SkipTrue: 1}, lacking),
+		number, forCall(unix.SYS_IOCTL, argument(1),
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: reserve, SkipTrue: 2},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: reserve64, SkipTrue: 1},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: zeroRange, SkipFalse: 1},
+			lacking),
+	)
+	return append(ban, filter...), err
+}
+
+func assemble(parts ...[]bpf.Instruction) ([]unix.SockFilter, error) {
+	raw, err := bpf.Assemble(slices.Concat(parts...))
 	filter := make([]unix.SockFilter, len(raw))
 	for i, instruction := range raw {
 		filter[i] = unix.SockFilter{Code: instruction.Op, Jt: instruction.Jt, Jf: instruction.Jf, K: instruction.K}
 	}
 	return filter, err
-})
+}
 
 func argument(index uint32) bpf.Instruction {
 	return bpf.LoadAbsolute{Off: atArgs + 8*index, Size: 4}
 }
 
-// forCall runs a rule, which must return, for one system call.
+// forCall runs a rule for one system call. What follows a rule that does not return must load the number again.
 func forCall(number uint32, rule ...bpf.Instruction) []bpf.Instruction {
 	return append([]bpf.Instruction{bpf.JumpIf{Cond: bpf.JumpEqual, Val: number, SkipFalse: uint8(len(rule))}}, rule...)
 }

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// admit moves a child that this thread traces into some cgroups, and lets it go. The child stops as
+// admit moves a child that this thread traces under its limits, and lets it go. The child stops as
 // it executes the launcher, so nothing of the command runs outside them. The guest itself stays
 // out, where a command can neither have it killed nor leave it without a thread.
-func admit(pid int, cgroups []int) (err error) {
+func admit(pid int, cgroups []int, largestFile int64) (err error) {
 	defer func() {
 		if err != nil {
 			_ = unix.Kill(pid, unix.SIGKILL)
@@ -26,6 +26,10 @@ func admit(pid int, cgroups []int) (err error) {
 			_, err = unix.Write(procs, []byte(strconv.Itoa(pid)))
 		}
 	}
+	if err == nil && largestFile > 0 {
+		// This thread's seccomp filter lets it set no limit of another process.
+		err = onOwnThread(func() error { return lowerLimit(pid, unix.RLIMIT_FSIZE, uint64(largestFile)) })
+	}
 	if err == nil {
 		err = unix.PtraceDetach(pid)
 	}
@@ -33,4 +37,12 @@ func admit(pid int, cgroups []int) (err error) {
 		return fmt.Errorf("putting the command under the sandbox's limits: %w", err)
 	}
 	return nil
+}
+
+func lowerLimit(pid, resource int, most uint64) error {
+	var limit unix.Rlimit
+	if err := unix.Prlimit(pid, resource, nil, &limit); err != nil {
+		return err
+	}
+	return unix.Prlimit(pid, resource, &unix.Rlimit{Cur: min(limit.Cur, most), Max: min(limit.Max, most)}, nil)
 }

@@ -106,6 +106,18 @@ func (c *Client) Busy(ctx context.Context) (bool, error) {
 	return answer.Busy, err
 }
 
+// Measure returns the bytes of disk that commands take up. It needs Setup.Disk.
+func (c *Client) Measure(ctx context.Context) (int64, error) {
+	answer, err := c.ask(ctx, request{Op: opMeasure}, nil)
+	return answer.Size, err
+}
+
+// KillAll kills every process but the guest.
+func (c *Client) KillAll(ctx context.Context) error {
+	_, err := c.ask(ctx, request{Op: opKillAll}, nil)
+	return err
+}
+
 func (c *Client) ask(ctx context.Context, question request, content io.Reader) (reply, error) {
 	call, err := c.dial(question)
 	if err != nil {

@@ -15,9 +15,10 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/program"
 )
 
-// launcher starts every command. Were the guest to execute a file that commands can write, a first
-// line of #!/proc/self/exe would hand them the broker's binary on the host. This one is read-only.
-const launcher = "/usr/bin/env"
+// launcher starts every command. Were the guest to execute a file that commands can write or that an
+// image brought, a first line of #!/proc/self/exe would hand them the broker's binary on the host.
+// This one is Setup.Launcher: read-only, and in need of no other file.
+const launcher = "/mnt/.launcher"
 
 // Process is a command, in the guest's terms.
 type Process struct {
@@ -80,8 +81,8 @@ func confine(filter []unix.SockFilter) error {
 	return nil
 }
 
-// start starts the process from a thread that is confined.
-func (p Process) start(fds []int) (pid int, err error) {
+// start starts the process from a thread that is confined. No file of its can pass largestFile, unless that is 0.
+func (p Process) start(fds []int, largestFile int64) (pid int, err error) {
 	if err := changeDir(p.Dir); err != nil {
 		return 0, driver.NoDir(p.Dir, err)
 	}
@@ -90,20 +91,21 @@ func (p Process) start(fds []int) (pid int, err error) {
 		return 0, err
 	}
 	pipes, cgroups := fds[:3], fds[3:]
-	attributes := &syscall.ProcAttr{Env: program.Environ(p.Env), Sys: &syscall.SysProcAttr{Setsid: true, Ptrace: len(cgroups) > 0}}
+	limited := len(cgroups) > 0 || largestFile > 0
+	attributes := &syscall.ProcAttr{Env: program.Environ(p.Env), Sys: &syscall.SysProcAttr{Setsid: true, Ptrace: limited}}
 	for _, fd := range pipes {
 		attributes.Files = append(attributes.Files, uintptr(fd))
 	}
-	args := append(append([]string{"env", path}, p.Interpreter[1:]...), Script)
+	args := append(append([]string{launcher, path}, p.Interpreter[1:]...), Script)
 	switch pid, err = syscall.ForkExec(launcher, args, attributes); {
 	case errors.Is(err, unix.E2BIG):
 		return 0, driver.ErrTooMuchEnv
-	case errors.Is(err, unix.EPERM) && len(cgroups) > 0:
+	case errors.Is(err, unix.EPERM) && limited:
 		return 0, errors.New("the sandbox's limits cannot be enforced, because the host forbids ptrace; set kernel.yama.ptrace_scope to 0 or 1")
 	case err != nil:
 		return 0, fmt.Errorf("starting %s: %w", launcher, err)
-	case len(cgroups) > 0:
-		return pid, admit(pid, cgroups)
+	case limited:
+		return pid, admit(pid, cgroups, largestFile)
 	}
 	return pid, nil
 }

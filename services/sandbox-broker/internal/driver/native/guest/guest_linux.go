@@ -37,7 +37,7 @@ func serve() {
 	if err != nil {
 		return
 	}
-	commands := newSupervisor(question.Setup.Filter)
+	commands := newSupervisor(&question.Setup)
 	for {
 		next, fds := accept()
 		if next == nil {
@@ -85,6 +85,10 @@ func answer(c *call, fds []int, commands *supervisor) {
 	case opBusy:
 		// -1 stands for every process of the namespace but this one.
 		result.Busy = !errors.Is(unix.Kill(-1, 0), unix.ESRCH)
+	case opMeasure:
+		result.Size, err = measure(commands.setup.layers)
+	case opKillAll:
+		_ = unix.Kill(-1, unix.SIGKILL)
 	case opListen:
 		err = sendListener(c, question.At)
 	}

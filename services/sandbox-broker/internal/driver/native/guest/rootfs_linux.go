@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path"
 
@@ -34,20 +33,15 @@ const (
 	// in it or inside another mount. Commands can rename neither, so no link that they leave can
 	// redirect a later start.
 	root = "stage/root"
+	// base is the layer of the folders that every sandbox has. It lies over an image, and hides any
+	// link or file that has the name of one.
+	base = "stage/base"
 	// commands is where file calls find folder.Commands. No command sees it.
 	commands = "/mnt/exec"
 )
 
 // programFolders are links into /usr on most hosts, and folders of their own on the rest.
 var programFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
-
-// hostEtc is what programs in /usr need of /etc. None of it says anything about the host's users,
-// network or credentials.
-var hostEtc = []string{
-	"alternatives", "ld.so.cache", "ld-musl-*.path", "os-release", "debian_version", "mime.types", "protocols", "services",
-	"fonts", "terminfo", "matplotlibrc", "java-*", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf",
-	"ca-certificates/extracted", "pki/ca-trust/extracted", "pki/tls/certs", "crypto-policies",
-}
 
 func prepareMounts() error {
 	if err := mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
@@ -57,21 +51,35 @@ func prepareMounts() error {
 }
 
 func mountRoot() error {
-	const base = "stage/base"
-	for _, dir := range []string{driver.Workspace, Home, "/tmp", "/var/tmp", "/etc", "/dev", "/mnt", "/proc"} {
-		if err := os.MkdirAll(base+dir, 0o755); err != nil {
-			return err
-		}
+	if err := makeBase(); err != nil {
+		return err
 	}
 	for _, dir := range programFolders {
 		if err := standIn(dir, base+dir); err != nil {
 			return err
 		}
 	}
-	if err := cmp.Or(os.Chmod(base+"/tmp", fs.ModeSticky|0o777), os.Mkdir(root, 0o755)); err != nil {
-		return err
+	return cmp.Or(mountOverlay(root, "root", base), checkFolders("/usr", "/etc", "/dev", "/mnt", "/proc"))
+}
+
+func makeBase() error {
+	for _, dir := range []string{driver.Workspace, Home, "/tmp", "/var/tmp", "/etc", "/dev", "/mnt", "/proc"} {
+		if err := os.MkdirAll(base+dir, 0o755); err != nil {
+			return err
+		}
 	}
-	return mountOverlay(root, "root", base)
+	return cmp.Or(os.Chmod(base+"/tmp", fs.ModeSticky|0o777), os.Mkdir(root, 0o755))
+}
+
+// checkFolders refuses a link where a mount is to go. Only files that were saved over another root
+// file system can have one.
+func checkFolders(dirs ...string) error {
+	for _, dir := range dirs {
+		if info, err := os.Lstat(root + dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("%s is not a folder in the sandbox's files; start from them with the image that they were saved with", dir)
+		}
+	}
+	return nil
 }
 
 // standIn copies a link of the host, or makes a place on which to mount its file or folder.
@@ -144,34 +152,6 @@ func mirror(host, ours string, depth int) error {
 	return nil
 }
 
-func mountEtc() error {
-	if err := mountMemory(root+"/etc", "0755"); err != nil {
-		return err
-	}
-	for name, content := range map[string]string{
-		"passwd":        fmt.Sprintf("sandbox:x:%d:%[1]d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", User, Home),
-		"group":         fmt.Sprintf("sandbox:x:%d:\nnogroup:x:65534:\n", User),
-		"hostname":      hostname + "\n",
-		"hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost\n",
-		"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-		"resolv.conf":   "nameserver " + netip.AddrFrom4(driver.Nameserver.Address).String() + "\n",
-	} {
-		if err := os.WriteFile(root+"/etc/"+name, []byte(content), 0o644); err != nil {
-			return err
-		}
-	}
-	for _, pattern := range hostEtc {
-		names, _ := fs.Glob(os.DirFS("/etc"), pattern)
-		for _, name := range names {
-			host := "/etc/" + name
-			if err := cmp.Or(standIn(host, root+host), share(host)); err != nil {
-				return err
-			}
-		}
-	}
-	return restrict(root+"/etc", readOnly)
-}
-
 func mountDev() error {
 	const dev = root + "/dev"
 	if err := mountMemory(dev, "0755"); err != nil {
@@ -199,7 +179,7 @@ func mountDev() error {
 }
 
 // mountMnt builds the guest's own view, which confine narrows for each command.
-func mountMnt() error {
+func (s *Setup) mountMnt() error {
 	if err := mountMemory(root+"/mnt", "0755"); err != nil {
 		return err
 	}
@@ -208,6 +188,7 @@ func mountMnt() error {
 		os.Mkdir(root+commands, 0o755),
 		os.Mkdir(root+Output, 0o755),
 		os.WriteFile(root+Script, nil, 0o644),
+		os.WriteFile(root+launcher, s.Launcher, 0o555),
 		restrict(root+"/mnt", readOnly),
 		bind("."+driver.Attachments, root+driver.Attachments, writable),
 		bind("."+commands, root+commands, writable),

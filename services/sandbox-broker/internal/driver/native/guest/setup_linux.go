@@ -3,6 +3,7 @@ package guest
 import (
 	"fmt"
 	"math"
+	"slices"
 	"syscall"
 	"unsafe"
 
@@ -32,6 +33,15 @@ type Setup struct {
 	ChangeUser bool
 	// Filter is the seccomp program of every command.
 	Filter []unix.SockFilter
+	// Launcher is a static program that executes its arguments.
+	Launcher []byte
+	// Image is the path, from the sandbox's folder, of its root file system. Empty means the host's programs.
+	Image string
+	// Disk is the sandbox's limit in bytes, or 0.
+	Disk int64
+
+	// image and layers are the guest's descriptors of Image and of the folder that holds Layers.
+	image, layers int
 }
 
 // Step is a part of the set-up, worded to follow "failed".
@@ -44,24 +54,33 @@ const (
 	StepProc  Step = "mounting /proc"
 )
 
-func (s Setup) apply() error {
-	for _, step := range []struct {
-		name Step
-		do   func() error
-	}{
+type step struct {
+	name Step
+	do   func() error
+}
+
+func (s *Setup) steps() []step {
+	system := []step{{StepRoot, mountRoot}, {"mounting the host's programs", mountPrograms}, {StepLocal, mountLocal}, {"building /etc", mountEtc}}
+	if s.Image != "" {
+		system = []step{{StepRoot, s.mountImage}}
+	}
+	return slices.Concat([]step{
+		{"finding the image", s.openImage},
 		{"changing user", s.becomeUser},
 		{"shielding PID 1", shield},
 		{"preparing the mounts", prepareMounts},
-		{StepRoot, mountRoot},
-		{"mounting the host's programs", mountPrograms},
-		{StepLocal, mountLocal},
-		{"building /etc", mountEtc},
+		{"preparing the disk limit", s.openLayers},
+	}, system, []step{
 		{"building /dev", mountDev},
-		{"building /mnt", mountMnt},
+		{"building /mnt", s.mountMnt},
 		{StepProc, mountProc},
 		{"leaving the host's files", pivot},
 		{"setting up the network", setUpNetwork},
-	} {
+	})
+}
+
+func (s *Setup) apply() error {
+	for _, step := range s.steps() {
 		if err := step.do(); err != nil {
 			failure := toWire(fmt.Errorf("%s: %w", step.name, err))
 			failure.Step = step.name
@@ -72,7 +91,7 @@ func (s Setup) apply() error {
 }
 
 // becomeUser keeps the capabilities, because the user that it leaves is not this namespace's root.
-func (s Setup) becomeUser() error {
+func (s *Setup) becomeUser() error {
 	unix.Umask(0o022)
 	if !s.ChangeUser {
 		return nil

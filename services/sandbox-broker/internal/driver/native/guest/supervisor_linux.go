@@ -16,7 +16,7 @@ import (
 
 // supervisor runs commands, and reaps them along with every orphan of the sandbox.
 type supervisor struct {
-	filter []unix.SockFilter
+	setup *Setup
 
 	// mu is held from a fork until the child is in exits, so that it is not reaped as an orphan.
 	mu    sync.Mutex
@@ -25,8 +25,8 @@ type supervisor struct {
 	forked chan struct{}
 }
 
-func newSupervisor(filter []unix.SockFilter) *supervisor {
-	s := &supervisor{filter: filter, exits: map[int]chan<- int{}, forked: make(chan struct{}, 1)}
+func newSupervisor(setup *Setup) *supervisor {
+	s := &supervisor{setup: setup, exits: map[int]chan<- int{}, forked: make(chan struct{}, 1)}
 	go func() {
 		for {
 			if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil); errors.Is(err, unix.ECHILD) {
@@ -66,12 +66,12 @@ func (s *supervisor) run(process Process, fds []int, cancelled <-chan struct{}) 
 		if mounts, err = process.enterMounts(); err != nil {
 			return err
 		}
-		if err := confine(s.filter); err != nil {
+		if err := confine(s.setup.Filter); err != nil {
 			return err
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if pid, err = process.start(fds); err == nil {
+		if pid, err = process.start(fds, s.setup.Disk); err == nil {
 			s.exits[pid] = exit
 			select {
 			case s.forked <- struct{}{}:

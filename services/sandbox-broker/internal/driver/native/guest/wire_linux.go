@@ -27,6 +27,8 @@ const (
 	opRemove
 	opBusy
 	opListen
+	opMeasure
+	opKillAll
 )
 
 type request struct {
@@ -41,6 +43,7 @@ type reply struct {
 	Code  int
 	Files []driver.File
 	Busy  bool
+	Size  int64
 	Err   *Error
 }
 
