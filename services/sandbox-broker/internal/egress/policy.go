@@ -90,6 +90,11 @@ func (p *Policy) Ports() []uint16 {
 	return ports
 }
 
+// Empty reports whether the policy allows nothing.
+func (p *Policy) Empty() bool {
+	return len(p.rules)+len(p.allow) == 0
+}
+
 // AddsHeaders reports whether any rule does.
 func (p *Policy) AddsHeaders() bool {
 	return slices.ContainsFunc(p.rules, func(rule Rule) bool { return len(rule.Headers) > 0 })

@@ -26,6 +26,9 @@ const (
 	mostHeaderBytes = 64 << 10
 	// patience is how long a client may take to say where it is going, or stay between two requests.
 	patience = 15 * time.Second
+	// defaultHostPatience is how long a host may say nothing in a tunnel whose client has stopped writing.
+	// Such a client cannot be told from one that has gone.
+	defaultHostPatience = time.Minute
 	// bundlePath is where a sandbox finds the certificates to trust.
 	bundlePath = "/run/runmesh/ca.pem"
 )
@@ -50,6 +53,9 @@ type Opener struct {
 	Guard   *egress.Guard
 	Secrets *secret.Store
 	Config  *config.Config
+
+	// hostPatience, when set, takes the place of defaultHostPatience.
+	hostPatience time.Duration
 }
 
 // Proxy serves one sandbox.
@@ -71,11 +77,11 @@ type Proxy struct {
 	plain handover
 }
 
-// Open serves a sandbox until the proxy is closed.
+// Open serves a sandbox until the proxy is closed. Under an empty policy that takes one socket, the
+// name server's, which tells what the commands wanted.
 func (o *Opener) Open(ctx context.Context, sandbox Sandbox, id driver.ID, policy *egress.Policy) (*Proxy, error) {
-	p := &Proxy{Opener: o, id: id, policy: policy, transport: o.Guard.TransportFor(policy), places: make(chan struct{}, mostConnections), env: map[string]string{}}
+	p := &Proxy{Opener: o, id: id, policy: policy, env: map[string]string{}}
 	p.life, p.end = context.WithCancel(context.WithoutCancel(ctx))
-	p.plain = handover{p.life, make(chan net.Conn)}
 	if err := p.start(ctx, sandbox); err != nil {
 		p.Close()
 		return nil, fmt.Errorf("opening the sandbox's network: %w", err)
@@ -84,6 +90,15 @@ func (o *Opener) Open(ctx context.Context, sandbox Sandbox, id driver.ID, policy
 }
 
 func (p *Proxy) start(ctx context.Context, sandbox Sandbox) error {
+	names, err := open(ctx, p.life, sandbox, driver.Nameserver, net.FilePacketConn)
+	if err != nil {
+		return err
+	}
+	go p.serveNames(names)
+	if p.policy.Empty() {
+		return nil
+	}
+	p.transport, p.places, p.plain = p.Guard.TransportFor(p.policy), make(chan struct{}, mostConnections), handover{p.life, make(chan net.Conn)}
 	if err := p.installTrust(ctx, sandbox); err != nil {
 		return err
 	}
@@ -94,11 +109,6 @@ func (p *Proxy) start(ctx context.Context, sandbox Sandbox) error {
 		}
 		go p.accept(listener, func(c *client) { p.serveDirect(c, port) })
 	}
-	names, err := open(ctx, p.life, sandbox, driver.Nameserver, net.FilePacketConn)
-	if err != nil {
-		return err
-	}
-	go p.serveNames(names)
 	listener, err := open(ctx, p.life, sandbox, driver.Endpoint{Address: [4]byte{127, 0, 0, 1}}, net.FileListener)
 	if err != nil {
 		return err

@@ -1,11 +1,14 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"time"
 
@@ -85,16 +88,28 @@ func (p *Proxy) carry(c *client, host egress.Host, upstream net.Conn) {
 	// Some servers speak first, so this cannot wait for the client's hello.
 	go func() {
 		defer close(answered)
-		_, _ = io.Copy(c.Conn, upstream)
+		for {
+			n, err := io.Copy(c.Conn, upstream)
+			if n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+				break
+			}
+			p.boundSilence(upstream)
+		}
 		endWriting(c.Conn)
 	}()
-	if _, err := p.greet(c, host); err != nil {
+	// A client may have nothing to say, and still want the answer.
+	if _, err := p.greet(c, host); err != nil && (!errors.Is(err, io.EOF) || len(c.unread) > 0) {
 		return
 	}
 	if _, err := io.Copy(upstream, c); err == nil {
 		endWriting(upstream)
+		p.boundSilence(upstream)
 		<-answered
 	}
+}
+
+func (p *Proxy) boundSilence(upstream net.Conn) {
+	_ = upstream.SetReadDeadline(time.Now().Add(cmp.Or(p.hostPatience, defaultHostPatience)))
 }
 
 // intercept ends a client's TLS, so that headers can be added to its requests.
