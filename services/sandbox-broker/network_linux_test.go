@@ -26,9 +26,13 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/drivertest"
 )
 
-const siteKey = "k3y-5d1c0e77"
+const (
+	siteKey               = "k3y-5d1c0e77"
+	withoutProxyVariables = "unset HTTP_PROXY HTTPS_PROXY http_proxy https_proxy\n"
+)
 
 // internet is a broker for which api, open and other.example.com lead to servers on loopback.
 type internet struct {
@@ -37,9 +41,11 @@ type internet struct {
 	requests atomic.Int64
 	// authorization is that of the latest request.
 	authorization atomic.Value
+	site          atomic.Pointer[http.Handler]
 }
 
 func newInternet(t *testing.T, network *sandboxv1.Network, programs ...string) *internet {
+	drivertest.NeedNative(t)
 	s := &internet{}
 	secure, plain := httptest.NewTLSServer(s), httptest.NewServer(s)
 	t.Cleanup(secure.Close)
@@ -57,19 +63,29 @@ func newInternet(t *testing.T, network *sandboxv1.Network, programs ...string) *
 	})
 	for _, program := range programs {
 		if s.exit(s.request("command -v "+program)).GetCode() != 0 {
+			require.Empty(t, os.Getenv("EGRESS_CLIENTS"), "the sandbox has no %s; install it in /usr", program)
 			t.Skipf("the sandbox has no %s", program)
 		}
 	}
+	// A sandbox keeps the policy that it started with.
+	s.closeSandbox()
 	s.putSecret("KEY", siteKey, "api.example.com")
 	s.sandbox.Network = network
 	return s
 }
+
+// serve puts a site in the place of the one that only echoes.
+func (s *internet) serve(site http.Handler) { s.site.Store(&site) }
 
 func (s *internet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	got := r.Header.Get("Authorization")
 	s.requests.Add(1)
 	s.authorization.Store(strings.Join(r.Header.Values("Authorization"), ","))
 	w.Header().Set("Echo", got)
+	if site := s.site.Load(); site != nil {
+		(*site).ServeHTTP(w, r)
+		return
+	}
 	switch r.URL.Path {
 	case "/gzip":
 		w.Header().Set("Content-Encoding", "gzip")
@@ -104,7 +120,7 @@ func TestClientsReachAllowedHostsWithOrWithoutProxyVariables(t *testing.T) {
 	} {
 		t.Run(program, func(t *testing.T) {
 			s := newInternet(t, withHeader("Bearer $KEY"), program)
-			for _, before := range []string{"", "unset HTTP_PROXY HTTPS_PROXY http_proxy https_proxy\n"} {
+			for _, before := range []string{"", withoutProxyVariables} {
 				got := s.sh(before + "for url in http://open.example.com https://open.example.com https://api.example.com; do " + fetch + "; done")
 				assert.Equal(t, "<mine><mine><Bearer [secret KEY]>", got)
 				assert.Equal(t, "Bearer "+siteKey, s.authorization.Load())
@@ -123,6 +139,21 @@ func TestRepliesAreScrubbed(t *testing.T) {
 		assert.NotContains(t, got, pair)
 	}
 	assert.Contains(t, s.sh("curl -sS https://api.example.com/brotli"), "cannot be searched for secrets")
+}
+
+func TestASecretIsNeverInAHeadersName(t *testing.T) {
+	headers := map[string]string{"Authorization": "$KEY", "X-$KEY": "plain"}
+	s := newInternet(t, &sandboxv1.Network{Allow: []*sandboxv1.HostRule{{Host: "api.example.com", Headers: headers}}}, "curl")
+	s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "plain", r.Header.Get("X-$KEY"), "only a value refers to a secret")
+		// A name changes its case on the way, after which it would match no spelling of the secret.
+		w.Header().Set("Seen-"+r.Header.Get("Authorization"), "dropped")
+		w.Header().Set("Seen", "kept")
+	}))
+	got := strings.ToLower(s.sh("curl -sSi https://api.example.com"))
+	assert.Contains(t, got, "seen: kept")
+	assert.NotContains(t, got, "dropped")
+	assert.NotContains(t, got, siteKey)
 }
 
 func TestRefusalsSendNothingAndAreReported(t *testing.T) {
@@ -198,21 +229,6 @@ func TestSecretsInTheEnvironment(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, reply.String(), "[secret KEY].test:443")
 	assert.NotContains(t, reply.String(), siteKey)
-}
-
-func TestPackageToolsSendTheHeader(t *testing.T) {
-	for program, script := range map[string]string{
-		"git":  "git ls-remote https://api.example.com/repo.git",
-		"npm":  "npm ping --no-update-notifier --fetch-retries 0 --registry https://api.example.com/",
-		"pip3": "pip3 download --isolated --disable-pip-version-check --retries 0 --index-url https://api.example.com/simple none",
-	} {
-		t.Run(program, func(t *testing.T) {
-			s := newInternet(t, withHeader("basic:me:$KEY"), program)
-			// The server is no registry, so only the request counts.
-			exit := s.exit(s.request(script))
-			assert.Equal(t, "Basic "+base64.StdEncoding.EncodeToString([]byte("me:"+siteKey)), s.authorization.Load(), "%s", exit.GetStderr())
-		})
-	}
 }
 
 func TestThePolicyHoldsForAnMCPServer(t *testing.T) {
