@@ -16,12 +16,16 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 
-// NewDriver returns a driver that keeps its sandboxes in dir.
+// NewDriver returns a driver that keeps its sandboxes in dir. A remote one names its mesh after dir.
 type NewDriver func(dir string) driver.Driver
 
 // Run runs the suite.
 func Run(t *testing.T, newDriver NewDriver) {
-	for _, cases := range []map[string]func(*Box){commandCases, processCases, fileCases, listenCases, lifeCases} {
+	own := listenCases
+	if remote(newDriver(t.TempDir())) {
+		own = remoteCases
+	}
+	for _, cases := range []map[string]func(*Box){commandCases, processCases, fileCases, lifeCases, own} {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) { test(Start(t, newDriver(t.TempDir()))) })
 		}

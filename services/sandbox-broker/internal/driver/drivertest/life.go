@@ -71,7 +71,8 @@ var lifeCases = map[string]func(*Box){
 	},
 }
 
-// killBroker runs itself again in another process, which plays the broker.
+// killBroker runs itself again in another process, which plays the broker. A remote sandbox's
+// processes last until the next Connect.
 func killBroker(t *testing.T, newDriver NewDriver) {
 	id := driver.ID{Tenant: "acme", Name: "orphan"}
 	if dir := os.Getenv("DRIVERTEST_DIR"); dir != "" {
@@ -100,12 +101,16 @@ func killBroker(t *testing.T, newDriver NewDriver) {
 
 	require.NoError(t, broker.Process.Kill())
 	_ = broker.Wait()
-	background.await(t, false)
-	foreground.await(t, false)
-
 	provider := newDriver(dir)
+	if !remote(provider) {
+		background.await(t, false)
+		foreground.await(t, false)
+	}
+
 	sandbox, err := provider.Connect(t.Context(), id, driver.Spec{})
 	require.NoError(t, err)
+	background.await(t, false)
+	foreground.await(t, false)
 	assert.Equal(t, "kept\n", (&Box{Sandbox: sandbox, T: t}).Sh("cat file"))
 	sandbox.Stop()
 	require.NoError(t, provider.Destroy(t.Context(), id))

@@ -46,11 +46,11 @@ func (o *output) Write(data []byte) (int, error) {
 			o.fail(err)
 		}
 	}
-	o.held = append(all[:0], all[len(own):]...)
 	if line, _, ended := bytes.Cut(rest, []byte("\n")); ended || len(line) > longestTrailer {
 		o.trailer = string(line)
 		close(o.complete)
 	}
+	o.held = append(all[:0], all[len(own):]...)
 	return len(data), nil
 }
 

@@ -11,7 +11,7 @@ import (
 
 func (s e2b) serveEnvd() {
 	for method, handle := range map[string]func(*Machine, http.ResponseWriter, *http.Request) any{
-		"Start": startInEnvd, "SendInput": sendInput, "CloseStdin": sendInput,
+		"Start": startInEnvd, "SendInput": sendInput, "CloseStdin": sendInput, "SendSignal": sendSignal,
 	} {
 		s.handle("POST /process.Process/"+method, func(w http.ResponseWriter, r *http.Request) any {
 			switch m := s.machine(r.Header.Get("E2b-Sandbox-Id")); {
@@ -83,4 +83,20 @@ func sendInput(m *Machine, _ http.ResponseWriter, r *http.Request) any {
 	default:
 		return p.write(body.Input.Stdin, false, object{})
 	}
+}
+
+func sendSignal(m *Machine, _ http.ResponseWriter, r *http.Request) any {
+	var body struct {
+		Process struct{ Pid json.Number }
+		Signal  string
+	}
+	if err := decode(r.Body, &body); err != nil || body.Signal != "SIGNAL_SIGKILL" {
+		return &refusal{http.StatusBadRequest, "invalid_argument", "invalid message"}
+	}
+	p := m.processes[body.Process.Pid.String()]
+	if p == nil {
+		return missing("process")
+	}
+	p.kill()
+	return object{}
 }

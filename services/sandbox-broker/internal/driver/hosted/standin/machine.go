@@ -102,6 +102,9 @@ func (s *Server) create(m *Machine, from *snapshot, lifetime time.Duration) {
 	m.files = driver.ID{Tenant: "vendor", Name: newID()}
 	s.machines = append(s.machines, m)
 	s.boot(m, s.native.Create, lifetime)
+	if s.Image != "" {
+		s.run(m, s.Image, nil, io.Discard)
+	}
 	if from != nil {
 		s.run(m, "tar -C / -xpf -", bytes.NewReader(from.archive), io.Discard)
 	}

@@ -3,6 +3,7 @@ package standin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -21,6 +22,9 @@ type process struct {
 	taken   int
 	command driver.Command
 	box     driver.Sandbox
+	// killed ends the process. Unlike a vendor's signal it ends its descendants too.
+	killed context.Context
+	kill   context.CancelFunc
 }
 
 func (m *Machine) newProcess(args []string, env map[string]string, dir string, input bool) *process {
@@ -30,6 +34,7 @@ func (m *Machine) newProcess(args []string, env map[string]string, dir string, i
 	}
 	p := &process{id: strconv.Itoa(len(m.processes) + 1), box: m.box}
 	p.command = driver.Command{Interpreter: []string{"sh"}, Script: script, Env: env, Dir: cmp.Or(dir, "/")}
+	p.killed, p.kill = context.WithCancel(context.Background())
 	if input {
 		p.command.Stdin, p.input = io.Pipe()
 	}
@@ -50,11 +55,13 @@ func (p *process) run(w http.ResponseWriter, first []byte, frame func(name strin
 	send(first)
 	p.command.Stdout = writerFunc(func(data []byte) { send(frame("stdout", data)) })
 	p.command.Stderr = writerFunc(func(data []byte) { send(frame("stderr", data)) })
-	exit, err := p.box.Exec(context.Background(), p.command)
+	exit, err := p.box.Exec(p.killed, p.command)
 	if input, ok := p.command.Stdin.(io.Closer); ok {
 		_ = input.Close()
 	}
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		exit.Code = 137
+	} else if err != nil {
 		panic(http.ErrAbortHandler)
 	}
 	send(last(exit.Code))

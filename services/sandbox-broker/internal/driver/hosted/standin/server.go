@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -37,7 +38,9 @@ type object = map[string]any
 
 // Server is a vendor.
 type Server struct {
-	URL    string
+	URL string
+	// Image is a script that each new machine runs first.
+	Image  string
 	t      testing.TB
 	native driver.Driver
 	mux    *http.ServeMux
@@ -99,6 +102,15 @@ func newServer(t testing.TB, describe func(*http.Request, *refusal) object) *Ser
 		listener.Close()
 	})
 	return s
+}
+
+// Shared returns the URL of a server that this test and the processes it starts again all use.
+func Shared(t testing.TB, start func(testing.TB) *Server) string {
+	const variable = "STANDIN_URL"
+	if os.Getenv(variable) == "" {
+		t.Setenv(variable, start(t).URL)
+	}
+	return os.Getenv(variable)
 }
 
 // Fail makes the next calls of a route fail, one for each fault.

@@ -117,3 +117,16 @@ func writeStdin(m *Machine, _ http.ResponseWriter, r *http.Request) any {
 	reply["bytesWritten"] = p.taken
 	return p.write(fresh, body.Close, reply)
 }
+
+func killCommand(m *Machine, _ http.ResponseWriter, r *http.Request) any {
+	var body struct{ Signal int }
+	if err := decode(r.Body, &body); err != nil || body.Signal != 9 {
+		return invalid("invalid body: %v", err)
+	}
+	p := m.processes[r.PathValue("id")]
+	if p == nil {
+		return missing("command")
+	}
+	p.kill()
+	return describeCommand(p.id, nil)
+}

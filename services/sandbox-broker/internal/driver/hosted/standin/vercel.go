@@ -35,6 +35,7 @@ func Vercel(t testing.TB) *Server {
 		session + "/network-policy":               s.inSession(setPolicy),
 		session + "/cmd":                          s.inSession(runCommand),
 		session + "/cmd/{id}/stdin":               s.inSession(writeStdin),
+		session + "/cmd/{id}/kill":                s.inSession(killCommand),
 	} {
 		s.handle(route, func(w http.ResponseWriter, r *http.Request) any {
 			if r.Header.Get("Authorization") != "Bearer "+Key || r.URL.Query().Get("teamId") != Team {
