@@ -38,6 +38,8 @@ type diskLimit struct {
 
 	mu   sync.Mutex
 	used int64
+	// stale is set when a file call has changed the files since a command last began.
+	stale bool
 	// ceiling is the size past which all processes are killed. It is the limit, unless the sandbox was
 	// over that when a command began.
 	ceiling int64
@@ -67,9 +69,9 @@ func (l *diskLimit) bound(run func() (int, error)) (int, error) {
 func (l *diskLimit) begin() (kills int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ceiling == 0 || l.used > l.limit-elbowRoom {
+	if l.ceiling == 0 || l.stale || l.used > l.limit-elbowRoom {
 		l.used, _ = l.guest.Measure(l.life)
-		l.ceiling = l.limit
+		l.ceiling, l.stale = l.limit, false
 		if l.used > l.limit {
 			l.ceiling = l.used + elbowRoom
 		}
@@ -145,6 +147,15 @@ func (l *diskLimit) admit(ctx context.Context, name string, content io.Reader) (
 		return nil, err
 	}
 	return &boundedReader{content, l.limit - used, l.exhausted()}, nil
+}
+
+// written follows a file call, so that the next command is not blamed for what that added.
+func (l *diskLimit) written() {
+	if l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.stale = true
+	}
 }
 
 type boundedReader struct {

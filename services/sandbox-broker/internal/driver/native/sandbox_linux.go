@@ -131,6 +131,7 @@ func (s *sandbox) WriteFile(ctx context.Context, path string, content io.Reader)
 	if err != nil {
 		return err
 	}
+	defer s.disk.written()
 	return s.Client.WriteFile(ctx, path, content)
 }
 

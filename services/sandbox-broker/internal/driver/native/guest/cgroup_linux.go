@@ -12,11 +12,6 @@ import (
 // it executes the launcher, so nothing of the command runs outside them. The guest itself stays
 // out, where a command can neither have it killed nor leave it without a thread.
 func admit(pid int, cgroups []int, largestFile int64) (err error) {
-	defer func() {
-		if err != nil {
-			_ = unix.Kill(pid, unix.SIGKILL)
-		}
-	}()
 	// The child is left to the reaper, in case it was killed before it could stop.
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		err = unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
@@ -33,10 +28,15 @@ func admit(pid int, cgroups []int, largestFile int64) (err error) {
 	if err == nil {
 		err = unix.PtraceDetach(pid)
 	}
-	if err != nil {
-		return fmt.Errorf("putting the command under the sandbox's limits: %w", err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	_ = unix.Kill(pid, unix.SIGKILL)
+	// A command that a limit killed on its way in ends like any other that is killed.
+	if errors.Is(err, unix.ESRCH) {
+		return nil
+	}
+	return fmt.Errorf("putting the command under the sandbox's limits: %w", err)
 }
 
 func lowerLimit(pid, resource int, most uint64) error {
