@@ -37,6 +37,11 @@ func (e *exitError) Error() string {
 	return cmp.Or(e.said, fmt.Sprintf("the sandbox's shell exited with %d", e.code))
 }
 
+// turnedAway is a call that the vendor was too busy to start, which says nothing against the machine.
+type turnedAway struct{ error }
+
+func (t turnedAway) Unwrap() error { return t.error }
+
 // exited reports whether err is a call's exit with a code.
 func exited(err error, code int) bool {
 	exit, ok := errors.AsType[*exitError](err)
@@ -70,7 +75,9 @@ func (s *sandbox) try(ctx context.Context, c call) error {
 		Args: []string{"sh", "-c", "set -- " + asText(quote(c.args...)) + "\n" + c.script}, Input: c.stdin != nil,
 		Stdout: cmp.Or(c.stdout, io.Discard), Stderr: cmp.Or[io.Writer](c.stderr, &said),
 	})
-	if err != nil {
+	if Is(err, http.StatusTooManyRequests) {
+		return turnedAway{err}
+	} else if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	if c.stdin != nil {

@@ -40,7 +40,7 @@ func New(provider Provider, mesh string, lease time.Duration, log *slog.Logger) 
 
 // Capabilities implements driver.Driver.
 func (d *Driver) Capabilities() driver.Capabilities {
-	return driver.Capabilities{Isolated: true}
+	return driver.Capabilities{Isolated: true, SlowStart: true}
 }
 
 func (d *Driver) tags(id driver.ID) Tags {

@@ -5,12 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
-	"net/http"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,64 +14,16 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 
-// superviseScript runs launchScript with each output going through a pipe and a relay. A background
-// process may keep those pipes open, so a trailer in each says where the command's own output ends.
-// Once the relays are over or killed, what else comes is dropped, so that no writer blocks or dies.
-//
-// Its arguments are launchScript, the mark, and then those of launchScript.
-const superviseScript = `launch=$1 mark=$2; shift 2
-mkdir -p ` + scratch + ` && mkfifo "$1.1" "$1.2" || exit
-cat < "$1.1" & out=$!
-cat < "$1.2" >&2 & err=$!
-exec 3> "$1.1" 4> "$1.2" 5< "$1.1" 6< "$1.2" >/dev/null 2>&1
-(` + markVariable + `=$mark; export ` + markVariable + `; exec setsid sh -c "$launch" sh "$@" >&3 2>&4 3>&- 4>&- 5<&- 6<&-)
-code=$?
-rm -f "$1.1" "$1.2" "$1.script"
-printf '\001%s%s\n' "$2" $code >&3
-printf '\001%s%s\n' "$2" "$out $err" >&4
-exec 3>&- 4>&- </dev/null
-wait
-cat <&5 6<&- &
-cat <&6 5<&- &`
-
-// launchScript reads a command's script and then a function that starts it, and leaves the rest of
-// the input to the command. Input that is cut short defines no function, and so starts nothing.
-//
-// Its arguments are the output folder, the trailer's token, and the two sizes.
-const launchScript = setLimit + `
-[ ! -e "$1.killed" ] || exit
-token=$2
-refuse() { printf '\001%s%s\n' "$token" "$1"; exit; }
-take() { [ "$1" = 0 ] || dd bs="$1" count=1 iflag=fullblock 2>/dev/null; }
-enter() {
-	[ -e "$1" ] || refuse missing
-	[ -d "$1" ] || refuse file
-	cd "$1" 2>/dev/null || refuse locked
-}
-locate() {
-	for program; do [ -f "$program" ] && [ -x "$program" ] && return; done
-	refuse interpreter
-}
-mkdir "$1" && take "$3" > "$1.script" && eval "$(take "$4")" || refuse script
-start`
-
-// cancelScript leaves a note first, for a command that has not yet begun.
-const cancelScript = `true > "$2.killed"` + "\n" + killScript + "\n" + `rm -rf "$2" 2>/dev/null; exit 0`
-
-// largestEnv is what Linux allows with the usual stack, less some room for the image's own.
-const largestEnv = 2<<20 - 64<<10
-
 var (
-	shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	// shellsOwn are the variables that some sh will not take or pass on as they are.
-	shellsOwn = regexp.MustCompile(`^(_|BASH\w*|E?UID|PPID|GROUPS|SHELLOPTS|SHLVL|OPTIND|LINENO|S?RANDOM|SECONDS|EPOCH\w+|FUNCNAME|HISTCMD|DIRSTACK|PIPESTATUS)$`)
+	errUnwritten = errors.New("the command's script could not be written in the sandbox; check that its disk has room")
+	errUnwatched = errors.New("the shell that watches the command ended before it; check that the sandbox's disk has room, and that the command kills only its own processes")
 )
 
 func (s *sandbox) Exec(ctx context.Context, command driver.Command) (driver.Exit, error) {
 	if err := command.Check(); err != nil {
 		return driver.Exit{}, err
 	}
-	mark, token, places := newMark(), rand.Text(), s.places
+	mark, places := newMark(), s.places
 	places.Output = scratch + "/" + mark
 	start, err := startFunction(command, places)
 	if err != nil {
@@ -91,67 +38,72 @@ func (s *sandbox) Exec(ctx context.Context, command driver.Command) (driver.Exit
 		defer time.AfterFunc(command.Timeout, func() { cancel(driver.ErrTimeout) }).Stop()
 	}
 
+	exhausted := func(context.Context, int) error { return nil }
+	if limited, ok := s.machine.(Limited); ok {
+		exhausted = limited.Watch(ctx)
+	}
+	exit := driver.Exit{Output: places.Output}
+	exit.Code, err = s.supervise(ctx, cancel, command, mark, start)
+	switch {
+	case errors.As(err, new(turnedAway)):
+		return driver.Exit{}, err
+	case err != nil:
+		if errors.Is(err, errUnwatched) || errors.Is(err, errUnwritten) {
+			err = cmp.Or(exhausted(ctx, -1), err)
+		}
+		_ = s.kill(cancelScript, mark)
+		return driver.Exit{}, err
+	case exit.Code != 0:
+		err = exhausted(ctx, exit.Code)
+	}
+	if command.Sweep {
+		err = cmp.Or(err, s.kill(killScript, mark))
+	}
+	return exit, err
+}
+
+// supervise returns when the command exits or ctx ends, and kills nothing.
+func (s *sandbox) supervise(ctx context.Context, fail func(error), command driver.Command, mark, start string) (int, error) {
 	input := io.Reader(strings.NewReader(command.Script + start))
 	if command.Stdin != nil {
 		input = io.MultiReader(input, command.Stdin)
 	}
-	stdout, stderr := newOutput(command.Stdout, token, cancel), newOutput(command.Stderr, token, cancel)
+	token := rand.Text()
+	stdout, stderr := newOutput(command.Stdout, token, fail), newOutput(command.Stderr, token, fail)
+	defer stdout.detach()
+	defer stderr.detach()
 	// The supervisor outlives ctx, since it has the background processes' output to look after.
-	supervised, hangUp := context.WithCancel(s.life)
-	ended := make(chan error, 1)
+	supervised, hangUp := context.WithCancelCause(s.life)
 	go func() {
-		defer hangUp()
-		ended <- s.try(supervised, call{
+		err := s.try(supervised, call{
 			script: superviseScript, stdin: input, stdout: stdout, stderr: stderr,
-			args: []string{launchScript, mark, places.Output, token, strconv.Itoa(len(command.Script)), strconv.Itoa(len(start))},
+			args: []string{launchScript, mark, scratch + "/" + mark, token, strconv.Itoa(len(command.Script)), strconv.Itoa(len(start))},
 		})
+		if err == nil || errors.As(err, new(*exitError)) {
+			err = errUnwatched
+		}
+		hangUp(err)
 	}()
 
-	err = s.await(ctx, ended, stdout, stderr)
-	stdout.detach()
-	stderr.detach()
-	if err != nil {
-		if !Is(err, http.StatusTooManyRequests) || len(ended) == 0 {
-			_ = s.kill(cancelScript, mark)
-		}
-		time.AfterFunc(grace, hangUp)
-		return driver.Exit{}, err
-	}
-	go s.release(supervised, stderr.trailer)
-	code, err := outcome(command, stdout.trailer)
-	if err != nil {
-		_ = s.kill(cancelScript, mark)
-	} else if command.Sweep {
-		err = s.kill(killScript, mark)
-	}
-	return driver.Exit{Code: code, Output: places.Output}, err
-}
-
-// await returns nil once each output has had its trailer.
-func (s *sandbox) await(ctx context.Context, ended chan error, outputs ...*output) error {
-	for _, output := range outputs {
+	for _, output := range []*output{stdout, stderr} {
 		select {
 		case <-output.complete:
 		case <-ctx.Done():
-		case err := <-ended:
-			ended <- err
-			if !output.completed() && ctx.Err() == nil {
-				return s.explain(err)
-			}
+		case <-supervised.Done():
 		}
 	}
-	return context.Cause(ctx)
-}
-
-// explain is for a supervisor that ended without its trailers.
-func (s *sandbox) explain(err error) error {
-	if _, ran := errors.AsType[*exitError](err); ran || err == nil {
-		return errors.New("the shell that watches the command ended before it; check that the sandbox's disk has room, and that the command kills only its own processes")
+	switch cause := context.Cause(supervised); {
+	case ctx.Err() != nil:
+		time.AfterFunc(grace, func() { hangUp(nil) })
+		return 0, context.Cause(ctx)
+	case stdout.completed() && stderr.completed():
+		go s.release(supervised, stderr.trailer)
+		return outcome(command, stdout.trailer)
+	case errors.Is(cause, errUnwatched) || errors.As(cause, new(turnedAway)):
+		return 0, cause
+	default:
+		return 0, s.lose(cause)
 	}
-	if Is(err, http.StatusTooManyRequests) {
-		return err
-	}
-	return s.lose(err)
 }
 
 // release kills the relays if a background process keeps them going, to end the vendor's stream.
@@ -177,52 +129,7 @@ func outcome(command driver.Command, trailer string) (int, error) {
 	}
 	code, err := strconv.ParseUint(trailer, 10, 8)
 	if err != nil {
-		return 0, errors.New("the command's script could not be written in the sandbox; check that its disk has room")
+		return 0, errUnwritten
 	}
 	return int(code), nil
-}
-
-// startFunction returns the shell function that becomes the command. It holds the variables, and
-// so goes by standard input and never into a file.
-func startFunction(command driver.Command, places driver.Places) (string, error) {
-	env := command.Variables(places)
-	delete(env, markVariable)
-	var exported, others []string
-	size := 0
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		// Each has an =, a NUL and a pointer.
-		size += len(name) + len(env[name]) + 10
-		if shellName.MatchString(name) && !shellsOwn.MatchString(name) {
-			exported = append(exported, name+"="+env[name])
-		} else {
-			others = append(others, name+"="+env[name])
-		}
-	}
-	if size > largestEnv {
-		return "", driver.ErrTooMuchEnv
-	}
-	prefix := ""
-	if len(others) > 0 {
-		prefix = `"$(command -v env)" -- ` + quote(others...)
-	}
-	return fmt.Sprintf("start() {\nenter %s\nlocate %s\nset -- %s \"$program\" %s %s\nexport %s\nexec \"$@\"\n}",
-		quote(locate(command.WorkDir())), quote(candidates(command.Interpreter[0], env["PATH"])...),
-		prefix, quote(command.Interpreter[1:]...), quote(places.Output+".script"), quote(exported...)), nil
-}
-
-// candidates are the paths at which a shell would look for a program.
-func candidates(name, search string) []string {
-	paths := []string{name}
-	if !strings.Contains(name, "/") {
-		paths = strings.Split(search, ":")
-		for i, folder := range paths {
-			paths[i] = cmp.Or(folder, ".") + "/" + name
-		}
-	}
-	for i, path := range paths {
-		if !strings.HasPrefix(path, "/") {
-			paths[i] = "./" + path
-		}
-	}
-	return paths
 }

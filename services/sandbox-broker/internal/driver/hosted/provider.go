@@ -57,6 +57,13 @@ type Machine interface {
 	Snapshot(ctx context.Context) (driver.Saved, error)
 }
 
+// Limited is a Machine that can tell when it met a limit.
+type Limited interface {
+	// Watch is called before a command. After one that failed, with its exit code or -1 for none,
+	// exhausted returns a driver.ExhaustedError or nil.
+	Watch(ctx context.Context) (exhausted func(ctx context.Context, code int) error)
+}
+
 // Program is what a Machine starts.
 type Program struct {
 	Args []string

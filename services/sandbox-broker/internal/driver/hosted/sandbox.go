@@ -34,9 +34,10 @@ printf '%s\n%s' "$PATH" "${HOME:-/root}"`
 const syncScript = `sync -f ` + driver.Workspace + ` 2>/dev/null || sync`
 
 type sandbox struct {
-	machine Machine
-	log     *slog.Logger
-	places  driver.Places
+	provider Provider
+	machine  Machine
+	log      *slog.Logger
+	places   driver.Places
 	// life ends, with a cause that is driver.ErrStopped, when no call may reach the machine any more.
 	life     context.Context
 	end      context.CancelCauseFunc
@@ -44,7 +45,6 @@ type sandbox struct {
 	// stopping keeps a snapshot and a stop apart, and guards halted.
 	stopping sync.Mutex
 	halted   bool
-	provider Provider
 }
 
 // open readies a machine that has just started, or stops it.

@@ -39,11 +39,10 @@ var (
 	vercelVendor = vendor{
 		name: "vercel", serve: standin.Vercel,
 		open: func(settings config.Hosted, mesh string) (*hosted.Driver, error) {
-			settings.BaseURL += "/api"
 			return vercel.New(&config.Vercel{Hosted: settings, Team: standin.Team, Project: standin.Project}, mesh, slog.Default())
 		},
-		create: "POST /api/v3/sandboxes", list: "GET /api/v2/sandboxes",
-		start: "POST /api/v2/sandboxes/sessions/{session}/cmd", renew: "POST /api/v2/sandboxes/sessions/{session}/extend-timeout",
+		create: "POST /v3/sandboxes", list: "GET /v2/sandboxes",
+		start: "POST /v2/sandboxes/sessions/{session}/cmd", renew: "POST /v2/sandboxes/sessions/{session}/extend-timeout",
 	}
 )
 
@@ -74,7 +73,7 @@ func eachVendor(t *testing.T, test func(*testing.T, rig)) {
 	}
 }
 
-// TestConformance has the shell of each vendor's default image, and that of the smallest images.
+// TestConformance has each of the shells that an image may have as sh.
 func TestConformance(t *testing.T) {
 	for _, setting := range []struct {
 		vendor

@@ -3,7 +3,6 @@ package vercel
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -12,9 +11,6 @@ import (
 )
 
 const memoryPerCPU = 2 << 30
-
-// runtimePattern tells Vercel's runtimes, such as node24 and python3.13, from images.
-var runtimePattern = regexp.MustCompile(`^(node\d+|python3\.\d+)$`)
 
 // newSandbox returns the request for a sandbox with no name, and the secrets in it.
 func (p *provider) newSandbox(spec driver.Spec) (object, []string, error) {
@@ -37,8 +33,6 @@ func (p *provider) newSandbox(spec driver.Spec) (object, []string, error) {
 		body["source"] = object{"type": "snapshot", "snapshotId": spec.From}
 	case spec.Desktop && spec.Image == "":
 		return nil, nil, driver.UnsupportedError("Vercel has no image for sandbox.desktop; name one of your own in sandbox.image, or use another provider")
-	case runtimePattern.MatchString(image):
-		body["runtime"] = image
 	case image != "":
 		body["image"] = image
 	}

@@ -34,7 +34,7 @@ func New(settings *config.Vercel, mesh string, log *slog.Logger) (*hosted.Driver
 		return nil, err
 	}
 	api := &hosted.API{
-		Vendor: config.VercelDriver, URL: cmp.Or(settings.BaseURL, "https://vercel.com/api"),
+		Vendor: config.VercelDriver, URL: cmp.Or(settings.BaseURL, "https://api.vercel.com"),
 		Header: http.Header{"Authorization": {"Bearer " + key}}, Query: url.Values{"teamId": {settings.Team}}, Key: key,
 	}
 	lease := hosted.Lease(settings.Hosted)
@@ -59,12 +59,8 @@ func (p *provider) Create(ctx context.Context, tags hosted.Tags, spec driver.Spe
 		return nil, err
 	}
 	body["name"], body["tags"] = nameOf(tags), tags
-	path := "/v3/sandboxes"
-	if body["runtime"] != nil {
-		path = "/v2/sandboxes"
-	}
 	m := &machine{provider: p, began: time.Now()}
-	_, err = p.api.Call(ctx, hosted.Request{Method: http.MethodPost, Path: path, Body: body, Secrets: secrets, Once: true}, m)
+	_, err = p.api.Call(ctx, hosted.Request{Method: http.MethodPost, Path: "/v3/sandboxes", Body: body, Secrets: secrets, Once: true}, m)
 	return m, err
 }
 

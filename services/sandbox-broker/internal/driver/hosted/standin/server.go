@@ -120,6 +120,13 @@ func (s *Server) Fail(route string, faults ...Fault) {
 	s.faults[route] = faults
 }
 
+// Faults counts those of a route that no call has met yet.
+func (s *Server) Faults(route string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.faults[route])
+}
+
 // Unused returns the routes that have not yet been called with success.
 func (s *Server) Unused() []string {
 	s.mu.Lock()

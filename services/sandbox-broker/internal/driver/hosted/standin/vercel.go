@@ -15,27 +15,26 @@ var vercelName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
 
 type vercel struct{ *Server }
 
-// Vercel serves Vercel's API below /api.
+// Vercel serves Vercel's API.
 func Vercel(t testing.TB) *Server {
 	s := vercel{newServer(t, func(_ *http.Request, refused *refusal) object {
 		return object{"error": object{"code": refused.code, "message": refused.message}}
 	})}
-	const session = "POST /api/v2/sandboxes/sessions/{session}"
+	const session = "POST /v2/sandboxes/sessions/{session}"
 	for route, handle := range map[string]handler{
-		"POST /api/v2/sandboxes":                  s.createSandbox,
-		"POST /api/v3/sandboxes":                  s.createSandbox,
-		"GET /api/v2/sandboxes":                   s.list,
-		"GET /api/v2/sandboxes/{name}":            s.named(s.get),
-		"DELETE /api/v2/sandboxes/{name}":         s.named(func(m *Machine, _ *http.Request) any { s.delete(m); return describeVercel(m) }),
-		"GET /api/v2/sandboxes/snapshots":         s.listSnapshots,
-		"DELETE /api/v2/sandboxes/snapshots/{id}": s.deleteSnapshot,
-		session + "/stop":                         s.inSession(s.stopSession),
-		session + "/snapshot":                     s.inSession(s.takeSnapshot),
-		session + "/extend-timeout":               s.inSession(extendTimeout),
-		session + "/network-policy":               s.inSession(setPolicy),
-		session + "/cmd":                          s.inSession(runCommand),
-		session + "/cmd/{id}/stdin":               s.inSession(writeStdin),
-		session + "/cmd/{id}/kill":                s.inSession(killCommand),
+		"POST /v3/sandboxes":                  s.createSandbox,
+		"GET /v2/sandboxes":                   s.list,
+		"GET /v2/sandboxes/{name}":            s.named(s.get),
+		"DELETE /v2/sandboxes/{name}":         s.named(func(m *Machine, _ *http.Request) any { s.delete(m); return describeVercel(m) }),
+		"GET /v2/sandboxes/snapshots":         s.listSnapshots,
+		"DELETE /v2/sandboxes/snapshots/{id}": s.deleteSnapshot,
+		session + "/stop":                     s.inSession(s.stopSession),
+		session + "/snapshot":                 s.inSession(s.takeSnapshot),
+		session + "/extend-timeout":           s.inSession(extendTimeout),
+		session + "/network-policy":           s.inSession(setPolicy),
+		session + "/cmd":                      s.inSession(runCommand),
+		session + "/cmd/{id}/stdin":           s.inSession(writeStdin),
+		session + "/cmd/{id}/kill":            s.inSession(killCommand),
 	} {
 		s.handle(route, func(w http.ResponseWriter, r *http.Request) any {
 			if r.Header.Get("Authorization") != "Bearer "+Key || r.URL.Query().Get("teamId") != Team {
@@ -70,22 +69,22 @@ func describeVercel(m *Machine) object {
 
 func (s vercel) createSandbox(_ http.ResponseWriter, r *http.Request) any {
 	body := struct {
-		ProjectID, Name, Runtime, Image string
-		Timeout, SnapshotExpiration     uint32
-		Persistent                      bool
-		Ports                           []uint16
-		Resources                       struct{ VCPUs int }
-		Source                          *struct{ Type, SnapshotID string }
-		NetworkPolicy                   json.RawMessage
-		Tags                            map[string]string
+		ProjectID, Name, Image      string
+		Timeout, SnapshotExpiration uint32
+		Persistent                  bool
+		Ports                       []uint16
+		Resources                   struct{ VCPUs int }
+		Source                      *struct{ Type, SnapshotID string }
+		NetworkPolicy               json.RawMessage
+		Tags                        map[string]string
 	}{Name: newID(), Timeout: 300_000, Persistent: true, NetworkPolicy: json.RawMessage(`{"mode": "allow-all"}`), Tags: map[string]string{}}
 	err := decode(r.Body, &body)
-	image, cpus := body.Runtime+body.Image, cmp.Or(body.Resources.VCPUs, 2)
+	image, cpus := body.Image, cmp.Or(body.Resources.VCPUs, 2)
 	switch {
 	case err != nil, !vercelName.MatchString(body.Name), len(body.Tags) > 5, cpus != 1 && cpus%2 != 0, !validPolicy(body.NetworkPolicy):
 		return invalid("invalid body: %v", err)
-	case (body.Runtime != "") != strings.Contains(r.Pattern, "/v2/"), body.Runtime != "" && body.Image != "", body.Source != nil && image != "":
-		return invalid("runtime, image and source exclude each other, and only v2 has runtimes")
+	case body.Source != nil && image != "":
+		return invalid("image and source exclude each other")
 	case body.ProjectID != Project:
 		return missing("project")
 	case s.machine(body.Name) != nil:
