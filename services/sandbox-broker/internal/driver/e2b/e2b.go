@@ -4,6 +4,7 @@ package e2b
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -98,7 +99,10 @@ func (p *provider) Resume(ctx context.Context, tags hosted.Tags, spec driver.Spe
 	} else if err != nil {
 		return nil, err
 	}
-	return m, p.api.Do(ctx, hosted.Request{Method: http.MethodPut, Path: m.path("/network"), Body: rules, Secrets: rules.secrets})
+	if err := p.api.Do(ctx, hosted.Request{Method: http.MethodPut, Path: m.path("/network"), Body: rules, Secrets: rules.secrets}); err != nil {
+		return nil, errors.Join(err, m.Stop(ctx))
+	}
+	return m, nil
 }
 
 func (p *provider) Delete(ctx context.Context, tags hosted.Tags) error {

@@ -1,6 +1,7 @@
 package hosted_test
 
 import (
+	"encoding/json"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -22,10 +23,10 @@ const clientsVariable = "HOSTED_CLIENTS"
 
 // vendor is a driver, its stand-in, and the routes of that which tests make fail.
 type vendor struct {
-	name                       string
-	serve                      func(testing.TB) *standin.Server
-	open                       func(settings config.Hosted, mesh string) (*hosted.Driver, error)
-	create, list, start, renew string
+	name                               string
+	serve                              func(testing.TB) *standin.Server
+	open                               func(settings config.Hosted, mesh string) (*hosted.Driver, error)
+	create, list, start, renew, policy string
 }
 
 var (
@@ -35,6 +36,7 @@ var (
 			return e2b.New(&config.E2B{Hosted: settings, SandboxURL: settings.BaseURL}, mesh, slog.Default())
 		},
 		create: "POST /v2/sandboxes", list: "GET /v2/sandboxes", start: "POST /process.Process/Start", renew: "POST /sandboxes/{id}/timeout",
+		policy: "PUT /sandboxes/{id}/network",
 	}
 	vercelVendor = vendor{
 		name: "vercel", serve: standin.Vercel,
@@ -43,6 +45,7 @@ var (
 		},
 		create: "POST /v3/sandboxes", list: "GET /v2/sandboxes",
 		start: "POST /v2/sandboxes/sessions/{session}/cmd", renew: "POST /v2/sandboxes/sessions/{session}/extend-timeout",
+		policy: "POST /v2/sandboxes/sessions/{session}/network-policy",
 	}
 )
 
@@ -65,6 +68,20 @@ type rig struct {
 func (v vendor) rig(t *testing.T) rig {
 	server := v.serve(t)
 	return rig{v, v.driver(t, config.Hosted{BaseURL: server.URL}, "ours"), server}
+}
+
+// network returns the policy of the only sandbox.
+func (r rig) network(t *testing.T) map[string]any {
+	t.Helper()
+	machines := r.server.Machines()
+	require.Len(t, machines, 1)
+	return parse(t, string(machines[0].Network))
+}
+
+func parse(t *testing.T, text string) (value map[string]any) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(text), &value))
+	return value
 }
 
 func eachVendor(t *testing.T, test func(*testing.T, rig)) {

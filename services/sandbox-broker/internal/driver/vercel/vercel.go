@@ -79,7 +79,10 @@ func (p *provider) Resume(ctx context.Context, tags hosted.Tags, spec driver.Spe
 	} else if err != nil {
 		return nil, err
 	}
-	return m, p.api.Do(ctx, hosted.Request{Method: http.MethodPost, Path: m.path("/network-policy"), Body: policy, Secrets: secrets})
+	if err := p.api.Do(ctx, hosted.Request{Method: http.MethodPost, Path: m.path("/network-policy"), Body: policy, Secrets: secrets}); err != nil {
+		return nil, errors.Join(err, m.Stop(ctx))
+	}
+	return m, nil
 }
 
 // Delete takes the files first, since nothing would lead to them after a crash in between.

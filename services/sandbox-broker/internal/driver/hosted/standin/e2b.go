@@ -124,7 +124,7 @@ func (s e2b) list(w http.ResponseWriter, r *http.Request) any {
 	}
 	var all []object
 	for _, m := range s.machines {
-		if state := map[bool]string{true: "running", false: "paused"}[m.Running]; slices.Contains(states, state) && hosted.Tags(m.Tags).Include(wanted) {
+		if state := map[bool]string{true: "running", false: "paused"}[m.Running]; slices.Contains(states, state) && (s.careless || hosted.Tags(m.Tags).Include(wanted)) {
 			all = append(all, object{
 				"templateID": m.Image, "sandboxID": m.ID, "clientID": "standin", "envdVersion": envdVersion, "metadata": m.Tags,
 				"state": state, "startedAt": m.booted, "endAt": m.Deadline, "cpuCount": 2, "memoryMB": 512, "diskSizeMB": 10240,

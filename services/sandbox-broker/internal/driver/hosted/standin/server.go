@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
@@ -53,6 +54,8 @@ type Server struct {
 	snapshots []*snapshot
 	unused    map[string]bool
 	faults    map[string][]Fault
+	careless  bool
+	streams   atomic.Int32
 }
 
 // Fault is how a call fails. Its message quotes the whole request, as a careless vendor's might.
@@ -127,6 +130,18 @@ func (s *Server) Faults(route string) int {
 	return len(s.faults[route])
 }
 
+// IgnoreFilters makes listings have every sandbox, whatever tags they ask for.
+func (s *Server) IgnoreFilters(ignore bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.careless = ignore
+}
+
+// Streams counts the calls that wait for a process.
+func (s *Server) Streams() int {
+	return int(s.streams.Load())
+}
+
 // Unused returns the routes that have not yet been called with success.
 func (s *Server) Unused() []string {
 	s.mu.Lock()
@@ -139,6 +154,8 @@ func (s *Server) handle(route string, handle handler) {
 	s.mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
 		reply := s.answer(w, r, handle)
 		if rest, ok := reply.(stream); ok {
+			s.streams.Add(1)
+			defer s.streams.Add(-1)
 			reply = rest()
 		}
 		status := http.StatusOK

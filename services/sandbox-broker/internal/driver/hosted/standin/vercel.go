@@ -120,7 +120,7 @@ func (s vercel) list(_ http.ResponseWriter, r *http.Request) any {
 	key, value, _ := strings.Cut(r.URL.Query().Get("tags"), ":")
 	var all []object
 	for _, m := range s.machines {
-		if m.Tags[key] == value {
+		if s.careless || m.Tags[key] == value {
 			all = append(all, describeVercel(m)["sandbox"].(object))
 		}
 	}
