@@ -88,7 +88,7 @@ func TestEgressClientsDoTheirWholeJobs(t *testing.T) {
 				assert.True(t, bytes.HasSuffix(exit.GetStdout(), []byte(job.want)), "%s", exit.GetStdout())
 				assert.Empty(t, reply.GetRefusals())
 
-				// Each reply echoes the login in a header, which the clients log and keep in their caches.
+				// Each reply echoes the login in a header, which a client may log or keep in its cache.
 				kept := s.sh(`env; find . ~ /tmp -type f -size -1000k -exec cat {} +`)
 				for _, secret := range []string{siteKey, strings.TrimRight(pair, "=")} {
 					assert.False(t, strings.Contains(string(exit.GetStdout())+string(exit.GetStderr()), secret), "the output has the secret")

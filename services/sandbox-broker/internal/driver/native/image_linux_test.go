@@ -3,9 +3,7 @@ package native_test
 import (
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -29,35 +27,12 @@ func open(t testing.TB, dir string, options native.Options) native.Driver {
 	return d
 }
 
-// shellLayer has a few of the host's programs with their libraries, and no /usr/bin/env.
-func shellLayer(t *testing.T) (layer []imagetest.Entry) {
-	sources := map[string]string{}
-	for _, name := range []string{"sh", "cat", "rm", "ln"} {
-		path, err := exec.LookPath(name)
-		require.NoError(t, err)
-		libraries, err := exec.CommandContext(t.Context(), "ldd", path).Output()
-		if err != nil {
-			t.Skipf("ldd cannot list what %s needs: %v", name, err)
-		}
-		sources["/bin/"+name] = path
-		for _, library := range regexp.MustCompile(`/\S+`).FindAllString(string(libraries), -1) {
-			sources[library] = library
-		}
-	}
-	for name, source := range sources {
-		content, err := os.ReadFile(source)
-		require.NoError(t, err)
-		layer = append(layer, imagetest.File(name, string(content)))
-	}
-	return layer
-}
-
 func TestAnImageIsTheRootAndStaysSo(t *testing.T) {
 	drivertest.AsEachUser(t, func(t *testing.T) {
 		drivertest.NeedNative(t)
 		options, dir := native.Options{Config: config.Default(), Checkpoints: drivertest.NewShelf(t).Store}, t.TempDir()
 		registry := imagetest.Serve(t, options.Config)
-		name := registry.Push(t, "tools:v1", imagetest.New(t, []string{"PATH=/opt/bin:/bin", "A=image", "B=image", "RUNMESH_FILES=/"}, shellLayer(t), []imagetest.Entry{
+		name := registry.Push(t, "tools:v1", imagetest.New(t, []string{"PATH=/opt/bin:/bin", "A=image", "B=image", "RUNMESH_FILES=/"}, imagetest.Shell(t), []imagetest.Entry{
 			imagetest.File("opt/bin/tool", "#!/bin/sh\necho tool\n"), imagetest.File("opt/old", ""),
 			imagetest.File("etc/passwd", "root:x:0:0::/root:/bin/sh\n"), imagetest.File("etc/resolv.conf", "nameserver builder\n"),
 		}))
@@ -97,7 +72,7 @@ func TestAnImagesLinksRedirectNothing(t *testing.T) {
 			links = append(links, imagetest.Link(name, outside))
 		}
 		options := native.Options{Config: config.Default(), Checkpoints: drivertest.NewShelf(t).Store}
-		options.Config.Sandboxes.Native.Archives = map[string]string{"links": imagetest.Save(t, imagetest.New(t, nil, shellLayer(t), links))}
+		options.Config.Sandboxes.Native.Archives = map[string]string{"links": imagetest.Save(t, imagetest.New(t, nil, imagetest.Shell(t), links))}
 		box := drivertest.StartWith(t, open(t, t.TempDir(), options), driver.Spec{Image: "archive:links"})
 
 		require.NoError(t, box.WriteFile(t.Context(), "/run/runmesh/ca.pem", strings.NewReader("roots\n")))

@@ -58,14 +58,15 @@ func (s *sandbox) nameLimit(run func() (int, error)) (int, error) {
 		return code, err
 	}
 	var causes []string
-	after, limits := s.group.Hits(), s.group.Limits
-	if after.Memory > before.Memory {
+	limits := s.group.Limits
+	memory, pids := s.group.HitSince(before)
+	if memory {
 		causes = append(causes, fmt.Sprintf("ran out of memory (sandbox.memory is %s) and a process was killed", units.Size(limits.Memory)))
 		if s.freeSharedMemory() {
 			causes = append(causes, "lost the files in /dev/shm, which held most of that memory")
 		}
 	}
-	if after.Pids > before.Pids {
+	if pids {
 		causes = append(causes, fmt.Sprintf("ran out of processes (sandbox.pids is %d, and threads count)", limits.Pids))
 	}
 	if causes == nil {

@@ -73,7 +73,12 @@ func TestV2HasOneCgroupBesideTheBrokersLeaf(t *testing.T) {
 	}
 	s.put(dir, "memory.events", "max 9\noom 3\noom_kill 2\noom_group_kill 0\n")
 	s.put(dir, "pids.events", "max 5\n")
-	assert.Equal(t, Hits{Memory: 2, Pids: 5}, group.Hits())
+	memory, pids := group.HitSince(Hits{})
+	assert.True(t, memory && pids)
+	before := group.Hits()
+	s.put(dir, "memory.events", "max 9\noom 3\noom_kill 3\noom_group_kill 0\n")
+	memory, pids = group.HitSince(before)
+	assert.False(t, memory || pids, "a cgroup further up ran out")
 	require.NoError(t, group.Remove())
 	assert.ElementsMatch(t, []string{leaf}, s.children())
 

@@ -76,21 +76,29 @@ func (g *Group) SharedMemory() int64 {
 
 // Hits counts the times that a group's processes ran into its limits.
 type Hits struct {
-	// Memory counts the processes that were killed, and Pids those that could not start.
-	Memory, Pids int
+	// killed counts the victims of any lack of memory, the host's and the broker's too, and full the
+	// times that the group's own ran out. v1 does not tell the two apart.
+	killed, full int
+	// unborn counts the processes that could not start.
+	unborn int
 }
 
 // Hits returns the counts so far.
 func (g *Group) Hits() (hits Hits) {
-	if group, ok := g.homes["memory"]; ok {
-		events := "memory.oom_control"
-		if group.v2 {
-			events = "memory.events"
-		}
-		hits.Memory = count(group.dir, events, "oom_kill")
+	if group, ok := g.homes["memory"]; ok && group.v2 {
+		hits.killed, hits.full = count(group.dir, "memory.events", "oom_kill"), count(group.dir, "memory.events", "oom")
+	} else if ok {
+		hits.killed = count(group.dir, "memory.oom_control", "oom_kill")
+		hits.full = hits.killed
 	}
 	if group, ok := g.homes["pids"]; ok {
-		hits.Pids = count(group.dir, "pids.events", "max")
+		hits.unborn = count(group.dir, "pids.events", "max")
 	}
 	return hits
+}
+
+// HitSince reports which limits were hit after some counts were taken.
+func (g *Group) HitSince(before Hits) (memory, pids bool) {
+	now := g.Hits()
+	return now.killed > before.killed && now.full > before.full, now.unborn > before.unborn
 }

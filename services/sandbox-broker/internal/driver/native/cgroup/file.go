@@ -2,12 +2,27 @@ package cgroup
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 )
+
+// longestDeath is how long a process that is exiting may keep its cgroup busy.
+const longestDeath = 2 * time.Second
+
+// whileBusy waits out processes that are exiting. They cannot be moved, and v1 gives no signal of their end.
+func whileBusy(deadline time.Time, try func() error) error {
+	err := try()
+	for ; errors.Is(err, syscall.EBUSY) && time.Now().Before(deadline); err = try() {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return err
+}
 
 // read returns nothing for a file that is missing.
 func read(dir, name string) string {

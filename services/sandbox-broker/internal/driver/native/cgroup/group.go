@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
@@ -122,16 +121,11 @@ func (h *Host) RemoveAll(owner string) error {
 	return h.remove(dirs)
 }
 
-// remove waits a little for processes that are still dying, of which v1 gives no signal.
 func (h *Host) remove(dirs []string) error {
 	var failures []error
-	deadline := time.Now().Add(2 * time.Second)
+	deadline := time.Now().Add(longestDeath)
 	for _, dir := range dirs {
-		err := h.rmdir(dir)
-		for ; errors.Is(err, syscall.EBUSY) && time.Now().Before(deadline); err = h.rmdir(dir) {
-			time.Sleep(10 * time.Millisecond)
-		}
-		if err != nil && !errors.Is(err, os.ErrNotExist) {
+		if err := whileBusy(deadline, func() error { return h.rmdir(dir) }); err != nil && !errors.Is(err, os.ErrNotExist) {
 			failures = append(failures, fmt.Errorf("removing %s: %w", dir, err))
 		}
 	}

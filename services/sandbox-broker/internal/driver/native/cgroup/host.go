@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Host is the cgroups as one process finds them.
@@ -93,7 +94,7 @@ func (h *Host) prepare(controller string) (home, error) {
 			return own, err
 		}
 	}
-	return own, write(own.dir, "cgroup.subtree_control", "+"+controller)
+	return own, whileBusy(time.Now().Add(longestDeath), func() error { return write(own.dir, "cgroup.subtree_control", "+"+controller) })
 }
 
 // vacate moves the broker and what it started to a leaf, if nothing else is in its cgroup.

@@ -18,7 +18,7 @@ func admit(pid int, cgroups []int, largestFile int64) (err error) {
 	}
 	for _, procs := range cgroups {
 		if err == nil {
-			_, err = unix.Write(procs, []byte(strconv.Itoa(pid)))
+			err = move(pid, procs)
 		}
 	}
 	if err == nil && largestFile > 0 {
@@ -37,6 +37,16 @@ func admit(pid int, cgroups []int, largestFile int64) (err error) {
 		return nil
 	}
 	return fmt.Errorf("putting the command under the sandbox's limits: %w", err)
+}
+
+// move relies on the kernel to judge by the user and the cgroup namespace of the broker, which opened
+// the file. By the guest's own, cgroups v2 allows no move to a cgroup beside the guest's.
+func move(pid, procs int) error {
+	_, err := unix.Write(procs, []byte(strconv.Itoa(pid)))
+	if errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOENT) {
+		return fmt.Errorf("the kernel refused to move it to its cgroup (%w); use Linux 5.16 or later, and let the broker write its own cgroup.procs", err)
+	}
+	return err
 }
 
 func lowerLimit(pid, resource int, most uint64) error {
