@@ -91,8 +91,8 @@ func TestEgressClientsDoTheirWholeJobs(t *testing.T) {
 				// Each reply echoes the login in a header, which a client may log or keep in its cache.
 				kept := s.sh(`env; find . ~ /tmp -type f -size -1000k -exec cat {} +`)
 				for _, secret := range []string{siteKey, strings.TrimRight(pair, "=")} {
-					assert.False(t, strings.Contains(string(exit.GetStdout())+string(exit.GetStderr()), secret), "the output has the secret")
-					assert.False(t, strings.Contains(kept, secret), "the sandbox has the secret")
+					assert.NotContains(t, string(exit.GetStdout())+string(exit.GetStderr()), secret)
+					assert.NotContains(t, kept, secret)
 				}
 			})
 		}

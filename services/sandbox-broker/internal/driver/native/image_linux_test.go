@@ -62,7 +62,7 @@ func TestAnImageIsTheRootAndStaysSo(t *testing.T) {
 func TestAnImagesLinksRedirectNothing(t *testing.T) {
 	drivertest.AsEachUser(t, func(t *testing.T) {
 		drivertest.NeedNative(t)
-		outside, err := os.MkdirTemp("", "outside")
+		outside, err := os.MkdirTemp("", "outside") //nolint:usetesting // The sandbox's user could not walk to a t.TempDir.
 		require.NoError(t, err)
 		t.Cleanup(func() { assert.NoError(t, os.RemoveAll(outside)) })
 		require.NoError(t, os.Chmod(outside, 0o777))
