@@ -106,12 +106,11 @@ func (p *provider) make(ctx context.Context, tags hosted.Tags, from source, term
 	}
 	made, err := p.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: b.name, HostConfig: terms, Config: &container.Config{
 		Image: from.id, Labels: b.labels, Hostname: "sandbox", User: root, WorkingDir: "/",
-		// The container lasts for as long as its input is open, so that it ends with the broker.
-		Entrypoint: []string{"sh", "-c"}, Cmd: []string{"echo; read -r _"}, OpenStdin: true, StdinOnce: true,
+		Entrypoint: []string{"sh", "-c"}, Cmd: []string{keepScript}, OpenStdin: true, StdinOnce: true,
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 	}})
 	if err = p.failed("create a container", err); err == nil {
-		err = checkWarnings(made.Warnings)
+		err = p.checkMade(ctx, made)
 	}
 	if err != nil {
 		return b, errors.Join(err, p.discard(ctx, b))

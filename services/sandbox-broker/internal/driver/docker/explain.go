@@ -10,47 +10,57 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 
+// hitsScript reads the container's own cgroup, of either version, and starts no process. The daemon
+// tells only whether memory has ever run out.
+const hitsScript = `memory=0 pids=0
+for file in memory.events memory/memory.oom_control pids.events pids/pids.events; do
+	while read -r key count; do
+		case $file:$key in
+			memory*:oom_kill) memory=$count ;;
+			pids*:max) pids=$count ;;
+		esac
+	done < /sys/fs/cgroup/$file
+done
+echo $memory $pids`
+
 // hits counts the times that a container has met its limits.
 type hits struct{ memory, pids int }
 
-// countHits returns shell that reads the container's own cgroup, of either version, with no new
-// process. The daemon tells only whether memory has ever run out.
-func (m *machine) countHits() string {
-	if m.limits.Memory == 0 && m.limits.Pids == 0 {
-		return ""
+func (m *machine) hits(ctx context.Context) (h hits, err error) {
+	said, err := m.run(ctx, hitsScript)
+	if err == nil {
+		_, err = fmt.Sscan(said, &h.memory, &h.pids)
 	}
-	return `for runmesh_file in memory.events memory/memory.oom_control pids.events pids/pids.events; do
-		while read -r runmesh_key runmesh_count; do
-			case $runmesh_file:$runmesh_key in
-				memory*:oom_kill) runmesh_memory=$runmesh_count;;
-				pids*:max) runmesh_pids=$runmesh_count;;
-			esac
-		done 2>/dev/null </sys/fs/cgroup/$runmesh_file
-	done; `
+	return h, err
 }
 
-// explain puts a program's failure down to a limit that was hit meanwhile, or to the container's end.
-func (m *machine) explain(ctx context.Context, code int, before hits) error {
-	const killed = 128 + 9
-	if m.countHits() == "" && code != killed {
-		return nil
+// Watch returns a function that puts a command's failure down to a limit that was hit meanwhile.
+func (m *machine) Watch(ctx context.Context) func(context.Context, int) error {
+	if m.limits.Memory == 0 && m.limits.Pids == 0 {
+		return func(context.Context, int) error { return nil }
 	}
-	probe, err := m.run(ctx, "true")
-	if err != nil {
-		return m.unlessStopped(ctx, nil)
+	before, unknown := m.hits(ctx)
+	return func(ctx context.Context, code int) error {
+		after, err := m.hits(ctx)
+		if unknown != nil || err != nil {
+			return nil
+		}
+		var causes []string
+		if after.memory > before.memory && m.limits.Memory > 0 {
+			causes = append(causes, m.outOfMemory()+" and a process was killed")
+		}
+		if after.pids > before.pids && m.limits.Pids > 0 {
+			causes = append(causes, fmt.Sprintf("ran out of processes (sandbox.pids is %d, and threads count)", m.limits.Pids))
+		}
+		if causes == nil {
+			return nil
+		}
+		end := "ended"
+		if code > 0 {
+			end = fmt.Sprint("exited with code ", code)
+		}
+		return driver.ExhaustedError(fmt.Sprintf("the command %s after the sandbox %s; raise the limit, or use less", end, strings.Join(causes, ", and ")))
 	}
-	var causes []string
-	if probe.before.memory > before.memory {
-		causes = append(causes, m.outOfMemory()+" and a process was killed")
-	}
-	if probe.before.pids > before.pids {
-		causes = append(causes, fmt.Sprintf("ran out of processes (sandbox.pids is %d, and threads count)", m.limits.Pids))
-	}
-	if causes == nil {
-		return nil
-	}
-	return driver.ExhaustedError(fmt.Sprintf(
-		"the command exited with code %d after the sandbox %s; raise the limit, or use less", code, strings.Join(causes, ", and ")))
 }
 
 func (m *machine) outOfMemory() string {

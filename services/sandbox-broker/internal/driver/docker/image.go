@@ -9,6 +9,7 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
@@ -86,7 +87,8 @@ func (p *provider) snapshot(ctx context.Context, state string, owner hosted.Tags
 }
 
 func (p *provider) commit(ctx context.Context, b box, name string) (source, error) {
-	if _, err := p.api.ContainerCommit(ctx, b.name, client.ContainerCommitOptions{Reference: name}); err != nil {
+	// Podman wants a config, though an empty one.
+	if _, err := p.api.ContainerCommit(ctx, b.name, client.ContainerCommitOptions{Reference: name, Config: &container.Config{}}); err != nil {
 		return source{}, p.failed("commit a container", err)
 	}
 	return p.inspect(ctx, name)

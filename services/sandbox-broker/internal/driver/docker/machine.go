@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/containerd/errdefs"
-	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
@@ -19,8 +16,7 @@ import (
 // root is a number, since an image need not have /etc/passwd.
 const root = "0:0"
 
-// pollEvery is how often the daemon is asked for a state that it has no way to wait for.
-const pollEvery = 5 * time.Millisecond
+var _ hosted.Limited = (*machine)(nil)
 
 type machine struct {
 	*provider
@@ -30,31 +26,45 @@ type machine struct {
 	tether client.HijackedResponse
 }
 
+// keepScript is a container's own program. It answers each line, and lasts for as long as its input
+// is open, so that the container ends with the broker.
+const keepScript = "while read -r _; do echo; done"
+
+// start attaches last, because Podman, clearing up after the previous stop, can undo an earlier attach.
 func (p *provider) start(ctx context.Context, b box, limits driver.Limits) (hosted.Machine, error) {
-	attached, err := p.api.ContainerAttach(ctx, b.name, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
-	if err != nil {
-		return nil, p.failed("attach to a container", err)
+	if _, err := p.api.ContainerStart(ctx, b.name, client.ContainerStartOptions{}); err != nil {
+		return nil, p.failed("start a container", err)
 	}
-	m := &machine{p, b, limits, attached.HijackedResponse}
-	defer context.AfterFunc(ctx, m.tether.Close)()
-	_, err = p.api.ContainerStart(ctx, b.name, client.ContainerStartOptions{})
-	if err = p.failed("start a container", err); err == nil {
-		err = m.awaitShell()
+	m := &machine{provider: p, box: b, limits: limits}
+	err := m.attach(ctx)
+	if errors.Is(err, driver.ErrStopped) {
+		err = errors.New("the container ended as it started; its image needs sh and this machine's architecture, and its limits must leave room for a shell")
 	}
 	if err != nil {
-		m.tether.Close()
-		return nil, cmp.Or(ctx.Err(), err)
+		return nil, err
 	}
 	return m, nil
 }
 
-// awaitShell reads the line that the container's shell starts with, or why there is none.
-func (m *machine) awaitShell() error {
-	var said complaint
-	if _, err := stdcopy.StdCopy(new(firstLine), &said, m.tether.Reader); errors.Is(err, errLineEnded) {
-		return nil
+// attach returns once the container's shell has answered.
+func (m *machine) attach(ctx context.Context) error {
+	attached, err := m.api.ContainerAttach(ctx, m.name, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true})
+	if err != nil {
+		return m.unlessStopped(ctx, m.failed("attach to a container", err))
 	}
-	return fmt.Errorf("the container ended as it started, with %q; its image needs sh, and its limits must leave room for that", said)
+	m.tether = attached.HijackedResponse
+	defer context.AfterFunc(ctx, m.tether.Close)()
+	// An attach to a container that has ended would wait for its next start.
+	if err = m.unlessStopped(ctx, nil); err == nil {
+		_, _ = m.tether.Conn.Write([]byte("\n"))
+		if _, silent := m.tether.Reader.ReadByte(); silent != nil {
+			err = cmp.Or(ctx.Err(), driver.ErrStopped)
+		}
+	}
+	if err != nil {
+		m.tether.Close()
+	}
+	return err
 }
 
 func (*machine) Renew(context.Context) error { return nil }

@@ -1,11 +1,14 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"math"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +27,9 @@ const cpuPeriod = 100_000
 
 // capabilities are what a package manager needs to install files and to change user.
 var capabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"}
+
+// ownKernel matches the runtimes whose processes are not the host's.
+var ownKernel = regexp.MustCompile(`runsc|gvisor|kata`)
 
 func unsupported(format string, args ...any) error {
 	return hosted.Unsupported(config.DockerDriver, format, args...)
@@ -88,6 +94,10 @@ func checkDaemon(daemon system.Info, runtime string, limits driver.Limits) error
 		return driver.UnsupportedError(fmt.Sprintf("the docker daemon has no runtime %q, only %s; add it to the daemon, or correct sandboxes.docker.runtime",
 			runtime, strings.Join(slices.Sorted(maps.Keys(daemon.Runtimes)), ", ")))
 	}
+	chosen := cmp.Or(runtime, daemon.DefaultRuntime)
+	if limits.Pids > 0 && ownKernel.MatchString(chosen+" "+path.Base(daemon.Runtimes[chosen].Path)+" "+daemon.Runtimes[chosen].Type) {
+		return unsupported("sandbox.pids with the runtime %s, where it would count the runtime's own threads; leave it out", chosen)
+	}
 	lacking := driver.Limits{}
 	if !daemon.MemoryLimit {
 		lacking.Memory = limits.Memory
@@ -104,14 +114,21 @@ func checkDaemon(daemon system.Info, runtime string, limits driver.Limits) error
 	return nil
 }
 
-// checkWarnings refuses a container of which the daemon dropped a setting, which it only warns of.
-func checkWarnings(warnings []string) error {
-	for _, warning := range warnings {
-		if strings.Contains(warning, "discarded") {
+// checkMade refuses a container of which the daemon dropped a setting without failing.
+func (p *provider) checkMade(ctx context.Context, made client.ContainerCreateResult) error {
+	for _, warning := range made.Warnings {
+		if strings.Contains(warning, "discarded") || strings.Contains(warning, "ignored") {
 			return unsupported("a limit, since its daemon says %.200q; give the daemon that cgroup controller", warning)
 		}
 	}
-	return nil
+	if p.settings.Runtime == "" {
+		return nil
+	}
+	found, err := p.api.ContainerInspect(ctx, made.ID, client.ContainerInspectOptions{})
+	if got := found.Container.HostConfig; err == nil && (got == nil || got.Runtime != p.settings.Runtime) {
+		return driver.UnsupportedError("the daemon ignores sandboxes.docker.runtime, as Podman does; leave it out, and set the runtime in Podman's containers.conf")
+	}
+	return p.failed("describe a container", err)
 }
 
 // checkNetwork catches the host's network by its id too, which the config cannot.

@@ -30,9 +30,10 @@ const (
 // Image is in every daemon.
 const Image = "localhost/busybox:test"
 
-// The shell is PID 1, and stays to reap what the daemons leave. An empty /run hides the machine's
-// own daemons.
-const inside = `mount -t tmpfs tmpfs /run && busybox ip link set lo up && "$@"; exit`
+// The shell is PID 1, and stays to reap what the daemons leave. The empty folders hide the machine's
+// own daemons, and take what ours write whatever their flags say.
+const inside = `for dir in /run /var/lib /etc/docker /etc/cni /opt/containerd; do [ ! -d $dir ] || mount -t tmpfs tmpfs $dir || exit; done
+busybox ip link set lo up && "$@"; exit`
 
 // Main is a package's TestMain. Where a daemon is wanted, it runs the tests in namespaces of their
 // own, so that no daemon sees the machine's network, and no process or mount outlasts the tests.
@@ -80,16 +81,17 @@ type Daemon struct {
 func Docker(t testing.TB) Daemon {
 	return start(t, "docker", func(dir, host string) *exec.Cmd {
 		settings := filepath.Join(dir, "daemon.json")
-		require.NoError(t, os.WriteFile(settings, []byte(dockerSettings(dir)), 0o600))
+		require.NoError(t, os.WriteFile(settings, []byte(dockerSettings()), 0o600))
 		return exec.Command("dockerd", "--config-file", settings, "--host", host, "--data-root", dir+"/data", "--exec-root", dir+"/exec",
 			"--pidfile", dir+"/pid", "--bridge=none", "--iptables=false", "--ip6tables=false", "--ip-forward=false", "--ip-masq=false",
 			"--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", filepath.Base(os.Getenv(home)))
 	})
 }
 
-func dockerSettings(string) string {
+func dockerSettings() string {
 	if path, err := exec.LookPath("runsc"); err == nil {
-		return fmt.Sprintf(`{"runtimes": {"runsc": {"path": %q}}}`, path)
+		// With a network, Debian 12's runsc takes every namespace of a recent kernel for the host's, and refuses.
+		return fmt.Sprintf(`{"runtimes": {"runsc": {"path": %q, "runtimeArgs": ["--network=none"]}}}`, path)
 	}
 	return "{}"
 }
@@ -97,7 +99,10 @@ func dockerSettings(string) string {
 // Podman returns Podman's service.
 func Podman(t testing.TB) Daemon {
 	return start(t, "podman", func(dir, host string) *exec.Cmd {
-		return exec.Command("podman", "--root", dir+"/data", "--runroot", dir+"/run", "--tmpdir", dir+"/tmp", "--network-config-dir", dir+"/networks",
+		registries := filepath.Join(dir, "registries.conf")
+		require.NoError(t, os.WriteFile(registries, []byte("[[registry]]\nlocation = \"127.0.0.1\"\ninsecure = true\n"), 0o600))
+		return exec.Command("podman", "--registries-conf", registries,
+			"--root", dir+"/data", "--runroot", dir+"/run", "--tmpdir", dir+"/tmp", "--network-config-dir", dir+"/networks",
 			"--cgroup-manager", "cgroupfs", "--events-backend", "file", "system", "service", "--time", "0", host)
 	})
 }
@@ -119,7 +124,10 @@ func start(t testing.TB, name string, command func(dir, host string) *exec.Cmd) 
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = d.Close() })
 	if os.Mkdir(dir, 0o711) == nil {
-		d.launch(t, command(dir, d.Host), dir+"/log")
+		daemon := command(dir, d.Host)
+		// It gets none of the user's logins, proxies and settings.
+		daemon.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}
+		d.launch(t, daemon, dir+"/log")
 		d.Import(t, Image)
 	}
 	return d
