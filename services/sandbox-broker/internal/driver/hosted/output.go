@@ -35,7 +35,8 @@ func (o *output) Write(data []byte) (int, error) {
 	if o.completed() {
 		return len(data), nil
 	}
-	all := append(o.held, data...) //nolint:gocritic // held is replaced below.
+	o.held = append(o.held, data...)
+	all := o.held
 	own, rest, found := bytes.Cut(all, o.opening)
 	if last := bytes.LastIndexByte(all, o.opening[0]); !found && last >= 0 && bytes.HasPrefix(o.opening, all[last:]) {
 		own = all[:last]
@@ -50,7 +51,7 @@ func (o *output) Write(data []byte) (int, error) {
 		o.trailer = string(line)
 		close(o.complete)
 	}
-	o.held = append(all[:0], all[len(own):]...)
+	o.held = append(o.held[:0], all[len(own):]...)
 	return len(data), nil
 }
 
