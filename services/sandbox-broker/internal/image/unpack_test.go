@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/runmesh/runmesh/services/internal/units"
-	. "github.com/runmesh/runmesh/services/sandbox-broker/internal/image/imagetest" //nolint:staticcheck,revive // Layers read as tables.
+	. "github.com/runmesh/runmesh/services/sandbox-broker/internal/image/imagetest" //nolint:revive // Layers read as tables.
 )
 
 func other(kind byte, name string, mode int64) Entry {
