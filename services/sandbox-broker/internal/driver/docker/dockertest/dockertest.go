@@ -42,7 +42,7 @@ func Main(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	if err := enter(); err != nil {
-		fmt.Fprintf(os.Stderr, "the tests failed, or lack root or one of the packages in .ci/docker.mk: %v\n", err)
+		fmt.Fprintf(os.Stderr, "%v; if no test ran, check for root and the packages in .ci/docker.mk\n", err)
 		os.Exit(1)
 	}
 }
