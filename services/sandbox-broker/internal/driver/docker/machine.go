@@ -90,4 +90,3 @@ func (m *machine) state(ctx context.Context) (container.State, error) {
 	}
 	return *found.Container.State, nil
 }
-
