@@ -64,8 +64,7 @@ func TestEgressReachesNoPortOfTheMesh(t *testing.T) {
 }
 
 // otherRun returns a function that runs scripts in the sandbox of a second run.
-func otherRun(b *broker) func(script string) string {
-	const id = "run2"
+func otherRun(b *broker, id string) func(script string) string {
 	commands := brokerv1.NewCommandServiceClient(b.conn)
 	b.t.Cleanup(func() {
 		_, err := commands.CloseSandbox(b.AsService(context.Background()), &brokerv1.CloseSandboxRequest{Tenant: auth.DefaultTenant, RunId: id})
@@ -86,7 +85,7 @@ func TestEgressReachesNoListenerOfAnotherRun(t *testing.T) {
 		// Holding the port on the host makes sure that nobody else's server has it there.
 		_, port, err := net.SplitHostPort(meshtest.Listen(t).Addr().String())
 		require.NoError(t, err)
-		other := otherRun(s.broker)
+		other := otherRun(s.broker, "run2")
 		other(`mkfifo ready
 			python3 -c 'if True:
 				import socket
@@ -112,7 +111,7 @@ func TestARunSeesNoFileOrProcessOfTheHostOrOfAnotherRun(t *testing.T) {
 		b := newBroker(t)
 		hosts := filepath.Join(b.node.DataDir, "private")
 		require.NoError(t, os.WriteFile(hosts, nil, 0o644))
-		other := otherRun(b)
+		other := otherRun(b, "run2")
 		const places = "/workspace/theirs $HOME/theirs /tmp/theirs /var/tmp/theirs /dev/shm/theirs /usr/local/bin/theirs /theirs"
 		other("touch " + places + "; mkfifo ask answer; cat ask theirs > answer &")
 		stored, err := filepath.Glob(filepath.Join(b.node.DataDir, "sandboxes/native/*/run2/upper/root/workspace/theirs"))

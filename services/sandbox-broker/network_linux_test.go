@@ -61,14 +61,14 @@ func newInternet(t *testing.T, network *sandboxv1.Network, programs ...string) *
 		n.Config.Sandboxes.Default, n.Config.Sandboxes.AllowLocal = config.NativeDriver, true
 		n.Config.Egress = config.Egress{CAFile: roots, ConnectTo: routes, AllowPrivate: []config.Subnet{{Prefix: netip.MustParsePrefix("127.0.0.0/8")}}}
 	})
+	// A sandbox keeps the policy that it started with, so this one is not the test's.
+	probe := otherRun(s.broker, "probe")
 	for _, program := range programs {
-		if s.exit(s.request("command -v "+program)).GetCode() != 0 {
+		if probe("command -v "+program+" || true") == "" {
 			require.Empty(t, os.Getenv("EGRESS_CLIENTS"), "the sandbox has no %s; install it in /usr", program)
 			t.Skipf("the sandbox has no %s", program)
 		}
 	}
-	// A sandbox keeps the policy that it started with.
-	s.closeSandbox()
 	s.putSecret("KEY", siteKey, "api.example.com")
 	s.sandbox.Network = network
 	return s
@@ -187,6 +187,17 @@ func TestRefusalsSendNothingAndAreReported(t *testing.T) {
 	assert.EqualValues(t, 2, reply.GetRefusals()[0].GetCount())
 }
 
+func TestDenyAllReportsRefusedNames(t *testing.T) {
+	s := newInternet(t, nil, "curl")
+	reply, err := s.send(s.request("env; test ! -e /run/runmesh/ca.pem; curl -sS https://open.example.com"))
+	require.NoError(t, err)
+	assert.Contains(t, string(reply.GetExit().GetStderr()), "Could not resolve host")
+	assert.NotRegexp(t, "PROXY|SSL_CERT_FILE", string(reply.GetExit().GetStdout()))
+	require.Len(t, reply.GetRefusals(), 1)
+	assert.Equal(t, "open.example.com", reply.GetRefusals()[0].GetHost())
+	assert.Zero(t, s.requests.Load())
+}
+
 func TestWildcardsAndSubnets(t *testing.T) {
 	everything, loopback := []*sandboxv1.HostRule{{Host: "*"}}, []string{"127.0.0.0/8"}
 	for _, c := range []struct {
@@ -207,7 +218,6 @@ func TestWildcardsAndSubnets(t *testing.T) {
 
 func TestTheLocalDriverRefusesAPolicy(t *testing.T) {
 	s := newInternet(t, nil)
-	s.closeSandbox()
 	for _, network := range []*sandboxv1.Network{{}, withHeader("x")} {
 		s.sandbox = &brokerv1.Sandbox{Provider: config.LocalDriver, Network: network}
 		s.fails(s.request("true"), "workflow failed", "cannot enforce sandbox.network")
