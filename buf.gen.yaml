@@ -31,6 +31,7 @@ plugins:
       - runmesh.file.v1
       - runmesh.model.v1
       - runmesh.run.v1
+      - runmesh.sandbox.v1
       - runmesh.secret.v1
       - runmesh.trigger.v1
       - runmesh.worker.v1

@@ -1,5 +1,6 @@
 // Package client calls a runmesh server from Go: it registers workflows, starts, watches and
-// controls runs, steers and inspects agents, decides approvals, moves files, and looks up models.
+// controls runs, steers and inspects agents, decides approvals, moves files, uses sandboxes, and
+// looks up models.
 //
 // The server's refusals are gRPC status errors, so [google.golang.org/grpc/status.Code] tells them
 // apart. A call fails with Unavailable when the server cannot be reached, except where its comment
@@ -24,6 +25,7 @@ import (
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
@@ -47,6 +49,11 @@ type Client struct {
 	triggers      triggerv1.TriggerServiceClient
 	queues        workerv1.WorkerServiceClient
 	models        modelv1.ModelServiceClient
+	snapshots     sandboxv1.SnapshotServiceClient
+	sandboxes     sandboxv1.SandboxServiceClient
+	processes     sandboxv1.ProcessServiceClient
+	sandboxFiles  sandboxv1.SandboxFileServiceClient
+	desktops      sandboxv1.DesktopServiceClient
 }
 
 // Dial returns a client of the mesh whose gRPC port is at address, as HOST:PORT. It connects on
@@ -83,6 +90,11 @@ func Dial(address, token string, options ...grpc.DialOption) (*Client, error) {
 		triggers:      triggerv1.NewTriggerServiceClient(conn),
 		queues:        workerv1.NewWorkerServiceClient(conn),
 		models:        modelv1.NewModelServiceClient(conn),
+		snapshots:     sandboxv1.NewSnapshotServiceClient(conn),
+		sandboxes:     sandboxv1.NewSandboxServiceClient(conn),
+		processes:     sandboxv1.NewProcessServiceClient(conn),
+		sandboxFiles:  sandboxv1.NewSandboxFileServiceClient(conn),
+		desktops:      sandboxv1.NewDesktopServiceClient(conn),
 	}, nil
 }
 

@@ -43,6 +43,11 @@ type StartOptions struct {
 	//
 	// Defaults to each agent's own.
 	Model string
+
+	// Snapshot says whether the run leaves a snapshot of its sandbox when it completes.
+	//
+	// Defaults to the workflow's sandbox.snapshot.
+	Snapshot *bool
 }
 
 // Start starts a run, which from then on survives any crash of the server. ref is NAME for the
@@ -60,6 +65,7 @@ func (c *Client) Start(ctx context.Context, ref string, options StartOptions) (*
 		Attachments:    options.Attachments,
 		IdempotencyKey: cmp.Or(options.IdempotencyKey, rand.Text()),
 		Model:          options.Model,
+		Snapshot:       options.Snapshot,
 	}
 	var reply *runv1.StartRunResponse
 	err = insist(ctx, func() (err error) {
@@ -131,14 +137,10 @@ type ListOptions struct {
 // List yields runs, newest first, without their input, attachments and output. An error ends the
 // sequence.
 func (c *Client) List(ctx context.Context, options ListOptions) iter.Seq2[*runv1.Run, error] {
-	var metadata []string
-	for _, key := range slices.Sorted(maps.Keys(options.Metadata)) {
-		metadata = append(metadata, key+"="+options.Metadata[key])
-	}
 	return pages(func(token string) ([]*runv1.Run, string, error) {
 		reply, err := c.runs.ListRuns(ctx, &runv1.ListRunsRequest{
 			Workflow: options.Workflow, Status: options.Status, StartTime: bound(options.Since), EndTime: bound(options.Before),
-			ParentRunId: options.Parent, Metadata: metadata, PageToken: token,
+			ParentRunId: options.Parent, Metadata: pairs(options.Metadata), PageToken: token,
 		})
 		return reply.GetRuns(), reply.GetNextPageToken(), err
 	})
@@ -149,4 +151,12 @@ func bound(at time.Time) *timestamppb.Timestamp {
 		return nil
 	}
 	return timestamppb.New(at)
+}
+
+// pairs writes a filter as the API takes it.
+func pairs(filter map[string]string) (all []string) {
+	for _, key := range slices.Sorted(maps.Keys(filter)) {
+		all = append(all, key+"="+filter[key])
+	}
+	return all
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
 
 	"google.golang.org/grpc"
 
@@ -26,41 +25,13 @@ func (c ToolCall) Sandbox() Sandbox {
 	return Sandbox{c.held}
 }
 
-// Command is a script and how to run it.
-type Command struct {
-	Script string
-
-	// Interpreter is the program and its first arguments, to which the script's path is added.
-	//
-	// Defaults to sh -e.
-	Interpreter []string
-
-	// Env goes over the sandbox's own variables.
-	Env map[string]string
-
-	// Dir is the folder to start in.
-	//
-	// Defaults to /workspace.
-	Dir string
-
-	// Stdin may be nil.
-	Stdin io.Reader
-
-	// Stdout and Stderr get the output as it comes. Where one is nil, the [Exit] has that output.
-	Stdout, Stderr io.Writer
-}
-
-// Exit is what a command left.
-type Exit struct {
-	// Code is the exit code, or 128 plus the number of the signal that ended the command.
-	Code           int
-	Stdout, Stderr []byte
-	// Attachments are the files that it left in /mnt/output.
-	Attachments []Attachment
-}
-
 // Run runs a command, and kills it if ctx ends first. An exit code other than 0 is no error.
 func (s Sandbox) Run(ctx context.Context, command Command) (Exit, error) {
+	if command.Timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, command.Timeout)
+		defer cancel()
+	}
 	var stdout, stderr bytes.Buffer
 	run := &workerv1.SandboxCommand{Script: command.Script, Interpreter: command.Interpreter, Env: command.Env, Cwd: command.Dir}
 	exit, err := s.use(ctx, &workerv1.UseSandboxRequest{Task: &workerv1.UseSandboxRequest_Run{Run: run}},
@@ -118,7 +89,7 @@ func (s Sandbox) use(ctx context.Context, first *workerv1.UseSandboxRequest, inp
 func sendInput(stream workerv1.WorkerService_UseSandboxClient, first *workerv1.UseSandboxRequest, input io.Reader) error {
 	err := stream.Send(first)
 	if err == nil && input != nil {
-		_, err = io.Copy(inputWriter{stream}, input)
+		_, err = io.Copy(chunked(func(chunk []byte) error { return stream.Send(&workerv1.UseSandboxRequest{Input: chunk}) }), input)
 	}
 	if err == nil {
 		return stream.CloseSend()
@@ -128,17 +99,4 @@ func sendInput(stream workerv1.WorkerService_UseSandboxClient, first *workerv1.U
 		return nil
 	}
 	return err
-}
-
-type inputWriter struct {
-	stream workerv1.WorkerService_UseSandboxClient
-}
-
-func (w inputWriter) Write(data []byte) (int, error) {
-	for chunk := range slices.Chunk(data, uploadChunk) {
-		if err := w.stream.Send(&workerv1.UseSandboxRequest{Input: bytes.Clone(chunk)}); err != nil {
-			return 0, err
-		}
-	}
-	return len(data), nil
 }

@@ -53,6 +53,11 @@ func newUser(t *testing.T) *user {
 	return &user{t: t, dir: t.TempDir(), self: self, env: env}
 }
 
+func (u *user) data() string {
+	at := slices.IndexFunc(u.env, func(variable string) bool { return strings.HasPrefix(variable, "RUNMESH_DATA=") })
+	return strings.TrimPrefix(u.env[at], "RUNMESH_DATA=")
+}
+
 func (u *user) write(name, content string) {
 	path := filepath.Join(u.dir, name)
 	require.NoError(u.t, os.MkdirAll(filepath.Dir(path), 0o755))

@@ -41,9 +41,10 @@ func TestARunSurvivesSIGKILLOfEachService(t *testing.T) {
 		case turn == len(mesh.Services):
 			return map[string]any{"content": " Done."}
 		case mesh.Services[turn] == mesh.SandboxBroker:
-			return runCode(fmt.Sprintf("[ -e hung ] || { : >hung; echo working; sleep 100; }; echo %d >>marks", turn))
+			// Only its change time tells the restored file from the first.
+			return runCode(fmt.Sprintf(`now=$(stat -c %%z marks); echo %d >>marks; [ "$now" != "$(cat stamp)" ] || { echo working; sleep 100; }`, turn))
 		default:
-			return runCode(fmt.Sprintf("echo %d >>marks; echo working; sleep 0.5", turn))
+			return runCode(fmt.Sprintf("echo %d >>marks; stat -c %%z marks >stamp; echo working; sleep 0.5", turn))
 		}
 	})
 	processes := startProcesses(u, model.config())

@@ -26,7 +26,7 @@ import (
 )
 
 func TestCommands(t *testing.T) {
-	for _, name := range config.Drivers {
+	for _, name := range hostDrivers {
 		t.Run(name, func(t *testing.T) {
 			if name == config.NativeDriver {
 				drivertest.NeedNative(t)
@@ -34,9 +34,9 @@ func TestCommands(t *testing.T) {
 			for about, test := range commandCases {
 				t.Run(about, func(t *testing.T) {
 					test(t, newBroker(t, func(n *node.Node) {
-						n.Config.Sandboxes = config.Sandboxes{Default: name, AllowLocal: name == config.LocalDriver}
+						n.Config.Sandboxes.Default, n.Config.Sandboxes.AllowLocal = name, name == config.LocalDriver
 						n.Config.Limits.StepOutput, n.Config.Limits.File = 100*units.KiB, units.MiB
-						n.Config.DrainTimeout = 0
+						n.Config.DrainTimeout, n.Config.Sandboxes.Native.Pool = 0, 0
 					}))
 				})
 			}

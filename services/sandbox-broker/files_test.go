@@ -105,7 +105,7 @@ func TestACommandsFilesWaitForNATS(t *testing.T) {
 			t.Parallel()
 			store := &outage{t: t}
 			b := newBroker(t, store.connect, func(n *node.Node) {
-				n.Config.Sandboxes = config.Sandboxes{Default: config.LocalDriver, AllowLocal: true}
+				n.Config.Sandboxes.Default, n.Config.Sandboxes.AllowLocal = config.LocalDriver, true
 			})
 			script := "echo once"
 			if attached {

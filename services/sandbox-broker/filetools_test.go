@@ -73,14 +73,14 @@ func (b *broker) onlyAttachment(reply *brokerv1.CallToolResponse) string {
 }
 
 func TestFileTools(t *testing.T) {
-	for _, driver := range config.Drivers {
+	for _, driver := range hostDrivers {
 		for name, test := range fileToolTests {
 			t.Run(driver+"/"+name, func(t *testing.T) {
 				if driver == config.NativeDriver {
 					drivertest.NeedNative(t)
 				}
 				test(t, newBroker(t, func(n *node.Node) {
-					n.Config.Sandboxes, n.Config.Limits.StepOutput = config.Sandboxes{Default: driver, AllowLocal: true}, 100*units.KiB
+					n.Config.Sandboxes.Default, n.Config.Sandboxes.AllowLocal, n.Config.Limits.StepOutput = driver, true, 100*units.KiB
 				}))
 			})
 		}

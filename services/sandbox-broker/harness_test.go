@@ -24,6 +24,7 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/natsd"
 	"github.com/runmesh/runmesh/services/internal/node"
@@ -31,6 +32,9 @@ import (
 )
 
 const runID = "run1"
+
+// hostDrivers are those that need no setting up.
+var hostDrivers = []string{config.NativeDriver, config.LocalDriver}
 
 // broker is the service on a real port, with one run.
 type broker struct {

@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
-	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/drivertest"
 )
@@ -130,11 +129,11 @@ func TestADataFolderOnAnOverlayIsNamed(t *testing.T) {
 }
 
 func TestACommandWaitsOutAFullDisk(t *testing.T) {
-	for _, name := range config.Drivers {
+	for _, name := range hostDrivers {
 		t.Run(name, func(t *testing.T) {
 			inOwnNamespaces(t, func() {
 				b := newBroker(t, func(n *node.Node) {
-					n.Config.Sandboxes = config.Sandboxes{Default: name, AllowLocal: true}
+					n.Config.Sandboxes.Default, n.Config.Sandboxes.AllowLocal = name, true
 					mountOn(t, n.DataDir, "tmpfs", "size=4m")
 				})
 				filler := filepath.Join(b.node.DataDir, "filler")

@@ -25,7 +25,7 @@ import (
 )
 
 func TestModels(t *testing.T) {
-	for _, name := range config.Drivers {
+	for _, name := range hostDrivers {
 		t.Run(name, func(t *testing.T) {
 			if name == config.NativeDriver {
 				drivertest.NeedNative(t)
@@ -33,7 +33,7 @@ func TestModels(t *testing.T) {
 			for about, test := range modelCases {
 				t.Run(about, func(t *testing.T) {
 					b := newBroker(t, func(n *node.Node) {
-						n.Config.Sandboxes = config.Sandboxes{Default: name, AllowLocal: name == config.LocalDriver}
+						n.Config.Sandboxes.Default, n.Config.Sandboxes.AllowLocal = name, name == config.LocalDriver
 						n.Config.Limits.StepOutput, n.Config.DrainTimeout = 100*units.KiB, 0
 					})
 					test(t, b, newEchoGateway(b))

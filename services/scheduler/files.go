@@ -14,13 +14,17 @@ func Validate(source string, limits config.Limits) error {
 	return err
 }
 
-// Outline checks a file as Validate does, and returns its name and the references in its `uses`.
+// Outline checks a file as Validate does, and returns its name and the references in its `uses` and
+// its `sandbox.from`.
 func Outline(source string, limits config.Limits) (name string, uses []string, err error) {
 	definition, err := workflow.Parse(source, limits, nil)
 	if err != nil {
 		return "", nil, err
 	}
-	return definition.Name, definition.Uses, nil
+	if from := definition.Sandbox.From; from != "" {
+		uses = []string{from}
+	}
+	return definition.Name, append(uses, definition.Uses...), nil
 }
 
 // Graph checks a file as Validate does, and returns its graph. A tool that comes from `uses` has no

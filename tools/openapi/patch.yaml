@@ -132,6 +132,76 @@ paths:
           schema: {$ref: "#/definitions/Event"}
         default: *error
 
+  /v1/sandboxes/{id}:exec:
+    post:
+      summary: Runs a command, and streams all of its output. It is killed if the caller leaves.
+      description: &processEvents >-
+        Server-sent events: `id` is the offset, `event` is started, stdout, stderr, skipped or exit,
+        and `data` the event.
+      operationId: ExecProcess
+      tags: [ProcessService]
+      produces: [text/event-stream, application/json]
+      parameters:
+        - &sandbox {name: id, in: path, required: true, type: string, description: The sandbox's id.}
+        - {name: command, in: body, required: true, schema: {$ref: "#/definitions/Command"}, description: What to run.}
+      responses: &process
+        "200":
+          description: A stream in which each `data` is an event.
+          schema: {$ref: "#/definitions/ProcessEvent"}
+        default: *error
+
+  /v1/sandboxes/{id}/processes/{processId}/stream:
+    get:
+      summary: Streams a process's output from an offset, and then its exit.
+      description: *processEvents
+      operationId: WatchProcess
+      tags: [ProcessService]
+      produces: [text/event-stream, application/json]
+      parameters:
+        - *sandbox
+        - {name: processId, in: path, required: true, type: string, description: The process's id.}
+        - {name: offset, in: query, type: string, format: int64, description: The offset of the last event that the caller has.}
+        - {name: Last-Event-ID, in: header, type: string, format: int64, description: Takes the place of offset.}
+      responses: *process
+
+  /v1/sandboxes/{id}/files:
+    get:
+      summary: Returns the bytes of a sandbox's file.
+      operationId: ReadSandboxFile
+      tags: [SandboxFileService]
+      produces: [application/octet-stream, application/json]
+      parameters:
+        - *sandbox
+        - &path {name: path, in: query, required: true, type: string, description: "The file: absolute, or from /workspace."}
+      responses: &bytes
+        "200":
+          description: The bytes.
+          schema: {type: string, format: binary}
+        default: *error
+    put:
+      summary: Makes or replaces a sandbox's file and the folders above it, whole or not at all.
+      operationId: WriteSandboxFile
+      tags: [SandboxFileService]
+      consumes: [application/octet-stream]
+      parameters:
+        - *sandbox
+        - *path
+        - {name: body, in: body, required: true, schema: {type: string, format: binary}, description: The file's bytes.}
+      responses:
+        "200":
+          description: The file is written.
+          schema: {type: object}
+        default: *error
+
+  /v1/sandboxes/{id}/desktop:screenshot:
+    get:
+      summary: Returns the screen as a PNG.
+      operationId: TakeScreenshot
+      tags: [DesktopService]
+      produces: [image/png, application/json]
+      parameters: [*sandbox]
+      responses: *bytes
+
   /v1/webhooks/{tenant}/{workflow}:
     post:
       summary: Delivers a signed webhook, whose body becomes a run's input.

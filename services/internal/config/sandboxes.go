@@ -2,7 +2,9 @@ package config
 
 import (
 	"slices"
+	"time"
 
+	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
@@ -26,7 +28,12 @@ type Sandboxes struct {
 	AllowLocal bool `yaml:"allow_local"`
 	// Quotas bound, by driver, how many sandboxes a broker has running at once.
 	Quotas map[string]int `yaml:"quotas"`
-	Native Native         `yaml:"native"`
+	// LongestLifetime bounds that of a sandbox for direct use.
+	LongestLifetime units.Duration `yaml:"longest_lifetime"`
+	// ReconcileEvery is the time between two looks for sandboxes that nothing owns.
+	ReconcileEvery units.Duration `yaml:"reconcile_every"`
+
+	Native Native `yaml:"native"`
 	// Docker, E2B and Vercel are nil for a driver that is not set up.
 	Docker *Docker `yaml:"docker"`
 	E2B    *E2B    `yaml:"e2b"`
@@ -34,7 +41,10 @@ type Sandboxes struct {
 }
 
 func defaultSandboxes() Sandboxes {
-	return Sandboxes{Default: NativeDriver, Native: defaultNative()}
+	return Sandboxes{
+		Default: NativeDriver, Native: defaultNative(),
+		LongestLifetime: units.Duration(24 * time.Hour), ReconcileEvery: units.Duration(5 * time.Minute),
+	}
 }
 
 // CheckYAML refuses a default or a quota that no run could use.
@@ -44,6 +54,11 @@ func (s *Sandboxes) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 			problems.Add(quota.Key, "unknown sandbox driver %.80q; %s", name, yamldoc.Hint(name, Drivers))
 		} else if s.Quotas[name] < 1 {
 			problems.Add(quota.Value, "a quota must be at least 1; leave it out for none")
+		}
+	}
+	for key, value := range map[string]units.Duration{"longest_lifetime": s.LongestLifetime, "reconcile_every": s.ReconcileEvery} {
+		if time.Duration(value) < time.Second {
+			problems.Add(node.At(key), "%s must be at least 1s", key)
 		}
 	}
 	switch {

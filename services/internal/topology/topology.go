@@ -42,7 +42,7 @@ const JournalIDKey = "runmesh.id"
 func Ensure(ctx context.Context, js jetstream.JetStream, events config.Events) error {
 	for _, stream := range slices.Concat([]jetstream.StreamConfig{
 		journal(), timers(), slots(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
-		keyValue(LedgerBucket), conversations(), checkpoints(),
+		keyValue(LedgerBucket), conversations(), checkpoints(), sandboxes(),
 	}, queueStreams(), secretStreams(), triggerStreams()) {
 		// Services that start together race to create a stream, and all but one find it there.
 		if _, err := js.CreateStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {

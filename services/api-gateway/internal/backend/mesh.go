@@ -17,6 +17,7 @@ import (
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
@@ -41,14 +42,21 @@ func (m *Mesh) APIs() []API {
 		expose(m.Scheduler, &workerv1.WorkerService_ServiceDesc, workerv1.NewWorkerServiceClient, workerv1.RegisterWorkerServiceHandlerClient),
 		expose(m.SandboxBroker, &secretv1.SecretService_ServiceDesc, secretv1.NewSecretServiceClient, secretv1.RegisterSecretServiceHandlerClient),
 		expose(m.SandboxBroker, &filev1.FileService_ServiceDesc, filev1.NewFileServiceClient, filev1.RegisterFileServiceHandlerClient),
+		expose(m.SandboxBroker, &sandboxv1.SnapshotService_ServiceDesc, sandboxv1.NewSnapshotServiceClient, sandboxv1.RegisterSnapshotServiceHandlerClient),
+		expose(m.SandboxBroker, &sandboxv1.SandboxService_ServiceDesc, sandboxv1.NewSandboxServiceClient, sandboxv1.RegisterSandboxServiceHandlerClient),
+		expose(m.SandboxBroker, &sandboxv1.ProcessService_ServiceDesc, sandboxv1.NewProcessServiceClient, sandboxv1.RegisterProcessServiceHandlerClient),
+		expose(m.SandboxBroker, &sandboxv1.SandboxFileService_ServiceDesc, sandboxv1.NewSandboxFileServiceClient,
+			sandboxv1.RegisterSandboxFileServiceHandlerClient),
+		expose(m.SandboxBroker, &sandboxv1.DesktopService_ServiceDesc, sandboxv1.NewDesktopServiceClient, sandboxv1.RegisterDesktopServiceHandlerClient),
 		expose(m.ModelGateway, &modelv1.ModelService_ServiceDesc, modelv1.NewModelServiceClient, modelv1.RegisterModelServiceHandlerClient),
 		expose(m.EventFanout, &eventv1.EventService_ServiceDesc, eventv1.NewEventServiceClient, eventv1.RegisterEventServiceHandlerClient),
 	}
 }
 
-// openEnded lists the calls that last as long as a run or a worker does. A shutdown does not wait for them.
+// openEnded lists the calls that last as long as a run, a worker or a process does. A shutdown does not wait for them.
 var openEnded = []string{
 	runv1.RunService_WaitRun_FullMethodName, eventv1.EventService_WatchRun_FullMethodName, workerv1.WorkerService_Work_FullMethodName,
+	sandboxv1.ProcessService_WatchProcess_FullMethodName,
 }
 
 // API is one public gRPC service.

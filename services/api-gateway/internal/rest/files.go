@@ -58,16 +58,28 @@ func (f files) store(r *http.Request) (*corev1.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := sendBody(r, func(chunk []byte) error {
+		message.Data = chunk
+		defer func() { message = &filev1.UploadFileRequest{} }()
+		return stream.Send(message)
+	}); err != nil {
+		return nil, err
+	}
+	reply, err := stream.CloseAndRecv()
+	return reply.GetFile(), err
+}
+
+// sendBody passes a body on in chunks, of which there is at least one. When send fails, the stream's
+// reply has the reason.
+func sendBody(r *http.Request, send func([]byte) error) error {
 	for {
-		if message.Data, err = io.ReadAll(io.LimitReader(r.Body, chunkSize)); err != nil {
-			return nil, invalid(httpbody.Broken(err))
+		chunk, err := io.ReadAll(io.LimitReader(r.Body, chunkSize))
+		if err != nil {
+			return invalid(httpbody.Broken(err))
 		}
-		// When Send fails, the reply has the reason.
-		if stream.Send(message) != nil || len(message.GetData()) < chunkSize {
-			reply, err := stream.CloseAndRecv()
-			return reply.GetFile(), err
+		if send(chunk) != nil || len(chunk) < chunkSize {
+			return nil //nolint:nilerr // The caller learns why from the stream.
 		}
-		message = &filev1.UploadFileRequest{}
 	}
 }
 
@@ -82,12 +94,16 @@ func (f files) download(w http.ResponseWriter, r *http.Request, path map[string]
 		writeError(w, err)
 		return
 	}
-	describe(w.Header(), first.GetFile())
+	describe(w.Header(), first.GetFile().GetName(), first.GetFile().GetMimeType())
+	w.Header().Set("Content-Length", strconv.FormatInt(first.GetFile().GetSize(), 10))
+	writeChunks(w, first.GetData(), stream.Recv)
+}
 
-	// The latest bytes are held back until the stream goes on or ends well, because a failure may
-	// come after the last of them, when Content-Length would already have been met.
-	for held := first.GetData(); ; {
-		next, err := stream.Recv()
+// writeChunks holds the latest bytes back until the stream goes on or ends well, because a failure may
+// come after the last of them, when Content-Length would already have been met.
+func writeChunks[M interface{ GetData() []byte }](w http.ResponseWriter, held []byte, receive func() (M, error)) {
+	for {
+		next, err := receive()
 		ended := errors.Is(err, io.EOF)
 		if err != nil && !ended {
 			abort()
@@ -103,9 +119,8 @@ func (f files) download(w http.ResponseWriter, r *http.Request, path map[string]
 }
 
 // describe keeps a browser from running what a user or a model wrote as a page of this server.
-func describe(header http.Header, file *corev1.File) {
-	header.Set("Content-Type", cmp.Or(file.GetMimeType(), binaryType))
-	header.Set("Content-Length", strconv.FormatInt(file.GetSize(), 10))
-	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.GetName()}))
+func describe(header http.Header, name, mimeType string) {
+	header.Set("Content-Type", cmp.Or(mimeType, binaryType))
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 }

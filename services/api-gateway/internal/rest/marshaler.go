@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/protobuf/proto"
@@ -28,6 +29,11 @@ func (marshaler) Marshal(value any) ([]byte, error) {
 }
 
 func (marshaler) Unmarshal(body []byte, value any) error {
+	// A body that is one field of its request comes as a pointer to that field, which is nil.
+	if field := reflect.Indirect(reflect.ValueOf(value)); field.Kind() == reflect.Pointer {
+		field.Set(reflect.New(field.Type().Elem()))
+		value = field.Interface()
+	}
 	message, ok := value.(proto.Message)
 	if !ok {
 		return fmt.Errorf("a request must be a message, not %T", value)

@@ -16,6 +16,7 @@ import (
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/api-gateway/internal/backend"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -46,15 +47,24 @@ func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *co
 	}
 	files := files{filev1.NewFileServiceClient(mesh.SandboxBroker), limits.File}
 	events := events{eventv1.NewEventServiceClient(mesh.EventFanout)}
+	broker := mesh.SandboxBroker
+	sandboxes := sandboxes{
+		sandboxv1.NewProcessServiceClient(broker), sandboxv1.NewSandboxFileServiceClient(broker), sandboxv1.NewDesktopServiceClient(broker), limits.File,
+	}
 	if err := errors.Join(
 		api.HandlePath(http.MethodGet, "/v1/files/{id}:download", files.download),
 		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/stream", events.stream),
+		api.HandlePath(http.MethodPost, "/v1/sandboxes/{id}:exec", sandboxes.exec),
+		api.HandlePath(http.MethodGet, "/v1/sandboxes/{id}/processes/{process_id}/stream", sandboxes.watch),
+		api.HandlePath(http.MethodGet, "/v1/sandboxes/{id}/files", sandboxes.read),
+		api.HandlePath(http.MethodGet, "/v1/sandboxes/{id}/desktop:screenshot", sandboxes.screenshot),
 	); err != nil {
 		return nil, err
 	}
 
 	guarded := http.NewServeMux()
 	guarded.HandleFunc("POST /v1/files", files.upload)
+	guarded.HandleFunc("PUT /v1/sandboxes/{id}/files", sandboxes.write)
 	guarded.Handle("/", limitBody(limits, api))
 
 	// These are all the routes that need no token.

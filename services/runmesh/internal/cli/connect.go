@@ -27,10 +27,15 @@ type need struct {
 	advance bool
 	// resume is that run's id, unless the command starts it.
 	resume string
+	// once is set for work that must not be tried again.
+	once bool
 }
 
 // answers is the need of a command that only reads or registers, and so may be tried again.
 var answers = need{}
+
+// acts is the need of a command that changes something, and moves no run.
+var acts = need{once: true}
 
 // server is the mesh that a command uses.
 type server struct {
@@ -105,7 +110,7 @@ func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need n
 	case !running.Embedded:
 		c.announce(p, need, "`runmesh dev` at "+running.GRPC)
 		return call(ctx, server{address: running.GRPC}, running.Token, do)
-	case need.advance:
+	case need.advance, need.once:
 		return mesh.ErrInUse
 	}
 	// Another command's mesh may end at any moment.

@@ -33,6 +33,9 @@ type exitError struct {
 
 func (e exitError) Unwrap() error { return e.error }
 
+// errSaid is the error of a program that has spoken for itself.
+var errSaid = errors.New("the command failed")
+
 func exitf(code int, format string, args ...any) error {
 	return exitError{code, fmt.Errorf(format, args...)}
 }
@@ -111,7 +114,7 @@ func (c console) report(err error) int {
 	_, located := errors.AsType[*yamldoc.Problems](err)
 	_, worded := errors.AsType[exitError](err)
 	switch {
-	case err == nil, code == exitCancelled && !worded:
+	case err == nil, errors.Is(err, errSaid), code == exitCancelled && !worded:
 	case located, code == exitCancelled:
 		c.log.Linef("%s", message)
 	default:

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/shell"
 	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
 )
 
@@ -99,15 +98,6 @@ func (p *place) watchLine(runID string) string {
 	return p.commandLine("runs", "watch", runID)
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 func commandLine(words ...string) string {
-	line := []string{"runmesh"}
-	for _, word := range words {
-		if !plainWord.MatchString(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		line = append(line, word)
-	}
-	return strings.Join(line, " ")
+	return "runmesh " + shell.Line(words...)
 }

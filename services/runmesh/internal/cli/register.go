@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,11 @@ import (
 )
 
 func registerCommand(c console) *cobra.Command {
-	var p place
+	var (
+		r     runRequest
+		build bool
+	)
+	p := &r.place
 	command := &cobra.Command{
 		Use:               "register PATH...",
 		Short:             "Store workflows, so that they can be run by name",
@@ -26,31 +31,52 @@ func registerCommand(c console) *cobra.Command {
 			p.workflowFile = paths[0]
 			limits := p.limits()
 			files := lendersFirst(c.readWorkflows(paths, limits), limits)
-			return c.withMesh(command.Context(), &p, answers, func(ctx context.Context, s server) error {
-				return c.registerAll(ctx, s, files)
+			return c.withMesh(command.Context(), p, need{advance: build}, func(ctx context.Context, s server) error {
+				return c.registerAll(ctx, s, files, func(workflow *workflowv1.Workflow) error {
+					if !build {
+						return nil
+					}
+					return c.build(ctx, s, workflow, &r)
+				})
 			})
 		},
 	}
+	command.Flags().BoolVar(&build, "build", false, "run each workflow once, and keep its sandbox as a snapshot for others' sandbox.from")
 	p.addFlags(command)
 	return command
 }
 
-func (c console) registerAll(ctx context.Context, s server, files []workflowFile) error {
+func (c console) registerAll(ctx context.Context, s server, files []workflowFile, then func(*workflowv1.Workflow) error) error {
 	var failed faults
 	for _, file := range files {
-		if err := c.registerAndSay(ctx, s, file); isFilesFault(err) {
+		workflow, err := c.registerAndSay(ctx, s, file)
+		if err == nil {
+			err = then(workflow)
+		}
+		if isFilesFault(err) {
 			failed = append(failed, err)
 		} else if err != nil {
-			return err
+			return append(failed, err)
 		}
 	}
 	return failed.orNil()
 }
 
-func (c console) registerAndSay(ctx context.Context, s server, file workflowFile) error {
+func (c console) registerAndSay(ctx context.Context, s server, file workflowFile) (*workflowv1.Workflow, error) {
 	workflow, err := register(ctx, s, file)
 	if err == nil {
 		c.out.Linef("%s %s  %s", markGood, terminal.Line(file.path), terminal.Faint.Render(shortRef(workflow)))
+	}
+	return workflow, err
+}
+
+// build shows a set-up run's progress, and in place of its output the snapshot's name.
+func (c console) build(ctx context.Context, s server, workflow *workflowv1.Workflow, r *runRequest) error {
+	quiet := c
+	quiet.raw, r.options.Snapshot = io.Discard, new(true)
+	err := quiet.start(ctx, s, workflow, r)
+	if err == nil {
+		c.out.Linef("%s built; start from it with sandbox: {from: %s}", markGood, snapshotName(workflow.GetName(), workflow.GetVersion()))
 	}
 	return err
 }

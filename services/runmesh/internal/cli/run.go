@@ -20,6 +20,7 @@ type runRequest struct {
 	following
 	input       string
 	attachments []string
+	snapshot    bool
 	options     client.StartOptions
 }
 
@@ -38,6 +39,9 @@ Ctrl-C cancels the run and waits for its finally, and a second Ctrl-C leaves at 
 		Args:              exactlyOne("a workflow file or a registered workflow"),
 		ValidArgsFunction: completeRunnable(&r.place),
 		RunE: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("snapshot") {
+				r.options.Snapshot = &r.snapshot
+			}
 			return c.run(command.Context(), args[0], &r)
 		},
 	}
@@ -46,6 +50,7 @@ Ctrl-C cancels the run and waits for its finally, and a second Ctrl-C leaves at 
 	flags.StringArrayVar(&r.attachments, "attach", nil, "put `FILE` in the run's sandbox; may be repeated")
 	flags.StringVar(&r.options.Model, "model", "", "give every agent the model `REF`: PROVIDER/MODEL or an alias")
 	flags.StringVar(&r.options.IdempotencyKey, "idempotency-key", "", "start one run for this `KEY`, however often the command is repeated")
+	flags.BoolVar(&r.snapshot, "snapshot", false, "keep a snapshot of the sandbox, or with =false none, whatever the workflow says")
 	r.addFollowFlags(command)
 	r.addFlags(command)
 	return command
@@ -88,30 +93,35 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) (err er
 		if err != nil {
 			return err
 		}
-		name, key := workflow.GetName(), r.options.IdempotencyKey
-		if err := r.checkRepeat(s, name, key); err != nil {
-			return err
-		}
-		for _, path := range r.attachments {
-			id, err := upload(ctx, s, path)
-			if err != nil {
-				return err
-			}
-			r.options.Attachments = append(r.options.Attachments, id)
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		// An interrupt now would leave a run whose id nobody knows.
-		run, err := s.Start(s.lifetime, client.Ref(workflow), r.options)
+		return c.start(ctx, s, workflow, r)
+	})
+}
+
+// start runs a workflow, and follows the run to its end.
+func (c console) start(ctx context.Context, s server, workflow *workflowv1.Workflow, r *runRequest) error {
+	name, key := workflow.GetName(), r.options.IdempotencyKey
+	if err := r.checkRepeat(s, name, key); err != nil {
+		return err
+	}
+	for _, path := range r.attachments {
+		id, err := upload(ctx, s, path)
 		if err != nil {
 			return err
 		}
-		c.remember(s, &r.place, unfinished{Run: run.GetId(), Workflow: name, Key: key})
-		ctx, release := cancelOnInterrupt(ctx, s, run.GetId())
-		defer release()
-		return c.follow(ctx, s, &r.following, run)
-	})
+		r.options.Attachments = append(r.options.Attachments, id)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	// An interrupt now would leave a run whose id nobody knows.
+	run, err := s.Start(s.lifetime, client.Ref(workflow), r.options)
+	if err != nil {
+		return err
+	}
+	c.remember(s, &r.place, unfinished{Run: run.GetId(), Workflow: name, Key: key})
+	ctx, release := cancelOnInterrupt(ctx, s, run.GetId())
+	defer release()
+	return c.follow(ctx, s, &r.following, run)
 }
 
 // readJSON reads the value of a flag that takes JSON or @FILE.

@@ -89,7 +89,7 @@ func (w *folderWatch) look(ctx context.Context, s server) (whole bool) {
 	for _, file := range lendersFirst(files, w.limits) {
 		if source, known := w.registered[file.path]; known && file.err == nil && source == file.source {
 			registered[file.path] = source
-		} else if err := w.registerAndSay(ctx, s, file); err == nil {
+		} else if _, err := w.registerAndSay(ctx, s, file); err == nil {
 			registered[file.path] = file.source
 		} else {
 			complain(file.path, err)

@@ -6,11 +6,12 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
-	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/mcp"
 )
 
@@ -32,15 +33,61 @@ func (c *Commands) RunCommand(ctx context.Context, request *brokerv1.RunCommandR
 	})
 }
 
-// CloseSandbox implements the CommandService.
-func (c *Commands) CloseSandbox(ctx context.Context, request *brokerv1.CloseSandboxRequest) (*brokerv1.CloseSandboxResponse, error) {
-	if !topology.ValidName(request.GetTenant()) || !topology.ValidName(request.GetRunId()) {
+// TakeCheckpoint implements the CommandService. Only a broker that is stopping leaves it unanswered,
+// since the worker's result must not be lost over it.
+func (c *Commands) TakeCheckpoint(ctx context.Context, request *brokerv1.TakeCheckpointRequest) (*brokerv1.TakeCheckpointResponse, error) {
+	spec := request.GetSandbox()
+	id := command.IDOf(request.GetTenant(), request.GetRunId(), spec.GetName())
+	spec.Attachments, spec.Desktop = nil, false
+	trace, err := c.Runner.Change(ctx, id, spec, func(*command.Session) error { return nil })
+	if err != nil {
+		failure, err := c.Runner.Failure(ctx, id, err)
+		if err != nil {
+			return nil, status.Error(codes.Unavailable, err.Error())
+		}
+		trace.Checkpoint = &eventv1.SandboxCheckpoint{Error: failure.GetError().GetMessage(), TakeTime: timestamppb.Now()}
+	}
+	return &brokerv1.TakeCheckpointResponse{Checkpoint: trace.Checkpoint, Refusals: trace.Refusals}, nil
+}
+
+// TakeSnapshot implements the CommandService.
+func (c *Commands) TakeSnapshot(ctx context.Context, request *brokerv1.TakeSnapshotRequest) (*brokerv1.TakeSnapshotResponse, error) {
+	if !topology.ValidName(request.GetWorkflow()) {
 		return nil, errBadID
 	}
-	id := driver.ID{Tenant: request.GetTenant(), Name: request.GetRunId()}
-	c.MCP.Close(id)
-	if err := c.Runner.Close(ctx, id); err != nil {
-		return nil, err
+	taken, err := c.Runner.Snapshot(ctx, request)
+	if err == nil {
+		return &brokerv1.TakeSnapshotResponse{Size: taken.GetSize()}, nil
 	}
-	return &brokerv1.CloseSandboxResponse{}, nil
+	failure, err := c.Runner.Failure(ctx, command.IDOf(request.GetTenant(), request.GetRunId(), ""), err)
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return &brokerv1.TakeSnapshotResponse{Error: failure.GetError()}, nil
+}
+
+// ParkSandbox implements the CommandService.
+func (c *Commands) ParkSandbox(_ context.Context, request *brokerv1.ParkSandboxRequest) (*brokerv1.ParkSandboxResponse, error) {
+	for _, name := range request.GetNames() {
+		c.Runner.Park(command.IDOf(request.GetTenant(), request.GetRunId(), name), request.GetWaitTime().AsTime())
+	}
+	return &brokerv1.ParkSandboxResponse{}, nil
+}
+
+// CloseSandbox implements the CommandService.
+func (c *Commands) CloseSandbox(ctx context.Context, request *brokerv1.CloseSandboxRequest) (*brokerv1.CloseSandboxResponse, error) {
+	tenant, run := request.GetTenant(), request.GetRunId()
+	if !topology.ValidName(tenant) || !topology.ValidName(run) {
+		return nil, errBadID
+	}
+	id := command.IDOf(tenant, run, request.GetName())
+	if c.MCP.Close(id); request.GetEnded() {
+		c.MCP.CloseRun(tenant, run)
+	}
+	if request.GetDiscardSnapshot() {
+		if _, err := c.Runner.Snapshots.Delete(ctx, tenant, run); err != nil {
+			return nil, err
+		}
+	}
+	return &brokerv1.CloseSandboxResponse{}, c.Runner.Close(ctx, id, request.GetProvider())
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/webhook"
@@ -18,8 +19,9 @@ import (
 type Custody struct {
 	brokerv1.UnimplementedCustodyServiceServer
 
-	Secrets *secret.Store
-	Files   *files.Store
+	Secrets     *secret.Store
+	Files       *files.Store
+	Checkpoints *checkpoint.Store
 }
 
 // VerifyWebhook implements the CustodyService.
@@ -51,4 +53,9 @@ func (c *Custody) DeleteFiles(ctx context.Context, request *brokerv1.DeleteFiles
 		}
 	}
 	return &brokerv1.DeleteFilesResponse{}, nil
+}
+
+// DeleteCheckpoints implements the CustodyService.
+func (c *Custody) DeleteCheckpoints(ctx context.Context, request *brokerv1.DeleteCheckpointsRequest) (*brokerv1.DeleteCheckpointsResponse, error) {
+	return &brokerv1.DeleteCheckpointsResponse{}, c.Checkpoints.Release(ctx, request.GetTenant(), request.GetRunId())
 }

@@ -29,7 +29,14 @@ func (f *Files) UploadFile(stream filev1.FileService_UploadFileServer) error {
 		return err
 	}
 	ctx := stream.Context()
-	file, err := f.Store.Put(ctx, auth.Caller(ctx).Tenant, first.GetName(), first.GetMimeType(), &upload{stream, f.Room, first.GetData()})
+	content := &upload{rest: first.GetData(), next: func() ([]byte, error) {
+		if err := f.Room(); err != nil {
+			return nil, err
+		}
+		message, err := stream.Recv()
+		return message.GetData(), err
+	}}
+	file, err := f.Store.Put(ctx, auth.Caller(ctx).Tenant, first.GetName(), first.GetMimeType(), content)
 	if err != nil {
 		return toStatus(err)
 	}
@@ -38,21 +45,17 @@ func (f *Files) UploadFile(stream filev1.FileService_UploadFileServer) error {
 
 // upload reads the bytes of a stream's messages.
 type upload struct {
-	stream filev1.FileService_UploadFileServer
-	room   func() error
-	rest   []byte
+	rest []byte
+	next func() ([]byte, error)
 }
 
 func (u *upload) Read(buffer []byte) (int, error) {
 	for len(u.rest) == 0 {
-		if err := u.room(); err != nil {
-			return 0, err
-		}
-		next, err := u.stream.Recv()
+		next, err := u.next()
 		if err != nil {
 			return 0, err
 		}
-		u.rest = next.GetData()
+		u.rest = next
 	}
 	n := copy(buffer, u.rest)
 	u.rest = u.rest[n:]

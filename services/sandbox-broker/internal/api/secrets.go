@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -10,8 +9,6 @@ import (
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )
-
-const defaultPage, largestPage = 100, 1000
 
 // Secrets is the SecretService.
 type Secrets struct {
@@ -39,7 +36,7 @@ func (s *Secrets) ListSecrets(ctx context.Context, request *secretv1.ListSecrets
 		return nil, toStatus(err)
 	}
 	page := &secretv1.ListSecretsResponse{}
-	if size := min(cmp.Or(int(request.GetPageSize()), defaultPage), largestPage); len(infos) > size {
+	if size := pageSize(request); len(infos) > size {
 		infos, page.NextPageToken = infos[:size], infos[size-1].Name
 	}
 	for _, info := range infos {

@@ -19,8 +19,8 @@ type Tools struct {
 	brokerv1.UnimplementedToolServiceServer
 
 	Ledger *Ledger
-	// Files serves the file tools and saves, and MCP the calls to servers.
-	Files, MCP ToolCaller
+	// Files serves the file tools and saves, MCP the calls to servers, and Computer the screen.
+	Files, MCP, Computer ToolCaller
 }
 
 // CallTool implements the ToolService.
@@ -31,6 +31,8 @@ func (t *Tools) CallTool(ctx context.Context, request *brokerv1.CallToolRequest)
 	caller := t.Files
 	if request.GetCall().GetMcp() != nil {
 		caller = t.MCP
+	} else if request.GetCall().GetComputer() != nil {
+		caller = t.Computer
 	}
 	return once(ctx, t.Ledger, request.GetTicket(), func(ctx context.Context) (*brokerv1.CallToolResponse, error) {
 		return caller.Call(ctx, request)

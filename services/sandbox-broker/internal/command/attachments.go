@@ -82,7 +82,7 @@ func (r *Runner) fetch(ctx context.Context, sandbox driver.Sandbox, tenant strin
 	if slices.Contains(present, driver.File{Path: name, Size: file.GetSize()}) {
 		return nil
 	}
-	stored, content, err := r.files.Get(ctx, tenant, file.GetId())
+	stored, content, err := r.Files.Get(ctx, tenant, file.GetId())
 	if err == nil && !slices.Contains(present, driver.File{Path: name, Size: stored.GetSize()}) {
 		err = sandbox.WriteFile(ctx, path.Join(driver.Attachments, name), content)
 	}
@@ -112,19 +112,19 @@ func (r *Runner) collect(ctx context.Context, sandbox driver.Sandbox, id driver.
 	}
 	paths := make([]string, len(found))
 	for i, file := range found {
-		if err := r.files.CheckSize(file.Path, file.Size); err != nil {
+		if err := r.Files.CheckSize(file.Path, file.Size); err != nil {
 			return nil, err
 		}
 		paths[i] = file.Path
 	}
 	stored := make([]*corev1.File, len(paths))
 	for i, name := range files.NamesFor(paths) {
-		err := r.untilStored(ctx, id, func() (err error) {
+		err := r.UntilStored(ctx, id, func() (err error) {
 			stored[i], err = r.store(ctx, sandbox, id.Tenant, path.Join(dir, paths[i]), name)
 			return err
 		})
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("storing the output %q: %w", paths[i], err), r.files.Discard(ctx, id.Tenant, stored[:i]))
+			return nil, errors.Join(fmt.Errorf("storing the output %q: %w", paths[i], err), r.Files.Discard(ctx, id.Tenant, stored[:i]))
 		}
 	}
 	return stored, nil
@@ -136,5 +136,5 @@ func (r *Runner) store(ctx context.Context, sandbox driver.Sandbox, tenant, from
 		return nil, err
 	}
 	defer content.Close()
-	return r.files.Put(ctx, tenant, name, "", content)
+	return r.Files.Put(ctx, tenant, name, "", content)
 }

@@ -1,7 +1,11 @@
 package command
 
 import (
+	"context"
 	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
@@ -30,4 +34,21 @@ func toFailure(err error) *effectv1.Failure {
 		return &effectv1.Failure{Error: fault.Workflow(fault.TooLarge, "%v", large)}
 	}
 	return &effectv1.Failure{Error: fault.Engine(fault.SandboxBroker, fault.Failed, "%v", err)}
+}
+
+// Status is Failure for a caller who is no run, as a gRPC status. One that err has already is kept.
+func (r *Runner) Status(ctx context.Context, id driver.ID, err error) error {
+	if _, known := status.FromError(err); known {
+		return err
+	} else if errors.As(err, new(QuotaError)) {
+		return status.Error(codes.ResourceExhausted, err.Error())
+	}
+	switch failure, err := r.Failure(ctx, id, err); {
+	case err != nil:
+		return status.Error(codes.Unavailable, err.Error())
+	case failure.GetError().GetKind() == fault.KindEngine:
+		return status.Error(codes.Internal, failure.GetError().GetMessage())
+	default:
+		return status.Error(codes.InvalidArgument, failure.GetError().GetMessage())
+	}
 }

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"strings"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
@@ -19,37 +17,10 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )
 
-var errUnenforced = authorError{fault.Failed, errors.New(
-	"this sandbox provider cannot enforce sandbox.network; use the native provider, or write allow-all")}
-
-// newSession gives a sandbox its network, and gathers the variables of its commands.
-func (r *Runner) newSession(ctx context.Context, open lease, id driver.ID, spec *brokerv1.Sandbox) (*Session, error) {
-	way, err := r.connect(ctx, open, id, spec.GetNetwork())
-	if err != nil {
-		return nil, err
-	}
-	values, secrets, err := r.proxies.Secrets.ForEnv(ctx, id.Tenant, spec.GetSecrets())
-	if errors.As(err, new(secret.NotFoundError)) || errors.As(err, new(secret.InvalidError)) {
-		return nil, authorError{fault.Failed, fmt.Errorf("sandbox.secrets: %w", err)}
-	} else if err != nil {
-		return nil, err
-	}
-	s := &Session{lease: open, runner: r, id: id, env: map[string]string{}, proxy: way, secrets: secrets}
-	if way != nil {
-		maps.Copy(s.env, way.Env())
-	}
-	maps.Copy(s.env, spec.GetEnv())
-	maps.Copy(s.env, values)
-	return s, nil
-}
-
 // connect returns the sandbox's proxy, which lasts until that stops, or nil if it needs none.
-func (r *Runner) connect(ctx context.Context, open lease, id driver.ID, network *sandboxv1.Network) (*proxy.Proxy, error) {
+func (r *Runner) connect(ctx context.Context, open lease, o *order) (*proxy.Proxy, error) {
 	sandbox, enclosed := open.Sandbox.(proxy.Sandbox)
-	switch {
-	case !enclosed && network != nil && !allowsAll(network):
-		return nil, errUnenforced
-	case !enclosed || len(network.GetAllow())+len(network.GetAllowSubnets()) == 0:
+	if !enclosed {
 		return nil, nil
 	}
 	open.slot.mu.Lock()
@@ -60,6 +31,14 @@ func (r *Runner) connect(ctx context.Context, open lease, id driver.ID, network 
 	if open.slot.proxy != nil {
 		return open.slot.proxy, nil
 	}
+	policy, err := parsePolicy(o.GetNetwork())
+	if err == nil {
+		open.slot.proxy, err = r.Proxies.Open(ctx, sandbox, o.id, policy)
+	}
+	return open.slot.proxy, err
+}
+
+func parsePolicy(network *sandboxv1.Network) (*egress.Policy, error) {
 	policy := &egress.Policy{}
 	err := policy.SetSubnets(network.GetAllowSubnets(), network.GetDenySubnets())
 	for _, rule := range network.GetAllow() {
@@ -68,16 +47,42 @@ func (r *Runner) connect(ctx context.Context, open lease, id driver.ID, network 
 	if err != nil {
 		return nil, authorError{fault.Failed, fmt.Errorf("sandbox.network: %w", err)}
 	}
-	open.slot.proxy, err = r.proxies.Open(ctx, sandbox, id, policy)
-	return open.slot.proxy, err
+	return policy, nil
 }
 
-func allowsAll(network *sandboxv1.Network) bool {
-	rules := network.GetAllow()
-	return len(rules) == 1 && rules[0].GetHost() == egress.AnyHost && len(rules[0].GetHeaders())+len(network.GetDenySubnets()) == 0
+// policyFor returns a policy for a provider to enforce, and the secrets that it is trusted with.
+func (r *Runner) policyFor(ctx context.Context, tenant string, network *sandboxv1.Network) (*driver.Network, secret.Set, error) {
+	if _, err := parsePolicy(network); network == nil || err != nil {
+		return nil, nil, err
+	}
+	policy := &driver.Network{AllowSubnets: network.GetAllowSubnets(), DenySubnets: network.GetDenySubnets()}
+	var lent secret.Set
+	for _, rule := range network.GetAllow() {
+		header, used, err := r.Proxies.Secrets.ExpandBasic(ctx, tenant, rule.GetHeaders())
+		if err == nil {
+			err = used.CheckPattern(rule.GetHost())
+		}
+		if err != nil {
+			return nil, nil, aboutSecrets("sandbox.network", err)
+		}
+		values := map[string]string{}
+		for name := range header {
+			values[name] = header.Get(name)
+		}
+		policy.Allow, lent = append(policy.Allow, driver.HostRule{Host: rule.GetHost(), Headers: values}), append(lent, used...)
+	}
+	return policy, lent, nil
 }
 
-// scrub takes the secrets of the environment out of a command's output. The caller flushes that
+// aboutSecrets blames a key of the workflow for a secret that is missing or may not be used so.
+func aboutSecrets(key string, err error) error {
+	if errors.As(err, new(secret.NotFoundError)) || errors.As(err, new(secret.InvalidError)) {
+		return authorError{fault.Failed, fmt.Errorf("%s: %w", key, err)}
+	}
+	return err
+}
+
+// scrub takes the session's secrets out of a command's output. The caller flushes that
 // once the command has exited.
 func (s *Session) scrub(command *driver.Command) (flush func() error) {
 	if len(s.secrets) == 0 {
@@ -89,8 +94,8 @@ func (s *Session) scrub(command *driver.Command) (flush func() error) {
 	return func() error { return cmp.Or(stdout.Flush(), stderr.Flush()) }
 }
 
-// refusals returns what the sandbox was refused since a command last asked.
-func (s *Session) refusals() (all []*eventv1.SandboxRefused) {
+// Refusals returns what the sandbox was refused since a call last asked.
+func (s *Session) Refusals() (all []*eventv1.SandboxRefused) {
 	if s.proxy == nil {
 		return nil
 	}

@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"maps"
 
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
@@ -10,10 +9,9 @@ import (
 // Serve runs a process that outlives the call which starts it, with the sandbox's variables, and
 // returns its exit code. Nothing that it started stays behind, and its output folder is dropped.
 func (s *Session) Serve(ctx context.Context, command driver.Command) (int, error) {
-	env := map[string]string{}
-	maps.Copy(env, s.env)
-	maps.Copy(env, command.Env)
-	command.Env, command.Sweep = env, true
+	s.countServer(1)
+	defer s.countServer(-1)
+	command.Env, command.Sweep = s.variables(command), true
 	flush := s.scrub(&command)
 	exit, err := s.Exec(ctx, command)
 	if err == nil {
@@ -23,7 +21,8 @@ func (s *Session) Serve(ctx context.Context, command driver.Command) (int, error
 	return exit.Code, err
 }
 
-// Flush makes what any process has changed in the sandbox survive power loss.
-func (s *Session) Flush(ctx context.Context) error {
-	return s.sync(ctx)
+func (s *Session) countServer(change int) {
+	s.slot.mu.Lock()
+	defer s.slot.mu.Unlock()
+	s.slot.servers += change
 }

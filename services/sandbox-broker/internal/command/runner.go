@@ -1,74 +1,82 @@
-// Package command runs the commands of runs, each in its run's sandbox.
+// Package command runs commands in sandboxes, which it starts, saves and stops.
 package command
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"time"
 
-	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
-	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
-	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/node"
-	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/proxy"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/snapshot"
 )
+
+// Parts are what a Runner works with.
+type Parts struct {
+	Node *node.Node
+	// Drivers has those that are set up, by name.
+	Drivers   map[string]driver.Driver
+	Files     *files.Store
+	Snapshots *snapshot.Catalog
+	Ports     *modelport.Opener
+	Proxies   *proxy.Opener
+	// PrepareDesktop gives a sandbox its screen, and returns the variables by which commands find that.
+	PrepareDesktop func(context.Context, *Session) (map[string]string, error)
+}
 
 // Runner owns the sandboxes of one broker.
 type Runner struct {
-	node    *node.Node
-	drivers map[string]driver.Driver
-	files   *files.Store
-	ports   *modelport.Opener
-	proxies *proxy.Opener
-	pool    pool
+	Parts
+	pool   pool
+	quotas quotas
 }
 
-// NewRunner takes the drivers by name. Its owner must Stop it.
-func NewRunner(n *node.Node, drivers map[string]driver.Driver, store *files.Store, ports *modelport.Opener, proxies *proxy.Opener) *Runner {
-	return &Runner{node: n, drivers: drivers, files: store, ports: ports, proxies: proxies, pool: pool{slots: map[driver.ID]*slot{}}}
+// NewRunner returns one that its owner must Stop.
+func NewRunner(parts Parts) *Runner {
+	return &Runner{
+		Parts: parts, pool: pool{slots: map[driver.ID]*slot{}},
+		quotas: quotas{most: parts.Node.Config.Sandboxes.Quotas, running: map[string]int{}, vacancy: make(chan struct{})},
+	}
 }
 
 // Run makes one attempt at a command. An error means that the outcome is unknown.
 func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (*brokerv1.RunCommandResponse, error) {
 	ticket := request.GetTicket()
-	id := driver.ID{Tenant: ticket.GetTenant(), Name: ticket.GetRunId()}
-	live := delta.NewPublisher(r.node.JetStream.Conn(), ticket)
+	id := IDOf(ticket.GetTenant(), ticket.GetRunId(), request.GetSandbox().GetName())
+	live := delta.NewPublisher(r.Node.JetStream.Conn(), ticket)
 	defer live.Close()
-	stdout, stderr := newCaptures(r.node.Config.Limits.StepOutput, live)
+	stdout, stderr := newCaptures(r.Node.Config.Limits.StepOutput, live)
 	command := toCommand(request.GetCommand())
 	command.Stdout, command.Stderr = stdout, stderr
 
 	var meter modelport.Meter
 	var exit *brokerv1.Exit
-	var refusals []*eventv1.SandboxRefused
-	err := r.Use(ctx, id, request.GetSandbox(), func(s *Session) (err error) {
+	trace, err := r.Change(ctx, id, request.GetSandbox(), func(s *Session) (err error) {
 		exit, err = s.run(ctx, command, request.GetCommand().GetModelCaller(), &meter)
-		refusals = s.refusals()
 		return err
 	})
+	reply := &brokerv1.RunCommandResponse{Refusals: trace.Refusals, Checkpoint: trace.Checkpoint}
 	if err == nil {
 		exit.Stdout, exit.Stderr, exit.Usage = stdout.kept, stderr.kept, meter.Total()
-		return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Exit{Exit: exit}, Refusals: refusals}, nil
+		reply.Result = &brokerv1.RunCommandResponse_Exit{Exit: exit}
+		return reply, nil
 	}
 	failure, err := r.Failure(ctx, id, err)
 	if err != nil {
 		return nil, err
 	}
-	failure.Usage = meter.Total()
-	return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Failure{Failure: failure}, Refusals: refusals}, nil
+	failure.Usage, reply.Result = meter.Total(), &brokerv1.RunCommandResponse_Failure{Failure: failure}
+	return reply, nil
 }
 
 // Failure returns what a run is told of an error of Use. An error means that the outcome is unknown.
@@ -76,15 +84,15 @@ func (r *Runner) Failure(ctx context.Context, id driver.ID, err error) (*effectv
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case diskFull(err):
+	case diskFull(err), errors.As(err, new(files.StorageError)):
 		return nil, err
 	case errors.Is(err, driver.ErrStopped):
-		r.node.Log.WarnContext(ctx, "a sandbox stopped under a command", "run", id.Name)
+		r.Node.Log.WarnContext(ctx, "a sandbox stopped under a command", "run", id.Name)
 		return nil, err
 	}
 	failure := toFailure(err)
 	if failure.GetError().GetKind() == fault.KindEngine {
-		r.node.Log.ErrorContext(ctx, "a command failed through no fault of its own", "run", id.Name, "error", err)
+		r.Node.Log.ErrorContext(ctx, "a command failed through no fault of its own", "run", id.Name, "error", err)
 	}
 	return failure, nil
 }
@@ -92,7 +100,7 @@ func (r *Runner) Failure(ctx context.Context, id driver.ID, err error) (*effectv
 // exec runs a command, with the model endpoints for as long as it runs if it has a caller.
 func (r *Runner) exec(ctx context.Context, sandbox driver.Sandbox, command driver.Command, caller *gatewayv1.Caller, meter *modelport.Meter) (driver.Exit, error) {
 	if caller != nil {
-		port, err := r.ports.Open(ctx, sandbox, caller, meter)
+		port, err := r.Ports.Open(ctx, sandbox, caller, meter)
 		if err != nil {
 			return driver.Exit{}, err
 		}
@@ -104,6 +112,14 @@ func (r *Runner) exec(ctx context.Context, sandbox driver.Sandbox, command drive
 	return sandbox.Exec(ctx, command)
 }
 
+// InShell gives the default interpreter to a command that names none.
+func InShell(command driver.Command) driver.Command {
+	if len(command.Interpreter) == 0 {
+		command.Interpreter = []string{"sh", "-e"}
+	}
+	return command
+}
+
 func toCommand(command *brokerv1.Command) driver.Command {
 	return driver.Command{
 		Interpreter: command.GetInterpreter(), Script: command.GetScript(), Env: command.GetEnv(), Dir: command.GetCwd(),
@@ -111,36 +127,17 @@ func toCommand(command *brokerv1.Command) driver.Command {
 	}
 }
 
-func toLimits(limits *sandboxv1.Limits) driver.Limits {
-	return driver.Limits{Memory: limits.GetMemory(), Pids: int(limits.GetPids()), CPUs: limits.GetCpus(), Disk: limits.GetDisk()}
-}
-
-func (r *Runner) driver(name string) (driver.Driver, error) {
-	settings := r.node.Config.Sandboxes
-	name = cmp.Or(name, settings.Default)
-	provider, known := r.drivers[name]
-	switch {
-	case !known:
-		return nil, authorError{fault.Failed, fmt.Errorf("unknown sandbox provider %.80q; %s", name, yamldoc.Hint(name, config.Drivers))}
-	case !provider.Capabilities().Isolated && !settings.AllowLocal:
-		return nil, authorError{fault.Failed, fmt.Errorf(
-			"the sandbox provider %q has no isolation and is turned off; use another, or have the operator set sandboxes.allow_local", name)}
-	}
-	return provider, nil
-}
-
-// Close ends a sandbox and deletes its files, whichever driver has them.
-func (r *Runner) Close(ctx context.Context, id driver.ID) error {
+// Close ends a sandbox and deletes its files. The provider is named as in a request.
+func (r *Runner) Close(ctx context.Context, id driver.ID, provider string) error {
 	s := r.pool.lock(id)
-	defer r.pool.unlock(id, s)
+	defer r.pool.unlock(s)
 	s.stop()
 	r.pool.closed.Store(id, true)
 	time.AfterFunc(closedMemory, func() { r.pool.closed.Delete(id) })
-	var failures []error
-	for _, provider := range r.drivers {
-		failures = append(failures, provider.Destroy(ctx, id))
+	if owner := r.Drivers[r.providerName(provider)]; owner != nil {
+		return owner.Destroy(ctx, id)
 	}
-	return errors.Join(failures...)
+	return nil
 }
 
 // Stop ends every sandbox's processes, and keeps its files for the next broker.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
@@ -20,43 +21,53 @@ import (
 // closedMemory outlasts a request that was on its way when its run ended.
 const closedMemory = time.Minute
 
-// Session is one call's use of its run's sandbox.
+// Session is one call's use of a sandbox.
 type Session struct {
 	lease
 	runner *Runner
-	id     driver.ID
+	order  *order
 	env    map[string]string
 	// proxy is nil for a sandbox that has none.
 	proxy *proxy.Proxy
-	// secrets are those in env.
+	// secrets are those in env, and those that a provider adds to requests.
 	secrets secret.Set
+	// syncsLater is set when the files will be made durable at the session's end.
+	syncsLater bool
 }
 
-// Use does some work in a run's sandbox, which it starts if need be and gives its attachments.
+// Use does some work in a sandbox, which it starts if need be and gives its attachments.
 func (r *Runner) Use(ctx context.Context, id driver.ID, spec *brokerv1.Sandbox, work func(*Session) error) error {
-	provider, err := r.driver(spec.GetProvider())
+	var o *order
+	err := r.UntilStored(ctx, id, func() (err error) {
+		o, err = r.newOrder(ctx, id, spec)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	if err = r.use(ctx, id, provider, spec, work); diskFull(err) {
-		r.awaitRoom(ctx, id, provider, err)
+	if err = r.use(ctx, o, work); diskFull(err) && !o.GetDirect() {
+		r.awaitRoom(ctx, id, o.driver, err)
 	}
 	return err
 }
 
-func (r *Runner) use(ctx context.Context, id driver.ID, provider driver.Driver, spec *brokerv1.Sandbox, work func(*Session) error) error {
-	open, err := r.pool.lease(ctx, provider, id, driver.Spec{Limits: toLimits(spec.GetLimits())}, spec.GetUsed())
+func (r *Runner) use(ctx context.Context, o *order, work func(*Session) error) error {
+	var open lease
+	err := r.UntilStored(ctx, o.id, func() (err error) {
+		open, err = r.leaseWithin(ctx, o)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	defer r.pool.release(id, open)
-	if err := provider.CheckRoom(0); err != nil {
+	defer r.pool.release(open)
+	if err := o.driver.CheckRoom(0); err != nil {
 		return err
 	}
 	var session *Session
-	err = r.untilStored(ctx, id, func() error { return r.attach(ctx, open, id.Tenant, spec.GetAttachments()) })
+	err = r.UntilStored(ctx, o.id, func() error { return r.attach(ctx, open, o.id.Tenant, o.GetAttachments()) })
 	if err == nil {
-		session, err = r.newSession(ctx, open, id, spec)
+		session, err = r.newSession(ctx, open, o)
 	}
 	if err == nil {
 		err = work(session)
@@ -67,12 +78,35 @@ func (r *Runner) use(ctx context.Context, id driver.ID, provider driver.Driver, 
 	return nil
 }
 
-// Visit is Use for a request with no ticket. No release stops one that comes just after its run has
-// ended, so it closes the sandbox that it has then made anew.
+// newSession gives a sandbox its network and its screen, and gathers the variables of its commands.
+func (r *Runner) newSession(ctx context.Context, open lease, o *order) (*Session, error) {
+	way, err := r.connect(ctx, open, o)
+	if err != nil {
+		return nil, err
+	}
+	values, secrets, err := r.Proxies.Secrets.ForEnv(ctx, o.id.Tenant, o.GetSecrets())
+	if err != nil {
+		return nil, aboutSecrets("sandbox.secrets", err)
+	}
+	s := &Session{lease: open, runner: r, order: o, env: map[string]string{}, proxy: way, secrets: slices.Concat(secrets, o.lent)}
+	if way != nil {
+		maps.Copy(s.env, way.Env())
+	}
+	maps.Copy(s.env, o.GetEnv())
+	maps.Copy(s.env, values)
+	if o.GetDesktop() {
+		values, err = r.PrepareDesktop(ctx, s)
+		maps.Copy(s.env, values)
+	}
+	return s, err
+}
+
+// Visit is Use for a request with no ticket. No release stops one that comes just after its sandbox
+// was closed, so it closes the sandbox that it has then made anew.
 func (r *Runner) Visit(ctx context.Context, id driver.ID, spec *brokerv1.Sandbox, work func(*Session) error) error {
 	err := r.Use(ctx, id, spec, work)
 	if _, closed := r.pool.closed.Load(id); closed {
-		return cmp.Or(r.Close(context.WithoutCancel(ctx), id), err)
+		return cmp.Or(r.Close(context.WithoutCancel(ctx), id, spec.GetProvider()), err)
 	}
 	return err
 }
@@ -84,10 +118,7 @@ func (s *Session) Run(ctx context.Context, command driver.Command) (*brokerv1.Ex
 }
 
 func (s *Session) run(ctx context.Context, command driver.Command, caller *gatewayv1.Caller, meter *modelport.Meter) (*brokerv1.Exit, error) {
-	env := map[string]string{}
-	maps.Copy(env, s.env)
-	maps.Copy(env, command.Env)
-	command.Env = env
+	command.Env = s.variables(command)
 	flush := s.scrub(&command)
 	exit, err := s.runner.exec(ctx, s.lease, command, caller, meter)
 	if err == nil {
@@ -98,16 +129,34 @@ func (s *Session) run(ctx context.Context, command driver.Command, caller *gatew
 	}
 	if errors.As(err, new(authorError)) || errors.As(err, new(driver.ExhaustedError)) {
 		// A run can go on after a command was killed at a limit, with the files that it left.
-		return nil, cmp.Or(s.sync(ctx), err)
+		return nil, cmp.Or(s.settle(ctx), err)
 	} else if err != nil {
 		return nil, err
 	}
 	defer s.clear(ctx, exit)
-	if err := s.sync(ctx); err != nil {
+	if err := s.settle(ctx); err != nil {
 		return nil, err
 	}
-	attachments, err := s.runner.collect(ctx, s.lease, s.id, exit.Output)
+	attachments, err := s.runner.collect(ctx, s.lease, s.order.id, exit.Output)
 	return &brokerv1.Exit{Code: int32(exit.Code), Attachments: attachments}, err
+}
+
+func (s *Session) variables(command driver.Command) map[string]string {
+	env := maps.Clone(s.env)
+	maps.Copy(env, command.Env)
+	return env
+}
+
+func (s *Session) settle(ctx context.Context) error {
+	if s.syncsLater {
+		return nil
+	}
+	return s.sync(ctx)
+}
+
+// HasDesktop reports whether the sandbox has a screen, which is then up.
+func (s *Session) HasDesktop() bool {
+	return s.order.GetDesktop()
 }
 
 // Look runs a command that changes nothing, and returns its exit code.
@@ -133,9 +182,4 @@ func (s *Session) Alone(ctx context.Context, work func() error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// UntilStored repeats a transfer for as long as NATS fails it.
-func (r *Runner) UntilStored(ctx context.Context, id driver.ID, transfer func() error) error {
-	return r.untilStored(ctx, id, transfer)
 }

@@ -13,16 +13,16 @@ import (
 // pause is the time between two looks at something that the operator must mend.
 const pause = 500 * time.Millisecond
 
-// untilStored repeats a transfer for as long as NATS fails it. To give up the attempt instead would
+// UntilStored repeats a transfer for as long as NATS fails it. To give up the attempt instead would
 // repeat a command that has finished.
-func (r *Runner) untilStored(ctx context.Context, id driver.ID, transfer func() error) error {
+func (r *Runner) UntilStored(ctx context.Context, id driver.ID, transfer func() error) error {
 	for first := true; ; first = false {
 		err := transfer()
 		if !errors.As(err, new(files.StorageError)) || ctx.Err() != nil {
 			return err
 		}
 		if first {
-			r.node.Log.WarnContext(ctx, "a command waits for the file store; check that NATS is running and that its disk has room", "run", id.Name, "error", err)
+			r.Node.Log.WarnContext(ctx, "a command waits for the file store; check that NATS is running and that its disk has room", "run", id.Name, "error", err)
 		}
 		if !rest(ctx) {
 			return ctx.Err()
@@ -44,7 +44,7 @@ func diskFull(err error) bool {
 
 // awaitRoom holds an attempt that met a full disk, so that its repeat does not meet it too.
 func (r *Runner) awaitRoom(ctx context.Context, id driver.ID, provider driver.Driver, cause error) {
-	r.node.Log.ErrorContext(ctx, "the sandbox-broker's disk is full; free some space, and the run's command will be repeated", "run", id.Name, "error", cause)
+	r.Node.Log.ErrorContext(ctx, "the sandbox-broker's disk is full; free some space, and the run's command will be repeated", "run", id.Name, "error", cause)
 	lacking, _ := errors.AsType[noRoomError](cause)
 	for rest(ctx) {
 		if provider.CheckRoom(lacking.bytes) == nil {

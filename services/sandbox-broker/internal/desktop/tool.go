@@ -30,7 +30,7 @@ var (
 // Call makes one attempt at a call. An error means that the outcome is unknown.
 func (t *Tool) Call(ctx context.Context, request *brokerv1.CallToolRequest) (*brokerv1.CallToolResponse, error) {
 	call, reply := request.GetCall(), &brokerv1.CallToolResponse{}
-	id := driver.ID{Tenant: request.GetTicket().GetTenant(), Name: request.GetTicket().GetRunId()}
+	id := command.IDOf(request.GetTicket().GetTenant(), request.GetTicket().GetRunId(), call.GetSandbox().GetName())
 	err := t.perform(ctx, id, call, reply)
 	var failure *effectv1.Failure
 	switch {
@@ -58,7 +58,7 @@ func (t *Tool) perform(ctx context.Context, id driver.ID, call *brokerv1.ToolCal
 		return err
 	}
 	var done outcome
-	err = t.Runner.Use(ctx, id, call.GetSandbox(), func(session *command.Session) (err error) {
+	trace, err := t.Runner.Change(ctx, id, call.GetSandbox(), func(session *command.Session) (err error) {
 		// As for a command, the time that the sandbox takes to be ready does not count.
 		ctx, cancel := context.WithTimeoutCause(ctx, call.GetTimeout().AsDuration(), errTimeout)
 		defer cancel()
@@ -67,7 +67,7 @@ func (t *Tool) perform(ctx context.Context, id driver.ID, call *brokerv1.ToolCal
 		}
 		return err
 	})
-	if err != nil {
+	if reply.Checkpoint, reply.Refusals = trace.Checkpoint, trace.Refusals; err != nil {
 		return err
 	}
 	reply.Result = &brokerv1.CallToolResponse_Value{Value: &corev1.Json{Text: jsontext.Of(done.value)}}

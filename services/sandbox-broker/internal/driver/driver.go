@@ -66,6 +66,8 @@ type Capabilities struct {
 	// Checkpoints means that its sandboxes are Savers whose Save disturbs no process and stores little
 	// more than what changed, so that it can follow every command.
 	Checkpoints bool
+	// SlowStart means that a start takes long enough to be worth a minute of idling.
+	SlowStart bool
 }
 
 // Driver makes sandboxes. Its caller has at most one Sandbox running for an ID at a time.

@@ -41,7 +41,7 @@ func (c *call) editAlone(ctx context.Context) (written, error) {
 	case !c.arguments.All && strings.Index(before, e.old) != strings.LastIndex(before, e.old):
 		return written{}, mistakef("the old text is in %.200q %d times; give more of what is around it, or set all to true", c.file.path, max(count, 2))
 	case int64(len(before))+int64(count)*int64(len(e.new)-len(e.old)) > int64(c.Limit):
-		return written{}, mistake{config.TooLarge("the edited text", "step_output", c.Limit)}
+		return written{}, mistakef("%w", config.TooLarge("the edited text", "step_output", c.Limit))
 	}
 	after := strings.ReplaceAll(before, e.old, e.new)
 	command.Remember(ctx, c.file.session, key, e.receipt(before, after))

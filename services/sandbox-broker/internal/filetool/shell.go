@@ -12,6 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
@@ -24,13 +27,15 @@ const (
 	outputFolder   = "/mnt/output"
 	longestPath    = 4095
 	discardTimeout = 5 * time.Second
+	// missingCode is what the scripts exit with when there is nothing at the path.
+	missingCode = 44
 )
 
-// locate sets $p, since some drivers have the sandbox's folders in other places. It does not depend on
+// find sets $p, since some drivers have the sandbox's folders in other places. It does not depend on
 // a workflow's PATH.
-const locate = `
+const find = `
 PATH=/usr/bin:/bin:$PATH
-refuse() { echo "$1" >&2; exit 1; }
+refuse() { echo "$1" >&2; exit "${2:-1}"; }
 case $FILE in
 /workspace | /workspace/*) p=$PWD${FILE#/workspace} ;;
 /mnt/files | /mnt/files/*) p=$RUNMESH_FILES${FILE#/mnt/files} ;;
@@ -38,6 +43,9 @@ case $FILE in
 /*) p=$FILE ;;
 *) p=$PWD/$FILE ;;
 esac
+`
+
+const locate = find + `
 [ ! -p "$p" ] || refuse "it is a named pipe (FIFO), not a file"
 [ ! -S "$p" ] || refuse "it is a socket, not a file"
 if [ -c "$p" ] || [ -b "$p" ]; then refuse "it is a device, not a file"; fi
@@ -47,7 +55,7 @@ const mustExist = `
 if [ ! -e "$p" ]; then
 	[ ! -L "$p" ] || refuse "it is a link that leads nowhere"
 	case $FILE in /mnt/output/*) refuse "each call has an empty /mnt/output of its own; keep a copy in the working folder to use it again" ;; esac
-	refuse "there is no such file or folder"
+	refuse "there is no such file or folder" 44
 fi
 [ -r "$p" ] || refuse "permission denied"
 `
@@ -78,10 +86,18 @@ mv -f "$partial" "$p"`
 )
 
 // mistake is what the caller of a file tool can mend.
-type mistake struct{ error }
+type mistake struct {
+	error
+	code codes.Code
+}
 
-func mistakef(format string, args ...any) error {
-	return mistake{fmt.Errorf(format, args...)}
+func mistakef(format string, args ...any) mistake {
+	return mistake{fmt.Errorf(format, args...), codes.InvalidArgument}
+}
+
+// GRPCStatus is what a caller who is no run is told.
+func (m mistake) GRPCStatus() *status.Status {
+	return status.New(m.code, m.Error())
 }
 
 // file is a path in a sandbox.
@@ -117,7 +133,11 @@ func (f file) refusal(verb string, code int, stderr *bytes.Buffer) error {
 	}
 	line, _, _ := strings.Cut(stderr.String(), "\n")
 	cause := strings.TrimSpace(line[strings.LastIndex(line, ": ")+1:])
-	return mistakef("cannot %s %.200q: %.200s", verb, f.path, cmp.Or(strings.ToValidUTF8(cause, ""), fmt.Sprint("exit code ", code)))
+	refusal := mistakef("cannot %s %.200q: %.200s", verb, f.path, cmp.Or(strings.ToValidUTF8(cause, ""), fmt.Sprint("exit code ", code)))
+	if code == missingCode {
+		refusal.code = codes.NotFound
+	}
+	return refusal
 }
 
 func (f file) look(ctx context.Context, script string, stdout io.Writer, offset, count int64) error {

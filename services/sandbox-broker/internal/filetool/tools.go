@@ -44,6 +44,7 @@ type call struct {
 	file file
 	// attachments come with the result.
 	attachments []*corev1.File
+	trace       command.Trace
 }
 
 var tools = map[string]func(*call, context.Context) (result any, err error){
@@ -53,11 +54,12 @@ var tools = map[string]func(*call, context.Context) (result any, err error){
 // Call makes one attempt at a call. An error means that the outcome is unknown.
 func (t *Tools) Call(ctx context.Context, request *brokerv1.CallToolRequest) (*brokerv1.CallToolResponse, error) {
 	ticket := request.GetTicket()
-	c := &call{Tools: t, ToolCall: request.GetCall(), ticket: ticket, run: driver.ID{Tenant: ticket.GetTenant(), Name: ticket.GetRunId()}}
+	c := &call{Tools: t, ToolCall: request.GetCall(), ticket: ticket, run: command.IDOf(ticket.GetTenant(), ticket.GetRunId(), request.GetCall().GetSandbox().GetName())}
 	result, err := c.perform(ctx)
+	reply := &brokerv1.CallToolResponse{Checkpoint: c.trace.Checkpoint, Refusals: c.trace.Refusals}
 	if err == nil {
-		value := &corev1.Json{Text: jsontext.Of(result)}
-		return &brokerv1.CallToolResponse{Result: &brokerv1.CallToolResponse_Value{Value: value}, Attachments: c.attachments}, nil
+		reply.Result, reply.Attachments = &brokerv1.CallToolResponse_Value{Value: &corev1.Json{Text: jsontext.Of(result)}}, c.attachments
+		return reply, nil
 	}
 	var failure *effectv1.Failure
 	switch {
@@ -70,7 +72,8 @@ func (t *Tools) Call(ctx context.Context, request *brokerv1.CallToolRequest) (*b
 			return nil, err
 		}
 	}
-	return &brokerv1.CallToolResponse{Result: &brokerv1.CallToolResponse_Failure{Failure: failure}}, nil
+	reply.Result = &brokerv1.CallToolResponse_Failure{Failure: failure}
+	return reply, nil
 }
 
 var errTimeout = errors.New("the call did not end within its time-out")
@@ -88,7 +91,7 @@ func (c *call) perform(ctx context.Context) (result any, err error) {
 	if err := c.decode(); err != nil {
 		return nil, mistakef("the arguments do not fit the tool: %v", err)
 	}
-	err = c.Runner.Use(ctx, c.run, c.GetSandbox(), func(session *command.Session) (err error) {
+	work := func(session *command.Session) (err error) {
 		if c.file, err = fileAt(session, c.arguments.Path); err != nil {
 			return err
 		}
@@ -99,7 +102,12 @@ func (c *call) perform(ctx context.Context) (result any, err error) {
 			return context.Cause(ctx)
 		}
 		return err
-	})
+	}
+	if c.GetFile() == "read_file" {
+		err = c.Runner.Use(ctx, c.run, c.GetSandbox(), work)
+	} else {
+		c.trace, err = c.Runner.Change(ctx, c.run, c.GetSandbox(), work)
+	}
 	return result, err
 }
 

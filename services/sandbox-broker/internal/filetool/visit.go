@@ -3,7 +3,6 @@ package filetool
 import (
 	"bytes"
 	"context"
-	"errors"
 	"sync"
 
 	"google.golang.org/grpc/codes"
@@ -11,7 +10,6 @@ import (
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
-	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
@@ -30,8 +28,8 @@ func (v *Visits) Visit(stream brokerv1.VisitService_VisitServer) error {
 	if err != nil {
 		return err
 	}
-	ctx, id := stream.Context(), driver.ID{Tenant: first.GetTenant(), Name: first.GetRunId()}
-	if !topology.ValidName(id.Tenant) || !topology.ValidName(id.Name) || first.GetRequest().GetTask() == nil {
+	ctx, id := stream.Context(), command.IDOf(first.GetTenant(), first.GetRunId(), first.GetSandbox().GetName())
+	if !topology.ValidName(id.Tenant) || !topology.ValidName(first.GetRunId()) || first.GetRequest().GetTask() == nil {
 		return status.Error(codes.InvalidArgument, "the first message must name the call and a task")
 	}
 	worker := &visitor{stream: stream, unread: first.GetRequest().GetInput()}
@@ -42,17 +40,7 @@ func (v *Visits) Visit(stream brokerv1.VisitService_VisitServer) error {
 	if err == nil {
 		return worker.send(&workerv1.UseSandboxResponse{Message: &workerv1.UseSandboxResponse_Exit{Exit: exit}})
 	}
-	if errors.As(err, new(mistake)) {
-		return status.Error(codes.InvalidArgument, err.Error())
-	}
-	switch failure, err := v.Runner.Failure(ctx, id, err); {
-	case err != nil:
-		return status.Error(codes.Unavailable, err.Error())
-	case failure.GetError().GetKind() == fault.KindEngine:
-		return status.Error(codes.Internal, failure.GetError().GetMessage())
-	default:
-		return status.Error(codes.InvalidArgument, failure.GetError().GetMessage())
-	}
+	return v.Runner.Status(ctx, id, err)
 }
 
 // visitor is a worker's stream. It reads as the worker's input.
@@ -71,21 +59,15 @@ func (v *visitor) perform(ctx context.Context, session *command.Session, request
 	})
 	if run := request.GetRun(); run != nil {
 		c := driver.Command{Interpreter: run.GetInterpreter(), Script: run.GetScript(), Env: run.GetEnv(), Dir: run.GetCwd(), Stdout: stdout, Stderr: stderr}
-		if len(c.Interpreter) == 0 {
-			c.Interpreter = []string{"sh", "-e"}
-		}
-		ended, err := runOn(ctx, session, c, v)
+		ended, err := runOn(ctx, session, command.InShell(c), v)
 		exit.Code, exit.Attachments = ended.GetCode(), ended.GetAttachments()
 		return err
 	}
-	f, err := fileAt(session, request.GetRead()+request.GetWrite())
-	if err != nil {
-		return err
-	}
 	if request.GetRead() != "" {
-		return f.copyTo(ctx, stdout)
+		return Read(ctx, session, request.GetRead(), stdout)
 	}
-	exit.Attachments, err = f.write(ctx, v)
+	var err error
+	exit.Attachments, err = Write(ctx, session, request.GetWrite(), v)
 	return err
 }
 

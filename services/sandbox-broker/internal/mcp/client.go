@@ -45,30 +45,39 @@ type attempt struct {
 	scrubber secret.Scrubber
 	key      sessionKey
 	dial     dialer
+	trace    command.Trace
 }
 
 // Call makes one attempt at a call. An error means that the outcome is unknown.
 func (c *Client) Call(ctx context.Context, request *brokerv1.CallToolRequest) (*brokerv1.CallToolResponse, error) {
 	ticket, call := request.GetTicket(), request.GetCall()
-	a := &attempt{Client: c, run: driver.ID{Tenant: ticket.GetTenant(), Name: ticket.GetRunId()}, call: call}
+	a := &attempt{Client: c, run: command.IDOf(ticket.GetTenant(), ticket.GetRunId(), call.GetSandbox().GetName()), call: call}
 	over := a.overStdio
 	if call.GetMcp().GetServer().GetUrl() != "" {
 		over = a.overHTTP
 	}
+	var reply *brokerv1.CallToolResponse
 	result, err := over(ctx)
-	if err != nil {
-		return a.failed(ctx, err)
+	if err == nil {
+		reply, err = a.store(ctx, result)
 	}
-	reply, err := a.store(ctx, result)
 	if err != nil {
-		return a.failed(ctx, err)
+		if reply, err = a.failed(ctx, err); err != nil {
+			return nil, err
+		}
 	}
+	reply.Checkpoint, reply.Refusals = a.trace.Checkpoint, a.trace.Refusals
 	return reply, nil
 }
 
-// Close ends a run's sessions, and waits until their processes are gone.
-func (c *Client) Close(run driver.ID) {
-	c.pool.closeWhere(func(key sessionKey) bool { return key.run == run })
+// Close ends the sessions with the servers in a sandbox, and waits until their processes are gone.
+func (c *Client) Close(sandbox driver.ID) {
+	c.pool.closeWhere(func(key sessionKey) bool { return key.run == sandbox && !key.remote })
+}
+
+// CloseRun ends all of a run's sessions.
+func (c *Client) CloseRun(tenant, run string) {
+	c.pool.closeWhere(func(key sessionKey) bool { return key.run.Tenant == tenant && key.run.Owner() == run })
 }
 
 // Stop ends every session.
@@ -78,7 +87,7 @@ func (c *Client) Stop() {
 
 // keyOf takes all that a session is opened with. A run's files may each have a server of one name.
 func keyOf(run driver.ID, settings ...any) sessionKey {
-	return sessionKey{run, sha256.Sum256([]byte(jsontext.Of(settings)))}
+	return sessionKey{run: run, settings: sha256.Sum256([]byte(jsontext.Of(settings)))}
 }
 
 // perform makes the call within its time-out, on a session that it may have to open.

@@ -26,6 +26,7 @@ func (a *attempt) overHTTP(ctx context.Context) (result, error) {
 	}
 	// A secret that has changed, or whose hosts have, gets a new session.
 	a.key = keyOf(a.run, server.GetName(), server.GetUrl(), header, secrets)
+	a.key.remote = true
 	a.dial = func(ctx context.Context, s *session) (w *wire, err error) {
 		w = newWire(a.Limit)
 		w.blame = func(err error) error { return cutOffError{err} }

@@ -20,6 +20,8 @@ var (
 type sessionKey struct {
 	run      driver.ID
 	settings [sha256.Size]byte
+	// remote is set for a server that outlasts the run's sandboxes.
+	remote bool
 }
 
 // pool holds each session until all of it is gone, so that two copies of a server never overlap.

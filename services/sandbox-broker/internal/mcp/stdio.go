@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/shell"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
@@ -39,10 +39,9 @@ func (a *attempt) overStdio(ctx context.Context) (outcome result, err error) {
 	a.scrubber, a.dial = secret.Set{}.Scrubber(), a.start
 	a.key = keyOf(a.run, server.GetName(), server.GetCommand(), server.GetEnv())
 	var failure error
-	err = a.Runner.Use(ctx, a.run, a.call.GetSandbox(), func(sandbox *command.Session) error {
+	a.trace, err = a.Runner.Change(ctx, a.run, a.call.GetSandbox(), func(*command.Session) error {
 		outcome, failure = a.perform(ctx)
-		// A call that failed may have changed files too, and the run goes on with them.
-		return sandbox.Flush(ctx)
+		return nil
 	})
 	if err != nil {
 		return outcome, sandboxError{err}
@@ -89,11 +88,7 @@ func (a *attempt) start(ctx context.Context, s *session) (*wire, error) {
 // command has a shell replace itself with the server, because a driver runs only scripts.
 func (a *attempt) command() driver.Command {
 	server := a.call.GetMcp().GetServer()
-	words := []string{"exec"}
-	for _, word := range server.GetCommand() {
-		words = append(words, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
-	}
-	return driver.Command{Interpreter: []string{"sh"}, Script: strings.Join(words, " "), Env: server.GetEnv()}
+	return driver.Command{Interpreter: []string{"sh"}, Script: "exec " + shell.Line(server.GetCommand()...), Env: server.GetEnv()}
 }
 
 // stream is a server's standard output.

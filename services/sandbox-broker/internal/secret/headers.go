@@ -2,6 +2,7 @@ package secret
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -69,6 +70,19 @@ func (s Set) CheckHost(host egress.Host) error {
 		if !allowed {
 			return InvalidError{fmt.Errorf("the secret %s may not go to %s; store it again with that among its hosts, which are %v", secret.Name, host, secret.Hosts)}
 		}
+	}
+	return nil
+}
+
+// CheckPattern is CheckHost for HTTPS to every host of a rule in a network policy.
+func (s Set) CheckPattern(hosts string) error {
+	if len(s) == 0 {
+		return nil
+	}
+	// Only a pattern that is as wide can match a name that nobody could have listed.
+	host, err := egress.ParseHost(strings.Replace(hosts, "*", strings.ToLower(rand.Text()), 1), 443)
+	if err != nil || s.CheckHost(host) != nil {
+		return InvalidError{fmt.Errorf("a secret in the headers for %.200q may not go to all of that; store it again with that among its hosts", hosts)}
 	}
 	return nil
 }

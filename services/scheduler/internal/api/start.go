@@ -60,7 +60,7 @@ func (r *Runs) start(ctx context.Context, id string, request *runv1.StartRunRequ
 	}
 	started := &eventv1.RunStarted{
 		Input: request.GetInput(), Attachments: attachments,
-		Model: request.GetModel(), IdempotencyKey: request.GetIdempotencyKey(), Principal: caller.Name,
+		Model: request.GetModel(), IdempotencyKey: request.GetIdempotencyKey(), Principal: caller.Name, Snapshot: request.Snapshot,
 	}
 	run, err := r.Launcher.Start(ctx, caller.Tenant, id, request.GetWorkflow(), started)
 	if err != nil {

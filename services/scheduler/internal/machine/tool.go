@@ -27,7 +27,7 @@ type toolUser interface {
 	toolTimeout(c *call) time.Duration
 }
 
-var sandboxTools = []string{workflow.RunCode, workflow.ReadFile, workflow.WriteFile, workflow.EditFile}
+var sandboxTools = []string{workflow.RunCode, workflow.ReadFile, workflow.WriteFile, workflow.EditFile, workflow.Computer}
 
 // usesSandbox reports whether the broker runs a tool in the sandbox. The tool may be nil.
 func usesSandbox(tool *workflow.Tool) bool {
@@ -42,7 +42,7 @@ func repeatable(tool *workflow.Tool) bool {
 	case tool.HTTP != nil:
 		return tool.HTTP.Method == "GET" || tool.HTTP.Method == "HEAD"
 	default:
-		return tool.Builtin || tool.Script != ""
+		return tool.Builtin && tool.Name != workflow.Computer || tool.Script != ""
 	}
 }
 
@@ -112,6 +112,8 @@ func (s *State) toolRequest(c *call) Call {
 	switch {
 	case tool.Server != nil:
 		request.Tool = mcpCall(tool, key)
+	case tool.Name == workflow.Computer:
+		request.Tool = &brokerv1.ToolCall_Computer{Computer: &brokerv1.Computer{}}
 	case tool.Name == workflow.SaveResult:
 		request.Tool = c.step.kind.(*agentStep).agentOf(c).saveCall(c)
 	default:

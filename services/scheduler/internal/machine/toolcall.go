@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,7 +77,7 @@ func (a *agent) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 
 // advanceToolCall reports whether the model can be told how the call went.
 func (a *agent) advanceToolCall(t *transition, c *toolCall, position int) bool {
-	if c.startTime.IsZero() {
+	if c.startTime.IsZero() && !a.awaitsScreen(c, position) {
 		a.startToolCall(t, c, position)
 	}
 	if c.endTime.IsZero() {
@@ -85,6 +86,12 @@ func (a *agent) advanceToolCall(t *transition, c *toolCall, position int) bool {
 		}
 	}
 	return !c.endTime.IsZero() && (!c.ran() || a.pass(t, c, afterTool) && a.save(t, c))
+}
+
+// awaitsScreen keeps a turn's calls of `computer` in their order, since a click prepares the typing after it.
+func (a *agent) awaitsScreen(c *toolCall, position int) bool {
+	onScreen := func(c *toolCall) bool { return c.asked.GetName() == workflow.Computer && c.endTime.IsZero() }
+	return onScreen(c) && slices.ContainsFunc(a.turn.toolCalls[:position], onScreen)
 }
 
 // startToolCall starts a call once it has passed its gate. One that cannot be made starts and fails

@@ -124,7 +124,7 @@ func (p *parser) checkToolKind(field yamldoc.Field, spec *toolSpec) {
 
 // tool resolves the name of a tool that needs no agent. An unknown one gives a tool that has only the name.
 func (p *parser) tool(name *yamldoc.Node) *Tool {
-	switch tool := cmp.Or(p.definition.tools[name.Text], freeTools()[name.Text]); {
+	switch tool := cmp.Or(p.definition.tools[name.Text], p.definition.freeTools()[name.Text]); {
 	case tool != nil:
 		return tool
 	case strings.Contains(name.Text, "."):
@@ -134,7 +134,7 @@ func (p *parser) tool(name *yamldoc.Node) *Tool {
 	case p.definition.servers[name.Text] != nil:
 		p.problems.Add(name, "%s is an MCP server; name one of its tools as %s.TOOL, or for an agent all as %[2]s.*", name, name.Text)
 	default:
-		reportUnknown(p, "tool", name, p.definition.tools, freeTools())
+		reportUnknown(p, "tool", name, p.definition.tools, p.definition.freeTools())
 	}
 	return &Tool{Name: name.Text}
 }

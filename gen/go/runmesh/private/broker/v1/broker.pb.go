@@ -125,6 +125,8 @@ type Sandbox struct {
 	Desktop bool `protobuf:"varint,12,opt,name=desktop,proto3" json:"desktop,omitempty"`
 	// Whether no checkpoints are to be taken.
 	NoCheckpoints bool `protobuf:"varint,13,opt,name=no_checkpoints,json=noCheckpoints,proto3" json:"no_checkpoints,omitempty"`
+	// Whether it is for direct use: it runs even while idle, and at a quota it is refused and not kept waiting.
+	Direct        bool `protobuf:"varint,14,opt,name=direct,proto3" json:"direct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +248,13 @@ func (x *Sandbox) GetDesktop() bool {
 func (x *Sandbox) GetNoCheckpoints() bool {
 	if x != nil {
 		return x.NoCheckpoints
+	}
+	return false
+}
+
+func (x *Sandbox) GetDirect() bool {
+	if x != nil {
+		return x.Direct
 	}
 	return false
 }
@@ -1039,7 +1048,7 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\x11RunCommandRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x12<\n" +
 	"\asandbox\x18\x02 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x12<\n" +
-	"\acommand\x18\x03 \x01(\v2\".runmesh.private.broker.v1.CommandR\acommand\"\xcb\x04\n" +
+	"\acommand\x18\x03 \x01(\v2\".runmesh.private.broker.v1.CommandR\acommand\"\xe3\x04\n" +
 	"\aSandbox\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12=\n" +
 	"\x03env\x18\x02 \x03(\v2+.runmesh.private.broker.v1.Sandbox.EnvEntryR\x03env\x127\n" +
@@ -1056,7 +1065,8 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	" \x01(\tR\x04from\x12\x14\n" +
 	"\x05image\x18\v \x01(\tR\x05image\x12\x18\n" +
 	"\adesktop\x18\f \x01(\bR\adesktop\x12%\n" +
-	"\x0eno_checkpoints\x18\r \x01(\bR\rnoCheckpoints\x1a6\n" +
+	"\x0eno_checkpoints\x18\r \x01(\bR\rnoCheckpoints\x12\x16\n" +
+	"\x06direct\x18\x0e \x01(\bR\x06direct\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x02\n" +
