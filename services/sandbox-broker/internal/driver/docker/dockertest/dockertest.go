@@ -127,6 +127,8 @@ func start(t testing.TB, name string, command func(dir, host string) *exec.Cmd) 
 		daemon := command(dir, d.Host)
 		// It gets none of the user's logins, proxies and settings.
 		daemon.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}
+		// Podman leaves a file in its working folder when memory runs out.
+		daemon.Dir = dir
 		d.launch(t, daemon, dir+"/log")
 		d.Import(t, Image)
 	}
