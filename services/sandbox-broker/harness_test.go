@@ -205,7 +205,7 @@ func (b *broker) release(request interface{ GetTicket() *effectv1.Ticket }) {
 }
 
 func (b *broker) closeSandbox() {
-	request := &brokerv1.CloseSandboxRequest{Tenant: auth.DefaultTenant, RunId: runID}
+	request := &brokerv1.CloseSandboxRequest{Tenant: auth.DefaultTenant, RunId: runID, Name: b.sandbox.GetName(), Provider: b.sandbox.GetProvider(), Ended: true}
 	_, err := brokerv1.NewCommandServiceClient(b.conn).CloseSandbox(b.AsService(context.Background()), request)
 	require.NoError(b.t, err)
 }

@@ -165,7 +165,7 @@ func TestACommandWaitsOutAFullDisk(t *testing.T) {
 
 func TestACommandIsRepeatedWhenItsSandboxDies(t *testing.T) {
 	drivertest.NeedNative(t)
-	b := newBroker(t)
+	b := newBroker(t, withNoSpares)
 	b.sh("echo kept > file")
 	b.sandbox.Used = true
 	_, ended := b.begin(b.request("echo ready; sleep 600"))
@@ -177,7 +177,7 @@ func TestACommandIsRepeatedWhenItsSandboxDies(t *testing.T) {
 
 func TestOnlyBackgroundProcessesKeepAnIdleSandboxRunning(t *testing.T) {
 	drivertest.NeedNative(t)
-	busy, idle := newBroker(t), newBroker(t)
+	busy, idle := newBroker(t, withNoSpares), newBroker(t, withNoSpares)
 	busy.sh("mkfifo ask answer; cat ask > answer &")
 	kept := children(t)
 	newEchoGateway(idle)
@@ -198,6 +198,11 @@ func TestOnlyACommandWithModelsHasAPortToReach(t *testing.T) {
 	const count = "cat /proc/net/tcp* | grep -c ' 0A ' || true"
 	assert.Equal(t, "1\n", string(b.exit(b.withModels(count)).GetStdout()))
 	assert.Equal(t, "0\n", b.sh(count))
+}
+
+// withNoSpares leaves the broker no child but the sandboxes in use.
+func withNoSpares(n *node.Node) {
+	n.Config.Sandboxes.Native.Pool = 0
 }
 
 func children(t *testing.T) []int {
