@@ -79,7 +79,7 @@ linters:
               desc: services talk through gRPC and NATS, and only services/runmesh assembles them
         pure:
           files:
-            - "**/services/internal/{event,expr,fault,jsontext,pattern}/*.go"
+            - "**/services/internal/{event,expr,fault,jsontext,pattern,scope}/*.go"
             - "**/services/scheduler/internal/{machine,workflow}/*.go"
             - "!$test"
           deny:

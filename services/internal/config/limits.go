@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
@@ -29,6 +30,8 @@ type Limits struct {
 	Items int `yaml:"items"`
 	// Depth bounds how many runs can be above a child run.
 	Depth int `yaml:"depth"`
+	// AgentLife is how long the scopes of an agent that a step starts are valid.
+	AgentLife units.Duration `yaml:"agent_life"`
 }
 
 func defaultLimits() Limits {
@@ -43,6 +46,7 @@ func defaultLimits() Limits {
 		ModelRequest:     32 * units.MiB,
 		Items:            100_000,
 		Depth:            16,
+		AgentLife:        units.Duration(365 * 24 * time.Hour),
 	}
 }
 

@@ -25,6 +25,7 @@ const (
 	Cancelled      Code = "cancelled"
 	InvalidInput   Code = "invalid_input"
 	InvalidOutput  Code = "invalid_output"
+	Denied         Code = "denied"
 	BudgetExceeded Code = "budget_exceeded"
 )
 

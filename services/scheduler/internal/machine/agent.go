@@ -22,6 +22,9 @@ type agent struct {
 	// go on clears both.
 	spawned *eventv1.AgentSpawned
 	settled *eventv1.AgentSettled
+	// grant is what it may do, and sandbox its private copy, if that calls for one.
+	grant   *corev1.Grant
+	sandbox *sandbox
 	// messages is the conversation as the model is given it, and tasks those of them that say what
 	// the agent is to do.
 	messages, tasks []*modelv1.Message
@@ -52,10 +55,12 @@ func (a *agent) fold(s *State, e *eventv1.Event) bool {
 		return a.step.foldRecalled(payload.AgentRecalled)
 	case *eventv1.Event_AgentSpawned:
 		a.spawned = payload.AgentSpawned
+		a.foldGrant(s, a.spawned)
 		a.files = append(a.files, a.spawned.GetAttachments()...)
 		s.addFiles(a.spawned.GetAttachments())
 	case *eventv1.Event_AgentSettled:
 		if a.settled = payload.AgentSettled; a.parent != nil {
+			s.retire(a.sandbox)
 			delete(a.step.agents, a.id)
 		}
 	case *eventv1.Event_AgentSteered:

@@ -105,6 +105,9 @@ func (st *agentStep) stop(t *transition, err *corev1.Error) {
 
 // leave gives the next attempt, if there is one, the mail that this one took.
 func (st *agentStep) leave(s *State, retried bool) {
+	if st.lead != nil {
+		s.retire(st.lead.sandbox)
+	}
 	if st.leaveConversation(retried); retried {
 		for address, letters := range st.read {
 			put(&s.mail, address, slices.Concat(letters, s.mail[address]))

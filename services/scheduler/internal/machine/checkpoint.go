@@ -48,7 +48,7 @@ func (s *State) foldSandboxStart(c *call) {
 	if !c.inSandbox() || c.state != inFlight {
 		return
 	}
-	b := s.sandboxOf(c.step)
+	b := s.sandboxFor(c.step, c.start)
 	b.asked, s.parking = true, parking{awake: true}
 	if !c.isBuiltin(workflow.ReadFile) {
 		b.writing, b.writes = b.writing+1, b.writes+1
@@ -61,7 +61,7 @@ func (s *State) foldSandboxEnd(c *call, e *eventv1.Event) {
 	failure := event.Failure(e)
 	// An MCP server that reports an error has run all the same.
 	if (c.isCommand() || usesSandbox(c.tool)) && (failure == nil || c.tool != nil && c.tool.Server != nil && failure.GetOutcome() == eventv1.Outcome_OUTCOME_TOOL_ERROR) {
-		s.sandboxOf(c.step).used = true
+		s.sandboxFor(c.step, c.start).used = true
 	}
 	if b := c.write.sandbox; b != nil {
 		b.changed = b.changed || failure.GetOutcome() != eventv1.Outcome_OUTCOME_CANCELLED && failure.GetError().GetCode() != string(fault.Interrupted)

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -105,7 +104,7 @@ func (s *State) childOf(c *call) *Child {
 		Input: c.input(), Attachments: s.started.GetAttachments(),
 		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(),
 		Parent: &eventv1.Parent{
-			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: cmp.Or(above.GetRootRunId(), s.id), Depth: above.GetDepth() + 1,
+			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: s.rootID(), Depth: above.GetDepth() + 1, Grants: s.grants(c.actor()),
 			Budgets: s.budgetsOver(c), Loans: event.Tool(c.start).GetLoans(), Conversations: s.heldAbove(c),
 		},
 	}}

@@ -47,8 +47,8 @@ func (c *commandStep) advance(t *transition) {
 		t.failStep(c.step, c.failure)
 	case len(c.calls) == 0 && t.hasSlot():
 		started, err := c.evaluate(c.variables())
-		if err != nil {
-			t.failStep(c.step, t.expressionError(err))
+		if failure := cmp.Or(t.checkOwnScope(workflow.Builtin(workflow.RunCode)), t.expressionError(err)); failure != nil {
+			t.failStep(c.step, failure)
 			return
 		}
 		t.emit(&eventv1.Event{

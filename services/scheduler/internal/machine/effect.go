@@ -25,7 +25,9 @@ type Effects struct {
 // Call is an attempt for a service or a worker to carry out. One of its requests is set, and lacks
 // only the ticket.
 type Call struct {
-	Ticket  *effectv1.Ticket
+	Ticket *effectv1.Ticket
+	// Lineage is on whose authority it is made.
+	Lineage *corev1.Lineage
 	Model   *gatewayv1.GenerateRequest
 	Command *brokerv1.RunCommandRequest
 	HTTP    *brokerv1.HttpCall
@@ -118,6 +120,7 @@ func (s *State) request(c *call) Call {
 		request = c.step.kind.(caller).request(s, c)
 	}
 	request.Ticket = ticketOf(c.start)
+	s.authorize(&request, c)
 	return request
 }
 

@@ -31,6 +31,9 @@ func (a *agent) errand(t *transition, id, purpose string, tool *workflow.Tool, a
 	if done := a.turn.errands[id]; done != nil || a.step.call(id) != nil || !t.hasSlot() {
 		return done
 	}
+	if err := t.checkOwnScope(tool); err != nil {
+		return &errand{err: err}
+	}
 	e := a.event()
 	e.Call = t.nextAttempt(id)
 	t.startTool(e, tool, &eventv1.ToolStarted{Purpose: purpose, Arguments: &corev1.Json{Text: arguments}})

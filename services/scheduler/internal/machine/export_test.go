@@ -33,6 +33,8 @@ func (seen comparison) of(a, b reflect.Value) string {
 		}
 		seen[pair] = true
 		return seen.of(a.Elem(), b.Elem())
+	case reflect.Func:
+		return ""
 	case reflect.Interface:
 		return seen.of(a.Elem(), b.Elem())
 	case reflect.Struct:

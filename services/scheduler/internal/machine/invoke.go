@@ -63,6 +63,9 @@ func (i *invokeStep) advance(t *transition) {
 	case len(i.calls) == 0 && (i.invoke.Tool.Workflow != "" || t.hasSlot()):
 		arguments, failure := i.arguments(t)
 		loans, err := i.loans(t.State)
+		if i.definition.Kind == "tool" { // A child run is bounded as this one is.
+			failure = cmp.Or(t.checkOwnScope(i.invoke.Tool), failure)
+		}
 		if failure = cmp.Or(failure, t.expressionError(err)); failure != nil {
 			t.failStep(i.step, failure)
 			return

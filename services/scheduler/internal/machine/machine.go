@@ -20,17 +20,22 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // State is one run. It is not safe for concurrent use.
 type State struct {
+	// Identify returns the DID of the last agent of a lineage. It is set before the state decides anything.
+	Identify func(*corev1.Lineage) string
+
 	definition *workflow.Workflow
 	limits     config.Limits
 
 	tenant  string
 	id      string
+	traceID string
 	started *eventv1.RunStarted
 
 	seq       int64
@@ -80,7 +85,8 @@ func New(definition *workflow.Workflow, limits config.Limits) *State {
 // Start returns a new run's first event.
 func (s *State) Start(tenant, id string, started *eventv1.RunStarted, now time.Time) []*eventv1.Event {
 	t := s.transition(now)
-	s.tenant, s.id = tenant, id
+	s.tenant, s.id, s.started = tenant, id, started
+	s.traceID = event.TraceID(s.rootID())
 	t.emit(&eventv1.Event{Payload: &eventv1.Event_RunStarted{RunStarted: started}})
 	return t.events
 }
@@ -118,6 +124,7 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 	case *eventv1.Event_RunStarted:
 		s.tenant, s.id, s.started, s.startTime = e.GetTenant(), e.GetRunId(), payload.RunStarted, s.time
 		s.addFiles(s.started.GetAttachments())
+		s.traceID, s.sandbox.network = e.GetTraceId(), s.definition.Sandbox.Network.Within(s.ownGrant().GetScopes())
 		s.main = s.openList("", s.definition.Steps, nil, s.runBindings())
 	case *eventv1.Event_RunCompleted:
 		s.final, s.output = runv1.RunStatus_RUN_STATUS_COMPLETED, payload.RunCompleted.GetOutput().GetText()

@@ -38,7 +38,7 @@ func (s *State) sandboxEnv() map[string]string {
 
 // reachesOut reports whether a call runs a command that can change something beyond its sandbox.
 func (s *State) reachesOut(c *call) bool {
-	return s.definition.Sandbox.Network.Open() && c.isCommand()
+	return s.sandboxFor(c.step, c.start).network.Open() && c.isCommand()
 }
 
 // recordRefusals tells of the connections that a command was refused.

@@ -15,8 +15,13 @@ import (
 
 // spawn starts a step's own agent, or has it go on after a review.
 func (a *agent) spawn(t *transition) *corev1.Error {
+	spawned := &eventv1.AgentSpawned{Reason: "step"}
+	if err := a.admit(t, spawned); err != nil {
+		return err
+	}
 	if a.turn != nil {
-		a.open(t, &eventv1.AgentSpawned{Reason: "revision"}, "", textMessage(modelv1.Role_ROLE_USER, a.step.review.feedback()))
+		spawned.Reason = "revision"
+		a.open(t, spawned, "", textMessage(modelv1.Role_ROLE_USER, a.step.review.feedback()))
 		a.startTurn(t, &eventv1.AgentTurn{Reason: forRevision})
 		return nil
 	}
@@ -39,7 +44,8 @@ func (a *agent) spawn(t *transition) *corev1.Error {
 		task.Parts[0] = textPart(task.GetParts()[0].GetText() + "\n\n" + feedback)
 	}
 	show(task, files)
-	a.open(t, &eventv1.AgentSpawned{Reason: "step", Attachments: files}, system, messages...)
+	spawned.Attachments = files
+	a.open(t, spawned, system, messages...)
 	a.startTurn(t, &eventv1.AgentTurn{})
 	return nil
 }

@@ -43,9 +43,9 @@ type player struct {
 	// checkpoint is for the next result too.
 	checkpoint *eventv1.SandboxCheckpoint
 	// stored has the conversations by key, from run to run.
-	stored map[string]machine.History
-	quiet  bool
-	out    strings.Builder
+	stored             map[string]machine.History
+	quiet, showsScopes bool
+	out                strings.Builder
 }
 
 func newPlayer(t *testing.T, source string) *player {
@@ -77,6 +77,12 @@ func (p *player) play(command string) {
 		return
 	case "attach":
 		p.files = filesNamed(strings.Fields(first + " " + rest))
+		return
+	case "scopes":
+		p.showsScopes = true
+		return
+	case "lineage":
+		p.print(p.call(first).Ticket.GetTool(), brief(p.call(first).Lineage.ProtoReflect()))
 		return
 	case "leave":
 		p.checkpoint = &eventv1.SandboxCheckpoint{Id: first, TakeTime: timestamppb.New(epoch.Add(p.duration(rest)))}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -18,6 +19,11 @@ import (
 )
 
 func (p *player) showEvent(event *eventv1.Event) {
+	if !p.showsScopes && event.GetAgentSpawned() != nil {
+		event = proto.CloneOf(event)
+		spawned := event.GetAgentSpawned()
+		spawned.Scopes, spawned.DelegateScopes, spawned.ExpireTime, spawned.Depth = nil, nil, nil, 0
+	}
 	message := event.ProtoReflect()
 	payload := message.Get(message.WhichOneof(message.Descriptor().Oneofs().ByName("payload"))).Message()
 	subject := event.GetStep()

@@ -9,6 +9,7 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // sandbox is the run's, or a step's own copy. The broker makes one from its checkpoint whenever it
@@ -17,6 +18,8 @@ type sandbox struct {
 	// name is the number of the event that made it, and is empty for the run's first.
 	name       string
 	checkpoint *eventv1.SandboxCheckpoint
+	// network is the workflow's, within the scopes of whoever works in it.
+	network *workflow.Network
 	// asked means that the broker may hold it, and used that a command has completed, so that there
 	// must be files. changed means that any call which could change them has had a result.
 	asked, used, changed bool
@@ -36,9 +39,19 @@ func (s *State) sandboxOf(st *step) *sandbox {
 	return &s.sandbox
 }
 
+// sandboxFor returns the sandbox of the call that an event of a step is about.
+func (s *State) sandboxFor(st *step, e *eventv1.Event) *sandbox {
+	if agents, ok := st.kind.(*agentStep); ok {
+		if a := agents.agents[e.GetAgent()]; a != nil {
+			return cmp.Or(a.sandbox, s.enclosing(a))
+		}
+	}
+	return s.sandboxOf(st)
+}
+
 // copyOf is part of the fold.
 func (s *State) copyOf(b *sandbox) *sandbox {
-	return &sandbox{name: strconv.FormatInt(s.seq, 10), checkpoint: b.checkpoint, used: b.used, changed: b.changed, baseless: !b.restorable()}
+	return &sandbox{name: strconv.FormatInt(s.seq, 10), checkpoint: b.checkpoint, network: b.network, used: b.used, changed: b.changed, baseless: !b.restorable()}
 }
 
 // retire is part of the fold. It has a sandbox closed that the run will not use again.
@@ -79,7 +92,7 @@ func (s *State) inSandbox(c *call, command *brokerv1.Command) Call {
 		command.ModelCaller = s.payer(c)
 		command.ModelCaller.Models = models
 	}
-	return Call{Command: &brokerv1.RunCommandRequest{Sandbox: s.sandboxSpec(s.sandboxOf(c.step)), Command: command}}
+	return Call{Command: &brokerv1.RunCommandRequest{Sandbox: s.sandboxSpec(s.sandboxFor(c.step, c.start)), Command: command}}
 }
 
 func (s *State) sandboxSpec(b *sandbox) *brokerv1.Sandbox {
@@ -87,7 +100,7 @@ func (s *State) sandboxSpec(b *sandbox) *brokerv1.Sandbox {
 	spec := &brokerv1.Sandbox{
 		Name: b.name, Used: b.used, Checkpoint: b.checkpoint, NoCheckpoints: !asked.TakesCheckpoints(),
 		Provider: s.providerOf(b), Image: asked.Image, From: asked.From, Desktop: asked.Desktop,
-		Env: s.sandboxEnv(), Secrets: asked.Secrets, Network: networkSpec(asked.Network), Attachments: slices.Clip(s.files),
+		Env: s.sandboxEnv(), Secrets: asked.Secrets, Network: networkSpec(b.network), Attachments: slices.Clip(s.files),
 	}
 	if asked.Memory != 0 || asked.Pids != 0 || asked.CPUs != 0 || asked.Disk != 0 {
 		spec.Limits = &sandboxv1.Limits{Memory: int64(asked.Memory), Pids: asked.Pids, Cpus: asked.CPUs, Disk: int64(asked.Disk)}

@@ -93,9 +93,9 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 	case *eventv1.Event_StepCancelled:
 		s.dismiss(st, cancelled)
 	case *eventv1.Event_SandboxCheckpointed:
-		s.sandboxOf(st).checkpoint = payload.SandboxCheckpointed
+		s.sandboxFor(st, e).checkpoint = payload.SandboxCheckpointed
 	case *eventv1.Event_SandboxRolledBack:
-		s.foldRollback(s.sandboxOf(st))
+		s.foldRollback(s.sandboxFor(st, e))
 	case *eventv1.Event_ToolHooked:
 		return st.kind != nil && st.kind.fold(s, e)
 	case *eventv1.Event_ApprovalRequested, *eventv1.Event_ApprovalResolved:

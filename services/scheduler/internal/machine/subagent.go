@@ -20,7 +20,11 @@ const mostDelegations = 1000
 func (a *agent) delegateTask(t *transition, c *toolCall, open *call) {
 	if c.delegate == nil {
 		if err := a.spawnSubagent(t, c); err != nil {
-			t.refuseCall(open, eventv1.Outcome_OUTCOME_FAILED, "%v", err)
+			failure := &eventv1.CallFailed{Error: err}
+			if err.GetCode() == string(fault.Denied) {
+				failure.Outcome = eventv1.Outcome_OUTCOME_DENIED
+			}
+			t.failCall(open, failure)
 			return
 		}
 	}
@@ -56,7 +60,7 @@ func (a *agent) delegateTask(t *transition, c *toolCall, open *call) {
 	t.answerCall(open, jsontext.Of(report), files...)
 }
 
-func (a *agent) spawnSubagent(t *transition, c *toolCall) error {
+func (a *agent) spawnSubagent(t *transition, c *toolCall) *corev1.Error {
 	arguments := decoded[fields](c.arguments)
 	definition := a.subagent(arguments.text("agent"))
 	depth := int(t.started.GetParent().GetDepth())
@@ -65,23 +69,27 @@ func (a *agent) spawnSubagent(t *transition, c *toolCall) error {
 	}
 	switch {
 	case definition == nil:
-		return fmt.Errorf("there is no sub-agent %.80q", arguments.text("agent"))
+		return fault.Workflow(fault.ToolFailed, "there is no sub-agent %.80q", arguments.text("agent"))
 	case a.step.delegations >= mostDelegations:
-		return fmt.Errorf("one step may delegate %d times, so do the task yourself", mostDelegations)
+		return fault.Workflow(fault.ToolFailed, "one step may delegate %d times, so do the task yourself", mostDelegations)
 	case depth > t.limits.Depth:
-		return fmt.Errorf("a sub-agent here would be deeper than the limit of %d (limits.depth)", t.limits.Depth)
+		return fault.Workflow(fault.ToolFailed, "a sub-agent here would be deeper than the limit of %d (limits.depth)", t.limits.Depth)
 	}
 	files := a.step.lead.files
 	system, err := a.system(t.State, definition, definition.Name, files)
 	if err != nil {
-		return fmt.Errorf("the system prompt of %s: %w", definition.Name, err)
+		return fault.Workflow(fault.ToolFailed, "the system prompt of %s: %v", definition.Name, err)
 	}
 	task := textMessage(modelv1.Role_ROLE_USER, arguments.text("task"))
 	show(task, files)
 
 	// This one only speaks the first events, whose fold makes the real one.
-	herald := &agent{step: a.step, id: fmt.Sprintf("%s/%s[%d]", a.id, definition.Name, a.delegations), name: definition.Name, definition: definition}
-	herald.open(t, &eventv1.AgentSpawned{Parent: a.id, Reason: workflow.DelegateTask, CallId: c.id}, system, task)
+	herald := &agent{step: a.step, parent: a, id: fmt.Sprintf("%s/%s[%d]", a.id, definition.Name, a.delegations), name: definition.Name, definition: definition}
+	spawned := &eventv1.AgentSpawned{Parent: a.id, Reason: workflow.DelegateTask, CallId: c.id}
+	if err := herald.admit(t, spawned); err != nil {
+		return err
+	}
+	herald.open(t, spawned, system, task)
 	herald.startTurn(t, &eventv1.AgentTurn{})
 	return nil
 }

@@ -96,7 +96,7 @@ func (s *State) toolRequest(c *call) Call {
 			Attachments: slices.Clip(s.files),
 		}
 		if tool.UsesSandbox {
-			worker.Sandbox = s.sandboxSpec(s.sandboxOf(c.step))
+			worker.Sandbox = s.sandboxSpec(s.sandboxFor(c.step, c.start))
 		}
 		return Call{Worker: worker}
 	case tool.Script != "":
@@ -107,7 +107,7 @@ func (s *State) toolRequest(c *call) Call {
 	}
 	request := &brokerv1.ToolCall{Arguments: arguments, Timeout: durationpb.New(timeout), ModelLimit: s.modelLimit(c)}
 	if usesSandbox(tool) {
-		request.Sandbox = s.sandboxSpec(s.sandboxOf(c.step))
+		request.Sandbox = s.sandboxSpec(s.sandboxFor(c.step, c.start))
 	}
 	switch {
 	case tool.Server != nil:

@@ -131,6 +131,9 @@ func (a *agent) check(s *State, c *toolCall, position int) (eventv1.Outcome, *co
 	if err := a.checkArguments(s, c.asked.GetName(), c.asked.GetArguments().GetText()); err != nil {
 		return eventv1.Outcome_OUTCOME_FAILED, fault.Workflow(fault.InvalidInput, "%v", err)
 	}
+	if err := a.checkScope(a.tool(s, c.asked.GetName()), c.arguments); err != nil {
+		return eventv1.Outcome_OUTCOME_DENIED, err
+	}
 	return eventv1.Outcome_OUTCOME_UNSPECIFIED, nil
 }
 

@@ -55,6 +55,7 @@ func (s *State) transition(now time.Time) *transition {
 
 func (t *transition) emit(e *eventv1.Event) {
 	e.RunId, e.Tenant, e.Workflow = t.id, t.tenant, t.definition.Name
+	e.Principal, e.TraceId, e.SpanId = t.started.GetPrincipal(), t.traceID, event.SpanID(e)
 	e.Seq, e.Time, e.Type = new(t.seq+1), timestamppb.New(t.now), event.TypeOf(e)
 	if err := t.Fold(e); err != nil {
 		panic(err)

@@ -27,6 +27,9 @@ type agentSpec struct {
 	Context         *contextSpec   `yaml:"context" doc:"Keeps the conversation within the model's window."`
 	Iterate         *iterateSpec   `yaml:"iterate" doc:"Has the agent work in rounds, until it reports that it is done or blocked."`
 	Subagents       []string       `yaml:"subagents" doc:"The agents that it may give tasks to, with the tool delegate."`
+	Scopes          *[]string      `yaml:"scopes" doc:"What it may use, like tools:NAME:invoke, models:PROVIDER:call and net:HOST:connect. The default is what its definition names."`
+	DelegateScopes  *[]string      `yaml:"delegate_scopes" doc:"What it may pass on to sub-agents and child runs. The default is what their definitions name."`
+	Boundary        Boundary       `yaml:"boundary" doc:"Outer limits for the agent and for all below it."`
 	Mailbox         *mailboxSpec   `yaml:"mailbox" doc:"Gives it a mailbox, and the tools send_message and read_messages."`
 }
 
@@ -122,6 +125,7 @@ func (p *parser) readAgent(agent *Agent, spec *agentSpec, node *yamldoc.Node) {
 		agent.Mailbox, agent.Tools = int(spec.Mailbox.Capacity), append(agent.Tools, Builtin(SendMessage), Builtin(ReadMessages))
 	}
 
+	p.readAuthority(agent, spec, node)
 	p.checkToolChoice(agent, node.At("options", "tool_choice"))
 	agent.RequireApproval = spec.RequireApproval
 	for _, name := range listAt(node, "require_approval") {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/expr"
+	"github.com/runmesh/runmesh/services/internal/scope"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )
@@ -42,6 +43,10 @@ type Agent struct {
 	Subagents  []*Agent
 	// Mailbox is how many messages the agent's holds, or 0 when it has none.
 	Mailbox int
+
+	// Scopes and DelegateScopes are nil when the file leaves them to their defaults.
+	Scopes, DelegateScopes *scope.Set
+	Boundary               Boundary
 
 	// system and readings are kept so that each step which uses the agent can check them.
 	system   *yamldoc.Node

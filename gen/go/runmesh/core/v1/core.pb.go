@@ -11,6 +11,7 @@ package corev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -380,11 +381,184 @@ func (x *File) GetSize() int64 {
 	return 0
 }
 
+// On whose authority something is done: a principal's, handed down through agents.
+type Lineage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The name of the key that started the run at the top.
+	Principal string `protobuf:"bytes,2,opt,name=principal,proto3" json:"principal,omitempty"`
+	// That run's id.
+	RootRunId string `protobuf:"bytes,3,opt,name=root_run_id,json=rootRunId,proto3" json:"root_run_id,omitempty"`
+	// From the first agent to whoever acts. Each has no more than the one before it may pass on.
+	Grants        []*Grant `protobuf:"bytes,4,rep,name=grants,proto3" json:"grants,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lineage) Reset() {
+	*x = Lineage{}
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lineage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lineage) ProtoMessage() {}
+
+func (x *Lineage) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lineage.ProtoReflect.Descriptor instead.
+func (*Lineage) Descriptor() ([]byte, []int) {
+	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Lineage) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Lineage) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Lineage) GetRootRunId() string {
+	if x != nil {
+		return x.RootRunId
+	}
+	return ""
+}
+
+func (x *Lineage) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+// What an agent, or a run for its own steps, may do.
+type Grant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The agent's id. Empty for the run itself.
+	Agent string `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The agent's name in the workflow.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// What it may use, such as "tools:NAME:invoke", "models:PROVIDER:call" and "net:HOST:connect".
+	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// What it may pass on.
+	DelegateScopes []string `protobuf:"bytes,5,rep,name=delegate_scopes,json=delegateScopes,proto3" json:"delegate_scopes,omitempty"`
+	// When it ends. Unset only for a run that no agent is above.
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// How many levels of agents there may be below it.
+	Depth         int32 `protobuf:"varint,7,opt,name=depth,proto3" json:"depth,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grant) Reset() {
+	*x = Grant{}
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grant) ProtoMessage() {}
+
+func (x *Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grant.ProtoReflect.Descriptor instead.
+func (*Grant) Descriptor() ([]byte, []int) {
+	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Grant) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Grant) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Grant) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Grant) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *Grant) GetDelegateScopes() []string {
+	if x != nil {
+		return x.DelegateScopes
+	}
+	return nil
+}
+
+func (x *Grant) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+func (x *Grant) GetDepth() int32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
 var File_runmesh_core_v1_core_proto protoreflect.FileDescriptor
 
 const file_runmesh_core_v1_core_proto_rawDesc = "" +
 	"\n" +
-	"\x1arunmesh/core/v1/core.proto\x12\x0frunmesh.core.v1\"\x1a\n" +
+	"\x1arunmesh/core/v1/core.proto\x12\x0frunmesh.core.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1a\n" +
 	"\x04Json\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"\xc4\x01\n" +
 	"\x05Usage\x12!\n" +
@@ -410,7 +584,21 @@ const file_runmesh_core_v1_core_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
 	"\tmime_type\x18\x03 \x01(\tR\bmimeType\x12\x12\n" +
-	"\x04size\x18\x04 \x01(\x03R\x04sizeB\xb8\x01\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\"\x8f\x01\n" +
+	"\aLineage\x12\x16\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1c\n" +
+	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x1e\n" +
+	"\vroot_run_id\x18\x03 \x01(\tR\trootRunId\x12.\n" +
+	"\x06grants\x18\x04 \x03(\v2\x16.runmesh.core.v1.GrantR\x06grants\"\xdc\x01\n" +
+	"\x05Grant\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
+	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x16\n" +
+	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12'\n" +
+	"\x0fdelegate_scopes\x18\x05 \x03(\tR\x0edelegateScopes\x12;\n" +
+	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\x12\x14\n" +
+	"\x05depth\x18\a \x01(\x05R\x05depthB\xb8\x01\n" +
 	"\x13com.runmesh.core.v1B\tCoreProtoP\x01Z8github.com/runmesh/runmesh/gen/go/runmesh/core/v1;corev1\xa2\x02\x03RCX\xaa\x02\x0fRunmesh.Core.V1\xca\x02\x0fRunmesh\\Core\\V1\xe2\x02\x1bRunmesh\\Core\\V1\\GPBMetadata\xea\x02\x11Runmesh::Core::V1b\x06proto3"
 
 var (
@@ -425,20 +613,25 @@ func file_runmesh_core_v1_core_proto_rawDescGZIP() []byte {
 	return file_runmesh_core_v1_core_proto_rawDescData
 }
 
-var file_runmesh_core_v1_core_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_runmesh_core_v1_core_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_runmesh_core_v1_core_proto_goTypes = []any{
-	(*Json)(nil),   // 0: runmesh.core.v1.Json
-	(*Usage)(nil),  // 1: runmesh.core.v1.Usage
-	(*Budget)(nil), // 2: runmesh.core.v1.Budget
-	(*Error)(nil),  // 3: runmesh.core.v1.Error
-	(*File)(nil),   // 4: runmesh.core.v1.File
+	(*Json)(nil),                  // 0: runmesh.core.v1.Json
+	(*Usage)(nil),                 // 1: runmesh.core.v1.Usage
+	(*Budget)(nil),                // 2: runmesh.core.v1.Budget
+	(*Error)(nil),                 // 3: runmesh.core.v1.Error
+	(*File)(nil),                  // 4: runmesh.core.v1.File
+	(*Lineage)(nil),               // 5: runmesh.core.v1.Lineage
+	(*Grant)(nil),                 // 6: runmesh.core.v1.Grant
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_runmesh_core_v1_core_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	6, // 0: runmesh.core.v1.Lineage.grants:type_name -> runmesh.core.v1.Grant
+	7, // 1: runmesh.core.v1.Grant.expire_time:type_name -> google.protobuf.Timestamp
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_core_v1_core_proto_init() }
@@ -453,7 +646,7 @@ func file_runmesh_core_v1_core_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_core_v1_core_proto_rawDesc), len(file_runmesh_core_v1_core_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -179,6 +179,12 @@ type Event struct {
 	Agent string `protobuf:"bytes,8,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The model call, tool call or command that it is about, if any.
 	Call *Call `protobuf:"bytes,9,opt,name=call,proto3" json:"call,omitempty"`
+	// The name of the key on whose authority the run acts. An input names its own sender in its payload.
+	Principal string `protobuf:"bytes,10,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The same for a run at the top and all below it: 32 hex digits, as in W3C Trace Context.
+	TraceId string `protobuf:"bytes,11,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	// 16 hex digits that stand for the attempt at its call, or else its agent, its step or its run.
+	SpanId string `protobuf:"bytes,12,opt,name=span_id,json=spanId,proto3" json:"span_id,omitempty"`
 	// What happened.
 	//
 	// Types that are valid to be assigned to Payload:
@@ -338,6 +344,27 @@ func (x *Event) GetCall() *Call {
 		return x.Call
 	}
 	return nil
+}
+
+func (x *Event) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Event) GetTraceId() string {
+	if x != nil {
+		return x.TraceId
+	}
+	return ""
+}
+
+func (x *Event) GetSpanId() string {
+	if x != nil {
+		return x.SpanId
+	}
+	return ""
 }
 
 func (x *Event) GetPayload() isEvent_Payload {
@@ -1543,6 +1570,8 @@ type Parent struct {
 	Loans []*Loan `protobuf:"bytes,7,rep,name=loans,proto3" json:"loans,omitempty"`
 	// The conversations of the agents that wait for the child, which it therefore cannot have.
 	Conversations []*Slot `protobuf:"bytes,8,rep,name=conversations,proto3" json:"conversations,omitempty"`
+	// Those of the agents above the child, from the first. The last bounds all that the child does.
+	Grants        []*v1.Grant `protobuf:"bytes,9,rep,name=grants,proto3" json:"grants,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1629,6 +1658,13 @@ func (x *Parent) GetLoans() []*Loan {
 func (x *Parent) GetConversations() []*Slot {
 	if x != nil {
 		return x.Conversations
+	}
+	return nil
+}
+
+func (x *Parent) GetGrants() []*v1.Grant {
+	if x != nil {
+		return x.Grants
 	}
 	return nil
 }
@@ -2501,7 +2537,17 @@ type AgentSpawned struct {
 	// The id of the `delegate` call that started it, if one did.
 	CallId string `protobuf:"bytes,6,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// The files that it is told of, with the names that they have in /mnt/files.
-	Attachments   []*v1.File `protobuf:"bytes,7,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []*v1.File `protobuf:"bytes,7,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// What it may use.
+	Scopes []string `protobuf:"bytes,8,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// What it may pass on.
+	DelegateScopes []string `protobuf:"bytes,9,rep,name=delegate_scopes,json=delegateScopes,proto3" json:"delegate_scopes,omitempty"`
+	// When its scopes end.
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// How many levels of agents there may be below it.
+	Depth int32 `protobuf:"varint,11,opt,name=depth,proto3" json:"depth,omitempty"`
+	// Its identity: the did:key of its Ed25519 key.
+	Did           string `protobuf:"bytes,12,opt,name=did,proto3" json:"did,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2583,6 +2629,41 @@ func (x *AgentSpawned) GetAttachments() []*v1.File {
 		return x.Attachments
 	}
 	return nil
+}
+
+func (x *AgentSpawned) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *AgentSpawned) GetDelegateScopes() []string {
+	if x != nil {
+		return x.DelegateScopes
+	}
+	return nil
+}
+
+func (x *AgentSpawned) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+func (x *AgentSpawned) GetDepth() int32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+func (x *AgentSpawned) GetDid() string {
+	if x != nil {
+		return x.Did
+	}
+	return ""
 }
 
 // The payload of agent.settled.
@@ -4905,7 +4986,7 @@ var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xc3#\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\x95$\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -4915,7 +4996,11 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06tenant\x18\x06 \x01(\tR\x06tenant\x12\x1a\n" +
 	"\bworkflow\x18\a \x01(\tR\bworkflow\x12\x14\n" +
 	"\x05agent\x18\b \x01(\tR\x05agent\x12*\n" +
-	"\x04call\x18\t \x01(\v2\x16.runmesh.event.v1.CallR\x04call\x12;\n" +
+	"\x04call\x18\t \x01(\v2\x16.runmesh.event.v1.CallR\x04call\x12\x1c\n" +
+	"\tprincipal\x18\n" +
+	" \x01(\tR\tprincipal\x12\x19\n" +
+	"\btrace_id\x18\v \x01(\tR\atraceId\x12\x17\n" +
+	"\aspan_id\x18\f \x01(\tR\x06spanId\x12;\n" +
 	"\treference\x18\x0f \x01(\v2\x1b.runmesh.event.v1.ReferenceH\x00R\treference\x12?\n" +
 	"\vrun_started\x18\x14 \x01(\v2\x1c.runmesh.event.v1.RunStartedH\x00R\n" +
 	"runStarted\x12E\n" +
@@ -5010,7 +5095,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
-	"\t_snapshot\"\xb4\x02\n" +
+	"\t_snapshot\"\xe4\x02\n" +
 	"\x06Parent\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12*\n" +
@@ -5019,7 +5104,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05depth\x18\x05 \x01(\x05R\x05depth\x121\n" +
 	"\abudgets\x18\x06 \x03(\v2\x17.runmesh.core.v1.BudgetR\abudgets\x12,\n" +
 	"\x05loans\x18\a \x03(\v2\x16.runmesh.event.v1.LoanR\x05loans\x12<\n" +
-	"\rconversations\x18\b \x03(\v2\x16.runmesh.event.v1.SlotR\rconversations\"|\n" +
+	"\rconversations\x18\b \x03(\v2\x16.runmesh.event.v1.SlotR\rconversations\x12.\n" +
+	"\x06grants\x18\t \x03(\v2\x16.runmesh.core.v1.GrantR\x06grants\"|\n" +
 	"\x04Loan\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x16\n" +
@@ -5072,7 +5158,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"retry_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\"t\n" +
 	"\rStepCancelled\x125\n" +
 	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12,\n" +
-	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xd5\x01\n" +
+	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xfb\x02\n" +
 	"\fAgentSpawned\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x16\n" +
@@ -5080,7 +5166,14 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\btask_seq\x18\x04 \x01(\x03R\ataskSeq\x12\x14\n" +
 	"\x05model\x18\x05 \x01(\tR\x05model\x12\x17\n" +
 	"\acall_id\x18\x06 \x01(\tR\x06callId\x127\n" +
-	"\vattachments\x18\a \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\"\xcd\x01\n" +
+	"\vattachments\x18\a \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12\x16\n" +
+	"\x06scopes\x18\b \x03(\tR\x06scopes\x12'\n" +
+	"\x0fdelegate_scopes\x18\t \x03(\tR\x0edelegateScopes\x12;\n" +
+	"\vexpire_time\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\x12\x14\n" +
+	"\x05depth\x18\v \x01(\x05R\x05depth\x12\x10\n" +
+	"\x03did\x18\f \x01(\tR\x03did\"\xcd\x01\n" +
 	"\fAgentSettled\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x1f\n" +
@@ -5348,13 +5441,14 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*v1.Json)(nil),               // 58: runmesh.core.v1.Json
 	(*v1.File)(nil),               // 59: runmesh.core.v1.File
 	(*v1.Budget)(nil),             // 60: runmesh.core.v1.Budget
-	(*v1.Usage)(nil),              // 61: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 62: google.protobuf.Duration
-	(*v1.Error)(nil),              // 63: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 64: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 65: runmesh.model.v1.FinishReason
-	(*v11.Hop)(nil),               // 66: runmesh.model.v1.Hop
-	(*v11.ContentReference)(nil),  // 67: runmesh.model.v1.ContentReference
+	(*v1.Grant)(nil),              // 61: runmesh.core.v1.Grant
+	(*v1.Usage)(nil),              // 62: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 63: google.protobuf.Duration
+	(*v1.Error)(nil),              // 64: runmesh.core.v1.Error
+	(*v11.Message)(nil),           // 65: runmesh.model.v1.Message
+	(v11.FinishReason)(0),         // 66: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 67: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 68: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	57,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
@@ -5426,74 +5520,76 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	60,  // 66: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
 	7,   // 67: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
 	45,  // 68: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
-	58,  // 69: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	61,  // 70: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	62,  // 71: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	63,  // 72: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	61,  // 73: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	62,  // 74: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	61,  // 75: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	62,  // 76: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	63,  // 77: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	12,  // 78: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	58,  // 79: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	58,  // 80: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	58,  // 81: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	62,  // 82: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	61,  // 83: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	63,  // 84: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	62,  // 85: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	61,  // 86: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	63,  // 87: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	57,  // 88: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	62,  // 89: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	61,  // 90: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 91: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
-	61,  // 92: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	63,  // 93: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	64,  // 94: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	28,  // 95: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
-	64,  // 96: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
-	58,  // 97: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
-	64,  // 98: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	58,  // 99: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	65,  // 100: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	61,  // 101: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	62,  // 102: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	66,  // 103: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	67,  // 104: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	67,  // 105: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	58,  // 106: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	7,   // 107: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 108: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	58,  // 109: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	59,  // 110: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	62,  // 111: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	61,  // 112: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 113: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	56,  // 114: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	62,  // 115: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	59,  // 116: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	61,  // 117: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 118: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	63,  // 119: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	62,  // 120: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	57,  // 121: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	61,  // 122: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	66,  // 123: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	67,  // 124: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	58,  // 125: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	57,  // 126: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 127: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	58,  // 128: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	58,  // 129: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	58,  // 130: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	57,  // 131: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
-	132, // [132:132] is the sub-list for method output_type
-	132, // [132:132] is the sub-list for method input_type
-	132, // [132:132] is the sub-list for extension type_name
-	132, // [132:132] is the sub-list for extension extendee
-	0,   // [0:132] is the sub-list for field type_name
+	61,  // 69: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
+	58,  // 70: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	62,  // 71: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 72: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	64,  // 73: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	62,  // 74: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 75: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	62,  // 76: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 77: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	64,  // 78: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	12,  // 79: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	58,  // 80: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	58,  // 81: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	58,  // 82: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	63,  // 83: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	62,  // 84: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 85: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	63,  // 86: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	62,  // 87: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 88: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	57,  // 89: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	63,  // 90: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	62,  // 91: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 92: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	57,  // 93: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
+	62,  // 94: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 95: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	65,  // 96: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	28,  // 97: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	65,  // 98: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	58,  // 99: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	65,  // 100: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	58,  // 101: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	66,  // 102: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	62,  // 103: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 104: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	67,  // 105: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	68,  // 106: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	68,  // 107: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	58,  // 108: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	7,   // 109: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 110: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	58,  // 111: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	59,  // 112: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	63,  // 113: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	62,  // 114: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 115: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	56,  // 116: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	63,  // 117: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	59,  // 118: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	62,  // 119: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 120: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	64,  // 121: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	63,  // 122: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	57,  // 123: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	62,  // 124: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	67,  // 125: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	68,  // 126: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	58,  // 127: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	57,  // 128: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 129: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	58,  // 130: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	58,  // 131: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	58,  // 132: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	57,  // 133: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
+	134, // [134:134] is the sub-list for method output_type
+	134, // [134:134] is the sub-list for method input_type
+	134, // [134:134] is the sub-list for extension type_name
+	134, // [134:134] is the sub-list for extension extendee
+	0,   // [0:134] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }

@@ -49,7 +49,11 @@ type Ticket struct {
 	StartedSeq int64 `protobuf:"varint,7,opt,name=started_seq,json=startedSeq,proto3" json:"started_seq,omitempty"`
 	// When the scheduler last knew that the attempt was still to be started. Without it the
 	// request only attaches to an attempt that has started.
-	IssueTime     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=issue_time,json=issueTime,proto3" json:"issue_time,omitempty"`
+	IssueTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=issue_time,json=issueTime,proto3" json:"issue_time,omitempty"`
+	// The capability token of whoever makes the call. A request that only attaches has none.
+	Capability string `protobuf:"bytes,9,opt,name=capability,proto3" json:"capability,omitempty"`
+	// The tool whose scope the call needs, if it needs one.
+	Tool          string `protobuf:"bytes,10,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +142,20 @@ func (x *Ticket) GetIssueTime() *timestamppb.Timestamp {
 		return x.IssueTime
 	}
 	return nil
+}
+
+func (x *Ticket) GetCapability() string {
+	if x != nil {
+		return x.Capability
+	}
+	return ""
+}
+
+func (x *Ticket) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
 }
 
 // Why an attempt gave no result.
@@ -383,7 +401,7 @@ var File_runmesh_private_effect_v1_effect_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_effect_v1_effect_proto_rawDesc = "" +
 	"\n" +
-	"&runmesh/private/effect/v1/effect.proto\x12\x19runmesh.private.effect.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\"\xb9\x02\n" +
+	"&runmesh/private/effect/v1/effect.proto\x12\x19runmesh.private.effect.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\"\xed\x02\n" +
 	"\x06Ticket\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12\x1a\n" +
@@ -394,7 +412,12 @@ const file_runmesh_private_effect_v1_effect_proto_rawDesc = "" +
 	"\vstarted_seq\x18\a \x01(\x03R\n" +
 	"startedSeq\x129\n" +
 	"\n" +
-	"issue_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tissueTime\"\xfa\x01\n" +
+	"issue_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tissueTime\x12\x1e\n" +
+	"\n" +
+	"capability\x18\t \x01(\tR\n" +
+	"capability\x12\x12\n" +
+	"\x04tool\x18\n" +
+	" \x01(\tR\x04tool\"\xfa\x01\n" +
 	"\aFailure\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x12\x1c\n" +
 	"\ttransient\x18\x02 \x01(\bR\ttransient\x12:\n" +
