@@ -38,7 +38,7 @@ linters:
         path-except: _test\.go$
       - linters: [forbidigo]
         text: pure packages
-        path-except: ^services/(scheduler/internal/(machine|workflow)|internal/(event|expr|fault|jsontext|pattern))/
+        path-except: ^services/(scheduler/internal/(machine|workflow)|internal/(event|expr|fault|jsontext|pattern|redact))/
   settings:
     gocyclo:
       min-complexity: 20
@@ -79,8 +79,9 @@ linters:
               desc: services talk through gRPC and NATS, and only services/runmesh assembles them
         pure:
           files:
-            - "**/services/internal/{event,expr,fault,jsontext,pattern,scope}/*.go"
+            - "**/services/internal/{event,expr,fault,jsontext,pattern,redact}/*.go"
             - "**/services/scheduler/internal/{machine,workflow}/*.go"
+            - "**/internal/scope/*.go"
             - "!$test"
           deny:
             - {pkg: net, desc: pure packages use no network}

@@ -126,7 +126,7 @@ func TestADeltaThatOvertakesItsStartedEventWaitsForIt(t *testing.T) {
 	first := r.startAttempt(1)
 	first.Text("joined")
 	// This feed does not follow the journal, so it hears of deltas and never of commits.
-	deaf, err := feed.New(m.ctx, m.journal, m.JetStream.Conn())
+	deaf, err := feed.New(m.ctx, m.journal, m.JetStream.Conn(), nil)
 	require.NoError(t, err)
 	sent, tail := make(chan *eventv1.Event, 16), r.tail
 	meshtest.Go(t, func(ctx context.Context) error {

@@ -35,11 +35,11 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	live, err := feed.New(draining, runs, n.JetStream.Conn())
+	live, err := feed.New(draining, runs, n.JetStream.Conn(), n.Redactor())
 	if err != nil {
 		return err
 	}
-	exporter, err := export.New(runs, n.JetStream.Conn(), n.Log)
+	exporter, err := export.New(runs, n.JetStream.Conn(), n.Redactor(), n.Log)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func Run(ctx context.Context, config Config) error {
 		}
 	})
 	err = n.Serve(ctx, func(server *grpc.Server) {
-		eventv1.RegisterEventServiceServer(server, &api.Server{Journal: runs, Feed: live, Keys: n.Keys, NATS: n.JetStream.Conn()})
+		eventv1.RegisterEventServiceServer(server, &api.Server{Journal: runs, Feed: live, Redactor: n.Redactor(), Keys: n.Keys, NATS: n.JetStream.Conn()})
 	})
 	stop()
 	tasks.Wait()

@@ -10,6 +10,7 @@ import (
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/effect"
+	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/api"
@@ -33,13 +34,17 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer router.Close()
+	runs, err := journal.Open(context.WithoutCancel(ctx), config.Node.JetStream)
+	if err != nil {
+		return err
+	}
 	attempts := effect.NewLedger[*gatewayv1.GenerateResponse]()
 	defer attempts.Close()
 
 	return config.Node.Serve(ctx, func(server *grpc.Server) {
-		gatewayv1.RegisterModelServiceServer(server, api.NewModels(router, attempts, config.Node.JetStream.Conn()))
-		gatewayv1.RegisterCompatServiceServer(server, compat.New(router))
+		gatewayv1.RegisterModelServiceServer(server, api.NewModels(config.Node.Gate(), router, attempts, config.Node.JetStream.Conn()))
+		gatewayv1.RegisterCompatServiceServer(server, api.Compat{CompatServiceServer: compat.New(router), Gate: config.Node.Gate()})
 		effectv1.RegisterEffectServiceServer(server, attempts)
-		modelv1.RegisterModelServiceServer(server, &api.Reports{Router: router})
+		modelv1.RegisterModelServiceServer(server, &api.Reports{Router: router, Journal: runs, Redactor: config.Node.Redactor()})
 	}, grpc.MaxRecvMsgSize(rpc.Unlimited))
 }

@@ -30,7 +30,7 @@ import (
 type gateway struct {
 	t      *testing.T
 	ctx    context.Context
-	conn   *grpc.ClientConn
+	conn   grpc.ClientConnInterface
 	deltas *nats.Subscription
 	mesh   *meshtest.Mesh
 	stop   func()
@@ -52,7 +52,7 @@ func startIn(t *testing.T, mesh *meshtest.Mesh, env map[string]string) *gateway 
 		return Run(ctx, Config{Node: node, Getenv: func(name string) string { return env[name] }})
 	})
 
-	g := &gateway{t: t, ctx: mesh.AsService(t.Context()), conn: meshtest.Dial(t, node.Listener), mesh: mesh, stop: stop}
+	g := &gateway{t: t, ctx: mesh.AsService(t.Context()), conn: mesh.Signing(meshtest.Dial(t, node.Listener)), mesh: mesh, stop: stop}
 	var err error
 	g.deltas, err = mesh.JetStream.Conn().SubscribeSync(topology.DeltaSubject("default", "run"))
 	require.NoError(t, err)

@@ -21,7 +21,7 @@ const takeover = 3 * time.Second
 func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	n := s.Node
 	wakes := wake.NewSource(n.JetStream, wake.Options{Patience: takeover, Ownership: takeover})
-	s.chores = &chore.Doer{Launcher: s.launcher, Dispatcher: &dispatch.Dispatcher{Gateway: s.gateway, Broker: s.broker, Token: n.Keys.ServiceToken()}}
+	s.chores = &chore.Doer{Launcher: s.launcher, Dispatcher: &dispatch.Dispatcher{Gateway: s.gateway, Broker: s.broker, Token: n.Keys.ServiceToken(), Signer: n.Keys.Signer()}}
 	if s.chores.Slots, err = slots.Open(ctx, n.JetStream, s.chores.Grant); err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	}
 	r := runner.New(s.draining, runner.Config{
 		Journal: s.journal, Dispatcher: s.chores.Dispatcher, Definition: s.catalog.ForRun, Chore: s.chores.Do,
-		Advances: s.advances, Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
+		Advances: s.advances, Identify: n.Keys.Signer().Identify, Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
 	})
 	s.chores.Runner = r
 	s.admit(s.Resume)

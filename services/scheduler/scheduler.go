@@ -12,6 +12,7 @@ import (
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -110,6 +111,7 @@ func (s *service) openStores(ctx context.Context) (err error) {
 	if s.journal, err = journal.Open(ctx, n.JetStream); err != nil {
 		return err
 	}
+	s.journal.Seal = n.Keys.Signer().Seal
 	if s.catalog, err = catalog.Open(ctx, n.JetStream, n.Config.Limits); err != nil {
 		return err
 	}
@@ -127,14 +129,17 @@ func (s *service) addAPI(context.Context) error {
 	n := s.Node
 	s.runs = &api.Runs{
 		Journal: s.journal, Launcher: s.launcher, Runner: s.chores.Runner, Index: s.index, Files: filev1.NewFileServiceClient(s.broker),
-		Limits: n.Config.Limits, Room: n.Room, Serving: s.serving, Starting: s.admit,
+		Limits: n.Config.Limits, Redactor: n.Redactor(), Room: n.Room, Serving: s.serving, Starting: s.admit,
 	}
 	s.registrations = append(s.registrations, func(server *grpc.Server) {
 		workflowv1.RegisterWorkflowServiceServer(server, &api.Workflows{Catalog: s.catalog, Room: n.Room})
+		keyv1.RegisterKeyServiceServer(server, &api.Keys{Keyring: n.Keys, Store: n.Gate().Keys, Journal: s.journal})
 		runv1.RegisterRunServiceServer(server, s.runs)
-		agentv1.RegisterAgentServiceServer(server, &api.Agents{Journal: s.journal, Scanner: s.journal.Scanner()})
-		conversationv1.RegisterConversationServiceServer(server, &api.Conversations{Chores: s.chores})
-		approvalv1.RegisterApprovalServiceServer(server, &api.Approvals{Journal: s.journal, Runner: s.chores.Runner, Index: s.index, Limits: n.Config.Limits})
+		agentv1.RegisterAgentServiceServer(server, &api.Agents{Journal: s.journal, Scanner: s.journal.Scanner(), Redactor: n.Redactor()})
+		conversationv1.RegisterConversationServiceServer(server, &api.Conversations{Chores: s.chores, Redactor: n.Redactor()})
+		approvalv1.RegisterApprovalServiceServer(server, &api.Approvals{
+			Journal: s.journal, Runner: s.chores.Runner, Index: s.index, Limits: n.Config.Limits, Redactor: n.Redactor(),
+		})
 	})
 	return nil
 }

@@ -2,7 +2,6 @@
 package auth
 
 import (
-	"context"
 	"crypto/hkdf"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -10,6 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/runmesh/runmesh/pkg/identity"
+	"github.com/runmesh/runmesh/services/internal/signer"
 )
 
 // DefaultTenant is the tenant of the operator's token.
@@ -18,17 +20,13 @@ const DefaultTenant = "default"
 // shortestSecret keeps out what could be guessed.
 const shortestSecret = 16
 
-// Principal is who makes a call.
-type Principal struct {
-	Tenant string
-	Name   string
-}
-
 // Keyring holds the two values that every service of a mesh shares.
 type Keyring struct {
 	operatorToken string
 	secret        []byte
 	serviceToken  string
+	signer        *signer.Signer
+	verifier      *identity.Verifier
 }
 
 // NewKeyring takes the operator's bearer token, and the secret from which all other credentials
@@ -44,21 +42,25 @@ func NewKeyring(operatorToken, secret string) (*Keyring, error) {
 		return nil, fmt.Errorf("RUNMESH_SECRET must be set to at least %d random characters, %s", shortestSecret, suggestion)
 	}
 	keys := &Keyring{operatorToken: operatorToken, secret: []byte(secret)}
-	keys.serviceToken = keys.derive("service token")
-	return keys, nil
-}
-
-// User returns who a client's token stands for.
-func (k *Keyring) User(token string) (Principal, bool) {
-	if !Equal(token, k.operatorToken) {
-		return Principal{}, false
-	}
-	return Principal{Tenant: DefaultTenant, Name: "operator"}, true
+	keys.serviceToken, keys.signer = keys.derive("service token"), signer.New(keys.secret)
+	var err error
+	keys.verifier, err = identity.NewVerifier(keys.signer.DID)
+	return keys, err
 }
 
 // ServiceToken is what services send on their private calls to each other.
 func (k *Keyring) ServiceToken() string {
 	return k.serviceToken
+}
+
+// Signer has the mesh's signing key.
+func (k *Keyring) Signer() *signer.Signer {
+	return k.signer
+}
+
+// Verifier checks what that key has signed.
+func (k *Keyring) Verifier() *identity.Verifier {
+	return k.verifier
 }
 
 // NATSPassword returns the password of a NATS user.
@@ -80,17 +82,4 @@ func (k *Keyring) derive(purpose string) string {
 // Equal compares credentials in constant time.
 func Equal(given, expected string) bool {
 	return hmac.Equal([]byte(given), []byte(expected))
-}
-
-type principalKey struct{}
-
-// With returns a context that carries the caller.
-func With(ctx context.Context, principal Principal) context.Context {
-	return context.WithValue(ctx, principalKey{}, principal)
-}
-
-// Caller returns who made a public call.
-func Caller(ctx context.Context) Principal {
-	principal, _ := ctx.Value(principalKey{}).(Principal)
-	return principal
 }

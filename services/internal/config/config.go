@@ -21,6 +21,7 @@ type Config struct {
 	Workers   Workers   `yaml:"workers"`
 	Retention Retention `yaml:"retention"`
 	Events    Events    `yaml:"events"`
+	Redact    Redact    `yaml:"redact"`
 	Limits    Limits    `yaml:"limits"`
 	// DrainTimeout is how long a service that is told to stop lets calls in flight finish.
 	DrainTimeout units.Duration `yaml:"drain_timeout"`

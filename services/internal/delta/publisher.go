@@ -162,10 +162,13 @@ func (p *Publisher) publish(subject string, e *eventv1.Event) {
 }
 
 func (p *Publisher) header() *eventv1.Event {
-	return &eventv1.Event{
+	e := &eventv1.Event{
 		RunId: p.ticket.GetRunId(), Tenant: p.ticket.GetTenant(), Workflow: p.ticket.GetWorkflow(),
 		Step: p.ticket.GetStep(), Agent: p.ticket.GetAgent(), Call: p.ticket.GetCall(), Time: timestamppb.Now(),
+		Principal: p.ticket.GetPrincipal(), TraceId: p.ticket.GetTraceId(),
 	}
+	e.SpanId = event.SpanID(e)
+	return e
 }
 
 func (p *Publisher) event(t *track, from, to int) *eventv1.Event {

@@ -4,6 +4,7 @@ package event
 import (
 	"strings"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 )
@@ -27,4 +28,13 @@ func Final(status runv1.RunStatus) bool {
 	return status == runv1.RunStatus_RUN_STATUS_COMPLETED ||
 		status == runv1.RunStatus_RUN_STATUS_FAILED ||
 		status == runv1.RunStatus_RUN_STATUS_CANCELLED
+}
+
+// Grant returns what an agent.spawned gives its agent.
+func Grant(e *eventv1.Event) *corev1.Grant {
+	spawned := e.GetAgentSpawned()
+	return &corev1.Grant{
+		RunId: e.GetRunId(), Agent: e.GetAgent(), Name: spawned.GetName(),
+		Scopes: spawned.GetScopes(), DelegateScopes: spawned.GetDelegateScopes(), ExpireTime: spawned.GetExpireTime(), Depth: spawned.GetDepth(),
+	}
 }

@@ -16,6 +16,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
@@ -32,7 +33,7 @@ const (
 // commit is durable. The run is as the events leave it. After any error but ErrConflict the
 // commit may or may not be there.
 func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*Commit, error) {
-	commit, err := j.seal(ctx, tail, run, events)
+	commit, err := j.compose(ctx, tail, run, events)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +81,7 @@ func (j *Journal) holderOf(ctx context.Context, subject string, commit *journalv
 	return stored, err
 }
 
-func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*journalv1.Commit, error) {
+func (j *Journal) compose(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*journalv1.Commit, error) {
 	has := func(domain string) bool {
 		return slices.ContainsFunc(events, func(e *eventv1.Event) bool { return strings.HasPrefix(e.GetType(), domain) })
 	}
@@ -108,13 +109,16 @@ func (j *Journal) seal(ctx context.Context, tail *Commit, run *runv1.Run, events
 		commit.Previous, commit.PreviousHash, commit.Origin = tail.Sequence, tail.GetHash(), tail.OriginSequence()
 	}
 	body := &journalv1.Events{Events: make([][]byte, len(events))}
-	for i, event := range events {
-		if body.Events[i], err = proto.Marshal(event); err != nil {
-			return nil, fmt.Errorf("encoding the event %s: %w", event.GetType(), err)
+	for i, e := range events {
+		if body.Events[i], err = proto.Marshal(e); err != nil {
+			return nil, fmt.Errorf("encoding the event %s: %w", e.GetType(), err)
 		}
 	}
 	commit.EventsHash = eventsHash(commit, body.GetEvents())
-	commit.Hash = chainHash(commit)
+	commit.Hash = linkOf(commit).Hash()
+	if event.Final(run.GetStatus()) && j.Seal != nil {
+		commit.Seal = j.Seal(commit.GetHash())
+	}
 
 	if proto.Size(body) <= inlineLimit {
 		commit.Body = &journalv1.Commit_Events{Events: body}

@@ -3,9 +3,6 @@ package journal
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/binary"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -33,7 +30,7 @@ func Decode(sequence uint64, data []byte) (*Commit, error) {
 	if proto.Unmarshal(data, commit.Commit) != nil || proto.Unmarshal(commit.GetSummary(), commit.run) != nil {
 		return nil, commit.damaged("it cannot be decoded")
 	}
-	if commit.GetFormat() <= Format && !bytes.Equal(chainHash(commit.Commit), commit.GetHash()) {
+	if commit.GetFormat() <= Format && !bytes.Equal(commit.Link().Hash(), commit.GetHash()) {
 		return nil, commit.damaged("it does not match its hash")
 	}
 	return commit, nil
@@ -83,6 +80,22 @@ func (c *Commit) damaged(reason string) error {
 
 // Events returns a commit's events, checked against its hash. Each call decodes them afresh.
 func (j *Journal) Events(ctx context.Context, commit *Commit) ([]*eventv1.Event, error) {
+	encoded, err := j.Encoded(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	events := make([]*eventv1.Event, len(encoded))
+	for i, data := range encoded {
+		events[i] = &eventv1.Event{}
+		if err := proto.Unmarshal(data, events[i]); err != nil {
+			return nil, commit.damaged("an event cannot be decoded")
+		}
+	}
+	return events, nil
+}
+
+// Encoded is Events in the bytes that were hashed.
+func (j *Journal) Encoded(ctx context.Context, commit *Commit) ([][]byte, error) {
 	if commit.GetFormat() > Format {
 		return nil, status.Errorf(codes.FailedPrecondition, "the run %q is stored in format %d, and this build reads up to %d; upgrade runmesh",
 			commit.RunID(), commit.GetFormat(), Format)
@@ -101,41 +114,5 @@ func (j *Journal) Events(ctx context.Context, commit *Commit) ([]*eventv1.Event,
 	if !bytes.Equal(eventsHash(commit.Commit, body.GetEvents()), commit.GetEventsHash()) {
 		return nil, commit.damaged("its events do not match its hash")
 	}
-	events := make([]*eventv1.Event, len(body.GetEvents()))
-	for i, data := range body.GetEvents() {
-		events[i] = &eventv1.Event{}
-		if err := proto.Unmarshal(data, events[i]); err != nil {
-			return nil, commit.damaged("an event cannot be decoded")
-		}
-	}
-	return events, nil
-}
-
-func chainHash(commit *journalv1.Commit) []byte {
-	chain := sha256.New()
-	chain.Write(commit.GetPreviousHash())
-	chain.Write(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(nil, commit.GetFormat()), uint64(commit.GetFirstSeq())))
-	chain.Write(saltedDigest(commit, 0, []byte(commit.GetTenant()+"."), commit.GetSummary()))
-	chain.Write(commit.GetEventsHash())
-	return chain.Sum(nil)
-}
-
-func eventsHash(commit *journalv1.Commit, events [][]byte) []byte {
-	all := sha256.New()
-	for i, event := range events {
-		all.Write(saltedDigest(commit, commit.GetFirstSeq()+int64(i), event))
-	}
-	return all.Sum(nil)
-}
-
-// saltedDigest is SHA-256(salt, content), where the salt is the HMAC-SHA-256, under the commit's
-// own, of an event's number, or of 0 for the summary.
-func saltedDigest(commit *journalv1.Commit, number int64, content ...[]byte) []byte {
-	salt, digest := hmac.New(sha256.New, commit.GetSalt()), sha256.New()
-	salt.Write(binary.BigEndian.AppendUint64(nil, uint64(number)))
-	digest.Write(salt.Sum(nil))
-	for _, part := range content {
-		digest.Write(part)
-	}
-	return digest.Sum(nil)
+	return body.GetEvents(), nil
 }

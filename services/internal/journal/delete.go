@@ -128,7 +128,7 @@ func (j *Journal) mark(ctx context.Context, tail *Commit, marker journalv1.Marke
 func sealMarker(marker *journalv1.Commit) *journalv1.Commit {
 	marker.Format, marker.Id, marker.Salt = Format, randomBytes(12), randomBytes(16)
 	marker.EventsHash = eventsHash(marker, nil)
-	marker.Hash = chainHash(marker)
+	marker.Hash = linkOf(marker).Hash()
 	return marker
 }
 

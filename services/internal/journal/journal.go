@@ -19,6 +19,9 @@ import (
 
 // Journal reads and appends commits. It is safe for concurrent use.
 type Journal struct {
+	// Seal signs the hash of a run's last commit. A writer sets it before its first Append.
+	Seal func(hash []byte) []byte
+
 	js      jetstream.JetStream
 	stream  jetstream.Stream
 	blobs   *blob.Store
@@ -39,7 +42,7 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the cursors: %w", err)
 	}
-	return &Journal{js, stream, blobs, cursors}, nil
+	return &Journal{js: js, stream: stream, blobs: blobs, cursors: cursors}, nil
 }
 
 // ID tells this journal from any other.

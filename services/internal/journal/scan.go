@@ -43,6 +43,22 @@ func (s *Scanner) Scan(ctx context.Context, tail *Commit, afterSeq int64) iter.S
 	}
 }
 
+// Commits yields a run's commits up to tail, in order. An error is its last value.
+func (s *Scanner) Commits(ctx context.Context, tail *Commit) iter.Seq2[*Commit, error] {
+	return func(yield func(*Commit, error) bool) {
+		trail, err := s.trail(ctx, tail)
+		for i := 0; err == nil && i < len(trail); i++ {
+			var commit *Commit
+			if commit, err = s.journal.At(ctx, trail[i].sequence); err == nil && !yield(commit, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, s.journal.unlessDeleted(ctx, tail, err))
+		}
+	}
+}
+
 func (s *Scanner) scan(ctx context.Context, tail *Commit, afterSeq int64, yield func(*eventv1.Event) bool) error {
 	trail, err := s.trail(ctx, tail)
 	if err != nil {

@@ -24,6 +24,12 @@ import (
 
 const defaultPatience = time.Minute
 
+// refusals are the HTTP statuses of the ways in which the model-gateway takes no request.
+var refusals = map[codes.Code]int{
+	codes.Unauthenticated: http.StatusUnauthorized, codes.PermissionDenied: http.StatusForbidden,
+	codes.ResourceExhausted: http.StatusTooManyRequests, codes.Unavailable: http.StatusServiceUnavailable,
+}
+
 // Relay passes requests to the model-gateway, and its replies back.
 type Relay struct {
 	// Client reaches the model-gateway.
@@ -37,7 +43,7 @@ type Relay struct {
 	Patience time.Duration
 }
 
-// Serve answers a request for one of the Routes, from a caller whose token has been checked. It
+// Serve answers a request for one of the Routes, from a caller whose token the model-gateway checks. It
 // returns what the call consumed, or nil if it made no call or did not see it end.
 func (relay *Relay) Serve(w http.ResponseWriter, r *http.Request, caller *gatewayv1.Caller) *corev1.Usage {
 	body, failure := relay.read(w, r)
@@ -59,11 +65,7 @@ func (relay *Relay) Serve(w http.ResponseWriter, r *http.Request, caller *gatewa
 		first, err = reply.Recv()
 	}
 	if err != nil {
-		code := http.StatusInternalServerError
-		if status.Code(err) == codes.Unavailable {
-			code = http.StatusServiceUnavailable
-		}
-		WriteError(w, r, code, status.Convert(err).Message())
+		WriteError(w, r, cmp.Or(refusals[status.Code(err)], http.StatusInternalServerError), status.Convert(err).Message())
 		return nil
 	}
 	return relay.pass(w, first, reply)

@@ -17,6 +17,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/rpc"
@@ -46,7 +47,7 @@ type front struct {
 func start(t *testing.T, patience time.Duration, exchange func(*request, stream) error) front {
 	keys, err := auth.NewKeyring(meshtest.Token, "test-mesh-secret-0123456789")
 	require.NoError(t, err)
-	server, listener := rpc.NewServer(keys, slog.New(slog.DiscardHandler)), meshtest.Listen(t)
+	server, listener := rpc.NewServer(&access.Gate{Keyring: keys}, slog.New(slog.DiscardHandler)), meshtest.Listen(t)
 	gatewayv1.RegisterCompatServiceServer(server, gateway{exchange: exchange})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)

@@ -14,8 +14,11 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/runmesh/runmesh/services/internal/access"
+	"github.com/runmesh/runmesh/services/internal/apikey"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 )
 
@@ -35,6 +38,8 @@ type Node struct {
 	DataDir string
 	// CheckRoom, when set, refuses new work while the disk under JetStream is nearly full.
 	CheckRoom func() error
+
+	gate *access.Gate
 }
 
 // Room returns a status error when there is no room to store more.
@@ -43,6 +48,22 @@ func (n *Node) Room() error {
 		return nil
 	}
 	return n.CheckRoom()
+}
+
+// Gate returns what admits the service's callers. It is first called while the service starts.
+func (n *Node) Gate() *access.Gate {
+	if n.gate == nil {
+		n.gate = &access.Gate{Keyring: n.Keys}
+		if n.JetStream != nil {
+			n.gate.Keys = apikey.New(n.JetStream)
+		}
+	}
+	return n.gate
+}
+
+// Redactor returns that of the server's own rules, which hold for every run.
+func (n *Node) Redactor() *redact.Redactor {
+	return redact.New(n.Config.Redact.Rules())
 }
 
 // Draining returns a context that outlives ctx by the drain timeout.
@@ -66,7 +87,7 @@ func (n *Node) Draining(ctx context.Context) (context.Context, context.CancelFun
 // drain timeout to finish, so a handler that never ends by itself must watch ctx.
 func (n *Node) Serve(ctx context.Context, register func(*grpc.Server), options ...grpc.ServerOption) error {
 	options = append([]grpc.ServerOption{grpc.MaxRecvMsgSize(int(n.Config.Limits.Request()))}, options...)
-	server := rpc.NewServer(n.Keys, n.Log, options...)
+	server := rpc.NewServer(n.Gate(), n.Log, options...)
 	checks := healthServer{health.NewServer(), n.JetStream}
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	reflection.Register(server)

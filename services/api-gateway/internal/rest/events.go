@@ -44,3 +44,18 @@ func (e events) open(r *http.Request, run string) (eventv1.EventService_WatchRun
 	}
 	return watch, nil
 }
+
+func (e events) export(w http.ResponseWriter, r *http.Request, path map[string]string) {
+	stream, err := e.client.ExportRun(r.Context(), &eventv1.ExportRunRequest{RunId: path["run_id"]})
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	first, err := stream.Recv()
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	describe(w.Header(), path["run_id"]+".jsonl", "application/jsonl")
+	writeChunks(w, first.GetData(), stream.Recv)
+}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/httpbody"
@@ -31,9 +32,9 @@ type routes struct {
 }
 
 // requireToken turns a stranger away from all but the open routes, before anything is read. It gives
-// the request a context that has the caller, and whose calls carry the token, by which each service
+// the request a context that has who the caller claims to be, and whose calls carry the token, by which each service
 // decides what the caller may do.
-func requireToken(keys *auth.Keyring, all routes) http.Handler {
+func requireToken(gate *access.Gate, all routes) http.Handler {
 	own, anyone := requireTextURL(all.own), requireTextURL(all.open)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -48,13 +49,10 @@ func requireToken(keys *auth.Keyring, all routes) http.Handler {
 			next, token = all.compatible, modelhttp.Token(r)
 			turnAway = func(why string) { modelhttp.WriteError(w, r, http.StatusUnauthorized, why) }
 		}
-		switch caller, valid := keys.User(token); {
-		case token == "":
-			turnAway("this call needs the header Authorization: Bearer TOKEN")
-		case !valid:
-			turnAway("the token is not valid")
-		default:
-			next.ServeHTTP(w, r.WithContext(auth.With(rpc.WithToken(r.Context(), token), caller)))
+		if claimed, err := gate.Recognize(token); err != nil {
+			turnAway(status.Convert(err).Message())
+		} else {
+			next.ServeHTTP(w, r.WithContext(auth.With(rpc.WithToken(r.Context(), token), claimed)))
 		}
 	})
 }

@@ -18,6 +18,7 @@ import (
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/api-gateway/internal/backend"
+	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/modelhttp"
@@ -27,7 +28,8 @@ import (
 const readyTimeout = 2 * time.Second
 
 // New returns the handler of every route.
-func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *config.Limits) (http.Handler, error) {
+func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, limits *config.Limits) (http.Handler, error) {
+	keys := gate.Keyring
 	useQueryParser()
 	noHeaders := func(string) (string, bool) { return "", false }
 	api := runtime.NewServeMux(
@@ -54,6 +56,7 @@ func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *co
 	if err := errors.Join(
 		api.HandlePath(http.MethodGet, "/v1/files/{id}:download", files.download),
 		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/stream", events.stream),
+		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}:export", events.export),
 		api.HandlePath(http.MethodPost, "/v1/sandboxes/{id}:exec", sandboxes.exec),
 		api.HandlePath(http.MethodGet, "/v1/sandboxes/{id}/processes/{process_id}/stream", sandboxes.watch),
 		api.HandlePath(http.MethodGet, "/v1/sandboxes/{id}/files", sandboxes.read),
@@ -73,7 +76,7 @@ func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *co
 	open.HandleFunc("GET /readyz", ready(mesh))
 	webhooks := webhooks{triggerv1.NewWebhookServiceClient(mesh.Scheduler), keys.ServiceToken(), limits.RunInput}
 	open.HandleFunc("POST /v1/webhooks/{tenant}/{workflow}", webhooks.deliver)
-	return requireToken(keys, routes{open: open, compatible: compatible(mesh, keys, limits), own: guarded}), nil
+	return requireToken(gate, routes{open: open, compatible: compatible(mesh, keys, limits), own: guarded}), nil
 }
 
 // compatible returns the routes that the clients of OpenAI and Anthropic call.
@@ -84,8 +87,7 @@ func compatible(mesh *backend.Mesh, keys *auth.Keyring, limits *config.Limits) *
 	mux := http.NewServeMux()
 	for _, route := range modelhttp.Routes() {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
-			caller := auth.Caller(r.Context())
-			relay.Serve(w, r, &gatewayv1.Caller{Tenant: caller.Tenant, Principal: caller.Name})
+			relay.Serve(w, r, &gatewayv1.Caller{Tenant: auth.Caller(r.Context()).Tenant, Token: modelhttp.Token(r)})
 		})
 	}
 	return mux

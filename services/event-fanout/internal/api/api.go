@@ -16,7 +16,9 @@ import (
 	"github.com/runmesh/runmesh/services/event-fanout/internal/feed"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
 	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
@@ -32,16 +34,24 @@ type Server struct {
 
 	Journal *journal.Journal
 	Feed    *feed.Feed
-	Keys    *auth.Keyring
-	NATS    *nats.Conn
+	// Redactor has the server's rules.
+	Redactor *redact.Redactor
+	Keys     *auth.Keyring
+	NATS     *nats.Conn
 }
 
 // WatchRun sends its headers once the run is found, so that a caller can tell a refusal from a
 // run in which nothing happens.
 func (s *Server) WatchRun(request *eventv1.WatchRunRequest, stream eventv1.EventService_WatchRunServer) error {
-	filter, err := feed.ParseFilter(request.GetTypes())
-	if err != nil {
-		return status.Error(codes.InvalidArgument, err.Error())
+	filter := event.Filter(request.GetTypes())
+	for _, pattern := range filter {
+		// A type that this build does not know is accepted, because a client may be newer than its server.
+		if !event.IsPattern(pattern) {
+			return status.Errorf(codes.InvalidArgument, "%.100q is not an event type; write it like step.completed, step.* or *", pattern)
+		}
+	}
+	if len(filter) == 0 {
+		filter = event.Filter{"*"}
 	}
 	tail, err := s.tail(stream.Context(), request.GetRunId())
 	if err != nil {
@@ -73,12 +83,12 @@ func (s *Server) ListEvents(ctx context.Context, request *eventv1.ListEventsRequ
 		return nil, err
 	}
 
-	page, size := &eventv1.ListEventsResponse{}, 0
+	page, size, redactor := &eventv1.ListEventsResponse{}, 0, s.redactor(tail)
 	for e, err := range s.Journal.Read(ctx, tail, after) {
 		if err != nil {
 			return nil, err
 		}
-		page.Events = append(page.Events, outgoing.Event(e, outgoing.Bounded))
+		page.Events = append(page.Events, outgoing.Event(e, redactor, outgoing.Bounded))
 		size += proto.Size(e)
 		if full := len(page.GetEvents()) == count || size >= pageBytes; full && e.GetSeq() < tail.LastSeq() {
 			page.NextPageToken = strconv.FormatInt(e.GetSeq(), 10)
@@ -98,7 +108,7 @@ func (s *Server) GetEvent(ctx context.Context, request *eventv1.GetEventRequest)
 		if err != nil {
 			return nil, err
 		}
-		return &eventv1.GetEventResponse{Event: outgoing.Event(e, outgoing.Whole)}, nil
+		return &eventv1.GetEventResponse{Event: outgoing.Event(e, s.redactor(tail), outgoing.Whole)}, nil
 	}
 	return nil, status.Errorf(codes.NotFound, "the run %s has no event %d; its latest is %d", tail.RunID(), request.GetSeq(), tail.LastSeq())
 }
@@ -123,4 +133,8 @@ func (s *Server) IssueNatsCredentials(ctx context.Context, request *eventv1.Issu
 
 func (s *Server) tail(ctx context.Context, run string) (*journal.Commit, error) {
 	return s.Journal.Tail(ctx, auth.Caller(ctx).Tenant, run)
+}
+
+func (s *Server) redactor(tail *journal.Commit) *redact.Redactor {
+	return s.Redactor.With(tail.GetRun().GetRedaction())
 }

@@ -23,6 +23,7 @@ import (
 	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
@@ -43,16 +44,18 @@ var errCaughtUp = errors.New("caught up")
 type Exporter struct {
 	journal *journal.Journal
 	js      jetstream.JetStream
-	log     *slog.Logger
+	// redactor has the server's rules.
+	redactor *redact.Redactor
+	log      *slog.Logger
 }
 
 // New returns an exporter, which the caller closes.
-func New(runs *journal.Journal, conn *nats.Conn, log *slog.Logger) (*Exporter, error) {
+func New(runs *journal.Journal, conn *nats.Conn, redactor *redact.Redactor, log *slog.Logger) (*Exporter, error) {
 	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(ackTimeout))
 	if err != nil {
 		return nil, err
 	}
-	return &Exporter{runs, js, log}, nil
+	return &Exporter{runs, js, redactor, log}, nil
 }
 
 // Close stops waiting for acknowledgements.
@@ -140,6 +143,7 @@ func (p *pass) publishCommit(ctx context.Context, commit *journal.Commit) error 
 	} else if err != nil {
 		return err
 	}
+	redactor := p.redactor.With(commit.GetRun().GetRedaction())
 	for _, e := range events {
 		if p.at.Covers(commit.Sequence, e.GetSeq()) {
 			continue
@@ -148,7 +152,7 @@ func (p *pass) publishCommit(ctx context.Context, commit *journal.Commit) error 
 		if p.at.Place <= p.stored {
 			continue
 		}
-		if err := p.publish(ctx, e); err != nil {
+		if err := p.publish(ctx, outgoing.Event(e, redactor, outgoing.Bounded)); err != nil {
 			return err
 		}
 	}
@@ -156,7 +160,7 @@ func (p *pass) publishCommit(ctx context.Context, commit *journal.Commit) error 
 }
 
 func (p *pass) publish(ctx context.Context, e *eventv1.Event) error {
-	data, err := proto.Marshal(outgoing.Event(e, outgoing.Bounded))
+	data, err := proto.Marshal(e)
 	if err != nil {
 		return err
 	}

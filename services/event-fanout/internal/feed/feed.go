@@ -10,9 +10,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
@@ -23,6 +23,8 @@ const deltaBacklog = 4096
 type Feed struct {
 	journal *journal.Journal
 	conn    *nats.Conn
+	// redactor has the server's rules.
+	redactor *redact.Redactor
 	// position is the latest commit that Follow has passed on.
 	position uint64
 
@@ -42,13 +44,13 @@ type audience struct {
 }
 
 // New returns a feed of all that is committed from now on. It needs Follow and Dispatch to run.
-func New(ctx context.Context, runs *journal.Journal, conn *nats.Conn) (*Feed, error) {
+func New(ctx context.Context, runs *journal.Journal, conn *nats.Conn, redactor *redact.Redactor) (*Feed, error) {
 	end, err := runs.End(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return &Feed{
-		journal: runs, conn: conn, position: end,
+		journal: runs, conn: conn, redactor: redactor, position: end,
 		commits: make(chan *journal.Commit), deltas: make(chan *nats.Msg, deltaBacklog), stopped: make(chan struct{}),
 		audiences: map[string]*audience{},
 	}, nil
@@ -89,7 +91,6 @@ func (f *Feed) Dispatch(ctx context.Context) {
 
 func (f *Feed) dispatchDelta(message *nats.Msg) {
 	if live, ok := delta.Decode(message.Data); ok {
-		outgoing.Event(live.GetEvent(), outgoing.Bounded)
 		f.post(message.Subject, letter{delta: live})
 	}
 }

@@ -41,16 +41,17 @@ type sharedCommit struct {
 	decoded []*eventv1.Event
 }
 
-func (c *sharedCommit) events(ctx context.Context, runs *journal.Journal) ([]*eventv1.Event, error) {
+func (c *sharedCommit) events(ctx context.Context, f *Feed) ([]*eventv1.Event, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.decoded == nil {
-		events, err := runs.Events(ctx, c.Commit)
+		events, err := f.journal.Events(ctx, c.Commit)
 		if err != nil {
 			return nil, err
 		}
+		redactor := f.redactor.With(c.GetRun().GetRedaction())
 		for _, e := range events {
-			c.decoded = append(c.decoded, outgoing.Event(e, outgoing.Bounded))
+			c.decoded = append(c.decoded, outgoing.Event(e, redactor, outgoing.Bounded))
 		}
 	}
 	return c.decoded, nil

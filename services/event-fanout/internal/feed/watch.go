@@ -10,9 +10,9 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
-	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
@@ -32,7 +32,8 @@ type watcher struct {
 	feed        *Feed
 	tenant, run string
 	after       int64
-	filter      Filter
+	filter      event.Filter
+	redactor    *redact.Redactor
 	send        func(*eventv1.Event) error
 
 	// The watcher has observed the events after `first` and up to `last`.
@@ -46,11 +47,12 @@ type watcher struct {
 // Watch calls send with the events after a number of the run whose latest commit is tail. It
 // returns nil after the run's last event, and rpc.ErrStopping if the feed stops before that. A
 // send that blocks delays no other watcher.
-func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, filter Filter, send func(*eventv1.Event) error) error {
+func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, filter event.Filter, send func(*eventv1.Event) error) error {
 	start := min(after, tail.LastSeq())
 	w := &watcher{
 		feed: f, tenant: tail.GetTenant(), run: tail.RunID(), after: after, filter: filter, send: send,
-		first: start, last: start, open: attempts{},
+		redactor: f.redactor.With(tail.GetRun().GetRedaction()),
+		first:    start, last: start, open: attempts{},
 	}
 	err := w.read(ctx, tail, everything)
 	if err == nil {
@@ -145,7 +147,7 @@ func (w *watcher) onCommit(ctx context.Context, commit *sharedCommit) error {
 	if commit.GetFirstSeq() != w.last+1 {
 		return w.read(ctx, commit.Commit, everything)
 	}
-	events, err := commit.events(ctx, w.feed.journal)
+	events, err := commit.events(ctx, w.feed)
 	if err != nil {
 		return err
 	}
@@ -172,7 +174,7 @@ func (w *watcher) read(ctx context.Context, tail *journal.Commit, until int64) e
 		if err != nil || e.GetSeq() > until {
 			return err
 		}
-		if err := w.onEvent(outgoing.Event(e, outgoing.Bounded)); err != nil {
+		if err := w.onEvent(outgoing.Event(e, w.redactor, outgoing.Bounded)); err != nil {
 			return err
 		}
 	}
@@ -190,18 +192,18 @@ func (w *watcher) onEvent(e *eventv1.Event) error {
 	w.last = e.GetSeq()
 	// A reset passes any filter: who was sent deltas must learn that they are void.
 	if w.open.observe(e) {
-		if err := w.send(outgoing.Event(resetFor(e), outgoing.Bounded)); err != nil {
+		if err := w.send(resetFor(e)); err != nil {
 			return err
 		}
 	}
-	if e.GetSeq() <= w.after || !w.filter.admits(e.GetType()) {
+	if e.GetSeq() <= w.after || !w.filter.Admits(e.GetType()) {
 		return nil
 	}
 	return w.send(e)
 }
 
 func (w *watcher) onDelta(ctx context.Context, live *effectv1.LiveDelta) error {
-	wanted, isReset := w.filter.admits(live.GetEvent().GetType()), live.GetEvent().GetDeltaReset() != nil
+	wanted, isReset := w.filter.Admits(live.GetEvent().GetType()), live.GetEvent().GetDeltaReset() != nil
 	if !wanted && !isReset {
 		return nil
 	}
@@ -225,20 +227,22 @@ func (w *watcher) onDelta(ctx context.Context, live *effectv1.LiveDelta) error {
 
 // passOn sends what is new in a delta. A watcher that joins after a reset is told of it too, since
 // its client may hold earlier deltas from another connection.
-func (w *watcher) passOn(receiver *delta.Receiver, live *effectv1.LiveDelta) error {
+func (w *watcher) passOn(receiver *attempt, live *effectv1.LiveDelta) error {
 	current, restarted := receiver.Follow(live.GetResets())
 	if restarted {
-		if err := w.send(outgoing.Event(resetFor(live.GetEvent()), outgoing.Bounded)); err != nil {
+		receiver.sieve = redact.Sieve{}
+		if err := w.send(resetFor(live.GetEvent())); err != nil {
 			return err
 		}
 	}
 	if !current || live.GetEvent().GetDeltaReset() != nil {
 		return nil
 	}
-	if next := receiver.Accept(live.GetEvent()); next != nil {
+	if next := receiver.Accept(live.GetEvent()); next == nil {
+		w.skippedSome = true
+	} else if receiver.sieve.Passes(w.redactor, next) {
 		return w.send(next)
 	}
-	w.skippedSome = true
 	return nil
 }
 

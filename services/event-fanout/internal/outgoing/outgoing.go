@@ -1,11 +1,12 @@
-// Package outgoing decides what of an event leaves the mesh. Every event and delta passes through
-// Event on its way out, whichever way that is.
+// Package outgoing decides what of an event leaves the mesh. Every stored event passes through Event
+// on its way out, whichever way that is.
 package outgoing
 
 import (
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/redact"
 )
 
 // inlineLimit is the size past which an event is sent as a reference.
@@ -22,8 +23,8 @@ const (
 )
 
 // Event makes e fit to be sent, in place, and returns it.
-func Event(e *eventv1.Event, form Form) *eventv1.Event {
-	if size := proto.Size(e); size > inlineLimit && form == Bounded {
+func Event(e *eventv1.Event, redactor *redact.Redactor, form Form) *eventv1.Event {
+	if size := proto.Size(redactor.Event(e)); size > inlineLimit && form == Bounded {
 		e.Payload = &eventv1.Event_Reference{Reference: &eventv1.Reference{Size: int64(size)}}
 		// A payload of a kind newer than this build is among the unknown fields.
 		e.ProtoReflect().SetUnknown(nil)

@@ -11,6 +11,7 @@ import (
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/effect"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
@@ -21,26 +22,36 @@ import (
 type Models struct {
 	gatewayv1.UnimplementedModelServiceServer
 
+	gate     *access.Gate
 	router   *route.Router
 	attempts *effect.Ledger[*gatewayv1.GenerateResponse]
 	deltas   *nats.Conn
 }
 
 // NewModels returns a service that makes each attempt once, and publishes its deltas.
-func NewModels(router *route.Router, attempts *effect.Ledger[*gatewayv1.GenerateResponse], deltas *nats.Conn) *Models {
-	return &Models{router: router, attempts: attempts, deltas: deltas}
+func NewModels(gate *access.Gate, router *route.Router, attempts *effect.Ledger[*gatewayv1.GenerateResponse], deltas *nats.Conn) *Models {
+	return &Models{gate: gate, router: router, attempts: attempts, deltas: deltas}
 }
 
 // Generate implements the ModelService.
 func (m *Models) Generate(ctx context.Context, request *gatewayv1.GenerateRequest) (*gatewayv1.GenerateResponse, error) {
 	ticket := request.GetTicket()
+	caller := cmp.Or(request.GetCaller(), &gatewayv1.Caller{Tenant: ticket.GetTenant(), RunId: ticket.GetRunId()})
+	if ticket.GetIssueTime() != nil {
+		call, err := m.gate.Ticket(ticket)
+		if err == nil {
+			err = confine(caller, call)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	return m.attempts.Do(ctx, ticket, func(ctx context.Context) (*gatewayv1.GenerateResponse, error) {
 		live := delta.NewPublisher(m.deltas, ticket)
 		defer live.Close()
 
 		completion, record, err := m.router.Generate(ctx, route.Request{
-			Caller: cmp.Or(request.GetCaller(), &gatewayv1.Caller{Tenant: ticket.GetTenant(), RunId: ticket.GetRunId()}),
-			Model:  request.GetModel(), Prompt: request.GetPrompt(), Counted: request.GetCounted(), Files: true,
+			Caller: caller, Model: request.GetModel(), Prompt: request.GetPrompt(), Counted: request.GetCounted(), Files: true,
 		}, live)
 		switch {
 		case ctx.Err() != nil:

@@ -16,6 +16,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/internal/scope"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/budget"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/limit"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
@@ -124,6 +125,12 @@ func (c *call) plan() ([]target, error) {
 		return nil, provider.Errorf(provider.Forbidden, "the model %.80q is not among those allowed here: %s", c.Model, strings.Join(c.Caller.GetModels(), ", "))
 	}
 	targets, err := c.resolve(c.Model)
+	if allowed := c.Caller.GetProviders(); err == nil && len(allowed) > 0 {
+		first := targets[0].providerName
+		if targets = slices.DeleteFunc(targets, func(t target) bool { return !matchesAny(allowed, t.providerName) }); len(targets) == 0 {
+			return nil, provider.Errorf(provider.Forbidden, "the caller lacks the scope %s for the model %.80q", scope.Models.Of(first), c.Model)
+		}
+	}
 	if inDollars := budget.InDollars(c.Budgets.Of(c.Caller, time.Now())); inDollars != nil {
 		for _, t := range targets {
 			if t.price == nil {

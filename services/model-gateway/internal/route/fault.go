@@ -16,7 +16,9 @@ func faultOf(failure *provider.Error) *corev1.Error {
 	switch failure.Class {
 	case provider.OverBudget:
 		return fault.Workflow(fault.BudgetExceeded, "%s", failure.Message)
-	case provider.BadRequest, provider.Forbidden:
+	case provider.Forbidden:
+		return fault.Workflow(fault.Denied, "%s", failure.Message)
+	case provider.BadRequest:
 		return fault.Workflow(fault.ModelFailed, "%s", failure.Message)
 	default:
 		return fault.Engine(fault.ModelGateway, fault.ModelFailed, "%s", failure.Message)

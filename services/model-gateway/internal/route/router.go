@@ -98,7 +98,11 @@ func (r *Router) Names(caller *gatewayv1.Caller) []string {
 
 func mayUse(caller *gatewayv1.Caller, name string) bool {
 	allowed := caller.GetModels()
-	return len(allowed) == 0 || slices.ContainsFunc(allowed, func(p string) bool { return pattern.Match(p, name) })
+	return len(allowed) == 0 || matchesAny(allowed, name)
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool { return pattern.Match(p, name) })
 }
 
 // Describe returns the models that a name stands for.

@@ -26,13 +26,13 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if dev.Log, err = logs.logger(); err != nil {
-				return err
-			}
 			if dev.DataDir, err = p.dataDir(); err != nil {
 				return err
 			}
 			if dev.Config, err = p.loadConfig(); err != nil {
+				return err
+			}
+			if dev.Log, err = logs.logger(dev.Config); err != nil {
 				return err
 			}
 			runs, err := listUnfinished(dev.DataDir)

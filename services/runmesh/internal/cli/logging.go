@@ -5,6 +5,9 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/redact"
 )
 
 // logging holds the flags that shape a server's log, which goes to standard error.
@@ -19,12 +22,12 @@ func (l *logging) addFlags(command *cobra.Command) {
 	_ = command.RegisterFlagCompletionFunc("log-format", completeFrom("text", "json"))
 }
 
-func (l *logging) logger() (*slog.Logger, error) {
+func (l *logging) logger(settings *config.Config) (*slog.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(l.level)) != nil {
 		return nil, usagef("--log-level is %q; expected debug, info, warn or error", l.level)
 	}
-	options := &slog.HandlerOptions{Level: level}
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: redact.New(settings.Redact.Rules()).Attribute}
 	switch l.format {
 	case "text":
 		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil

@@ -19,7 +19,8 @@ import (
 func runsCommand(c console) *cobra.Command {
 	return noun("runs", "List, watch and control runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c),
 		runsAgentsCommand(c), runsTranscriptCommand(c), runsSteerCommand(c),
-		runsCancelCommand(c), runsPauseCommand(c), runsResumeCommand(c), runsSignalCommand(c), runsDeleteCommand(c))
+		runsCancelCommand(c), runsPauseCommand(c), runsResumeCommand(c), runsSignalCommand(c), runsDeleteCommand(c),
+		runsExportCommand(c), runsVerifyCommand(c))
 }
 
 func runsShowCommand(c console) *cobra.Command {
@@ -50,6 +51,7 @@ func (c console) showRun(run *runv1.Run) {
 	r.add("workflow", run.GetWorkflow())
 	r.add("version", run.GetVersion())
 	r.add("digest", run.GetDigest())
+	r.add("principal", run.GetPrincipal())
 	r.add("parent", run.GetParentRunId())
 	if run.GetRootRunId() != run.GetParentRunId() {
 		r.add("root", run.GetRootRunId())

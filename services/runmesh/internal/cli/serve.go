@@ -37,13 +37,13 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 					service.Peers[name] = *address
 				}
 			}
-			if service.Log, err = logs.logger(); err != nil {
-				return err
-			}
 			if service.DataDir, err = p.dataDir(); err != nil {
 				return err
 			}
 			if service.Config, err = p.loadConfig(); err != nil {
+				return err
+			}
+			if service.Log, err = logs.logger(service.Config); err != nil {
 				return err
 			}
 			service.Log.Info("starting", "service", service.Name, "config", p.describeConfig(), "data", service.DataDir)

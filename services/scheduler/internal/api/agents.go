@@ -14,6 +14,7 @@ import (
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/scheduler/internal/roster"
 )
 
@@ -21,8 +22,9 @@ import (
 type Agents struct {
 	agentv1.UnimplementedAgentServiceServer
 
-	Journal *journal.Journal
-	Scanner *journal.Scanner
+	Journal  *journal.Journal
+	Scanner  *journal.Scanner
+	Redactor *redact.Redactor
 }
 
 // ListAgents implements the AgentService.
@@ -74,7 +76,8 @@ func (a *Agents) run(ctx context.Context, id string) (roster.Run, error) {
 		return roster.Run{}, err
 	}
 	return roster.Run{
-		Events: func(afterSeq int64) iter.Seq2[*eventv1.Event, error] { return a.Scanner.Scan(ctx, tail, afterSeq) },
-		Paused: tail.GetRun().GetStatus() == runv1.RunStatus_RUN_STATUS_PAUSED, Now: time.Now(),
+		Events:   func(afterSeq int64) iter.Seq2[*eventv1.Event, error] { return a.Scanner.Scan(ctx, tail, afterSeq) },
+		Redactor: a.Redactor.With(tail.GetRun().GetRedaction()),
+		Paused:   tail.GetRun().GetStatus() == runv1.RunStatus_RUN_STATUS_PAUSED, Now: time.Now(),
 	}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/scheduler/internal/index"
 	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -21,10 +22,11 @@ import (
 type Approvals struct {
 	approvalv1.UnimplementedApprovalServiceServer
 
-	Journal *journal.Journal
-	Runner  *runner.Runner
-	Index   *index.Index
-	Limits  config.Limits
+	Journal  *journal.Journal
+	Runner   *runner.Runner
+	Index    *index.Index
+	Limits   config.Limits
+	Redactor *redact.Redactor
 }
 
 // Approve implements the ApprovalService.

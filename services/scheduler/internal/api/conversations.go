@@ -11,6 +11,7 @@ import (
 
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
 	"github.com/runmesh/runmesh/services/scheduler/internal/conversation"
@@ -20,7 +21,8 @@ import (
 type Conversations struct {
 	conversationv1.UnimplementedConversationServiceServer
 
-	Chores *chore.Doer
+	Chores   *chore.Doer
+	Redactor *redact.Redactor
 }
 
 type conversationRequest interface {
@@ -60,8 +62,10 @@ func (c *Conversations) GetConversation(ctx context.Context, request *conversati
 		Workflow: name.Workflow, Agent: name.Agent, Key: name.Key,
 		Version: stored.Version, MessageCount: int32(count), UpdateTime: timestamppb.New(stored.Time),
 	}}
+	redactor := c.Redactor.With(stored.Redaction)
 	for size, bytes := pageSize(cmp.Or(request.GetPageSize(), largestPage)), 0; next < count; next++ {
 		message := stored.Messages[next]
+		redactor.Part("agent.message", message)
 		if bytes += proto.Size(message); len(reply.Messages) == size || len(reply.Messages) > 0 && bytes > largeItem {
 			reply.NextPageToken = token(stored.Version, next)
 			break

@@ -9,8 +9,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/index"
 )
 
@@ -21,8 +23,13 @@ func (r *Runs) ListRuns(ctx context.Context, request *runv1.ListRunsRequest) (*r
 		return nil, errPageToken
 	}
 	for _, pair := range request.GetMetadata() {
-		if !strings.Contains(pair, "=") {
+		key, _, valued := strings.Cut(pair, "=")
+		if !valued {
 			return nil, status.Errorf(codes.InvalidArgument, "the metadata filter %.80q has no value; write it as KEY=VALUE", pair)
+		}
+		// The index has only what each run's own rules show, but the server's may have changed since.
+		if probe := jsontext.Object(jsontext.Member{Key: key, Value: "0"}); r.Redactor.Metadata(&corev1.Json{Text: probe}).GetText() != probe {
+			return nil, status.Errorf(codes.InvalidArgument, "the metadata key %.80q is redacted, so runs cannot be found by its value", key)
 		}
 	}
 	runs, next, err := r.Index.List(ctx, index.Query{
@@ -30,6 +37,9 @@ func (r *Runs) ListRuns(ctx context.Context, request *runv1.ListRunsRequest) (*r
 		From: timeBound(request.GetStartTime()), Until: timeBound(request.GetEndTime()), Metadata: request.GetMetadata(),
 		Size: pageSize(request.GetPageSize()), After: after,
 	})
+	for i, run := range runs {
+		runs[i] = r.Redactor.Run(run)
+	}
 	return &runv1.ListRunsResponse{Runs: runs, NextPageToken: next.String()}, err
 }
 

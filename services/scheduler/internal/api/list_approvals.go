@@ -17,7 +17,7 @@ func (a *Approvals) ListApprovals(ctx context.Context, request *approvalv1.ListA
 	if !ok {
 		return nil, errPageToken
 	}
-	query := index.ApprovalQuery{Tenant: auth.Caller(ctx).Tenant, Size: pageSize(request.GetPageSize()), After: after}
+	query := index.ApprovalQuery{Tenant: auth.Caller(ctx).Tenant, Size: pageSize(request.GetPageSize()), After: after, Redactor: a.Redactor}
 	if id := request.GetRunId(); id != "" {
 		tail, err := a.Journal.Tail(ctx, query.Tenant, id)
 		if err != nil {
@@ -38,7 +38,7 @@ func (a *Approvals) GetApproval(ctx context.Context, request *approvalv1.GetAppr
 	if err != nil {
 		return nil, err
 	}
-	approval, err := a.Index.Approval(ctx, tail, request.GetId())
+	approval, err := a.Index.Approval(ctx, tail, request.GetId(), a.Redactor)
 	if approval == nil && err == nil {
 		return nil, status.Errorf(codes.NotFound, "the run has no pending approval %.80q", request.GetId())
 	}

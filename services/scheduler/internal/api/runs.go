@@ -10,6 +10,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/deletion"
 	"github.com/runmesh/runmesh/services/scheduler/internal/index"
@@ -28,6 +29,7 @@ type Runs struct {
 	Deleter  *deletion.Deleter
 	Files    filev1.FileServiceClient
 	Limits   config.Limits
+	Redactor *redact.Redactor
 	// Room refuses new work when the disk is full.
 	Room func() error
 	// Starting is told the id of each run that a caller asks to start.
@@ -46,7 +48,7 @@ func (r *Runs) GetRun(ctx context.Context, request *runv1.GetRunRequest) (*runv1
 	return &runv1.GetRunResponse{Run: run}, err
 }
 
-// whole adds to a commit's summary what other commits hold.
+// whole adds to a commit's summary what other commits hold, and redacts it.
 func (r *Runs) whole(ctx context.Context, tail *journal.Commit) (*runv1.Run, error) {
 	first, err := r.Journal.At(ctx, tail.OriginSequence())
 	if err != nil {
@@ -71,7 +73,7 @@ func (r *Runs) whole(ctx context.Context, tail *journal.Commit) (*runv1.Run, err
 		}
 		run.Output = events[len(events)-1].GetRunCompleted().GetOutput()
 	}
-	return run, nil
+	return r.Redactor.Run(run), nil
 }
 
 // WaitRun implements the RunService.

@@ -67,7 +67,7 @@ func (r *Runs) start(ctx context.Context, id string, request *runv1.StartRunRequ
 		return nil, err
 	}
 	run.Input, run.Attachments = started.GetInput(), attachments
-	return run, nil
+	return r.Redactor.Run(run), nil
 }
 
 // describe looks the attachments up as the caller, who must be able to see them.

@@ -16,7 +16,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/blob"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
@@ -56,6 +58,8 @@ type head struct {
 	Version int64  `json:"version"`
 	Digest  string `json:"digest,omitempty"`
 	Parts   int    `json:"parts,omitempty"`
+	// Redaction has the rules of every run that has written to it since it was last empty.
+	Redaction *corev1.Redaction `json:"redaction,omitempty"`
 
 	// sequence is its place in the stream, or 0 for a conversation that was never stored.
 	sequence uint64
@@ -72,7 +76,7 @@ func (s *Store) Read(ctx context.Context, name Name) (Stored, error) {
 		messages, err := s.readParts(ctx, name, current)
 		switch {
 		case !errors.Is(err, errIncomplete):
-			return Stored{machine.History{Version: current.Version, Messages: messages}, current.time}, err
+			return Stored{machine.History{Version: current.Version, Messages: messages, Redaction: current.Redaction}, current.time}, err
 		case current.sequence == failed:
 			return Stored{}, status.Errorf(codes.DataLoss, "the conversation %.80q of the agent %s is damaged; delete it to start afresh", name.Key, name.Agent)
 		}
@@ -93,6 +97,7 @@ func (s *Store) Save(ctx context.Context, name Name, history machine.History) er
 		if err != nil {
 			return err
 		}
+		next.Redaction = redact.Union(current.Redaction, history.Redaction)
 		if _, err := s.replace(ctx, name, current, next); err != nil {
 			return err
 		}

@@ -16,7 +16,9 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/internal/signer"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 
@@ -42,12 +44,18 @@ type Dispatcher struct {
 	Workers Workers
 	// Token is the services' own.
 	Token string
+	// Signer gives each attempt its capability.
+	Signer *signer.Signer
 }
 
 // Perform returns how an attempt ended. Only the scheduler that journalled the attempt may start
 // it, by giving the time at which it knew the attempt to be wanted. With a zero time, Perform
 // attaches to the attempt if it is running, and reports it as cut off if it is not.
 func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
+	if !wanted.IsZero() {
+		call.Ticket = proto.CloneOf(call.Ticket)
+		call.Ticket.Capability = d.Signer.Call(call.Lineage, call.Ticket, call.HTTP.GetUrl(), wanted)
+	}
 	if call.Worker != nil {
 		return d.performByWorker(ctx, call, wanted)
 	}
@@ -57,6 +65,9 @@ func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time
 		result.Ticket = call.Ticket
 		switch code := status.Code(err); {
 		case code == codes.OK, code == codes.NotFound:
+			return result, nil
+		case code == codes.PermissionDenied:
+			result.Failure = &effectv1.Failure{Error: fault.Workflow(fault.Denied, "%s", status.Convert(err).Message())}
 			return result, nil
 		case code != codes.FailedPrecondition && !isOutage(code):
 			return result, fmt.Errorf("the call %s: %w", call.Ticket.GetCall().GetId(), err)

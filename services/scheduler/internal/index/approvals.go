@@ -11,6 +11,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 )
 
 // ApprovalQuery selects one page of a tenant's pending approvals.
@@ -20,6 +21,8 @@ type ApprovalQuery struct {
 	Run   *runv1.Run
 	Size  int
 	After Key
+	// Redactor has the server's rules.
+	Redactor *redact.Redactor
 }
 
 func approvalChanges(commit *journal.Commit, events []*eventv1.Event) []statement {
@@ -55,7 +58,7 @@ func (x *Index) Approvals(ctx context.Context, query ApprovalQuery) (page []*app
 			return page, last, nil
 		}
 		if key.major != last.major {
-			if events, err = x.eventsAt(ctx, uint64(key.major)); err != nil {
+			if events, err = x.eventsAt(ctx, uint64(key.major), query.Redactor); err != nil {
 				return nil, Key{}, err
 			}
 		}
@@ -69,12 +72,12 @@ func (x *Index) Approvals(ctx context.Context, query ApprovalQuery) (page []*app
 }
 
 // Approval returns a run's pending approval whole, or nil.
-func (x *Index) Approval(ctx context.Context, run *journal.Commit, id string) (*approvalv1.Approval, error) {
+func (x *Index) Approval(ctx context.Context, run *journal.Commit, id string, redactor *redact.Redactor) (*approvalv1.Approval, error) {
 	keys, err := current(ctx, x, (*Key).fields, `SELECT sequence, seq FROM approvals WHERE origin = ? AND id = ?`, run.OriginSequence(), id)
 	if len(keys) == 0 {
 		return nil, err
 	}
-	events, err := x.eventsAt(ctx, uint64(keys[0].major))
+	events, err := x.eventsAt(ctx, uint64(keys[0].major), redactor)
 	if len(events) == 0 {
 		return nil, err
 	}
@@ -114,11 +117,18 @@ func (x *Index) approvalKeys(ctx context.Context, query ApprovalQuery) ([]Key, e
 		`SELECT sequence, seq FROM approvals WHERE `+where.String()+` ORDER BY sequence, seq LIMIT ?`, append(where.args, query.Size+1)...)
 }
 
-func (x *Index) eventsAt(ctx context.Context, sequence uint64) ([]*eventv1.Event, error) {
+// eventsAt returns a commit's events, with its requests for approval redacted.
+func (x *Index) eventsAt(ctx context.Context, sequence uint64, redactor *redact.Redactor) ([]*eventv1.Event, error) {
 	commit, err := x.journal.At(ctx, sequence)
 	if err != nil {
 		return nil, unlessUnreadable(err)
 	}
 	events, err := x.journal.Events(ctx, commit)
+	redactor = redactor.With(commit.GetRun().GetRedaction())
+	for _, e := range events {
+		if e.GetApprovalRequested() != nil {
+			redactor.Event(e)
+		}
+	}
 	return events, unlessUnreadable(err)
 }

@@ -15,6 +15,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 )
 
 // pageBytes is the size past which a page takes no more.
@@ -43,7 +44,8 @@ type latest struct {
 func (l *latest) take(commit *journal.Commit) {
 	l.tenant, l.run = commit.GetTenant(), commit.GetRun()
 	if changed := l.run.GetMetadata(); changed != nil {
-		l.metadata, l.run.Metadata = changed, nil
+		// A search by a hidden value would confirm a guess at it.
+		l.metadata, l.run.Metadata = redact.New(l.run.GetRedaction()).Metadata(changed), nil
 	}
 }
 

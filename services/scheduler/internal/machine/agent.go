@@ -55,7 +55,7 @@ func (a *agent) fold(s *State, e *eventv1.Event) bool {
 		return a.step.foldRecalled(payload.AgentRecalled)
 	case *eventv1.Event_AgentSpawned:
 		a.spawned = payload.AgentSpawned
-		a.foldGrant(s, a.spawned)
+		a.foldGrant(s, e)
 		a.files = append(a.files, a.spawned.GetAttachments()...)
 		s.addFiles(a.spawned.GetAttachments())
 	case *eventv1.Event_AgentSettled:

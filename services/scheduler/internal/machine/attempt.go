@@ -54,6 +54,8 @@ func (t *transition) attemptFailed(c *call, result Result) {
 			pause += time.Duration(float64(crowded.Pause(attempt, 0)) * jitter(t.id, c.id(), attempt))
 		}
 		failure.RetryTime, failure.Deferred = timestamppb.New(t.now.Add(pause)), cause.GetDeferred()
+	case cause.GetError().GetCode() == string(fault.Denied) && !cause.GetToolError():
+		failure.Outcome = eventv1.Outcome_OUTCOME_DENIED
 	case cause.GetToolError():
 		failure.Outcome = eventv1.Outcome_OUTCOME_TOOL_ERROR
 	}

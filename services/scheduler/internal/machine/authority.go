@@ -11,9 +11,9 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/internal/scope"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/scope"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
@@ -152,12 +152,9 @@ func (a *agent) refused(format string, args ...any) *corev1.Error {
 }
 
 // foldGrant also gives the agent a private copy of the sandbox if its scopes mean another network.
-func (a *agent) foldGrant(s *State, spawned *eventv1.AgentSpawned) {
-	a.grant = &corev1.Grant{
-		RunId: s.id, Agent: a.id, Name: a.name,
-		Scopes: spawned.GetScopes(), DelegateScopes: spawned.GetDelegateScopes(), ExpireTime: spawned.GetExpireTime(), Depth: spawned.GetDepth(),
-	}
-	if around, network := s.enclosing(a), s.definition.Sandbox.Network.Within(spawned.GetScopes()); a.sandbox == nil && !around.network.Same(network) {
+func (a *agent) foldGrant(s *State, spawned *eventv1.Event) {
+	a.grant = event.Grant(spawned)
+	if around, network := s.enclosing(a), s.definition.Sandbox.Network.Within(a.grant.GetScopes()); a.sandbox == nil && !around.network.Same(network) {
 		a.sandbox = s.copyOf(around)
 		a.sandbox.network = network
 	}

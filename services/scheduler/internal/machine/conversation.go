@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
@@ -60,6 +61,8 @@ type History struct {
 	// Version counts how often it has been stored. One that never was has 0, and no messages.
 	Version  int64
 	Messages []*modelv1.Message
+	// Redaction has the rules of the runs that wrote it.
+	Redaction *corev1.Redaction
 }
 
 // Conversation is a chore for the slot of a conversation, which the slot's Agent and Key name.
@@ -142,7 +145,7 @@ func (st *agentStep) foldRecalled(recalled *eventv1.AgentRecalled) bool {
 	}
 	c := st.conversation
 	if c.recalled = true; !recalled.GetUnchanged() {
-		c.history = History{recalled.GetVersion(), recalled.GetMessages()}
+		c.history = History{Version: recalled.GetVersion(), Messages: recalled.GetMessages()}
 	}
 	st.lead.messages = slices.Clone(c.history.Messages)
 	return true
@@ -156,7 +159,7 @@ func (st *agentStep) leaveConversation(retried bool) {
 	}
 	c, lead := st.conversation, st.lead
 	if c.user = ""; !retried && (lead.previous != nil || lead.turn != nil && lead.turn.answerSeq > 0) {
-		c.history, c.unsaved = History{c.history.Version + 1, withoutSystem(lead.messages)}, true
+		c.history, c.unsaved = History{Version: c.history.Version + 1, Messages: withoutSystem(lead.messages)}, true
 	}
 }
 
@@ -195,7 +198,7 @@ func (s *State) choreOf(c *conversation) Chore {
 	switch {
 	case c.user == "":
 		if c.unsaved {
-			work.Save = new(c.history)
+			work.Save = &History{c.history.Version, c.history.Messages, s.started.GetRedaction()}
 		}
 		return Chore{ID: id("leave"), After: id("join"), Conversation: work}
 	case c.slot.state == slotGranted:

@@ -126,7 +126,7 @@ func (s *State) request(c *call) Call {
 
 func ticketOf(start *eventv1.Event) *effectv1.Ticket {
 	return &effectv1.Ticket{
-		Tenant: start.GetTenant(), RunId: start.GetRunId(), Workflow: start.GetWorkflow(),
+		Tenant: start.GetTenant(), RunId: start.GetRunId(), Workflow: start.GetWorkflow(), Principal: start.GetPrincipal(), TraceId: start.GetTraceId(),
 		Step: start.GetStep(), Agent: start.GetAgent(), Call: start.GetCall(), StartedSeq: start.GetSeq(),
 	}
 }

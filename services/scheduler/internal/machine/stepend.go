@@ -61,8 +61,8 @@ func (t *transition) acceptOutput(s *step, output string) {
 func (t *transition) failStep(s *step, err *corev1.Error) {
 	err = s.own(err)
 	retry := s.definition.Retry
-	// A person said no, a budget is spent, or a call whose outcome is unknown was not to be repeated unasked.
-	final := err.GetCode() == string(fault.Rejected) || overBudget(err) || err.GetCode() == string(fault.Interrupted) && retry.If == nil
+	// A person or a scope said no, a budget is spent, or a call whose outcome is unknown was not to be repeated unasked.
+	final := err.GetCode() == string(fault.Rejected) || err.GetCode() == string(fault.Denied) || overBudget(err) || err.GetCode() == string(fault.Interrupted) && retry.If == nil
 	tries := s.attempt - s.review.attempts
 	if tries >= retry.Attempts || int(tries) >= t.limits.Items || final {
 		t.giveUp(s, err)

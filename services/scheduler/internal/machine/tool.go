@@ -87,7 +87,7 @@ func (s *State) toolRequest(c *call) Call {
 	switch {
 	case tool.HTTP != nil:
 		return Call{HTTP: &brokerv1.HttpCall{
-			Method: tool.HTTP.Method, Url: tool.HTTP.URL, Headers: tool.HTTP.Headers,
+			Method: tool.HTTP.Method, Url: tool.HTTP.URL, Headers: tool.HTTP.Headers, Identity: tool.HTTP.Identity,
 			Arguments: arguments, IdempotencyKey: key, Timeout: durationpb.New(timeout),
 		}}
 	case tool.Queue != "":

@@ -49,6 +49,7 @@ func (a *agent) fold(e *eventv1.Event) {
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_AgentSpawned:
 		a.spawned, a.Model, a.StopReason = true, payload.AgentSpawned.GetModel(), ""
+		a.Did, a.Scopes, a.DelegateScopes = payload.AgentSpawned.GetDid(), payload.AgentSpawned.GetScopes(), payload.AgentSpawned.GetDelegateScopes()
 	case *eventv1.Event_AgentTurnStarted:
 		a.Health.Turns++
 	case *eventv1.Event_AgentSettled:

@@ -12,6 +12,7 @@ import (
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
+	"github.com/runmesh/runmesh/services/internal/redact"
 )
 
 // pageBytes is the size past which a page takes no more, and past which an entry is a reference. So
@@ -21,9 +22,10 @@ const pageBytes = 1 << 20
 // Run is a run as it is at one moment.
 type Run struct {
 	// Events yields those after a number, in order. An error is its last value.
-	Events func(afterSeq int64) iter.Seq2[*eventv1.Event, error]
-	Paused bool
-	Now    time.Time
+	Events   func(afterSeq int64) iter.Seq2[*eventv1.Event, error]
+	Redactor *redact.Redactor
+	Paused   bool
+	Now      time.Time
 }
 
 // List returns at most size of the agents that began after an event. The next page is the one after
@@ -35,7 +37,7 @@ func (r Run) List(afterSeq int64, size int) (page []*agentv1.Agent, next int64, 
 		if err != nil {
 			return nil, 0, err
 		}
-		if a := begunBy(e); a != nil {
+		if a := r.take(e); a != nil {
 			if more = len(agents) == size; !more {
 				agents, open[a.GetId()] = append(agents, a), a
 			}
@@ -57,6 +59,13 @@ func (r Run) List(afterSeq int64, size int) (page []*agentv1.Agent, next int64, 
 		next = page[len(page)-1].GetStartSeq()
 	}
 	return page, next, nil
+}
+
+// take redacts an event, and returns the agent that begins with it, or nil. No rule can hide an agent's name.
+func (r Run) take(e *eventv1.Event) *agent {
+	begun := begunBy(e)
+	r.Redactor.Event(e)
+	return begun
 }
 
 // roll has, by id, the agents that are followed and that later events may be about.

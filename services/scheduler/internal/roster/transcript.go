@@ -38,7 +38,7 @@ func (r Run) Get(query Query) (*agentv1.Agent, Page, error) {
 			return nil, Page{}, err
 		}
 		if subjectOf(e) == query.ID {
-			if a := begunBy(e); a != nil {
+			if a := r.take(e); a != nil {
 				found, open[query.ID], said = a, a, &transcript{query: query, uses: map[string]*agentv1.ToolUse{}}
 			}
 			if len(open) > 0 {

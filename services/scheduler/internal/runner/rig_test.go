@@ -75,7 +75,7 @@ func newRig(t *testing.T) *rig {
 		})
 	})
 	conn := meshtest.Dial(t, n.Listener)
-	r.dispatcher = &dispatch.Dispatcher{Gateway: conn, Broker: conn, Token: r.Keys.ServiceToken()}
+	r.dispatcher = &dispatch.Dispatcher{Gateway: conn, Broker: conn, Token: r.Keys.ServiceToken(), Signer: r.Keys.Signer()}
 	return r
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -56,6 +57,8 @@ type Config struct {
 	Chore func(ctx context.Context, chore machine.Chore) (*machine.Result, error)
 	// Advances, when set, says which runs this runner may advance. It still records others' inputs.
 	Advances func(*runv1.Run) bool
+	// Identify returns the DID of the last agent of a lineage.
+	Identify func(*corev1.Lineage) string
 	Timers   Timers
 	Limits   config.Limits
 	Log      *slog.Logger

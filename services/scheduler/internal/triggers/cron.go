@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
@@ -89,7 +90,7 @@ func (t *Triggers) carryOut(ctx context.Context, s *standing, cron *workflow.Cro
 		return err
 	}
 	id := machine.RunID(s.tenant, s.workflow, "cron", cron.ID(), cursor.GetLastTime().GetSeconds())
-	switch err := t.start(ctx, s.tenant, id, s.entry, "cron", cron.Input); {
+	switch err := t.start(ctx, s.tenant, id, s.entry, auth.Cron, cron.Input); {
 	case err == nil, errors.Is(err, journal.ErrConflict):
 		cursor.LastRunId = id
 	case status.Code(err) == codes.InvalidArgument, status.Code(err) == codes.FailedPrecondition:

@@ -137,7 +137,7 @@ func (t *Triggers) deliver(ctx context.Context, request *privatev1.DeliverWebhoo
 	if err := t.Room(); err != nil {
 		return nil, err
 	}
-	err = t.start(ctx, request.GetTenant(), run, entry, "webhook", input)
+	err = t.start(ctx, request.GetTenant(), run, entry, auth.Webhook, input)
 	if errors.Is(err, journal.ErrConflict) {
 		return &triggerv1.Delivery{Outcome: triggerv1.DeliveryOutcome_DELIVERY_OUTCOME_REPEATED, RunId: run}, nil
 	}

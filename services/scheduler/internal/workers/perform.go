@@ -40,7 +40,7 @@ func messageOf(call machine.Call) *workerv1.Call {
 	return &workerv1.Call{
 		Id: attemptID(ticket), Tool: request.Tool, Arguments: request.Arguments, IdempotencyKey: request.IdempotencyKey,
 		Attempt: ticket.GetCall().GetAttempt(), Timeout: durationpb.New(request.Timeout),
-		Tenant: ticket.GetTenant(), RunId: ticket.GetRunId(), Workflow: ticket.GetWorkflow(), Step: ticket.GetStep(),
+		Tenant: ticket.GetTenant(), RunId: ticket.GetRunId(), Workflow: ticket.GetWorkflow(), Step: ticket.GetStep(), Identity: ticket.GetCapability(),
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/scope"
+	"github.com/runmesh/runmesh/internal/scope"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

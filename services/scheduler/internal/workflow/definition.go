@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/runmesh/runmesh/internal/scope"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/expr"
-	"github.com/runmesh/runmesh/services/internal/scope"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )

@@ -21,6 +21,7 @@ type file struct {
 	Budget       *config.Budget         `yaml:"budget" doc:"A hard cap on the model calls of each run, with its child runs."`
 	Concurrency  *concurrencySpec       `yaml:"concurrency" doc:"Bounds how many runs with the same key have calls in flight."`
 	Triggers     []*yamldoc.Node        `yaml:"triggers" is:"triggers" doc:"What starts runs by itself."`
+	Redact       config.Redact          `yaml:"redact" doc:"What readers of its runs are not shown. Steps get the true values."`
 	Sandbox      Sandbox                `yaml:"sandbox" doc:"The sandbox of each run."`
 	Uses         []string               `yaml:"uses" is:"refs" doc:"Registered workflows whose agents, tools and MCP servers this one may use."`
 	Roles        []string               `yaml:"roles" is:"ids" doc:"The names of the agents that a parent must lend it."`

@@ -109,6 +109,7 @@ func (p *parser) workflow(root *yamldoc.Node) *Workflow {
 			p.problems.Add(id, "the id %s would give this step the path of the handler; choose another", id)
 		}
 	}
+	w.Redaction = p.redaction(f.Redact, root.At("redact"))
 	slices.Sort(w.Children)
 	w.Children = slices.Compact(w.Children)
 	return w

@@ -36,9 +36,10 @@ type Tool struct {
 
 // HTTP is where an HTTP tool is.
 type HTTP struct {
-	URL     string            `yaml:"url" required:"true" doc:"Where the request goes."`
-	Method  string            `yaml:"method" is:"method" default:"POST" doc:"The arguments are the JSON body, or the query of a method that has none."`
-	Headers map[string]string `yaml:"headers" doc:"The request's headers. $NAME in a value is a secret."`
+	URL      string            `yaml:"url" required:"true" doc:"Where the request goes."`
+	Method   string            `yaml:"method" is:"method" default:"POST" doc:"The arguments are the JSON body, or the query of a method that has none."`
+	Headers  map[string]string `yaml:"headers" doc:"The request's headers. $NAME in a value is a secret."`
+	Identity bool              `yaml:"identity" default:"false" doc:"When true, the header Runmesh-Identity proves which agent makes the call, and on whose authority."`
 }
 
 var (

@@ -4,6 +4,7 @@ package workflow
 import (
 	"time"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/expr"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
@@ -22,6 +23,8 @@ type Workflow struct {
 	Budget       *config.Budget
 	Timeout      time.Duration
 	Triggers     []*Trigger
+	// Redaction is nil when the file hides nothing.
+	Redaction *corev1.Redaction
 
 	// Steps is empty in a file that only lends its agents and tools.
 	Steps      []*Step

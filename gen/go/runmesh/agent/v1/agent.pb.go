@@ -127,9 +127,15 @@ type Agent struct {
 	// When it ended.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// The number of the event with which it began, which tells it from others with its id.
-	StartSeq      int64 `protobuf:"varint,13,opt,name=start_seq,json=startSeq,proto3" json:"start_seq,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	StartSeq int64 `protobuf:"varint,13,opt,name=start_seq,json=startSeq,proto3" json:"start_seq,omitempty"`
+	// The did:key of its Ed25519 key. Empty until it has been spawned.
+	Did string `protobuf:"bytes,14,opt,name=did,proto3" json:"did,omitempty"`
+	// What it may use.
+	Scopes []string `protobuf:"bytes,15,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// What it may pass on.
+	DelegateScopes []string `protobuf:"bytes,16,rep,name=delegate_scopes,json=delegateScopes,proto3" json:"delegate_scopes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Agent) Reset() {
@@ -251,6 +257,27 @@ func (x *Agent) GetStartSeq() int64 {
 		return x.StartSeq
 	}
 	return 0
+}
+
+func (x *Agent) GetDid() string {
+	if x != nil {
+		return x.Did
+	}
+	return ""
+}
+
+func (x *Agent) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *Agent) GetDelegateScopes() []string {
+	if x != nil {
+		return x.DelegateScopes
+	}
+	return nil
 }
 
 // How an agent has fared.
@@ -931,7 +958,7 @@ var File_runmesh_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_runmesh_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/agent/v1/agent.proto\x12\x10runmesh.agent.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a\x1erunmesh/model/v1/message.proto\"\xd9\x03\n" +
+	"\x1crunmesh/agent/v1/agent.proto\x12\x10runmesh.agent.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\x1a\x1erunmesh/model/v1/message.proto\"\xac\x04\n" +
 	"\x05Agent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x12\n" +
@@ -949,7 +976,10 @@ const file_runmesh_agent_v1_agent_proto_rawDesc = "" +
 	"\vupdate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"updateTime\x125\n" +
 	"\bend_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x1b\n" +
-	"\tstart_seq\x18\r \x01(\x03R\bstartSeq\"\x8e\x02\n" +
+	"\tstart_seq\x18\r \x01(\x03R\bstartSeq\x12\x10\n" +
+	"\x03did\x18\x0e \x01(\tR\x03did\x12\x16\n" +
+	"\x06scopes\x18\x0f \x03(\tR\x06scopes\x12'\n" +
+	"\x0fdelegate_scopes\x18\x10 \x03(\tR\x0edelegateScopes\"\x8e\x02\n" +
 	"\x06Health\x121\n" +
 	"\x06uptime\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06uptime\x12\x16\n" +
 	"\x06errors\x18\x02 \x01(\x05R\x06errors\x125\n" +

@@ -554,6 +554,79 @@ func (x *Grant) GetDepth() int32 {
 	return 0
 }
 
+// What readers are not shown of a run. Its steps get the true values.
+type Redaction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The values of these keys, in any case and at any depth.
+	Keys []string `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The values of the keys in which one of these RE2 patterns is found.
+	KeyPatterns []string `protobuf:"bytes,2,rep,name=key_patterns,json=keyPatterns,proto3" json:"key_patterns,omitempty"`
+	// The values at these places, such as "input.customer.email".
+	Paths []string `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
+	// The content of the events of these types, such as "custom.billing.*".
+	Events        []string `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Redaction) Reset() {
+	*x = Redaction{}
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Redaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Redaction) ProtoMessage() {}
+
+func (x *Redaction) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Redaction.ProtoReflect.Descriptor instead.
+func (*Redaction) Descriptor() ([]byte, []int) {
+	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Redaction) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Redaction) GetKeyPatterns() []string {
+	if x != nil {
+		return x.KeyPatterns
+	}
+	return nil
+}
+
+func (x *Redaction) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *Redaction) GetEvents() []string {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
 var File_runmesh_core_v1_core_proto protoreflect.FileDescriptor
 
 const file_runmesh_core_v1_core_proto_rawDesc = "" +
@@ -598,7 +671,12 @@ const file_runmesh_core_v1_core_proto_rawDesc = "" +
 	"\x0fdelegate_scopes\x18\x05 \x03(\tR\x0edelegateScopes\x12;\n" +
 	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x14\n" +
-	"\x05depth\x18\a \x01(\x05R\x05depthB\xb8\x01\n" +
+	"\x05depth\x18\a \x01(\x05R\x05depth\"p\n" +
+	"\tRedaction\x12\x12\n" +
+	"\x04keys\x18\x01 \x03(\tR\x04keys\x12!\n" +
+	"\fkey_patterns\x18\x02 \x03(\tR\vkeyPatterns\x12\x14\n" +
+	"\x05paths\x18\x03 \x03(\tR\x05paths\x12\x16\n" +
+	"\x06events\x18\x04 \x03(\tR\x06eventsB\xb8\x01\n" +
 	"\x13com.runmesh.core.v1B\tCoreProtoP\x01Z8github.com/runmesh/runmesh/gen/go/runmesh/core/v1;corev1\xa2\x02\x03RCX\xaa\x02\x0fRunmesh.Core.V1\xca\x02\x0fRunmesh\\Core\\V1\xe2\x02\x1bRunmesh\\Core\\V1\\GPBMetadata\xea\x02\x11Runmesh::Core::V1b\x06proto3"
 
 var (
@@ -613,7 +691,7 @@ func file_runmesh_core_v1_core_proto_rawDescGZIP() []byte {
 	return file_runmesh_core_v1_core_proto_rawDescData
 }
 
-var file_runmesh_core_v1_core_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_runmesh_core_v1_core_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_runmesh_core_v1_core_proto_goTypes = []any{
 	(*Json)(nil),                  // 0: runmesh.core.v1.Json
 	(*Usage)(nil),                 // 1: runmesh.core.v1.Usage
@@ -622,11 +700,12 @@ var file_runmesh_core_v1_core_proto_goTypes = []any{
 	(*File)(nil),                  // 4: runmesh.core.v1.File
 	(*Lineage)(nil),               // 5: runmesh.core.v1.Lineage
 	(*Grant)(nil),                 // 6: runmesh.core.v1.Grant
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Redaction)(nil),             // 7: runmesh.core.v1.Redaction
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 }
 var file_runmesh_core_v1_core_proto_depIdxs = []int32{
 	6, // 0: runmesh.core.v1.Lineage.grants:type_name -> runmesh.core.v1.Grant
-	7, // 1: runmesh.core.v1.Grant.expire_time:type_name -> google.protobuf.Timestamp
+	8, // 1: runmesh.core.v1.Grant.expire_time:type_name -> google.protobuf.Timestamp
 	2, // [2:2] is the sub-list for method output_type
 	2, // [2:2] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
@@ -646,7 +725,7 @@ func file_runmesh_core_v1_core_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_core_v1_core_proto_rawDesc), len(file_runmesh_core_v1_core_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -185,6 +185,8 @@ type Event struct {
 	TraceId string `protobuf:"bytes,11,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	// 16 hex digits that stand for the attempt at its call, or else its agent, its step or its run.
 	SpanId string `protobuf:"bytes,12,opt,name=span_id,json=spanId,proto3" json:"span_id,omitempty"`
+	// Whether "[redacted]" stands in place of any of its values.
+	Redacted bool `protobuf:"varint,13,opt,name=redacted,proto3" json:"redacted,omitempty"`
 	// What happened.
 	//
 	// Types that are valid to be assigned to Payload:
@@ -365,6 +367,13 @@ func (x *Event) GetSpanId() string {
 		return x.SpanId
 	}
 	return ""
+}
+
+func (x *Event) GetRedacted() bool {
+	if x != nil {
+		return x.Redacted
+	}
+	return false
 }
 
 func (x *Event) GetPayload() isEvent_Payload {
@@ -1446,7 +1455,9 @@ type RunStarted struct {
 	// For a child run, where it was started.
 	Parent *Parent `protobuf:"bytes,9,opt,name=parent,proto3" json:"parent,omitempty"`
 	// Whether a snapshot is kept when the run completes, if the request said.
-	Snapshot      *bool `protobuf:"varint,10,opt,name=snapshot,proto3,oneof" json:"snapshot,omitempty"`
+	Snapshot *bool `protobuf:"varint,10,opt,name=snapshot,proto3,oneof" json:"snapshot,omitempty"`
+	// What its workflow, and the others in its tree of runs, hide from readers.
+	Redaction     *v1.Redaction `protobuf:"bytes,11,opt,name=redaction,proto3" json:"redaction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1549,6 +1560,13 @@ func (x *RunStarted) GetSnapshot() bool {
 		return *x.Snapshot
 	}
 	return false
+}
+
+func (x *RunStarted) GetRedaction() *v1.Redaction {
+	if x != nil {
+		return x.Redaction
+	}
+	return nil
 }
 
 // The call that started a child run.
@@ -4986,7 +5004,7 @@ var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\x95$\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xb1$\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -5000,7 +5018,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\tprincipal\x18\n" +
 	" \x01(\tR\tprincipal\x12\x19\n" +
 	"\btrace_id\x18\v \x01(\tR\atraceId\x12\x17\n" +
-	"\aspan_id\x18\f \x01(\tR\x06spanId\x12;\n" +
+	"\aspan_id\x18\f \x01(\tR\x06spanId\x12\x1a\n" +
+	"\bredacted\x18\r \x01(\bR\bredacted\x12;\n" +
 	"\treference\x18\x0f \x01(\v2\x1b.runmesh.event.v1.ReferenceH\x00R\treference\x12?\n" +
 	"\vrun_started\x18\x14 \x01(\v2\x1c.runmesh.event.v1.RunStartedH\x00R\n" +
 	"runStarted\x12E\n" +
@@ -5078,7 +5097,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x1f\n" +
 	"\tReference\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size\"\xd6\x03\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\"\x90\x04\n" +
 	"\n" +
 	"RunStarted\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
@@ -5091,7 +5110,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x04pins\x18\b \x03(\v2&.runmesh.event.v1.RunStarted.PinsEntryR\x04pins\x120\n" +
 	"\x06parent\x18\t \x01(\v2\x18.runmesh.event.v1.ParentR\x06parent\x12\x1f\n" +
 	"\bsnapshot\x18\n" +
-	" \x01(\bH\x00R\bsnapshot\x88\x01\x01\x1a7\n" +
+	" \x01(\bH\x00R\bsnapshot\x88\x01\x01\x128\n" +
+	"\tredaction\x18\v \x01(\v2\x1a.runmesh.core.v1.RedactionR\tredaction\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
@@ -5440,15 +5460,16 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 57: google.protobuf.Timestamp
 	(*v1.Json)(nil),               // 58: runmesh.core.v1.Json
 	(*v1.File)(nil),               // 59: runmesh.core.v1.File
-	(*v1.Budget)(nil),             // 60: runmesh.core.v1.Budget
-	(*v1.Grant)(nil),              // 61: runmesh.core.v1.Grant
-	(*v1.Usage)(nil),              // 62: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 63: google.protobuf.Duration
-	(*v1.Error)(nil),              // 64: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 65: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 66: runmesh.model.v1.FinishReason
-	(*v11.Hop)(nil),               // 67: runmesh.model.v1.Hop
-	(*v11.ContentReference)(nil),  // 68: runmesh.model.v1.ContentReference
+	(*v1.Redaction)(nil),          // 60: runmesh.core.v1.Redaction
+	(*v1.Budget)(nil),             // 61: runmesh.core.v1.Budget
+	(*v1.Grant)(nil),              // 62: runmesh.core.v1.Grant
+	(*v1.Usage)(nil),              // 63: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 64: google.protobuf.Duration
+	(*v1.Error)(nil),              // 65: runmesh.core.v1.Error
+	(*v11.Message)(nil),           // 66: runmesh.model.v1.Message
+	(v11.FinishReason)(0),         // 67: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 68: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 69: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	57,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
@@ -5516,80 +5537,81 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	59,  // 62: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
 	55,  // 63: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
 	6,   // 64: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
-	3,   // 65: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
-	60,  // 66: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
-	7,   // 67: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
-	45,  // 68: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
-	61,  // 69: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
-	58,  // 70: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	62,  // 71: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	63,  // 72: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	64,  // 73: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	62,  // 74: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	63,  // 75: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	62,  // 76: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	63,  // 77: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	64,  // 78: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	12,  // 79: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	58,  // 80: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	58,  // 81: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	58,  // 82: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	63,  // 83: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	62,  // 84: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	64,  // 85: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	63,  // 86: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	62,  // 87: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	64,  // 88: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	57,  // 89: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	63,  // 90: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	62,  // 91: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 92: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
-	57,  // 93: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
-	62,  // 94: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	64,  // 95: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	65,  // 96: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	28,  // 97: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
-	65,  // 98: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
-	58,  // 99: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
-	65,  // 100: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	58,  // 101: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	66,  // 102: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	62,  // 103: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	63,  // 104: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	67,  // 105: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	68,  // 106: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	68,  // 107: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	58,  // 108: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	7,   // 109: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 110: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	58,  // 111: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	59,  // 112: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	63,  // 113: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	62,  // 114: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 115: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	56,  // 116: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	63,  // 117: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	59,  // 118: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	62,  // 119: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 120: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	64,  // 121: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	63,  // 122: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	57,  // 123: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	62,  // 124: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	67,  // 125: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	68,  // 126: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	58,  // 127: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	57,  // 128: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 129: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	58,  // 130: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	58,  // 131: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	58,  // 132: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	57,  // 133: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
-	134, // [134:134] is the sub-list for method output_type
-	134, // [134:134] is the sub-list for method input_type
-	134, // [134:134] is the sub-list for extension type_name
-	134, // [134:134] is the sub-list for extension extendee
-	0,   // [0:134] is the sub-list for field type_name
+	60,  // 65: runmesh.event.v1.RunStarted.redaction:type_name -> runmesh.core.v1.Redaction
+	3,   // 66: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	61,  // 67: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
+	7,   // 68: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
+	45,  // 69: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
+	62,  // 70: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
+	58,  // 71: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	63,  // 72: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 73: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	65,  // 74: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	63,  // 75: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 76: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	63,  // 77: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 78: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	65,  // 79: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	12,  // 80: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	58,  // 81: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	58,  // 82: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	58,  // 83: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	64,  // 84: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	63,  // 85: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	65,  // 86: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	64,  // 87: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	63,  // 88: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	65,  // 89: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	57,  // 90: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	64,  // 91: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	63,  // 92: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 93: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	57,  // 94: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
+	63,  // 95: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	65,  // 96: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	66,  // 97: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	28,  // 98: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	66,  // 99: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	58,  // 100: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	66,  // 101: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	58,  // 102: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	67,  // 103: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	63,  // 104: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 105: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	68,  // 106: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	69,  // 107: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	69,  // 108: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	58,  // 109: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	7,   // 110: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 111: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	58,  // 112: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	59,  // 113: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	64,  // 114: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	63,  // 115: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 116: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	56,  // 117: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	64,  // 118: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	59,  // 119: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	63,  // 120: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 121: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	65,  // 122: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	64,  // 123: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	57,  // 124: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	63,  // 125: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	68,  // 126: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	69,  // 127: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	58,  // 128: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	57,  // 129: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 130: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	58,  // 131: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	58,  // 132: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	58,  // 133: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	57,  // 134: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
+	135, // [135:135] is the sub-list for method output_type
+	135, // [135:135] is the sub-list for method input_type
+	135, // [135:135] is the sub-list for extension type_name
+	135, // [135:135] is the sub-list for extension extendee
+	0,   // [0:135] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }

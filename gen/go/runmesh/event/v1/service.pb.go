@@ -362,6 +362,98 @@ func (x *GetEventResponse) GetEvent() *Event {
 	return nil
 }
 
+// The request of ExportRun.
+type ExportRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	RunId         string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportRunRequest) Reset() {
+	*x = ExportRunRequest{}
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportRunRequest) ProtoMessage() {}
+
+func (x *ExportRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportRunRequest.ProtoReflect.Descriptor instead.
+func (*ExportRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ExportRunRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+// One message of an export.
+type ExportRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next bytes of the file.
+	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportRunResponse) Reset() {
+	*x = ExportRunResponse{}
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportRunResponse) ProtoMessage() {}
+
+func (x *ExportRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportRunResponse.ProtoReflect.Descriptor instead.
+func (*ExportRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExportRunResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // The request of IssueNatsCredentials.
 type IssueNatsCredentialsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -373,7 +465,7 @@ type IssueNatsCredentialsRequest struct {
 
 func (x *IssueNatsCredentialsRequest) Reset() {
 	*x = IssueNatsCredentialsRequest{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +477,7 @@ func (x *IssueNatsCredentialsRequest) String() string {
 func (*IssueNatsCredentialsRequest) ProtoMessage() {}
 
 func (x *IssueNatsCredentialsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +490,7 @@ func (x *IssueNatsCredentialsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueNatsCredentialsRequest.ProtoReflect.Descriptor instead.
 func (*IssueNatsCredentialsRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *IssueNatsCredentialsRequest) GetName() string {
@@ -419,7 +511,7 @@ type IssueNatsCredentialsResponse struct {
 
 func (x *IssueNatsCredentialsResponse) Reset() {
 	*x = IssueNatsCredentialsResponse{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +523,7 @@ func (x *IssueNatsCredentialsResponse) String() string {
 func (*IssueNatsCredentialsResponse) ProtoMessage() {}
 
 func (x *IssueNatsCredentialsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +536,7 @@ func (x *IssueNatsCredentialsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueNatsCredentialsResponse.ProtoReflect.Descriptor instead.
 func (*IssueNatsCredentialsResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *IssueNatsCredentialsResponse) GetCredentials() *NatsCredentials {
@@ -481,7 +573,7 @@ type NatsCredentials struct {
 
 func (x *NatsCredentials) Reset() {
 	*x = NatsCredentials{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +585,7 @@ func (x *NatsCredentials) String() string {
 func (*NatsCredentials) ProtoMessage() {}
 
 func (x *NatsCredentials) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +598,7 @@ func (x *NatsCredentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NatsCredentials.ProtoReflect.Descriptor instead.
 func (*NatsCredentials) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NatsCredentials) GetUrl() string {
@@ -596,7 +688,11 @@ const file_runmesh_event_v1_service_proto_rawDesc = "" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x19\n" +
 	"\x03seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x01R\x03seq\"A\n" +
 	"\x10GetEventResponse\x12-\n" +
-	"\x05event\x18\x01 \x01(\v2\x17.runmesh.event.v1.EventR\x05event\"L\n" +
+	"\x05event\x18\x01 \x01(\v2\x17.runmesh.event.v1.EventR\x05event\"1\n" +
+	"\x10ExportRunRequest\x12\x1d\n" +
+	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\"'\n" +
+	"\x11ExportRunResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"L\n" +
 	"\x1bIssueNatsCredentialsRequest\x12-\n" +
 	"\x04name\x18\x01 \x01(\tB\x19\xbaH\x16r\x142\x12^[a-z0-9_-]{1,64}$R\x04name\"c\n" +
 	"\x1cIssueNatsCredentialsResponse\x12C\n" +
@@ -610,12 +706,13 @@ const file_runmesh_event_v1_service_proto_rawDesc = "" +
 	"\asubject\x18\x06 \x01(\tR\asubject\x12!\n" +
 	"\finbox_prefix\x18\a \x01(\tR\vinboxPrefix\x12#\n" +
 	"\rallow_publish\x18\b \x03(\tR\fallowPublish\x12'\n" +
-	"\x0fallow_subscribe\x18\t \x03(\tR\x0eallowSubscribe2\x80\x04\n" +
+	"\x0fallow_subscribe\x18\t \x03(\tR\x0eallowSubscribe2\xd8\x04\n" +
 	"\fEventService\x12S\n" +
 	"\bWatchRun\x12!.runmesh.event.v1.WatchRunRequest\x1a\".runmesh.event.v1.WatchRunResponse0\x01\x12y\n" +
 	"\n" +
 	"ListEvents\x12#.runmesh.event.v1.ListEventsRequest\x1a$.runmesh.event.v1.ListEventsResponse\" \x82\xd3\xe4\x93\x02\x1a\x12\x18/v1/runs/{run_id}/events\x12\x80\x01\n" +
-	"\bGetEvent\x12!.runmesh.event.v1.GetEventRequest\x1a\".runmesh.event.v1.GetEventResponse\"-\x82\xd3\xe4\x93\x02'b\x05event\x12\x1e/v1/runs/{run_id}/events/{seq}\x12\x9c\x01\n" +
+	"\bGetEvent\x12!.runmesh.event.v1.GetEventRequest\x1a\".runmesh.event.v1.GetEventResponse\"-\x82\xd3\xe4\x93\x02'b\x05event\x12\x1e/v1/runs/{run_id}/events/{seq}\x12V\n" +
+	"\tExportRun\x12\".runmesh.event.v1.ExportRunRequest\x1a#.runmesh.event.v1.ExportRunResponse0\x01\x12\x9c\x01\n" +
 	"\x14IssueNatsCredentials\x12-.runmesh.event.v1.IssueNatsCredentialsRequest\x1a..runmesh.event.v1.IssueNatsCredentialsResponse\"%\x82\xd3\xe4\x93\x02\x1f:\x01*b\vcredentials\"\r/v1/keys:natsB\xc2\x01\n" +
 	"\x14com.runmesh.event.v1B\fServiceProtoP\x01Z:github.com/runmesh/runmesh/gen/go/runmesh/event/v1;eventv1\xa2\x02\x03REX\xaa\x02\x10Runmesh.Event.V1\xca\x02\x10Runmesh\\Event\\V1\xe2\x02\x1cRunmesh\\Event\\V1\\GPBMetadata\xea\x02\x12Runmesh::Event::V1b\x06proto3"
 
@@ -631,7 +728,7 @@ func file_runmesh_event_v1_service_proto_rawDescGZIP() []byte {
 	return file_runmesh_event_v1_service_proto_rawDescData
 }
 
-var file_runmesh_event_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_runmesh_event_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_runmesh_event_v1_service_proto_goTypes = []any{
 	(*WatchRunRequest)(nil),              // 0: runmesh.event.v1.WatchRunRequest
 	(*WatchRunResponse)(nil),             // 1: runmesh.event.v1.WatchRunResponse
@@ -639,29 +736,33 @@ var file_runmesh_event_v1_service_proto_goTypes = []any{
 	(*ListEventsResponse)(nil),           // 3: runmesh.event.v1.ListEventsResponse
 	(*GetEventRequest)(nil),              // 4: runmesh.event.v1.GetEventRequest
 	(*GetEventResponse)(nil),             // 5: runmesh.event.v1.GetEventResponse
-	(*IssueNatsCredentialsRequest)(nil),  // 6: runmesh.event.v1.IssueNatsCredentialsRequest
-	(*IssueNatsCredentialsResponse)(nil), // 7: runmesh.event.v1.IssueNatsCredentialsResponse
-	(*NatsCredentials)(nil),              // 8: runmesh.event.v1.NatsCredentials
-	(*Event)(nil),                        // 9: runmesh.event.v1.Event
+	(*ExportRunRequest)(nil),             // 6: runmesh.event.v1.ExportRunRequest
+	(*ExportRunResponse)(nil),            // 7: runmesh.event.v1.ExportRunResponse
+	(*IssueNatsCredentialsRequest)(nil),  // 8: runmesh.event.v1.IssueNatsCredentialsRequest
+	(*IssueNatsCredentialsResponse)(nil), // 9: runmesh.event.v1.IssueNatsCredentialsResponse
+	(*NatsCredentials)(nil),              // 10: runmesh.event.v1.NatsCredentials
+	(*Event)(nil),                        // 11: runmesh.event.v1.Event
 }
 var file_runmesh_event_v1_service_proto_depIdxs = []int32{
-	9, // 0: runmesh.event.v1.WatchRunResponse.event:type_name -> runmesh.event.v1.Event
-	9, // 1: runmesh.event.v1.ListEventsResponse.events:type_name -> runmesh.event.v1.Event
-	9, // 2: runmesh.event.v1.GetEventResponse.event:type_name -> runmesh.event.v1.Event
-	8, // 3: runmesh.event.v1.IssueNatsCredentialsResponse.credentials:type_name -> runmesh.event.v1.NatsCredentials
-	0, // 4: runmesh.event.v1.EventService.WatchRun:input_type -> runmesh.event.v1.WatchRunRequest
-	2, // 5: runmesh.event.v1.EventService.ListEvents:input_type -> runmesh.event.v1.ListEventsRequest
-	4, // 6: runmesh.event.v1.EventService.GetEvent:input_type -> runmesh.event.v1.GetEventRequest
-	6, // 7: runmesh.event.v1.EventService.IssueNatsCredentials:input_type -> runmesh.event.v1.IssueNatsCredentialsRequest
-	1, // 8: runmesh.event.v1.EventService.WatchRun:output_type -> runmesh.event.v1.WatchRunResponse
-	3, // 9: runmesh.event.v1.EventService.ListEvents:output_type -> runmesh.event.v1.ListEventsResponse
-	5, // 10: runmesh.event.v1.EventService.GetEvent:output_type -> runmesh.event.v1.GetEventResponse
-	7, // 11: runmesh.event.v1.EventService.IssueNatsCredentials:output_type -> runmesh.event.v1.IssueNatsCredentialsResponse
-	8, // [8:12] is the sub-list for method output_type
-	4, // [4:8] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	11, // 0: runmesh.event.v1.WatchRunResponse.event:type_name -> runmesh.event.v1.Event
+	11, // 1: runmesh.event.v1.ListEventsResponse.events:type_name -> runmesh.event.v1.Event
+	11, // 2: runmesh.event.v1.GetEventResponse.event:type_name -> runmesh.event.v1.Event
+	10, // 3: runmesh.event.v1.IssueNatsCredentialsResponse.credentials:type_name -> runmesh.event.v1.NatsCredentials
+	0,  // 4: runmesh.event.v1.EventService.WatchRun:input_type -> runmesh.event.v1.WatchRunRequest
+	2,  // 5: runmesh.event.v1.EventService.ListEvents:input_type -> runmesh.event.v1.ListEventsRequest
+	4,  // 6: runmesh.event.v1.EventService.GetEvent:input_type -> runmesh.event.v1.GetEventRequest
+	6,  // 7: runmesh.event.v1.EventService.ExportRun:input_type -> runmesh.event.v1.ExportRunRequest
+	8,  // 8: runmesh.event.v1.EventService.IssueNatsCredentials:input_type -> runmesh.event.v1.IssueNatsCredentialsRequest
+	1,  // 9: runmesh.event.v1.EventService.WatchRun:output_type -> runmesh.event.v1.WatchRunResponse
+	3,  // 10: runmesh.event.v1.EventService.ListEvents:output_type -> runmesh.event.v1.ListEventsResponse
+	5,  // 11: runmesh.event.v1.EventService.GetEvent:output_type -> runmesh.event.v1.GetEventResponse
+	7,  // 12: runmesh.event.v1.EventService.ExportRun:output_type -> runmesh.event.v1.ExportRunResponse
+	9,  // 13: runmesh.event.v1.EventService.IssueNatsCredentials:output_type -> runmesh.event.v1.IssueNatsCredentialsResponse
+	9,  // [9:14] is the sub-list for method output_type
+	4,  // [4:9] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_service_proto_init() }
@@ -676,7 +777,7 @@ func file_runmesh_event_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_service_proto_rawDesc), len(file_runmesh_event_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	EventService_WatchRun_FullMethodName             = "/runmesh.event.v1.EventService/WatchRun"
 	EventService_ListEvents_FullMethodName           = "/runmesh.event.v1.EventService/ListEvents"
 	EventService_GetEvent_FullMethodName             = "/runmesh.event.v1.EventService/GetEvent"
+	EventService_ExportRun_FullMethodName            = "/runmesh.event.v1.EventService/ExportRun"
 	EventService_IssueNatsCredentials_FullMethodName = "/runmesh.event.v1.EventService/IssueNatsCredentials"
 )
 
@@ -38,6 +39,9 @@ type EventServiceClient interface {
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// Returns one event whole, however large its payload.
 	GetEvent(ctx context.Context, in *GetEventRequest, opts ...grpc.CallOption) (*GetEventResponse, error)
+	// Streams a run's signed record, as far as the run has come, in the format that `runmesh runs verify`
+	// checks. Over REST it is `GET /v1/runs/{run_id}:export`.
+	ExportRun(ctx context.Context, in *ExportRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportRunResponse], error)
 	// Returns NATS credentials with which one durable consumer reads the caller's tenant's events
 	// from the EVENTS stream. The same name always gets the same credentials.
 	IssueNatsCredentials(ctx context.Context, in *IssueNatsCredentialsRequest, opts ...grpc.CallOption) (*IssueNatsCredentialsResponse, error)
@@ -90,6 +94,25 @@ func (c *eventServiceClient) GetEvent(ctx context.Context, in *GetEventRequest, 
 	return out, nil
 }
 
+func (c *eventServiceClient) ExportRun(ctx context.Context, in *ExportRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportRunResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &EventService_ServiceDesc.Streams[1], EventService_ExportRun_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportRunRequest, ExportRunResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type EventService_ExportRunClient = grpc.ServerStreamingClient[ExportRunResponse]
+
 func (c *eventServiceClient) IssueNatsCredentials(ctx context.Context, in *IssueNatsCredentialsRequest, opts ...grpc.CallOption) (*IssueNatsCredentialsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(IssueNatsCredentialsResponse)
@@ -113,6 +136,9 @@ type EventServiceServer interface {
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// Returns one event whole, however large its payload.
 	GetEvent(context.Context, *GetEventRequest) (*GetEventResponse, error)
+	// Streams a run's signed record, as far as the run has come, in the format that `runmesh runs verify`
+	// checks. Over REST it is `GET /v1/runs/{run_id}:export`.
+	ExportRun(*ExportRunRequest, grpc.ServerStreamingServer[ExportRunResponse]) error
 	// Returns NATS credentials with which one durable consumer reads the caller's tenant's events
 	// from the EVENTS stream. The same name always gets the same credentials.
 	IssueNatsCredentials(context.Context, *IssueNatsCredentialsRequest) (*IssueNatsCredentialsResponse, error)
@@ -134,6 +160,9 @@ func (UnimplementedEventServiceServer) ListEvents(context.Context, *ListEventsRe
 }
 func (UnimplementedEventServiceServer) GetEvent(context.Context, *GetEventRequest) (*GetEventResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEvent not implemented")
+}
+func (UnimplementedEventServiceServer) ExportRun(*ExportRunRequest, grpc.ServerStreamingServer[ExportRunResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExportRun not implemented")
 }
 func (UnimplementedEventServiceServer) IssueNatsCredentials(context.Context, *IssueNatsCredentialsRequest) (*IssueNatsCredentialsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueNatsCredentials not implemented")
@@ -206,6 +235,17 @@ func _EventService_GetEvent_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EventService_ExportRun_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportRunRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(EventServiceServer).ExportRun(m, &grpc.GenericServerStream[ExportRunRequest, ExportRunResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type EventService_ExportRunServer = grpc.ServerStreamingServer[ExportRunResponse]
+
 func _EventService_IssueNatsCredentials_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(IssueNatsCredentialsRequest)
 	if err := dec(in); err != nil {
@@ -248,6 +288,11 @@ var EventService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchRun",
 			Handler:       _EventService_WatchRun_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ExportRun",
+			Handler:       _EventService_ExportRun_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -138,7 +138,11 @@ type Run struct {
 	// For a child run, its parent's id.
 	ParentRunId string `protobuf:"bytes,17,opt,name=parent_run_id,json=parentRunId,proto3" json:"parent_run_id,omitempty"`
 	// For a child run, the id of the run at the top.
-	RootRunId     string `protobuf:"bytes,18,opt,name=root_run_id,json=rootRunId,proto3" json:"root_run_id,omitempty"`
+	RootRunId string `protobuf:"bytes,18,opt,name=root_run_id,json=rootRunId,proto3" json:"root_run_id,omitempty"`
+	// What its workflow, and the others in its tree of runs, hide from readers. The server's config may hide more.
+	Redaction *v1.Redaction `protobuf:"bytes,19,opt,name=redaction,proto3" json:"redaction,omitempty"`
+	// The name of the key on whose authority it acts.
+	Principal     string `protobuf:"bytes,20,opt,name=principal,proto3" json:"principal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +299,20 @@ func (x *Run) GetParentRunId() string {
 func (x *Run) GetRootRunId() string {
 	if x != nil {
 		return x.RootRunId
+	}
+	return ""
+}
+
+func (x *Run) GetRedaction() *v1.Redaction {
+	if x != nil {
+		return x.Redaction
+	}
+	return nil
+}
+
+func (x *Run) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
 	}
 	return ""
 }
@@ -1472,7 +1490,7 @@ var File_runmesh_run_v1_run_proto protoreflect.FileDescriptor
 
 const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x18runmesh/run/v1/run.proto\x12\x0erunmesh.run.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\xff\x05\n" +
+	"\x18runmesh/run/v1/run.proto\x12\x0erunmesh.run.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\xd7\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x18\n" +
@@ -1495,7 +1513,9 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\blast_seq\x18\x0f \x01(\x03R\alastSeq\x121\n" +
 	"\bmetadata\x18\x10 \x01(\v2\x15.runmesh.core.v1.JsonR\bmetadata\x12\"\n" +
 	"\rparent_run_id\x18\x11 \x01(\tR\vparentRunId\x12\x1e\n" +
-	"\vroot_run_id\x18\x12 \x01(\tR\trootRunId\"y\n" +
+	"\vroot_run_id\x18\x12 \x01(\tR\trootRunId\x128\n" +
+	"\tredaction\x18\x13 \x01(\v2\x1a.runmesh.core.v1.RedactionR\tredaction\x12\x1c\n" +
+	"\tprincipal\x18\x14 \x01(\tR\tprincipal\"y\n" +
 	"\x04Wait\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x125\n" +
@@ -1632,6 +1652,7 @@ var file_runmesh_run_v1_run_proto_goTypes = []any{
 	(*v1.Error)(nil),              // 25: runmesh.core.v1.Error
 	(*v1.Usage)(nil),              // 26: runmesh.core.v1.Usage
 	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*v1.Redaction)(nil),          // 28: runmesh.core.v1.Redaction
 }
 var file_runmesh_run_v1_run_proto_depIdxs = []int32{
 	0,  // 0: runmesh.run.v1.Run.status:type_name -> runmesh.run.v1.RunStatus
@@ -1645,46 +1666,47 @@ var file_runmesh_run_v1_run_proto_depIdxs = []int32{
 	27, // 8: runmesh.run.v1.Run.update_time:type_name -> google.protobuf.Timestamp
 	27, // 9: runmesh.run.v1.Run.end_time:type_name -> google.protobuf.Timestamp
 	23, // 10: runmesh.run.v1.Run.metadata:type_name -> runmesh.core.v1.Json
-	27, // 11: runmesh.run.v1.Wait.end_time:type_name -> google.protobuf.Timestamp
-	23, // 12: runmesh.run.v1.StartRunRequest.input:type_name -> runmesh.core.v1.Json
-	1,  // 13: runmesh.run.v1.StartRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 14: runmesh.run.v1.GetRunResponse.run:type_name -> runmesh.run.v1.Run
-	0,  // 15: runmesh.run.v1.ListRunsRequest.status:type_name -> runmesh.run.v1.RunStatus
-	27, // 16: runmesh.run.v1.ListRunsRequest.start_time:type_name -> google.protobuf.Timestamp
-	27, // 17: runmesh.run.v1.ListRunsRequest.end_time:type_name -> google.protobuf.Timestamp
-	1,  // 18: runmesh.run.v1.ListRunsResponse.runs:type_name -> runmesh.run.v1.Run
-	1,  // 19: runmesh.run.v1.WaitRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 20: runmesh.run.v1.CancelRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 21: runmesh.run.v1.PauseRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 22: runmesh.run.v1.ResumeRunResponse.run:type_name -> runmesh.run.v1.Run
-	23, // 23: runmesh.run.v1.SignalRunRequest.payload:type_name -> runmesh.core.v1.Json
-	1,  // 24: runmesh.run.v1.SignalRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 25: runmesh.run.v1.SteerRunResponse.run:type_name -> runmesh.run.v1.Run
-	3,  // 26: runmesh.run.v1.RunService.StartRun:input_type -> runmesh.run.v1.StartRunRequest
-	5,  // 27: runmesh.run.v1.RunService.GetRun:input_type -> runmesh.run.v1.GetRunRequest
-	7,  // 28: runmesh.run.v1.RunService.ListRuns:input_type -> runmesh.run.v1.ListRunsRequest
-	9,  // 29: runmesh.run.v1.RunService.WaitRun:input_type -> runmesh.run.v1.WaitRunRequest
-	11, // 30: runmesh.run.v1.RunService.CancelRun:input_type -> runmesh.run.v1.CancelRunRequest
-	13, // 31: runmesh.run.v1.RunService.PauseRun:input_type -> runmesh.run.v1.PauseRunRequest
-	15, // 32: runmesh.run.v1.RunService.ResumeRun:input_type -> runmesh.run.v1.ResumeRunRequest
-	17, // 33: runmesh.run.v1.RunService.SignalRun:input_type -> runmesh.run.v1.SignalRunRequest
-	19, // 34: runmesh.run.v1.RunService.SteerRun:input_type -> runmesh.run.v1.SteerRunRequest
-	21, // 35: runmesh.run.v1.RunService.DeleteRun:input_type -> runmesh.run.v1.DeleteRunRequest
-	4,  // 36: runmesh.run.v1.RunService.StartRun:output_type -> runmesh.run.v1.StartRunResponse
-	6,  // 37: runmesh.run.v1.RunService.GetRun:output_type -> runmesh.run.v1.GetRunResponse
-	8,  // 38: runmesh.run.v1.RunService.ListRuns:output_type -> runmesh.run.v1.ListRunsResponse
-	10, // 39: runmesh.run.v1.RunService.WaitRun:output_type -> runmesh.run.v1.WaitRunResponse
-	12, // 40: runmesh.run.v1.RunService.CancelRun:output_type -> runmesh.run.v1.CancelRunResponse
-	14, // 41: runmesh.run.v1.RunService.PauseRun:output_type -> runmesh.run.v1.PauseRunResponse
-	16, // 42: runmesh.run.v1.RunService.ResumeRun:output_type -> runmesh.run.v1.ResumeRunResponse
-	18, // 43: runmesh.run.v1.RunService.SignalRun:output_type -> runmesh.run.v1.SignalRunResponse
-	20, // 44: runmesh.run.v1.RunService.SteerRun:output_type -> runmesh.run.v1.SteerRunResponse
-	22, // 45: runmesh.run.v1.RunService.DeleteRun:output_type -> runmesh.run.v1.DeleteRunResponse
-	36, // [36:46] is the sub-list for method output_type
-	26, // [26:36] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	28, // 11: runmesh.run.v1.Run.redaction:type_name -> runmesh.core.v1.Redaction
+	27, // 12: runmesh.run.v1.Wait.end_time:type_name -> google.protobuf.Timestamp
+	23, // 13: runmesh.run.v1.StartRunRequest.input:type_name -> runmesh.core.v1.Json
+	1,  // 14: runmesh.run.v1.StartRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 15: runmesh.run.v1.GetRunResponse.run:type_name -> runmesh.run.v1.Run
+	0,  // 16: runmesh.run.v1.ListRunsRequest.status:type_name -> runmesh.run.v1.RunStatus
+	27, // 17: runmesh.run.v1.ListRunsRequest.start_time:type_name -> google.protobuf.Timestamp
+	27, // 18: runmesh.run.v1.ListRunsRequest.end_time:type_name -> google.protobuf.Timestamp
+	1,  // 19: runmesh.run.v1.ListRunsResponse.runs:type_name -> runmesh.run.v1.Run
+	1,  // 20: runmesh.run.v1.WaitRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 21: runmesh.run.v1.CancelRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 22: runmesh.run.v1.PauseRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 23: runmesh.run.v1.ResumeRunResponse.run:type_name -> runmesh.run.v1.Run
+	23, // 24: runmesh.run.v1.SignalRunRequest.payload:type_name -> runmesh.core.v1.Json
+	1,  // 25: runmesh.run.v1.SignalRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 26: runmesh.run.v1.SteerRunResponse.run:type_name -> runmesh.run.v1.Run
+	3,  // 27: runmesh.run.v1.RunService.StartRun:input_type -> runmesh.run.v1.StartRunRequest
+	5,  // 28: runmesh.run.v1.RunService.GetRun:input_type -> runmesh.run.v1.GetRunRequest
+	7,  // 29: runmesh.run.v1.RunService.ListRuns:input_type -> runmesh.run.v1.ListRunsRequest
+	9,  // 30: runmesh.run.v1.RunService.WaitRun:input_type -> runmesh.run.v1.WaitRunRequest
+	11, // 31: runmesh.run.v1.RunService.CancelRun:input_type -> runmesh.run.v1.CancelRunRequest
+	13, // 32: runmesh.run.v1.RunService.PauseRun:input_type -> runmesh.run.v1.PauseRunRequest
+	15, // 33: runmesh.run.v1.RunService.ResumeRun:input_type -> runmesh.run.v1.ResumeRunRequest
+	17, // 34: runmesh.run.v1.RunService.SignalRun:input_type -> runmesh.run.v1.SignalRunRequest
+	19, // 35: runmesh.run.v1.RunService.SteerRun:input_type -> runmesh.run.v1.SteerRunRequest
+	21, // 36: runmesh.run.v1.RunService.DeleteRun:input_type -> runmesh.run.v1.DeleteRunRequest
+	4,  // 37: runmesh.run.v1.RunService.StartRun:output_type -> runmesh.run.v1.StartRunResponse
+	6,  // 38: runmesh.run.v1.RunService.GetRun:output_type -> runmesh.run.v1.GetRunResponse
+	8,  // 39: runmesh.run.v1.RunService.ListRuns:output_type -> runmesh.run.v1.ListRunsResponse
+	10, // 40: runmesh.run.v1.RunService.WaitRun:output_type -> runmesh.run.v1.WaitRunResponse
+	12, // 41: runmesh.run.v1.RunService.CancelRun:output_type -> runmesh.run.v1.CancelRunResponse
+	14, // 42: runmesh.run.v1.RunService.PauseRun:output_type -> runmesh.run.v1.PauseRunResponse
+	16, // 43: runmesh.run.v1.RunService.ResumeRun:output_type -> runmesh.run.v1.ResumeRunResponse
+	18, // 44: runmesh.run.v1.RunService.SignalRun:output_type -> runmesh.run.v1.SignalRunResponse
+	20, // 45: runmesh.run.v1.RunService.SteerRun:output_type -> runmesh.run.v1.SteerRunResponse
+	22, // 46: runmesh.run.v1.RunService.DeleteRun:output_type -> runmesh.run.v1.DeleteRunResponse
+	37, // [37:47] is the sub-list for method output_type
+	27, // [27:37] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_run_v1_run_proto_init() }

@@ -636,7 +636,9 @@ type Call struct {
 	// The name of the run's workflow.
 	Workflow string `protobuf:"bytes,9,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// The path of the step that makes the call.
-	Step          string `protobuf:"bytes,10,opt,name=step,proto3" json:"step,omitempty"`
+	Step string `protobuf:"bytes,10,opt,name=step,proto3" json:"step,omitempty"`
+	// A token that proves which agent makes the call, and on whose authority.
+	Identity      string `protobuf:"bytes,11,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -737,6 +739,13 @@ func (x *Call) GetWorkflow() string {
 func (x *Call) GetStep() string {
 	if x != nil {
 		return x.Step
+	}
+	return ""
+}
+
+func (x *Call) GetIdentity() string {
+	if x != nil {
+		return x.Identity
 	}
 	return ""
 }
@@ -1221,7 +1230,7 @@ const file_runmesh_worker_v1_worker_proto_rawDesc = "" +
 	"\aoutcome\x12\x05\xbaH\x02\b\x01\"\a\n" +
 	"\x05Drain\"S\n" +
 	"\aWelcome\x12H\n" +
-	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\xb6\x02\n" +
+	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\xd2\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x123\n" +
@@ -1233,7 +1242,8 @@ const file_runmesh_worker_v1_worker_proto_rawDesc = "" +
 	"\x06run_id\x18\b \x01(\tR\x05runId\x12\x1a\n" +
 	"\bworkflow\x18\t \x01(\tR\bworkflow\x12\x12\n" +
 	"\x04step\x18\n" +
-	" \x01(\tR\x04step\"\x19\n" +
+	" \x01(\tR\x04step\x12\x1a\n" +
+	"\bidentity\x18\v \x01(\tR\bidentity\"\x19\n" +
 	"\aRelease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"N\n" +
 	"\x13ListRunFilesRequest\x127\n" +

@@ -94,7 +94,9 @@ type HttpCall struct {
 	// The value of the Idempotency-Key header.
 	IdempotencyKey string `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// How long the attempt may take.
-	Timeout       *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// Whether the request carries the ticket's capability.
+	Identity      bool `protobuf:"varint,7,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +171,13 @@ func (x *HttpCall) GetTimeout() *durationpb.Duration {
 		return x.Timeout
 	}
 	return nil
+}
+
+func (x *HttpCall) GetIdentity() bool {
+	if x != nil {
+		return x.Identity
+	}
+	return false
 }
 
 // The reply of CallHttp.
@@ -265,14 +274,15 @@ const file_runmesh_private_broker_v1_http_proto_rawDesc = "" +
 	"$runmesh/private/broker/v1/http.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1arunmesh/core/v1/core.proto\x1a&runmesh/private/effect/v1/effect.proto\"\x8d\x01\n" +
 	"\x0fCallHttpRequest\x12A\n" +
 	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketB\x06\xbaH\x03\xc8\x01\x01R\x06ticket\x127\n" +
-	"\x04call\x18\x02 \x01(\v2#.runmesh.private.broker.v1.HttpCallR\x04call\"\xcf\x02\n" +
+	"\x04call\x18\x02 \x01(\v2#.runmesh.private.broker.v1.HttpCallR\x04call\"\xeb\x02\n" +
 	"\bHttpCall\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12J\n" +
 	"\aheaders\x18\x03 \x03(\v20.runmesh.private.broker.v1.HttpCall.HeadersEntryR\aheaders\x123\n" +
 	"\targuments\x18\x04 \x01(\v2\x15.runmesh.core.v1.JsonR\targuments\x12'\n" +
 	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\x123\n" +
-	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x1a:\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1a\n" +
+	"\bidentity\x18\a \x01(\bR\bidentity\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x01\n" +

@@ -53,7 +53,11 @@ type Ticket struct {
 	// The capability token of whoever makes the call. A request that only attaches has none.
 	Capability string `protobuf:"bytes,9,opt,name=capability,proto3" json:"capability,omitempty"`
 	// The tool whose scope the call needs, if it needs one.
-	Tool          string `protobuf:"bytes,10,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool string `protobuf:"bytes,10,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The run's principal, for its deltas.
+	Principal string `protobuf:"bytes,11,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The run's trace, for its deltas.
+	TraceId       string `protobuf:"bytes,12,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +158,20 @@ func (x *Ticket) GetCapability() string {
 func (x *Ticket) GetTool() string {
 	if x != nil {
 		return x.Tool
+	}
+	return ""
+}
+
+func (x *Ticket) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Ticket) GetTraceId() string {
+	if x != nil {
+		return x.TraceId
 	}
 	return ""
 }
@@ -401,7 +419,7 @@ var File_runmesh_private_effect_v1_effect_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_effect_v1_effect_proto_rawDesc = "" +
 	"\n" +
-	"&runmesh/private/effect/v1/effect.proto\x12\x19runmesh.private.effect.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\"\xed\x02\n" +
+	"&runmesh/private/effect/v1/effect.proto\x12\x19runmesh.private.effect.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1crunmesh/event/v1/event.proto\"\xa6\x03\n" +
 	"\x06Ticket\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12\x1a\n" +
@@ -417,7 +435,9 @@ const file_runmesh_private_effect_v1_effect_proto_rawDesc = "" +
 	"capability\x18\t \x01(\tR\n" +
 	"capability\x12\x12\n" +
 	"\x04tool\x18\n" +
-	" \x01(\tR\x04tool\"\xfa\x01\n" +
+	" \x01(\tR\x04tool\x12\x1c\n" +
+	"\tprincipal\x18\v \x01(\tR\tprincipal\x12\x19\n" +
+	"\btrace_id\x18\f \x01(\tR\atraceId\"\xfa\x01\n" +
 	"\aFailure\x12,\n" +
 	"\x05error\x18\x01 \x01(\v2\x16.runmesh.core.v1.ErrorR\x05error\x12\x1c\n" +
 	"\ttransient\x18\x02 \x01(\bR\ttransient\x12:\n" +

@@ -178,7 +178,12 @@ type Caller struct {
 	// The budgets of the agent, the run and all above them.
 	Budgets []*v11.Budget `protobuf:"bytes,6,rep,name=budgets,proto3" json:"budgets,omitempty"`
 	// The names that it may ask for, in which * stands for any text. Empty means all.
-	Models        []string `protobuf:"bytes,7,rep,name=models,proto3" json:"models,omitempty"`
+	Models []string `protobuf:"bytes,7,rep,name=models,proto3" json:"models,omitempty"`
+	// What proves the caller: for a run its call's capability, and otherwise a user's bearer token, from
+	// which the model-gateway takes the tenant and the principal.
+	Token string `protobuf:"bytes,8,opt,name=token,proto3" json:"token,omitempty"`
+	// The providers that the token allows. The model-gateway sets them, and none means all.
+	Providers     []string `protobuf:"bytes,9,rep,name=providers,proto3" json:"providers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +263,20 @@ func (x *Caller) GetBudgets() []*v11.Budget {
 func (x *Caller) GetModels() []string {
 	if x != nil {
 		return x.Models
+	}
+	return nil
+}
+
+func (x *Caller) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Caller) GetProviders() []string {
+	if x != nil {
+		return x.Providers
 	}
 	return nil
 }
@@ -953,7 +972,7 @@ const file_runmesh_private_gateway_v1_gateway_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12:\n" +
 	"\x06prompt\x18\x03 \x01(\v2\".runmesh.private.gateway.v1.PromptR\x06prompt\x12:\n" +
 	"\x06caller\x18\x04 \x01(\v2\".runmesh.private.gateway.v1.CallerR\x06caller\x12=\n" +
-	"\acounted\x18\x05 \x01(\v2#.runmesh.private.gateway.v1.CountedR\acounted\"\x82\x02\n" +
+	"\acounted\x18\x05 \x01(\v2#.runmesh.private.gateway.v1.CountedR\acounted\"\xbb\x02\n" +
 	"\x06Caller\x122\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x1a\xbaH\x17r\x152\x13^[a-z0-9_-]{1,128}$R\x06tenant\x12\x1c\n" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x121\n" +
@@ -961,7 +980,9 @@ const file_runmesh_private_gateway_v1_gateway_proto_rawDesc = "" +
 	"\x04step\x18\x04 \x01(\tR\x04step\x12\x14\n" +
 	"\x05agent\x18\x05 \x01(\tR\x05agent\x121\n" +
 	"\abudgets\x18\x06 \x03(\v2\x17.runmesh.core.v1.BudgetR\abudgets\x12\x16\n" +
-	"\x06models\x18\a \x03(\tR\x06models\"S\n" +
+	"\x06models\x18\a \x03(\tR\x06models\x12\x19\n" +
+	"\x05token\x18\b \x01(\tB\x03\x80\x01\x01R\x05token\x12\x1c\n" +
+	"\tproviders\x18\t \x03(\tR\tproviders\"S\n" +
 	"\aCounted\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
 	"\bmessages\x18\x02 \x01(\x05R\bmessages\x12\x16\n" +

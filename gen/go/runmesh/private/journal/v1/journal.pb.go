@@ -126,7 +126,9 @@ type Commit struct {
 	// Set in a commit that has no events, and that stands for a deletion.
 	Marker Marker `protobuf:"varint,17,opt,name=marker,proto3,enum=runmesh.private.journal.v1.Marker" json:"marker,omitempty"`
 	// For MARKER_HORIZON, the stream sequence up to which tombstones may have been purged.
-	Horizon       uint64 `protobuf:"varint,18,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	Horizon uint64 `protobuf:"varint,18,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// In a run's last commit, the mesh's Ed25519 signature of hash.
+	Seal          []byte `protobuf:"bytes,19,opt,name=seal,proto3" json:"seal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,6 +300,13 @@ func (x *Commit) GetHorizon() uint64 {
 	return 0
 }
 
+func (x *Commit) GetSeal() []byte {
+	if x != nil {
+		return x.Seal
+	}
+	return nil
+}
+
 type isCommit_Body interface {
 	isCommit_Body()
 }
@@ -366,7 +375,7 @@ var File_runmesh_private_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\xa8\x04\n" +
+	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\xbc\x04\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x16\n" +
@@ -388,7 +397,8 @@ const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\tapprovals\x18\x0f \x01(\bR\tapprovals\x12\x14\n" +
 	"\x05files\x18\x10 \x01(\bR\x05files\x12:\n" +
 	"\x06marker\x18\x11 \x01(\x0e2\".runmesh.private.journal.v1.MarkerR\x06marker\x12\x18\n" +
-	"\ahorizon\x18\x12 \x01(\x04R\ahorizonB\x06\n" +
+	"\ahorizon\x18\x12 \x01(\x04R\ahorizon\x12\x12\n" +
+	"\x04seal\x18\x13 \x01(\fR\x04sealB\x06\n" +
 	"\x04body\" \n" +
 	"\x06Events\x12\x16\n" +
 	"\x06events\x18\x01 \x03(\fR\x06events*]\n" +

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/runmesh/runmesh/services/internal/scope"
+	"github.com/runmesh/runmesh/internal/scope"
 )
 
 func TestParse(t *testing.T) {

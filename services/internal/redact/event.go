@@ -1,0 +1,89 @@
+package redact
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
+)
+
+// Event redacts a stored event in place, and returns it. Deltas go through a Sieve instead.
+func (r *Redactor) Event(e *eventv1.Event) *eventv1.Event {
+	if r == nil {
+		return e
+	}
+	p, reflected := &pass{Redactor: r, all: r.hidesType(e.GetType())}, e.ProtoReflect()
+	if payload := reflected.WhichOneof(reflected.Descriptor().Oneofs().ByName("payload")); payload != nil {
+		p.message(reflected.Get(payload).Message().Interface())
+	}
+	p.places(e)
+	e.Redacted = p.changed || len(reflected.GetUnknown()) > 0
+	reflected.SetUnknown(nil)
+	return e
+}
+
+// places applies the paths to each value that is a run's input, output or metadata, or a step's output.
+func (p *pass) places(e *eventv1.Event) {
+	p.place(e.GetRunStarted().GetInput(), p.paths.below(Input))
+	p.place(e.GetRunCompleted().GetOutput(), p.paths.below(Output))
+	p.place(e.GetRunMetadata().GetChanges(), p.paths.below(Metadata))
+	if tool := event.Tool(e); tool.GetChildRunId() != "" {
+		p.place(tool.GetArguments(), p.paths.below(Input))
+	}
+	output := p.paths.ofStep(e.GetStep())
+	p.place(e.GetStepCompleted().GetOutput(), output)
+	if asked := e.GetApprovalRequested(); asked.GetKind() == "review" {
+		p.place(asked.GetPayload(), output)
+	}
+	if e.GetAgent() != "" {
+		return
+	}
+	p.place(e.GetToolCompleted().GetResult(), output)
+	if resolved := e.GetApprovalResolved(); resolved != nil {
+		p.place(resolved.GetData(), output.below("data"))
+		if resolved.GetComment() != "" && output.below("comment").endHere() {
+			p.set(&resolved.Comment, Mark)
+		}
+	}
+}
+
+// Run returns a run with each part redacted as the event that it comes from is. It changes no run.
+func (r *Redactor) Run(run *runv1.Run) *runv1.Run {
+	if r = r.With(run.GetRedaction()); r == nil || run == nil {
+		return run
+	}
+	run = proto.CloneOf(run)
+	r.part("run.started", run.GetInput()).place(run.GetInput(), r.paths.below(Input))
+	r.part("run.completed", run.GetOutput()).place(run.GetOutput(), r.paths.below(Output))
+	r.part("run.failed", run.GetError())
+	run.Metadata = r.Metadata(run.GetMetadata())
+	return run
+}
+
+// Metadata returns a run's metadata, which may be nil, as readers see it.
+func (r *Redactor) Metadata(metadata *corev1.Json) *corev1.Json {
+	if r == nil || metadata == nil {
+		return metadata
+	}
+	at := r.paths.below(Metadata)
+	// It stays an object, whose keys the next change is merged with.
+	if r.hidesType("run.metadata") || at.endHere() {
+		at = paths{{AnyKey}}
+	}
+	return &corev1.Json{Text: r.value(metadata.GetText(), at)}
+}
+
+// Part redacts in place a message that comes from an event of a type.
+func (r *Redactor) Part(eventType string, part proto.Message) {
+	if r != nil {
+		r.part(eventType, part)
+	}
+}
+
+func (r *Redactor) part(eventType string, part proto.Message) *pass {
+	p := &pass{Redactor: r, all: r.hidesType(eventType)}
+	p.message(part)
+	return p
+}

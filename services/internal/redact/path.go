@@ -1,0 +1,55 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+// The places that a path can start from.
+const (
+	Input    = "input"
+	Output   = "output"
+	Steps    = "steps"
+	Metadata = "metadata"
+)
+
+// AnyKey is the part of a path that stands for all keys.
+const AnyKey = "*"
+
+// Split returns a path's keys. A path passes through lists, so a [*] in it says nothing more.
+func Split(path string) []string {
+	return strings.Split(strings.NewReplacer("[*]", "", "[]", "").Replace(path), ".")
+}
+
+// paths are places below some value. An empty one is that value itself.
+type paths [][]string
+
+// below returns what is left of the paths that lead through some keys.
+func (p paths) below(keys ...string) paths {
+	var rest paths
+	for _, path := range p {
+		if left, ok := Cut(path, keys); ok {
+			rest = append(rest, left)
+		}
+	}
+	return rest
+}
+
+// Cut returns what is left of a path after some keys, if it leads through them or ends above them.
+func Cut(path, keys []string) (rest []string, ok bool) {
+	for i, key := range keys[:min(len(keys), len(path))] {
+		if path[i] != AnyKey && !strings.EqualFold(path[i], key) {
+			return nil, false
+		}
+	}
+	return path[min(len(keys), len(path)):], true
+}
+
+func (p paths) endHere() bool {
+	return slices.ContainsFunc(p, func(path []string) bool { return len(path) == 0 })
+}
+
+// ofStep returns the paths into the output of a step, which is given as events give it.
+func (p paths) ofStep(step string) paths {
+	return p.below(Steps, step[strings.LastIndexByte(step, '.')+1:])
+}

@@ -1,0 +1,60 @@
+package redact
+
+import (
+	"cmp"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+)
+
+// ends has, by a delta's type, the events that may come to hold its text.
+var ends = map[string][]string{
+	"delta.text":       {"agent.message", "step.completed"},
+	"delta.thinking":   {"agent.message"},
+	"delta.tool_input": {"agent.message", "tool.started", "tool.queued"},
+	"delta.stdout":     {"step.completed", "step.failed", "tool.completed", "sandbox.command_completed"},
+	"delta.stderr":     {"step.completed", "step.failed", "tool.completed", "sandbox.command_completed"},
+}
+
+// Sieve decides which deltas of one attempt a watcher gets. A value comes after its key, so a text
+// streams until a hidden key appears in it, and the rest waits for the redacted event. The zero
+// value is ready for use.
+type Sieve struct {
+	tracks map[track]*sifted
+}
+
+type track struct {
+	kind  string
+	index int32
+}
+
+type sifted struct {
+	// tail is as much of the text so far as could be the start of a key.
+	tail string
+	shut bool
+}
+
+// Passes takes an attempt's deltas in order, from the first and with no gap.
+func (s *Sieve) Passes(r *Redactor, delta *eventv1.Event) bool {
+	if r == nil {
+		return true
+	}
+	kind := delta.GetType()
+	if ends[kind] == nil || r.hidesType(kind) || r.hidesType(ends[kind]...) || len(r.paths.ofStep(delta.GetStep())) > 0 {
+		return false
+	}
+	if s.tracks == nil {
+		s.tracks = map[track]*sifted{}
+	}
+	words := cmp.Or(delta.GetDeltaText(), delta.GetDeltaThinking(), delta.GetDeltaToolInput())
+	id := track{kind, words.GetIndex()}
+	if s.tracks[id] == nil {
+		s.tracks[id] = &sifted{}
+	}
+	t := s.tracks[id]
+	text := t.tail + words.GetText() + string(cmp.Or(delta.GetDeltaStdout(), delta.GetDeltaStderr()).GetData())
+	if colon, _ := r.nextKey(text); colon >= 0 {
+		t.shut = true
+	}
+	t.tail = text[max(len(text)-LongestKey-longestGap, 0):]
+	return !t.shut
+}
