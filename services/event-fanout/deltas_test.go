@@ -14,6 +14,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/feed"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
@@ -131,7 +132,7 @@ func TestADeltaThatOvertakesItsStartedEventWaitsForIt(t *testing.T) {
 	sent, tail := make(chan *eventv1.Event, 16), r.tail
 	meshtest.Go(t, func(ctx context.Context) error {
 		go deaf.Dispatch(ctx)
-		_ = deaf.Watch(ctx, tail, 2, nil, func(e *eventv1.Event) error {
+		_ = deaf.Watch(ctx, tail, 2, event.Filter{"*"}, func(e *eventv1.Event) error {
 			sent <- e
 			return nil
 		})
@@ -183,4 +184,18 @@ func TestGatesAndCallsThatTheMachineServesLeaveOthersDeltasAlone(t *testing.T) {
 	w.expect("3 tool.hooked", "4 approval.requested", "5 tool.started", "6 tool.failed")
 	a.Text(" more")
 	w.expect("delta.text 1 3  more")
+}
+
+func TestATextStreamsUntilAHiddenKey(t *testing.T) {
+	m := newMesh(t)
+	m.Config.Redact.Keys = []string{"card"}
+	f, r := m.startFanout(), m.startRun("a")
+	a := r.startAttempt(1)
+	w := f.watch(r, 2)
+	a.Text(`Here: {"ca`)
+	assert.Equal(t, `Here: {"ca`, w.next().GetDeltaText().GetText())
+	a.Text(`rd": "12`)
+	a.Text(`34"} and more`)
+	a.Thinking("another text")
+	assert.Equal(t, "another text", w.next().GetDeltaThinking().GetText())
 }

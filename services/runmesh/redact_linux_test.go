@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/pkg/client"
+	"github.com/runmesh/runmesh/pkg/subscriber"
+	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+)
+
+// Each of the input's values is hidden by a rule of another kind, and all have the same start.
+const (
+	hiddenInput    = `{"card": "HIDDEN-1", "apiToken": "HIDDEN-2", "customer": {"email": "HIDDEN-3", "name": "shown"}, "ssn": "HIDDEN-4", "pin": "HIDDEN-5"}`
+	hidingWorkflow = `
+name: w
+redact: {keys: [card], key_patterns: ["(?i)token$"], paths: [input.customer.email, steps.look.to], events: ["custom.billing.*"]}
+tools:
+  post: {http: {url: UPSTREAM}}
+agents:
+  clerk: {model: s/clerk, tools: [post], require_approval: [post]}
+steps:
+  - {id: note, metadata: {card: "${{ input.card }}", team: red}}
+  - {id: bill, emit: {name: billing.paid, payload: "${{ input.card }}"}}
+  - id: each
+    map: [1, 2]
+    do: [{id: both, parallel: [{id: look, set: {to: "${{ input.customer.email }}"}}]}]
+  - {id: kid, workflow: kid}
+  - {id: ask, agent: clerk, conversation: one, prompt: "Post ${{ {'card': input.card, 'ssn': input.ssn} }}"}
+  - {id: print, run: 'printf "{\"ok\": 1, \"card\": \"%s\"}" "$CARD"', env: {CARD: "${{ input.card }}"}}
+`
+)
+
+func TestEveryReadIsRedactedAndNoStepIs(t *testing.T) {
+	u := newUser(t)
+	posted := make(chan string, 2)
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		posted <- string(body)
+		_, _ = w.Write(body)
+	}))
+	defer upstream.Close()
+	u.script(`
+clerk:
+  - calls: [{tool: post, with: {card: "${{ fromJSON(prompt.substring(5)).card }}"}}]
+  - text: 'It said ${{ results[0].text }}'
+`)
+	u.write("runmesh.yaml", u.read("runmesh.yaml")+"egress: {allow_private: [127.0.0.1/32]}\nredact: {keys: [ssn]}\n")
+	args, c := dev(u)
+	web := reserve(t)
+	server := u.start(append(args, "--http", web)...)
+	server.await("is ready")
+	defer server.terminate()
+	for _, source := range []string{
+		`{name: kid, redact: {keys: [pin]}, tools: {post: {http: {url: UPSTREAM}}}, steps: [{id: send, tool: post, with: {pin: "${{ input.pin }}", card: "${{ input.card }}"}}]}`,
+		hidingWorkflow,
+	} {
+		_, err := c.Register(t.Context(), strings.ReplaceAll(source, "UPSTREAM", upstream.URL))
+		require.NoError(t, err)
+	}
+	read := func(path string, want ...string) {
+		t.Helper()
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+web+"/v1/"+path, http.NoBody)
+		request.Header.Set("Authorization", "Bearer "+meshtest.Token)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		assert.NotContains(t, string(body), "HIDDEN", path)
+		for _, text := range want {
+			assert.Contains(t, string(body), text, path)
+		}
+	}
+
+	run, err := c.Start(t.Context(), "w", client.StartOptions{Input: json.RawMessage(hiddenInput)})
+	require.NoError(t, err)
+	assert.NotContains(t, run.String(), "HIDDEN")
+	own, child, streamed := "runs/"+run.GetId(), "", ""
+	for e, err := range c.Watch(t.Context(), run.GetId(), client.WatchOptions{}) {
+		require.NoError(t, err)
+		assert.NotContains(t, e.String(), "HIDDEN")
+		assert.Equal(t, []any{"operator", 32, 16}, []any{e.GetPrincipal(), len(e.GetTraceId()), len(e.GetSpanId())}, e.GetType())
+		require.Empty(t, e.GetRunFailed().GetError().GetMessage())
+		child += e.GetToolStarted().GetChildRunId()
+		streamed += e.GetDeltaText().GetText() + e.GetDeltaToolInput().GetText() + string(e.GetDeltaStdout().GetData())
+		if id := e.GetApprovalRequested().GetId(); id != "" {
+			read("approvals", `{"card":"[redacted]"}`)
+			read(own+"/approvals/"+id, `{"card":"[redacted]"}`)
+			u.runmesh(0, "approvals", "approve", run.GetId(), id)
+		}
+	}
+	assert.NotContains(t, streamed, "HIDDEN")
+	assert.JSONEq(t, `{"pin": "HIDDEN-5", "card": "HIDDEN-1"}`, <-posted)
+	assert.JSONEq(t, `{"card": "HIDDEN-1"}`, <-posted)
+
+	read(own, "RUN_STATUS_COMPLETED", `"customer":{"email":"[redacted]","name":"shown"}`, `"each":[{"look":{"to":"[redacted]"}}`, `\"ok\": 1`)
+	read("runs/"+child, "RUN_STATUS_COMPLETED")
+	read("runs/"+child+"/events", "run.completed")
+	read("runs?metadata=team%3Dred", `"metadata":{"card":"[redacted]","team":"red"}`)
+	read("runs?metadata=card%3DHIDDEN-1", `"runs":[]`)
+	read("runs?metadata=ssn%3D1", "is redacted")
+	read(own+"/events", `"custom":{"name":"billing.paid","payload":"[redacted]"}`)
+	read(own+"/events/1", `"redacted":true`)
+	read(own+"/stream", "run.completed")
+	read(own+":export", `"seal"`)
+	read(own+"/agents", "clerk")
+	read(own+"/agents/ask", "It said")
+	read("workflows/w/agents/clerk/conversation?key=one", "It said")
+	read("model-calls", `"prompt":{"digest":""`)
+
+	credentials, err := c.NATSCredentials(t.Context(), "test")
+	require.NoError(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	require.NoError(t, subscriber.Run(ctx, credentials, subscriber.Options{}, func(_ context.Context, e *eventv1.Event) error {
+		text, err := apijson.Marshal(e)
+		assert.NotContains(t, string(text), "HIDDEN")
+		if e.GetRunId() == run.GetId() && e.GetRunCompleted() != nil {
+			stop()
+		}
+		return err
+	}))
+	stop()
+}
+
+func TestARuleThatCouldHideNothingIsRefused(t *testing.T) {
+	u := newUser(t)
+	u.write("w.yaml", `name: w
+redact:
+  keys: ["*_token", ""]
+  key_patterns: ["(token"]
+  paths: [customer.email, steps.lok.to, "input.to[0]"]
+  events: [tool.complete, billing]
+steps: [{id: look, set: 1}]
+`)
+	assert.Regexp(t, `(?s)3:10: .*key_patterns.*3:21: .*not empty.*4:18: .*missing closing \).*5:11: .*must start with input.*`+
+		`5:27: .*did you mean "look".*5:41: .*through lists.*6:12: .*did you mean "tool.completed".*6:27: .*not an event type`,
+		u.runmesh(2, "validate", "w.yaml").stderr)
+}
