@@ -53,7 +53,7 @@ func TestEveryReadIsRedactedAndNoStepIs(t *testing.T) {
 	u.script(`
 clerk:
   - calls: [{tool: post, with: {card: "${{ fromJSON(prompt.substring(5)).card }}"}}]
-  - text: 'It said ${{ results[0].text }}'
+  - text: 'It said ${{ results[0] }}'
 `)
 	u.write("runmesh.yaml", u.read("runmesh.yaml")+"egress: {allow_private: [127.0.0.1/32]}\nredact: {keys: [ssn]}\n")
 	args, c := dev(u)
