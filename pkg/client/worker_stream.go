@@ -52,7 +52,7 @@ func (w *worker) mayPass(err error, accepted bool) bool {
 	case codes.InvalidArgument, codes.Unauthenticated, codes.PermissionDenied, codes.Aborted:
 		return false
 	default:
-		return accepted && w.conn.GetState() != connectivity.Shutdown
+		return askedWait(err) > 0 || accepted && w.conn.GetState() != connectivity.Shutdown
 	}
 }
 

@@ -37,7 +37,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer mesh.Close()
-	handler, err := rest.New(ctx, mesh, config.Node.Gate(), &config.Node.Config.Limits)
+	handler, err := rest.New(ctx, mesh, config.Node.Gate(), config.Node.Config)
 	if err != nil {
 		return err
 	}

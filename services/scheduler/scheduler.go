@@ -115,9 +115,11 @@ func (s *service) openStores(ctx context.Context) (err error) {
 	if s.catalog, err = catalog.Open(ctx, n.JetStream, n.Config.Limits); err != nil {
 		return err
 	}
-	s.launcher = &launch.Launcher{Journal: s.journal, Catalog: s.catalog, Limits: n.Config.Limits}
-	s.index, err = index.Open(ctx, filepath.Join(n.DataDir, "index.db"), s.journal)
-	return err
+	if s.index, err = index.Open(ctx, filepath.Join(n.DataDir, "index.db"), s.journal); err != nil {
+		return err
+	}
+	s.launcher = &launch.Launcher{Journal: s.journal, Catalog: s.catalog, Limits: n.Config.Limits, Quotas: n.Gate().Quotas, Unfinished: s.index.Unfinished}
+	return nil
 }
 
 // keepRunning starts a background task that lasts as long as ctx.

@@ -9,14 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
 	"github.com/runmesh/runmesh/services/internal/apikey"
 	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/quota"
 )
 
 var (
@@ -30,9 +31,19 @@ var (
 type Gate struct {
 	Keyring *auth.Keyring
 	// Keys is nil at the api-gateway, which turns strangers away and leaves the rest to each call's owner.
-	Keys *apikey.Store
+	Keys   *apikey.Store
+	Quotas *quota.Keeper
 
 	standings standings
+	runs      runs
+}
+
+// NewGate touches no store. With no JetStream, it gives the gate of the api-gateway.
+func NewGate(keyring *auth.Keyring, js jetstream.JetStream, quotas *config.Quotas) *Gate {
+	if js == nil {
+		return &Gate{Keyring: keyring}
+	}
+	return &Gate{Keyring: keyring, Keys: apikey.New(js), Quotas: quota.New(quotas), runs: runs{js: js}}
 }
 
 // Recognize is the part of a check that reads no store. It can come before a request is read.
@@ -49,16 +60,20 @@ func (g *Gate) Recognize(token string) (auth.Principal, error) {
 	}
 }
 
-// Admit returns who a token stands for, if that may make a call with this rule.
+// Admit returns who a token stands for, if that may make a call with this rule, and counts the call
+// against its tenant's rate.
 func (g *Gate) Admit(ctx context.Context, token string, rule Rule) (auth.Principal, error) {
 	caller, err := g.Recognize(token)
 	if err == nil && caller.KeyID != "" {
 		caller, err = g.confirm(ctx, caller, token)
 	}
+	if err == nil {
+		err = rule.check(caller)
+	}
 	if err != nil {
 		return auth.Principal{}, err
 	}
-	return caller, rule.check(caller)
+	return caller, g.Quotas.Request(caller.Tenant, caller.Run != "", time.Now())
 }
 
 // confirm holds a token against its key. A run token has none of that key's role.
@@ -104,26 +119,10 @@ func (r Rule) check(caller auth.Principal) error {
 		return status.Error(codes.PermissionDenied, "no role may make this call")
 	case caller.Run == "" && caller.Role < r.Role:
 		return status.Errorf(codes.PermissionDenied, "this call needs the role %s, and the key %s has %s", auth.RoleName(r.Role), caller.Name, auth.RoleName(caller.Role))
-	case caller.Run != "" && r.RunField == "":
+	case caller.Run != "" && r.RunField == "" && r.FileField == "":
 		return status.Error(codes.PermissionDenied, "a run token cannot make this call; use an API key")
 	case caller.Run != "" && r.Right != keyv1.RunRight_RUN_RIGHT_UNSPECIFIED && !slices.Contains(caller.Rights, r.Right):
 		return status.Errorf(codes.PermissionDenied, "this call needs a run token with %s", r.Right)
 	}
 	return nil
-}
-
-// CheckRequest keeps a run token to its run. To it, no other exists.
-func (r Rule) CheckRequest(caller auth.Principal, request proto.Message) error {
-	if caller.Run == "" {
-		return nil
-	}
-	message := request.ProtoReflect()
-	switch run := message.Get(message.Descriptor().Fields().ByName(protoreflect.Name(r.RunField))).String(); run {
-	case caller.Run:
-		return nil
-	case "":
-		return status.Error(codes.PermissionDenied, "a run token must name its run")
-	default:
-		return status.Errorf(codes.NotFound, "there is no run %.128q", run)
-	}
 }

@@ -10,6 +10,8 @@ type Rule struct {
 	// token then needs, unless the call only reads.
 	RunField string
 	Right    keyv1.RunRight
+	// FileField names the file in the request, for a call by which a run token may read its run's.
+	FileField string
 }
 
 var (
@@ -19,6 +21,8 @@ var (
 )
 
 func readsRun(field string) Rule { return Rule{Role: viewer.Role, RunField: field} }
+
+func readsFile(field string) Rule { return Rule{Role: viewer.Role, FileField: field} }
 
 func movesRun(field string, right keyv1.RunRight) Rule {
 	return Rule{Role: developer.Role, RunField: field, Right: right}
@@ -44,7 +48,7 @@ var rules = map[string]map[string]Rule{
 		"WatchRun": readsRun("run_id"), "ListEvents": readsRun("run_id"), "GetEvent": readsRun("run_id"), "ExportRun": readsRun("run_id"),
 		"IssueNatsCredentials": admin,
 	},
-	"runmesh.file.v1.FileService": {"GetFile": viewer, "DownloadFile": viewer, "UploadFile": developer},
+	"runmesh.file.v1.FileService": {"GetFile": readsFile("id"), "DownloadFile": readsFile("id"), "UploadFile": developer},
 	"runmesh.key.v1.KeyService": {
 		"GetCaller": viewer, "CreateRunToken": viewer,
 		"CreateKey": admin, "ListKeys": admin, "RevokeKey": admin,

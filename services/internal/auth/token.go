@@ -33,6 +33,11 @@ func (k *Keyring) Recognize(token string) (Principal, bool) {
 	return Principal{Tenant: parts[0], KeyID: parts[1]}, true
 }
 
+// IsRunToken reports whether a token has the form of a run token.
+func IsRunToken(token string) bool {
+	return strings.HasPrefix(token, runPrefix)
+}
+
 // NewKeyToken returns the token of a new API key.
 func (k *Keyring) NewKeyToken(tenant, id string) string {
 	return k.seal(tenant, id, rand.Text())

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"regexp"
 	"time"
 	_ "time/tzdata" // A container may have no zones of its own.
 
@@ -31,14 +30,10 @@ func (*Budget) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	}
 }
 
-var tenantPattern = regexp.MustCompile(`^[a-z0-9_-]+$`)
-
 // CheckYAML checks the time zone, and that each tenant could exist.
 func (b *Budgets) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	for _, tenant := range node.Entries("tenants") {
-		if !tenantPattern.MatchString(tenant.Key.Text) {
-			problems.Add(tenant.Key, "%s cannot be a tenant's name, which has only a-z, 0-9, _ and -", tenant.Key)
-		}
+		checkTenant(tenant.Key, problems)
 	}
 	if _, err := time.LoadLocation(b.Timezone); err != nil || b.Timezone == "Local" {
 		problems.Add(node.At("timezone"), "unknown time zone %s; write it like Europe/Berlin", node.At("timezone"))

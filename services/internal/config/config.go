@@ -16,6 +16,8 @@ const DefaultFile = "runmesh.yaml"
 type Config struct {
 	Models    Models    `yaml:"models"`
 	Budgets   Budgets   `yaml:"budgets"`
+	Quotas    Quotas    `yaml:"quotas"`
+	CORS      CORS      `yaml:"cors"`
 	Sandboxes Sandboxes `yaml:"sandboxes"`
 	Egress    Egress    `yaml:"egress"`
 	Workers   Workers   `yaml:"workers"`

@@ -18,6 +18,7 @@ import (
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/httpbody"
+	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
@@ -65,6 +66,7 @@ func (relay *Relay) Serve(w http.ResponseWriter, r *http.Request, caller *gatewa
 		first, err = reply.Recv()
 	}
 	if err != nil {
+		quota.SetRetryAfter(w.Header(), err)
 		WriteError(w, r, cmp.Or(refusals[status.Code(err)], http.StatusInternalServerError), status.Convert(err).Message())
 		return nil
 	}

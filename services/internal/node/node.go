@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/runmesh/runmesh/services/internal/access"
-	"github.com/runmesh/runmesh/services/internal/apikey"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/redact"
@@ -53,10 +52,7 @@ func (n *Node) Room() error {
 // Gate returns what admits the service's callers. It is first called while the service starts.
 func (n *Node) Gate() *access.Gate {
 	if n.gate == nil {
-		n.gate = &access.Gate{Keyring: n.Keys}
-		if n.JetStream != nil {
-			n.gate.Keys = apikey.New(n.JetStream)
-		}
+		n.gate = access.NewGate(n.Keys, n.JetStream, &n.Config.Quotas)
 	}
 	return n.gate
 }

@@ -49,12 +49,13 @@ type admission struct {
 	// ctx has the caller, and ends when its token does.
 	ctx  context.Context
 	done func()
+	gate *access.Gate
 	rule access.Rule
 }
 
 func admit(ctx context.Context, gate *access.Gate, method string) (admission, error) {
 	if gate.Keys == nil || isHealth(method) || isPrivate(method) {
-		return admission{ctx: ctx, done: func() {}}, nil
+		return admission{ctx: ctx, done: func() {}, gate: gate}, nil
 	}
 	rule := access.RuleOf(method)
 	caller, err := gate.Admit(ctx, bearer(metadata.ValueFromIncomingContext(ctx, authorization)), rule)
@@ -62,7 +63,7 @@ func admit(ctx context.Context, gate *access.Gate, method string) (admission, er
 		return admission{}, err
 	}
 	ctx, done := gate.While(auth.With(ctx, caller), caller)
-	return admission{ctx, done, rule}, nil
+	return admission{ctx, done, gate, rule}, nil
 }
 
 // check is for each message of the call.
@@ -71,7 +72,7 @@ func (a admission) check(request any) error {
 	if !ok {
 		return nil
 	}
-	return cmp.Or(a.rule.CheckRequest(auth.Caller(a.ctx), message), protovalidate.Validate(message))
+	return cmp.Or(a.gate.CheckRequest(a.ctx, a.rule, message), protovalidate.Validate(message))
 }
 
 // end puts a failure down to the end of the caller's token, if that came first.

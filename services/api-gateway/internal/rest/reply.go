@@ -14,6 +14,7 @@ import (
 
 	"github.com/runmesh/runmesh/services/internal/apijson"
 	"github.com/runmesh/runmesh/services/internal/httpbody"
+	"github.com/runmesh/runmesh/services/internal/quota"
 )
 
 func writeJSON(w http.ResponseWriter, code int, body []byte) {
@@ -40,6 +41,7 @@ func writeError(w http.ResponseWriter, err error) {
 	if code == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	quota.SetRetryAfter(w.Header(), err)
 	writeJSON(w, code, errorJSON(err))
 }
 

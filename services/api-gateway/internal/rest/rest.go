@@ -28,8 +28,8 @@ import (
 const readyTimeout = 2 * time.Second
 
 // New returns the handler of every route.
-func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, limits *config.Limits) (http.Handler, error) {
-	keys := gate.Keyring
+func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *config.Config) (http.Handler, error) {
+	keys, limits := gate.Keyring, &settings.Limits
 	useQueryParser()
 	noHeaders := func(string) (string, bool) { return "", false }
 	api := runtime.NewServeMux(
@@ -76,7 +76,8 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, limits *con
 	open.HandleFunc("GET /readyz", ready(mesh))
 	webhooks := webhooks{triggerv1.NewWebhookServiceClient(mesh.Scheduler), keys.ServiceToken(), limits.RunInput}
 	open.HandleFunc("POST /v1/webhooks/{tenant}/{workflow}", webhooks.deliver)
-	return requireToken(gate, routes{open: open, compatible: compatible(mesh, keys, limits), own: guarded}), nil
+	all := requireToken(gate, routes{open: open, compatible: compatible(mesh, keys, limits), own: guarded})
+	return allowOrigins(settings.CORS.Origins, takeStreamToken(all)), nil
 }
 
 // compatible returns the routes that the clients of OpenAI and Anthropic call.

@@ -60,7 +60,7 @@ func (s *Sandboxes) Create(ctx context.Context, tenant string, request *sandboxv
 		return nil, err
 	}
 	id := idOf(record)
-	if err := s.shelf.Put(ctx, topology.DirectSubject(tenant, id.Name), record, 0); err != nil {
+	if err := s.add(ctx, record); err != nil {
 		return nil, err
 	}
 	fresh := proto.CloneOf(record.GetSpec())

@@ -17,6 +17,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
@@ -29,6 +30,9 @@ type Launcher struct {
 	Journal *journal.Journal
 	Catalog *catalog.Catalog
 	Limits  config.Limits
+	// Quotas bounds each tenant's runs at the top, which Unfinished counts.
+	Quotas     *quota.Keeper
+	Unfinished func(ctx context.Context, tenant string) (int, error)
 }
 
 // Start checks a run's input, completes its first event, and stores that and no more: the run's
@@ -72,11 +76,30 @@ func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *e
 	if cancelled {
 		events = append(events, state.Cancel(&eventv1.Cancellation{Reason: "its parent no longer needed it", Force: true}, time.Now())...)
 	}
-	commit, err := l.Journal.Append(ctx, nil, state.Summary(), events)
-	if err != nil {
+	var commit *journal.Commit
+	store := func() (err error) {
+		commit, err = l.Journal.Append(ctx, nil, state.Summary(), events)
+		return err
+	}
+	if err := l.withinQuota(ctx, tenant, id, started, store); err != nil {
 		return nil, err
 	}
 	return commit.GetRun(), nil
+}
+
+// withinQuota never refuses a child, since its parent holds a place and could not end without it.
+func (l *Launcher) withinQuota(ctx context.Context, tenant, id string, started *eventv1.RunStarted, store func() error) error {
+	if started.GetParent() != nil {
+		return store()
+	}
+	err := l.Quotas.Add(ctx, tenant, quota.Runs, l.Unfinished, store)
+	if status.Code(err) == codes.ResourceExhausted {
+		// A start that is repeated may find its own run in the last place.
+		if _, missing := l.Journal.Tail(ctx, tenant, id); missing == nil {
+			return journal.ErrConflict
+		}
+	}
+	return err
 }
 
 // resolve finds a child's definition by the pins that it inherits, and pins those of any other run.

@@ -93,8 +93,8 @@ func (t *Triggers) carryOut(ctx context.Context, s *standing, cron *workflow.Cro
 	switch err := t.start(ctx, s.tenant, id, s.entry, auth.Cron, cron.Input); {
 	case err == nil, errors.Is(err, journal.ErrConflict):
 		cursor.LastRunId = id
-	case status.Code(err) == codes.InvalidArgument, status.Code(err) == codes.FailedPrecondition:
-		// Trying again would not help.
+	case status.Code(err) == codes.InvalidArgument, status.Code(err) == codes.FailedPrecondition, status.Code(err) == codes.ResourceExhausted:
+		// Trying again would not help, or would start the run long after its time.
 		cursor.SkipReason = fmt.Sprintf("%.1000s", status.Convert(err).Message())
 		t.Log.WarnContext(ctx, "a cron trigger could not start its run", "tenant", s.tenant, "workflow", s.workflow, "error", cursor.GetSkipReason())
 	default:

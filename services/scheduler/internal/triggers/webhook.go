@@ -52,6 +52,9 @@ func (t *Triggers) DeliverWebhook(ctx context.Context, request *privatev1.Delive
 	if len(matches) == 0 {
 		return nil, errUnsigned
 	}
+	if err := t.Launcher.Quotas.Request(request.GetTenant(), false, t.Now()); err != nil {
+		return nil, err
+	}
 	delivery, err := t.deliver(ctx, request, entry, matches)
 	return &privatev1.DeliverWebhookResponse{Delivery: delivery}, err
 }

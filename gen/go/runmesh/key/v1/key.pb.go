@@ -88,7 +88,8 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{0}
 }
 
-// What a run token may do beyond reading its run, with its events, agents and approvals.
+// What a run token may do beyond reading its run, with its events, agents, approvals and files. It
+// reaches the runs below that one too, but not their files.
 type RunRight int32
 
 const (
