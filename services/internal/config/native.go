@@ -32,6 +32,8 @@ type Registry struct {
 	Username string `yaml:"username"`
 	// PasswordEnv names the broker's variable that holds the password or token.
 	PasswordEnv string `yaml:"password_env"`
+	// Tenants may use the login, and the others pull without it. The default is all.
+	Tenants []string `yaml:"tenants"`
 	// PlainHTTP allows pulls with no TLS.
 	PlainHTTP bool `yaml:"plain_http"`
 }
@@ -69,5 +71,11 @@ func (n *Native) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 func (r *Registry) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	if (r.Username == "") != (r.PasswordEnv == "") {
 		problems.Add(node, "username and password_env go together; give both or neither")
+	}
+	if len(r.Tenants) > 0 && r.Username == "" {
+		problems.Add(node.At("tenants"), "tenants says who may use a login, so it needs username and password_env")
+	}
+	for _, tenant := range node.At("tenants").Items {
+		checkTenant(tenant, problems)
 	}
 }

@@ -85,6 +85,10 @@ func sandboxesProvidersCommand(c console) *cobra.Command {
 		header: []string{"PROVIDER", "SANDBOXES", "RUNNING", "QUOTA", "NOTE"},
 		rows: func(p *sandboxv1.SandboxProvider) [][]string {
 			count, quota := strconv.Itoa(int(p.GetCount())), "none"
+			running := "-"
+			if p.Running != nil {
+				running = strconv.Itoa(int(p.GetRunning()))
+			}
 			var notes []string
 			if p.GetQuota() > 0 {
 				quota = strconv.Itoa(int(p.GetQuota()))
@@ -98,7 +102,7 @@ func sandboxesProvidersCommand(c console) *cobra.Command {
 			if p.GetError() != "" {
 				count, notes = "?", append(notes, p.GetError())
 			}
-			return [][]string{{cell(p.GetName()), count, strconv.Itoa(int(p.GetRunning())), quota, cell(terminal.Facts(notes...))}}
+			return [][]string{{cell(p.GetName()), count, running, quota, cell(terminal.Facts(notes...))}}
 		},
 	}
 	command := l.command(c, "Count each provider's sandboxes, those of runs too")

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
@@ -83,7 +84,10 @@ func (s *Sandboxes) ListSandboxProviders(ctx context.Context, _ *sandboxv1.ListS
 		provider := s.Runner.Drivers[name]
 		info := &sandboxv1.SandboxProvider{
 			Name: name, IsDefault: name == settings.Default, Isolated: provider.Capabilities().Isolated,
-			Running: int32(s.Runner.Running(name)), Quota: int32(settings.Quotas[name]),
+			Quota: int32(settings.Quotas[name]),
+		}
+		if auth.Caller(ctx).Role == keyv1.Role_ROLE_OPERATOR {
+			info.Running = new(int32(s.Runner.Running(name)))
 		}
 		if info.GetIsolated() || settings.AllowLocal {
 			reply.Providers = append(reply.Providers, info)

@@ -211,6 +211,15 @@ func TestALoginGoesOverTLSAndIntoNoError(t *testing.T) {
 	require.ErrorContains(t, err, "answered 401")
 	assert.NotContains(t, err.Error(), "wrong-password")
 	t.Setenv("TEST_REGISTRY_PASSWORD", "right-password")
+
+	f.Config.Sandboxes.Native.Registries[host] = config.Registry{Username: "robot", PasswordEnv: "TEST_REGISTRY_PASSWORD", Tenants: []string{run.Tenant}}
+	private := f.hold(host + "/tools")
+	for _, name := range []string{host + "/tools", private.Name} {
+		_, err = f.Hold(t.Context(), driver.ID{Tenant: "outsider", Name: run.Name}, name)
+		assert.ErrorContains(t, err, "answered 401", "another tenant has neither the login nor what it has cached")
+	}
+
+	f.Config.Sandboxes.Native.Registries[host] = config.Registry{Username: "robot", PasswordEnv: "TEST_REGISTRY_PASSWORD"}
 	assert.Equal(t, "version=1", listing(t, f.hold(host+"/tools").Root))
 }
 

@@ -2,12 +2,14 @@ package image
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -29,31 +31,37 @@ var (
 )
 
 // resolveRegistry asks nothing for a name that has a digest.
-func (c *Cache) resolveRegistry(ctx context.Context, text string) (source, error) {
+func (c *Cache) resolveRegistry(ctx context.Context, tenant, text string) (source, error) {
 	reference, err := name.ParseReference(text)
 	if err != nil {
 		return source{}, errors.New("expected a name like python:3.13 or registry.example.com/team/tools@sha256:…, archive:NAME or file:ID")
 	}
+	settings := c.registryFor(tenant, reference.Context().RegistryStr())
 	pinned, ok := reference.(name.Digest)
 	if !ok {
-		digest, err := c.lookUp(ctx, reference)
+		digest, err := c.lookUp(ctx, reference, settings)
 		if err != nil {
 			return source{}, advise(err)
 		}
 		pinned = reference.Context().Digest(digest.String())
 	}
 	digest, err := v1.NewHash(pinned.DigestStr())
-	return source{pinned: pinned.Name(), key: keyOf(digest), open: func(ctx context.Context, _ string) (*content, error) {
-		found, err := c.pull(ctx, pinned)
+	key := keyOf(digest)
+	if len(settings.Tenants) > 0 {
+		// Under its digest alone, any tenant that learnt the digest would find it in the cache.
+		key = fmt.Sprintf("private-%x", sha256.Sum256([]byte(pinned.Name())))
+	}
+	return source{pinned: pinned.Name(), key: key, open: func(ctx context.Context, _ string) (*content, error) {
+		found, err := c.pull(ctx, pinned, settings)
 		return found, advise(err)
 	}}, err
 }
 
 // lookUp tries HEAD first, which registries do not count as a pull. GET has the better errors.
-func (c *Cache) lookUp(ctx context.Context, tag name.Reference) (v1.Hash, error) {
+func (c *Cache) lookUp(ctx context.Context, tag name.Reference, login config.Registry) (v1.Hash, error) {
 	ctx, cancel := context.WithTimeout(ctx, longestLookup)
 	defer cancel()
-	tag, options, err := c.access(ctx, tag)
+	tag, options, err := c.access(ctx, tag, login)
 	if err != nil {
 		return v1.Hash{}, err
 	}
@@ -67,8 +75,8 @@ func (c *Cache) lookUp(ctx context.Context, tag name.Reference) (v1.Hash, error)
 	return whole.Digest, nil
 }
 
-func (c *Cache) pull(ctx context.Context, pinned name.Reference) (*content, error) {
-	pinned, options, err := c.access(ctx, pinned)
+func (c *Cache) pull(ctx context.Context, pinned name.Reference, login config.Registry) (*content, error) {
+	pinned, options, err := c.access(ctx, pinned, login)
 	if err != nil {
 		return nil, err
 	}
@@ -102,15 +110,22 @@ func (c *Cache) pull(ctx context.Context, pinned name.Reference) (*content, erro
 	return newContent(settings, layers)
 }
 
-// access applies the operator's settings for a reference's registry.
-func (c *Cache) access(ctx context.Context, reference name.Reference) (name.Reference, []remote.Option, error) {
-	host := reference.Context().RegistryStr()
-	var settings config.Registry
+// registryFor returns the operator's settings for a host, less a login that is not for the tenant.
+func (c *Cache) registryFor(tenant, host string) (settings config.Registry) {
 	for written, candidate := range c.Config.Sandboxes.Native.Registries {
 		if known, err := name.NewRegistry(written); err == nil && known.RegistryStr() == host {
 			settings = candidate
 		}
 	}
+	if len(settings.Tenants) > 0 && !slices.Contains(settings.Tenants, tenant) {
+		return config.Registry{PlainHTTP: settings.PlainHTTP}
+	}
+	return settings
+}
+
+// access applies the settings of a reference's registry.
+func (c *Cache) access(ctx context.Context, reference name.Reference, settings config.Registry) (name.Reference, []remote.Option, error) {
+	host := reference.Context().RegistryStr()
 	login, way := authn.Anonymous, route{next: c.Egress.Transport(settings.Username != "")}
 	if settings.Username != "" {
 		password := os.Getenv(settings.PasswordEnv)

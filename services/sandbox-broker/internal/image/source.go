@@ -36,7 +36,7 @@ func (c *Cache) resolve(ctx context.Context, tenant, name string) (source, error
 	} else if id, ok := strings.CutPrefix(name, filePrefix); ok {
 		return c.resolveFile(tenant, id), nil
 	}
-	return c.resolveRegistry(ctx, name)
+	return c.resolveRegistry(ctx, tenant, name)
 }
 
 // resolveArchive pins by the digest of the image's config, which names its layers by theirs.

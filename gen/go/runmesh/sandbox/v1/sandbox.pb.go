@@ -924,8 +924,8 @@ type SandboxProvider struct {
 	Isolated bool `protobuf:"varint,3,opt,name=isolated,proto3" json:"isolated,omitempty"`
 	// How many of the tenant's sandboxes it has, running or parked.
 	Count int32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
-	// How many sandboxes of any tenant the broker has running there.
-	Running int32 `protobuf:"varint,5,opt,name=running,proto3" json:"running,omitempty"`
+	// How many sandboxes of any tenant the broker has running there. Only an operator is told.
+	Running *int32 `protobuf:"varint,5,opt,name=running,proto3,oneof" json:"running,omitempty"`
 	// The most that may be, or 0 for no limit.
 	Quota int32 `protobuf:"varint,6,opt,name=quota,proto3" json:"quota,omitempty"`
 	// Why there is no count.
@@ -993,8 +993,8 @@ func (x *SandboxProvider) GetCount() int32 {
 }
 
 func (x *SandboxProvider) GetRunning() int32 {
-	if x != nil {
-		return x.Running
+	if x != nil && x.Running != nil {
+		return *x.Running
 	}
 	return 0
 }
@@ -1088,16 +1088,18 @@ const file_runmesh_sandbox_v1_sandbox_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1d\n" +
 	"\x1bListSandboxProvidersRequest\"a\n" +
 	"\x1cListSandboxProvidersResponse\x12A\n" +
-	"\tproviders\x18\x01 \x03(\v2#.runmesh.sandbox.v1.SandboxProviderR\tproviders\"\xbc\x01\n" +
+	"\tproviders\x18\x01 \x03(\v2#.runmesh.sandbox.v1.SandboxProviderR\tproviders\"\xcd\x01\n" +
 	"\x0fSandboxProvider\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
 	"is_default\x18\x02 \x01(\bR\tisDefault\x12\x1a\n" +
 	"\bisolated\x18\x03 \x01(\bR\bisolated\x12\x14\n" +
-	"\x05count\x18\x04 \x01(\x05R\x05count\x12\x18\n" +
-	"\arunning\x18\x05 \x01(\x05R\arunning\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\x05R\x05count\x12\x1d\n" +
+	"\arunning\x18\x05 \x01(\x05H\x00R\arunning\x88\x01\x01\x12\x14\n" +
 	"\x05quota\x18\x06 \x01(\x05R\x05quota\x12\x14\n" +
-	"\x05error\x18\a \x01(\tR\x05error2\xcd\a\n" +
+	"\x05error\x18\a \x01(\tR\x05errorB\n" +
+	"\n" +
+	"\b_running2\xcd\a\n" +
 	"\x0eSandboxService\x12\x87\x01\n" +
 	"\rCreateSandbox\x12(.runmesh.sandbox.v1.CreateSandboxRequest\x1a).runmesh.sandbox.v1.CreateSandboxResponse\"!\x82\xd3\xe4\x93\x02\x1b:\x01*b\asandbox\"\r/v1/sandboxes\x12\x80\x01\n" +
 	"\n" +
@@ -1192,6 +1194,7 @@ func file_runmesh_sandbox_v1_sandbox_proto_init() {
 		return
 	}
 	file_runmesh_sandbox_v1_settings_proto_init()
+	file_runmesh_sandbox_v1_sandbox_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
