@@ -9,7 +9,8 @@ import (
 )
 
 func keysCommand(c console) *cobra.Command {
-	return noun("keys", "Issue credentials", keysNATSCommand(c))
+	return noun("keys", "Issue and revoke credentials",
+		keysCreateCommand(c), keysListCommand(c), keysRevokeCommand(c), keysWhoamiCommand(c), keysMeshCommand(c), keysNATSCommand(c))
 }
 
 func keysNATSCommand(c console) *cobra.Command {

@@ -20,7 +20,7 @@ func runsCommand(c console) *cobra.Command {
 	return noun("runs", "List, watch and control runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c),
 		runsAgentsCommand(c), runsTranscriptCommand(c), runsSteerCommand(c),
 		runsCancelCommand(c), runsPauseCommand(c), runsResumeCommand(c), runsSignalCommand(c), runsDeleteCommand(c),
-		runsExportCommand(c), runsVerifyCommand(c))
+		runsTokenCommand(c), runsExportCommand(c), runsVerifyCommand(c))
 }
 
 func runsShowCommand(c console) *cobra.Command {
