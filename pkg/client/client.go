@@ -15,7 +15,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
@@ -56,14 +55,19 @@ type Client struct {
 	desktops      sandboxv1.DesktopServiceClient
 }
 
-// Dial returns a client of the mesh whose gRPC port is at address, as HOST:PORT. It connects on
-// the first call, and again whenever the connection is lost. Every call carries token.
+// Dial returns a client of the mesh whose gRPC port is at address: https://HOST:PORT for TLS, or
+// HOST:PORT for plain text. It connects on the first call, and again whenever the connection is
+// lost. Every call carries token.
 //
-// The connection is not encrypted. The options override the client's own, so
-// [grpc.WithTransportCredentials] turns on TLS.
+// TLS trusts the system's CAs, and those in the file that RUNMESH_CA_FILE names. The options override
+// the client's own, so [grpc.WithTransportCredentials] sets up TLS in any other way.
 func Dial(address, token string, options ...grpc.DialOption) (*Client, error) {
-	conn, err := grpc.NewClient(address, append([]grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+	target, transport, err := transportTo(address)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := grpc.NewClient(target, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(transport),
 		grpc.WithPerRPCCredentials(bearer(token)),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
@@ -104,7 +108,7 @@ func (c *Client) Close() error {
 }
 
 // NATSCredentials returns what a JetStream subscriber needs to read its tenant's events. Each name
-// has its own position in the stream, and always gets the same credentials.
+// has its own position in the stream, and the credentials end when the client's API key does.
 func (c *Client) NATSCredentials(ctx context.Context, name string) (*eventv1.NatsCredentials, error) {
 	reply, err := c.events.IssueNatsCredentials(ctx, &eventv1.IssueNatsCredentialsRequest{Name: name})
 	return reply.GetCredentials(), err

@@ -4,6 +4,7 @@ package apigateway
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -24,6 +25,8 @@ type Config struct {
 	Node *node.Node
 	// HTTP is the port for REST and server-sent events.
 	HTTP net.Listener
+	// TLS is for both ports, which are plain text when it is nil.
+	TLS *tls.Config
 	// The gRPC addresses of the other services.
 	Scheduler, SandboxBroker, ModelGateway, EventFanout string
 }
@@ -32,7 +35,7 @@ type Config struct {
 // get the drain timeout to finish.
 func Run(ctx context.Context, config Config) error {
 	group, ctx := errgroup.WithContext(ctx)
-	mesh, err := backend.Connect(ctx, config.Scheduler, config.SandboxBroker, config.ModelGateway, config.EventFanout)
+	mesh, err := backend.Connect(ctx, config.Node, config.Scheduler, config.SandboxBroker, config.ModelGateway, config.EventFanout)
 	if err != nil {
 		return err
 	}
@@ -42,9 +45,9 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 
-	group.Go(func() error { return serveHTTP(ctx, config.Node, config.HTTP, handler) })
+	group.Go(func() error { return serveHTTP(ctx, config.Node, config.HTTP, config.TLS, handler) })
 	group.Go(func() error {
-		return config.Node.Serve(ctx, func(server *grpc.Server) {
+		return config.Node.ServePublic(ctx, config.TLS, func(server *grpc.Server) {
 			for _, api := range mesh.APIs() {
 				api.Proxy(server)
 			}
@@ -53,9 +56,10 @@ func Run(ctx context.Context, config Config) error {
 	return group.Wait()
 }
 
-func serveHTTP(ctx context.Context, n *node.Node, listener net.Listener, handler http.Handler) error {
+func serveHTTP(ctx context.Context, n *node.Node, listener net.Listener, secure *tls.Config, handler http.Handler) error {
 	server := &http.Server{
 		Handler:           handler,
+		TLSConfig:         secure.Clone(),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
@@ -63,7 +67,13 @@ func serveHTTP(ctx context.Context, n *node.Node, listener net.Listener, handler
 	}
 	defer server.Close()
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() {
+		if secure == nil {
+			failed <- server.Serve(listener)
+		} else {
+			failed <- server.ServeTLS(listener, "", "")
+		}
+	}()
 	select {
 	case err := <-failed:
 		return err

@@ -177,7 +177,7 @@ func start(t *testing.T, behind *services) *gateway {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	g := &gateway{t: t, ctx: ctx, services: behind, doors: map[string]*door{}, stops: map[string]func(){}}
-	g.node = node.Node{Config: config.Default(), Listener: meshtest.Listen(t), Keys: keys, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	g.node = node.Node{Config: config.Default(), Listener: meshtest.Listen(t), Keys: keys, Identity: meshtest.Identity, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	g.node.Config.DrainTimeout = units.Duration(2 * patience)
 	g.node.Config.Limits.RunInput = units.MiB
 
@@ -191,7 +191,7 @@ func start(t *testing.T, behind *services) *gateway {
 		Scheduler: serve("scheduler"), SandboxBroker: serve("sandbox-broker"), ModelGateway: serve("model-gateway"), EventFanout: serve("event-fanout"),
 	}
 	g.stop = meshtest.Go(t, func(ctx context.Context) error { return Run(ctx, settings) })
-	g.address, g.grpc = settings.HTTP.Addr().String(), meshtest.Dial(t, g.node.Listener)
+	g.address, g.grpc = settings.HTTP.Addr().String(), meshtest.DialPublic(t, g.node.Listener)
 	return g
 }
 

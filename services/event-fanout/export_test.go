@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
@@ -35,7 +37,7 @@ func TestMain(m *testing.M) {
 func runAlone(url string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	n := &node.Node{Config: config.Default(), Log: slog.Default()}
+	n := &node.Node{Config: config.Default(), Identity: meshtest.Identity, Log: slog.Default()}
 	if n.JetStream, err = topology.Connect(ctx, url, n.Config.Events, n.Log); err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -58,7 +57,7 @@ func (m *mesh) startFanout() fanout {
 	stop := meshtest.Go(m.t, func(ctx context.Context) error { return Run(ctx, Config{Node: n}) })
 	// The connection buffers little, so that a watch which is not read soon stalls.
 	conn, err := grpc.NewClient(n.Listener.Addr().String(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(256<<10))
+		meshtest.AsPeer(), grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(256<<10))
 	require.NoError(m.t, err)
 	m.t.Cleanup(func() { _ = conn.Close() })
 	return fanout{eventv1.NewEventServiceClient(conn), m, stop}

@@ -63,7 +63,7 @@ finally:
 	}
 	<-called
 
-	conn, err := rpc.Dial(processes.addresses[mesh.Scheduler])
+	conn, err := rpc.Dial(processes.addresses[mesh.Scheduler], meshtest.Identity.Client(mesh.Scheduler))
 	require.NoError(t, err)
 	defer conn.Close()
 	_, err = runv1.NewRunServiceClient(conn).CancelRun(meshtest.AsOperator(t.Context()), &runv1.CancelRunRequest{Id: run.GetId()}, grpc.WaitForReady(true))

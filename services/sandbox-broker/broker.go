@@ -34,6 +34,7 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/mcp"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/orphan"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/permit"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/proxy"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/snapshot"
@@ -48,7 +49,7 @@ type Config struct {
 
 // Run serves until ctx ends. Sandboxes then stop, and their files stay for the next start.
 func Run(ctx context.Context, config Config) error {
-	gateway, err := rpc.Dial(config.ModelGateway)
+	gateway, err := config.Node.Dial(node.ModelGateway, config.ModelGateway)
 	if err != nil {
 		return err
 	}
@@ -131,13 +132,15 @@ func (b *service) close() {
 }
 
 func (b *service) registerPrivate(server *grpc.Server, ledger *api.Ledger, caller *httptool.Caller, servers *mcp.Client) {
-	brokerv1.RegisterCommandServiceServer(server, &api.Commands{Ledger: ledger, Runner: b.runner, MCP: servers})
-	brokerv1.RegisterHttpServiceServer(server, &api.HTTP{Ledger: ledger, Caller: caller})
+	permits := &permit.Checker{Gate: b.Gate(), DefaultDriver: b.Config.Sandboxes.Default}
+	attempts := api.Attempts{Ledger: ledger, Permits: permits}
+	brokerv1.RegisterCommandServiceServer(server, &api.Commands{Attempts: attempts, Runner: b.runner, MCP: servers})
+	brokerv1.RegisterHttpServiceServer(server, &api.HTTP{Attempts: attempts, Caller: caller})
 	brokerv1.RegisterToolServiceServer(server, &api.Tools{
-		Ledger: ledger, MCP: servers, Computer: &desktop.Tool{Runner: b.runner, Files: b.files},
+		Attempts: attempts, MCP: servers, Computer: &desktop.Tool{Runner: b.runner, Files: b.files},
 		Files: &filetool.Tools{Runner: b.runner, Files: b.files, Limit: b.Config.Limits.StepOutput},
 	})
-	brokerv1.RegisterVisitServiceServer(server, &filetool.Visits{Runner: b.runner})
+	brokerv1.RegisterVisitServiceServer(server, &filetool.Visits{Runner: b.runner, Permits: permits})
 	brokerv1.RegisterCustodyServiceServer(server, &api.Custody{Secrets: b.secrets, Files: b.files, Checkpoints: b.checkpoints})
 	effectv1.RegisterEffectServiceServer(server, ledger)
 }

@@ -41,7 +41,8 @@ type broker struct {
 	*meshtest.Mesh
 	t    *testing.T
 	node *node.Node
-	conn *grpc.ClientConn
+	// conn gives every scope to a ticket that has no capability.
+	conn grpc.ClientConnInterface
 	stop func()
 	// sandbox goes into every request.
 	sandbox *brokerv1.Sandbox
@@ -63,7 +64,7 @@ func newBroker(t *testing.T, configure ...func(*node.Node)) *broker {
 
 func (b *broker) start() {
 	b.node.Listener = meshtest.Listen(b.t)
-	conn := meshtest.Dial(b.t, b.node.Listener)
+	conn := b.Signing(meshtest.Dial(b.t, b.node.Listener))
 	b.conn = conn
 	b.stop = meshtest.Go(b.t, func(ctx context.Context) error {
 		return Run(ctx, Config{Node: b.node, ModelGateway: b.gateway.Addr().String()})
@@ -160,7 +161,7 @@ func (o *outage) connect(n *node.Node) {
 }
 
 func (o *outage) restart(n *node.Node) {
-	server, err := natsd.Start(o.address, o.dir, n.Keys, n.Log)
+	server, err := natsd.Start(o.address, o.dir, n.Keys, nil, n.Log)
 	require.NoError(o.t, err)
 	o.server, o.address = server, strings.TrimPrefix(server.URL(), "nats://")
 }

@@ -17,7 +17,6 @@ import (
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/node"
-	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/api"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
 	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
@@ -62,11 +61,11 @@ type service struct {
 // Run serves until ctx ends, and then drains.
 func Run(ctx context.Context, config Config) (err error) {
 	s := &service{Config: config}
-	if s.gateway, err = rpc.Dial(config.ModelGateway); err != nil {
+	if s.gateway, err = config.Node.Dial(node.ModelGateway, config.ModelGateway); err != nil {
 		return err
 	}
 	defer s.gateway.Close()
-	if s.broker, err = rpc.Dial(config.SandboxBroker); err != nil {
+	if s.broker, err = config.Node.Dial(node.SandboxBroker, config.SandboxBroker); err != nil {
 		return err
 	}
 	defer s.broker.Close()

@@ -24,6 +24,7 @@ type Config struct {
 	Retention Retention `yaml:"retention"`
 	Events    Events    `yaml:"events"`
 	Redact    Redact    `yaml:"redact"`
+	TLS       TLS       `yaml:"tls"`
 	Limits    Limits    `yaml:"limits"`
 	// DrainTimeout is how long a service that is told to stop lets calls in flight finish.
 	DrainTimeout units.Duration `yaml:"drain_timeout"`

@@ -3,10 +3,13 @@ package meshtest
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"testing"
 	"time"
+
+	"github.com/runmesh/runmesh/services/internal/certs"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
@@ -28,6 +31,9 @@ const (
 	Secret = "test-mesh-secret-0123456789"
 )
 
+// Identity is that of every test node, so that one can stand in for any service.
+var Identity = certs.NewAuthority(Secret).Issue(node.Scheduler, node.SandboxBroker, node.ModelGateway, node.EventFanout, node.APIGateway)
+
 // Mesh is a NATS server on which a test starts the services that it needs.
 type Mesh struct {
 	NATS      *natsd.Server
@@ -48,7 +54,7 @@ func New(t testing.TB) *Mesh {
 	m := &Mesh{Keys: keys, Config: config.Default(), Log: slog.New(slog.NewTextHandler(t.Output(), nil)), t: t}
 	m.Config.DrainTimeout = units.Duration(time.Second)
 
-	m.NATS, err = natsd.Start("127.0.0.1:0", t.TempDir(), keys, m.Log)
+	m.NATS, err = natsd.Start("127.0.0.1:0", t.TempDir(), keys, nil, m.Log)
 	require.NoError(t, err)
 	t.Cleanup(m.NATS.Close)
 	m.JetStream, err = topology.Connect(t.Context(), m.NATS.URL(), m.Config.Events, m.Log, m.NATS.Credentials())
@@ -60,7 +66,7 @@ func New(t testing.TB) *Mesh {
 // Node returns surroundings for a service, with a new port and a new data folder.
 func (m *Mesh) Node() *node.Node {
 	m.t.Helper()
-	return &node.Node{Config: m.Config, Listener: Listen(m.t), JetStream: m.JetStream, Keys: m.Keys, Log: m.Log, DataDir: m.t.TempDir()}
+	return &node.Node{Config: m.Config, Listener: Listen(m.t), JetStream: m.JetStream, Keys: m.Keys, Identity: Identity, Log: m.Log, DataDir: m.t.TempDir()}
 }
 
 // AsService returns a context whose calls are another service's.
@@ -82,10 +88,26 @@ func Listen(t testing.TB) net.Listener {
 	return listener
 }
 
-// Dial connects to a port for the length of the test.
+// Dial connects to a test node's port, as another service, for the length of the test.
 func Dial(t testing.TB, listener net.Listener) *grpc.ClientConn {
 	t.Helper()
-	conn, err := rpc.Dial(listener.Addr().String())
+	return dial(t, listener, Identity.Client(node.Scheduler))
+}
+
+// DialPublic connects to a public port that has no TLS, for the length of the test.
+func DialPublic(t testing.TB, listener net.Listener) *grpc.ClientConn {
+	t.Helper()
+	return dial(t, listener, nil)
+}
+
+// AsPeer lets a client of the public API call a test node's port.
+func AsPeer() grpc.DialOption {
+	return grpc.WithTransportCredentials(rpc.Transport(Identity.Client(node.Scheduler)))
+}
+
+func dial(t testing.TB, listener net.Listener, secure *tls.Config) *grpc.ClientConn {
+	t.Helper()
+	conn, err := rpc.Dial(listener.Addr().String(), secure)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn

@@ -52,7 +52,7 @@ func start(t *testing.T, patience time.Duration, exchange func(*request, stream)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 
-	relay := &Relay{Client: gatewayv1.NewCompatServiceClient(meshtest.Dial(t, listener)), ServiceToken: keys.ServiceToken(), Limit: 16, Patience: patience}
+	relay := &Relay{Client: gatewayv1.NewCompatServiceClient(meshtest.DialPublic(t, listener)), ServiceToken: keys.ServiceToken(), Limit: 16, Patience: patience}
 	f := front{t: t, usages: make(chan *corev1.Usage, 10)}
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.usages <- relay.Serve(w, r, &gatewayv1.Caller{Tenant: "t"})

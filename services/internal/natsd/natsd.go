@@ -4,6 +4,7 @@ package natsd
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,22 +25,25 @@ const meshUser = "runmesh"
 
 // Server is a running NATS server.
 type Server struct {
-	nats *server.Server
-	keys *auth.Keyring
-	dir  string
+	nats   *server.Server
+	keys   *auth.Keyring
+	dir    string
+	secure bool
 	// broken ends, with the cause, once the server can store no more.
 	broken context.Context
 	fail   context.CancelCauseFunc
 }
 
-// Start serves on address, where port 0 picks a free one, and stores in dir.
-func Start(address, dir string, keys *auth.Keyring, log *slog.Logger) (*Server, error) {
+// Start serves on address, where port 0 picks a free one, and stores in dir. It is plain text when
+// secure is nil.
+func Start(address, dir string, keys *auth.Keyring, secure *tls.Config, log *slog.Logger) (*Server, error) {
 	listen, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("the NATS address: %w", err)
 	}
 	options := &server.Options{
 		Port:      listen.Port,
+		TLSConfig: secure,
 		NoSigs:    true,
 		JetStream: true,
 		StoreDir:  dir,
@@ -60,7 +64,7 @@ func Start(address, dir string, keys *auth.Keyring, log *slog.Logger) (*Server, 
 	if err != nil {
 		return nil, fmt.Errorf("starting NATS: %w", err)
 	}
-	s := &Server{nats: embedded, keys: keys, dir: dir}
+	s := &Server{nats: embedded, keys: keys, dir: dir, secure: secure != nil}
 	s.broken, s.fail = context.WithCancelCause(context.Background())
 	embedded.SetLogger(logger{log, s}, false, false)
 	embedded.Start()
@@ -81,7 +85,11 @@ func (s *Server) URL() string {
 	if host.IsUnspecified() {
 		host = net.IPv4(127, 0, 0, 1)
 	}
-	return "nats://" + net.JoinHostPort(host.String(), strconv.Itoa(address.Port))
+	scheme := "nats://"
+	if s.secure {
+		scheme = "tls://"
+	}
+	return scheme + net.JoinHostPort(host.String(), strconv.Itoa(address.Port))
 }
 
 // Credentials lets a service connect.

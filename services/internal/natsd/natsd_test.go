@@ -21,6 +21,6 @@ func TestAConnectionNeedsCredentials(t *testing.T) {
 
 func TestAPortInUseIsNamed(t *testing.T) {
 	m := meshtest.New(t)
-	_, err := natsd.Start(meshtest.Listen(t).Addr().String(), t.TempDir(), m.Keys, m.Log)
+	_, err := natsd.Start(meshtest.Listen(t).Addr().String(), t.TempDir(), m.Keys, nil, m.Log)
 	assert.ErrorIs(t, err, syscall.EADDRINUSE)
 }

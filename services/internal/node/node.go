@@ -3,10 +3,14 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"time"
+
+	"github.com/runmesh/runmesh/services/internal/certs"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc"
@@ -31,6 +35,8 @@ type Node struct {
 	JetStream jetstream.JetStream
 	// Keys checks tokens.
 	Keys *auth.Keyring
+	// Identity is what the service shows to the others, and knows them by.
+	Identity *certs.Identity
 	// Log has the service's name on it.
 	Log *slog.Logger
 	// DataDir is a folder that exists and that only this process uses.
@@ -79,10 +85,28 @@ func (n *Node) Draining(ctx context.Context) (context.Context, context.CancelFun
 	return draining, cancel
 }
 
-// Serve answers calls, with health and reflection, until ctx ends. Calls in flight then get the
-// drain timeout to finish, so a handler that never ends by itself must watch ctx.
+// Dial connects to a service, and accepts no other at its address.
+func (n *Node) Dial(service, address string) (*grpc.ClientConn, error) {
+	conn, err := rpc.Dial(address, n.Identity.Client(service))
+	if err != nil {
+		return nil, fmt.Errorf("the address of the %s: %w", service, err)
+	}
+	return conn, nil
+}
+
+// Serve answers the other services' calls, with health and reflection, until ctx ends. Calls in flight
+// then get the drain timeout to finish, so a handler that never ends by itself must watch ctx.
 func (n *Node) Serve(ctx context.Context, register func(*grpc.Server), options ...grpc.ServerOption) error {
-	options = append([]grpc.ServerOption{grpc.MaxRecvMsgSize(int(n.Config.Limits.Request()))}, options...)
+	return n.serve(ctx, n.Identity.Server(), register, options...)
+}
+
+// ServePublic is Serve for a port that asks for no certificate. With no config it is plain text.
+func (n *Node) ServePublic(ctx context.Context, secure *tls.Config, register func(*grpc.Server)) error {
+	return n.serve(ctx, secure, register)
+}
+
+func (n *Node) serve(ctx context.Context, secure *tls.Config, register func(*grpc.Server), options ...grpc.ServerOption) error {
+	options = append([]grpc.ServerOption{grpc.Creds(rpc.Transport(secure)), grpc.MaxRecvMsgSize(int(n.Config.Limits.Request()))}, options...)
 	server := rpc.NewServer(n.Gate(), n.Log, options...)
 	checks := healthServer{health.NewServer(), n.JetStream}
 	grpc_health_v1.RegisterHealthServer(server, checks)

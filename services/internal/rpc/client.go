@@ -2,7 +2,10 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"time"
+
+	"google.golang.org/grpc/credentials"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -17,11 +20,20 @@ const (
 	pingInterval = 10 * time.Second
 )
 
+// Transport returns a connection's credentials. With no config it is plain text, as only a public
+// port can be.
+func Transport(secure *tls.Config) credentials.TransportCredentials {
+	if secure == nil {
+		return insecure.NewCredentials()
+	}
+	return credentials.NewTLS(secure)
+}
+
 // Dial connects to another service, and reconnects within a second of its return. Calls carry no
 // token until their context gets one from WithToken or Forward.
-func Dial(address string) (*grpc.ClientConn, error) {
+func Dial(address string, secure *tls.Config) (*grpc.ClientConn, error) {
 	return grpc.NewClient(address,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(Transport(secure)),
 		grpc.WithNoProxy(),
 		// Left to grow, a stream's window would let each client that stops reading hold 16 MiB here.
 		grpc.WithStaticStreamWindowSize(64<<10),

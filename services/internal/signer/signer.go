@@ -36,6 +36,11 @@ func Derive(secret []byte, purpose ...string) Key {
 	return Key{private, identity.DID(private.Public().(ed25519.PublicKey))}
 }
 
+// Private is for a library that signs by itself.
+func (k Key) Private() ed25519.PrivateKey {
+	return k.private
+}
+
 // Sign returns a JWT of a type, which keeps it from being taken for any other.
 func (k Key) Sign(kind string, claims jwt.Claims) string {
 	token := jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims)
@@ -96,7 +101,7 @@ func (s *Signer) chain(lineage *corev1.Lineage) chain {
 	for _, grant := range lineage.GetGrants() {
 		link := identity.Link{
 			Run: grant.GetRunId(), Agent: grant.GetAgent(), Name: grant.GetName(),
-			Scopes: grant.GetScopes(), DelegateScopes: grant.GetDelegateScopes(), Depth: grant.GetDepth(),
+			Scopes: grant.GetScopes(), DelegateScopes: grant.GetDelegateScopes(), Depth: grant.GetDepth(), Offline: grant.GetOffline(),
 		}
 		if end := grant.GetExpireTime(); end != nil {
 			link.ExpiresAt = jwt.NewNumericDate(end.AsTime())

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/runmesh/runmesh/services/internal/node"
+
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 
@@ -83,18 +85,18 @@ func expose[Client any](
 
 // Connect starts to connect to each service, and waits for none. The gateway is shutting down
 // once serving ends.
-func Connect(serving context.Context, scheduler, sandboxBroker, modelGateway, eventFanout string) (*Mesh, error) {
+func Connect(serving context.Context, from *node.Node, scheduler, sandboxBroker, modelGateway, eventFanout string) (*Mesh, error) {
 	var failures error
 	connect := func(name, address string) *Service {
-		service, err := dial(serving, name, address)
+		service, err := dial(serving, from, name, address)
 		failures = errors.Join(failures, err)
 		return service
 	}
 	m := &Mesh{
-		Scheduler:     connect("scheduler", scheduler),
-		SandboxBroker: connect("sandbox-broker", sandboxBroker),
-		ModelGateway:  connect("model-gateway", modelGateway),
-		EventFanout:   connect("event-fanout", eventFanout),
+		Scheduler:     connect(node.Scheduler, scheduler),
+		SandboxBroker: connect(node.SandboxBroker, sandboxBroker),
+		ModelGateway:  connect(node.ModelGateway, modelGateway),
+		EventFanout:   connect(node.EventFanout, eventFanout),
 	}
 	if failures != nil {
 		m.Close()

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/runmesh/runmesh/services/internal/node"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
@@ -27,10 +29,10 @@ type Service struct {
 	serving context.Context
 }
 
-func dial(serving context.Context, name, address string) (*Service, error) {
-	conn, err := rpc.Dial(address)
+func dial(serving context.Context, from *node.Node, name, address string) (*Service, error) {
+	conn, err := from.Dial(name, address)
 	if err != nil {
-		return nil, fmt.Errorf("the address of the %s: %w", name, err)
+		return nil, err
 	}
 	conn.Connect()
 	return &Service{name, conn, serving}, nil

@@ -23,8 +23,8 @@ func completeFromMesh(p *place, look lookup) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, _ string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(command.Context(), 2*time.Second)
 		defer cancel()
-		if address, token, found := runningServer(p); found {
-			_ = call(ctx, server{address: address}, token, func(ctx context.Context, s server) (err error) {
+		if at, found := runningServer(p); found {
+			_ = call(ctx, server{target: at}, func(ctx context.Context, s server) (err error) {
 				words, err = look(ctx, s)
 				return err
 			})
@@ -43,17 +43,17 @@ func completeWithinRun(p *place, runs lookup, within func(ctx context.Context, s
 	}
 }
 
-func runningServer(p *place) (address, token string, found bool) {
+func runningServer(p *place) (at target, found bool) {
 	if address := os.Getenv("RUNMESH_ADDR"); address != "" {
-		token, err := tokenFor(address, p)
-		return address, token, err == nil
+		at, err := targetAt(address, p)
+		return at, err == nil
 	}
 	dataDir, err := p.dataDir()
 	if err != nil {
-		return "", "", false
+		return target{}, false
 	}
 	running, found := mesh.Find(dataDir)
-	return running.GRPC, running.Token, found
+	return targetOf(running), found
 }
 
 func runIDs(ctx context.Context, s server) (words []cobra.Completion, err error) {

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -40,7 +37,7 @@ var acts = need{once: true}
 // server is the mesh that a command uses.
 type server struct {
 	*client.Client
-	address string
+	target
 	// lifetime ends when a mesh in this process does.
 	lifetime context.Context
 	// dataDir is set for an embedded mesh, which is another command's if it is borrowed.
@@ -73,12 +70,12 @@ type work func(context.Context, server) error
 // folder, else an embedded one.
 func (c console) withMesh(ctx context.Context, p *place, need need, do work) error {
 	if address := os.Getenv("RUNMESH_ADDR"); address != "" {
-		token, err := tokenFor(address, p)
+		at, err := targetAt(address, p)
 		if err != nil {
 			return err
 		}
 		c.announce(p, need, "the server at "+address+" (RUNMESH_ADDR)")
-		return call(ctx, server{address: address}, token, do)
+		return call(ctx, server{target: at}, do)
 	}
 	dataDir, err := p.dataDir()
 	if err != nil {
@@ -108,13 +105,13 @@ func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need n
 	case !found:
 		return c.embed(ctx, p, dataDir, need, do)
 	case !running.Embedded:
-		c.announce(p, need, "`runmesh dev` at "+running.GRPC)
-		return call(ctx, server{address: running.GRPC}, running.Token, do)
+		c.announce(p, need, "`runmesh dev` at "+running.Address())
+		return call(ctx, server{target: targetOf(running)}, do)
 	case need.advance, need.once:
 		return mesh.ErrInUse
 	}
 	// Another command's mesh may end at any moment.
-	err := call(ctx, server{address: running.GRPC, dataDir: dataDir, borrowed: true}, running.Token, do)
+	err := call(ctx, server{target: targetOf(running), dataDir: dataDir, borrowed: true}, do)
 	if status.Code(err) == codes.Unavailable {
 		return mesh.ErrInUse
 	}
@@ -166,7 +163,7 @@ func (c console) embed(ctx context.Context, p *place, dataDir string, need need,
 		if need.advance {
 			c.note(fmt.Sprintf("config: %s · data: %s", p.describeConfig(), dataDir))
 		}
-		err = call(workCtx, server{address: endpoints.GRPC, lifetime: meshCtx, dataDir: dataDir}, endpoints.Token, do)
+		err = call(workCtx, server{target: targetOf(endpoints), lifetime: meshCtx, dataDir: dataDir}, do)
 	case <-workCtx.Done():
 		err = ctx.Err()
 	}
@@ -177,25 +174,8 @@ func (c console) embed(ctx context.Context, p *place, dataDir string, need need,
 	return err
 }
 
-// tokenFor returns RUNMESH_TOKEN, or else the data folder's token if address is that folder's mesh.
-func tokenFor(address string, p *place) (string, error) {
-	if _, _, err := net.SplitHostPort(address); err != nil || strings.Contains(address, "/") {
-		return "", usagef("RUNMESH_ADDR is %q; write the server's gRPC address as HOST:PORT, like %s", address, mesh.DefaultGRPC)
-	}
-	if token := strings.TrimSpace(os.Getenv("RUNMESH_TOKEN")); token != "" {
-		return token, nil
-	}
-	if dataDir, err := p.dataDir(); err == nil {
-		if running, found := mesh.Find(dataDir); found && running.GRPC == address {
-			return running.Token, nil
-		}
-	}
-	return "", exitf(exitNoAccess, "RUNMESH_ADDR is set and RUNMESH_TOKEN is not; set it to the token of the server at %s", address)
-}
-
-func call(ctx context.Context, s server, token string, do work) error {
-	// A proxy from the environment is for the internet, and the token travels in the clear.
-	connection, err := client.Dial(s.address, token, grpc.WithNoProxy())
+func call(ctx context.Context, s server, do work) error {
+	connection, err := s.dial()
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 				go forgetWhenEnded(command.Context(), endpoints, dev.DataDir, runs)
 				c.showReady(endpoints, dev.DataDir, p.describeConfig())
 				if watch != nil {
-					go func() { c.report(call(command.Context(), server{address: endpoints.GRPC}, endpoints.Token, watch.run)) }()
+					go func() { c.report(call(command.Context(), server{target: targetOf(endpoints)}, watch.run)) }()
 				}
 			}
 			return dev.Run(command.Context())
@@ -63,6 +63,7 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 	flags.StringVar(&dev.HTTP, "http", mesh.DefaultHTTP, "serve REST on `ADDR`")
 	flags.StringVar(&dev.GRPC, "grpc", mesh.DefaultGRPC, "serve gRPC on `ADDR`")
 	flags.StringVar(&dev.NATS, "nats", mesh.DefaultNATS, "serve NATS on `ADDR`")
+	flags.BoolVar(&dev.Insecure, "insecure", false, "listen beyond loopback even with no tls in the config")
 	flags.StringVar(&watched, "watch", "", "register the workflows in `DIR` at the start and whenever they change")
 	_ = command.MarkFlagDirname("watch")
 	p.addFlags(command)
@@ -73,8 +74,8 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 // showReady writes to standard output, so that a log in JSON stays pure.
 func (c console) showReady(endpoints mesh.Endpoints, dataDir, config string) {
 	var r record
-	r.add("  REST", "http://"+endpoints.HTTP)
-	r.add("  gRPC", endpoints.GRPC)
+	r.add("  REST", endpoints.URL())
+	r.add("  gRPC", endpoints.Address())
 	r.add("  NATS", endpoints.NATS)
 	r.add("  config", config)
 	r.add("  data", dataDir)

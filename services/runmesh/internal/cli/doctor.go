@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
+	"time"
+
+	"github.com/runmesh/runmesh/services/internal/certs"
 
 	"github.com/spf13/cobra"
 
@@ -53,6 +57,7 @@ func (c *checkup) examine(ctx context.Context, p *place) error {
 		return errors.New("the config file cannot be loaded")
 	}
 	c.add(markGood, "config", p.describeConfig())
+	c.examineTLS(loaded)
 
 	dataDir, err := p.dataDir()
 	if err == nil {
@@ -63,13 +68,22 @@ func (c *checkup) examine(ctx context.Context, p *place) error {
 		return errors.New("the data folder cannot be used; name another with --data or RUNMESH_DATA")
 	}
 	c.add(markGood, "data folder", dataDir)
-	if address, _, found := runningServer(p); found {
-		c.add(markGood, "server", "commands use the one at "+address+", which these checks do not cover")
+	if at, found := runningServer(p); found {
+		c.add(markGood, "server", "commands use the one at "+at.address+", which these checks do not cover")
 	}
 
 	err = c.examineSandbox(ctx, dataDir, loaded.Sandboxes)
 	c.examineKeys(loaded.Models)
 	return err
+}
+
+// examineTLS only warns, since a command's own mesh needs no certificate.
+func (c *checkup) examineTLS(loaded *config.Config) {
+	if public, err := certs.Load(loaded, slog.New(slog.DiscardHandler)); err != nil {
+		c.add(markWarning, "tls", err.Error())
+	} else if public != nil {
+		c.add(markGood, "tls", "the certificate is valid until "+public.End().Format(time.RFC3339))
+	}
 }
 
 func checkWritable(dir string) error {

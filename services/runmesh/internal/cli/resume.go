@@ -66,7 +66,7 @@ func (c console) remember(s server, p *place, run unfinished) {
 
 // forgetWhenEnded waits on a server for the runs that it took up, until ctx ends.
 func forgetWhenEnded(ctx context.Context, at mesh.Endpoints, dataDir string, runs []unfinished) {
-	_ = call(ctx, server{address: at.GRPC}, at.Token, func(ctx context.Context, s server) error {
+	_ = call(ctx, server{target: targetOf(at)}, func(ctx context.Context, s server) error {
 		var waits sync.WaitGroup
 		for _, run := range runs {
 			waits.Go(func() {

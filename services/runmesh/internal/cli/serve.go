@@ -55,6 +55,11 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 	flags.StringVar(&service.HTTP, "http", "", "as the api-gateway, serve REST on `ADDR` (default "+mesh.DefaultHTTP+")")
 	flags.StringVar(&service.NATS, "nats", "", "connect to NATS at `URL` (default $RUNMESH_NATS)")
 	flags.StringVar(&service.NATSCreds, "nats-creds", "", "log in to NATS with the credentials in `FILE`")
+	flags.StringVar(&service.NATSCA, "nats-ca", "", "use TLS to NATS, and trust only the CA in `FILE`")
+	flags.StringVar(&service.NATSCert, "nats-cert", "", "use TLS to NATS, and show it the certificate in `FILE`")
+	flags.StringVar(&service.NATSKey, "nats-key", "", "read the key of --nats-cert from `FILE`")
+	command.MarkFlagsRequiredTogether("nats-cert", "nats-key")
+	flags.BoolVar(&service.Insecure, "insecure", false, "allow plain text beyond loopback, on the api-gateway's ports and to NATS")
 	flags.StringVar(&service.NATSMonitor, "nats-monitor", "", "ask the NATS monitoring port at `URL` whether it syncs every write")
 	for _, name := range mesh.Services {
 		if name != mesh.APIGateway {

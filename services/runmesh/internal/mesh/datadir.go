@@ -3,6 +3,8 @@ package mesh
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/runmesh/runmesh/services/internal/certs"
 
 	"github.com/gofrs/flock"
 )
@@ -35,8 +39,38 @@ type Endpoints struct {
 	Token string `json:"token"`
 	// TokenFile is empty when the token came from RUNMESH_TOKEN.
 	TokenFile string `json:"token_file"`
+	// Root is set when the ports have TLS. It is the certificate of the mesh's own authority, in DER.
+	Root []byte `json:"root,omitempty"`
 	// Embedded is set when the mesh lives only as long as one command.
 	Embedded bool `json:"embedded"`
+}
+
+// Address returns the gRPC address as clients write it.
+func (e Endpoints) Address() string {
+	if e.Root == nil {
+		return e.GRPC
+	}
+	return "https://" + e.GRPC
+}
+
+// URL returns where REST is served.
+func (e Endpoints) URL() string {
+	if e.Root == nil {
+		return "http://" + e.HTTP
+	}
+	return "https://" + e.HTTP
+}
+
+// TLS returns how to reach the gRPC port from this machine, or nil for plain text.
+func (e Endpoints) TLS() (*tls.Config, error) {
+	if e.Root == nil {
+		return nil, nil
+	}
+	root, err := x509.ParseCertificate(e.Root)
+	if err != nil {
+		return nil, fmt.Errorf("the data folder's %s is damaged (%w); restart the server", endpointsFile, err)
+	}
+	return certs.Expect(root, APIGateway), nil
 }
 
 // DefaultDataDir returns RUNMESH_DATA, or else runmesh's folder in the user's data folder.

@@ -11,6 +11,10 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/runmesh/runmesh/services/internal/certs"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
@@ -29,6 +33,8 @@ type Dev struct {
 	HTTP, GRPC, NATS string
 	Config           *config.Config
 	Log              *slog.Logger
+	// Insecure lets ports that have no TLS listen beyond loopback.
+	Insecure bool
 	// Embedded marks a mesh that lives only as long as one command. It advances only the runs
 	// started through it and the one that Resume names, since the others may need another config.
 	Embedded bool
@@ -40,10 +46,14 @@ type Dev struct {
 // Run serves until ctx ends, and then drains.
 func (d Dev) Run(ctx context.Context) error {
 	d.HTTP, d.GRPC, d.NATS = cmp.Or(d.HTTP, DefaultHTTP), cmp.Or(d.GRPC, DefaultGRPC), cmp.Or(d.NATS, DefaultNATS)
+	public, err := d.secure()
+	if err != nil {
+		return err
+	}
 	dir, err := claimDataDir(d.DataDir)
 	if err == nil {
 		defer dir.release()
-		err = d.runIn(ctx, dir)
+		err = d.runIn(ctx, dir, public)
 	}
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		return fmt.Errorf("the disk that holds %s is full; free some space and start again, and every run goes on from its last event", d.DataDir)
@@ -51,9 +61,21 @@ func (d Dev) Run(ctx context.Context) error {
 	return err
 }
 
-func (d Dev) runIn(ctx context.Context, dir *dataDir) error {
+// secure returns the certificate of the public ports, or nil if they may go without. Nobody reaches an
+// embedded mesh from outside, so a certificate that this user cannot read does not stop a command.
+func (d Dev) secure() (*certs.Files, error) {
+	if !d.Embedded {
+		if public, err := certs.Load(d.Config, d.Log); public != nil || err != nil {
+			return public, err
+		}
+	}
+	plain := exposure{d.Insecure, d.Log}
+	return nil, cmp.Or(plain.checkPort("http", d.HTTP), plain.checkPort("grpc", d.GRPC), plain.checkPort("nats", d.NATS))
+}
+
+func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error {
 	endpoints := Endpoints{Embedded: d.Embedded}
-	keys, err := loadKeys(dir, &endpoints)
+	keys, authority, err := loadKeys(dir, &endpoints)
 	if err != nil {
 		return err
 	}
@@ -64,18 +86,22 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir) error {
 	if err != nil {
 		return err
 	}
-	server, err := natsd.Start(d.NATS, dir.file(natsFolder), keys, d.Log.With("service", "nats"))
+	server, err := natsd.Start(d.NATS, dir.file(natsFolder), keys, authority.Issue(natsName).Public(public), d.Log.With("service", natsName))
 	if err != nil {
 		return explainListen(err, d.NATS, "nats")
 	}
 	defer server.Close()
-	js, err := topology.Connect(context.WithoutCancel(ctx), server.URL(), d.Config.Events, d.Log, server.Credentials())
+	options := []nats.Option{server.Credentials()}
+	if public != nil {
+		endpoints.Root, options = authority.Root.Raw, append(options, nats.Secure(certs.Expect(authority.Root, natsName)))
+	}
+	js, err := topology.Connect(context.WithoutCancel(ctx), server.URL(), d.Config.Events, d.Log, options...)
 	if err != nil {
 		return server.Blame(err)
 	}
 	defer js.Conn().Close()
 
-	w := wiring{peers: map[string]string{}, http: listeners[httpListener], embedded: d.Embedded, resume: d.Resume}
+	w := wiring{peers: map[string]string{}, http: listeners[httpListener], authority: authority, public: public, embedded: d.Embedded, resume: d.Resume}
 	for _, name := range Services {
 		w.peers[name] = reachable(listeners[name])
 	}
@@ -86,7 +112,7 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir) error {
 		n := node.Node{Config: d.Config, Listener: listeners[name], JetStream: js, Keys: keys, Log: d.Log, DataDir: dir.path, CheckRoom: server.CheckRoom}
 		running.start(func(ctx context.Context) error { return w.run(ctx, name, n) })
 	}
-	if awaitHealth(running.alive, w.peers) == nil {
+	if w.awaitHealth(running.alive) == nil {
 		if err := dir.announce(endpoints); err != nil {
 			return errors.Join(err, running.stop())
 		}
@@ -104,22 +130,26 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir) error {
 	return server.Blame(running.stop())
 }
 
-func loadKeys(dir *dataDir, endpoints *Endpoints) (*auth.Keyring, error) {
+func loadKeys(dir *dataDir, endpoints *Endpoints) (*auth.Keyring, *certs.Authority, error) {
 	var err error
 	if endpoints.Token, err = dir.credential("RUNMESH_TOKEN", tokenFile); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if os.Getenv("RUNMESH_TOKEN") == "" {
 		endpoints.TokenFile = dir.file(tokenFile)
 	}
 	secret, err := dir.credential("RUNMESH_SECRET", secretFile)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return auth.NewKeyring(endpoints.Token, secret)
+	keys, err := auth.NewKeyring(endpoints.Token, secret)
+	return keys, certs.NewAuthority(secret), err
 }
 
-const httpListener = "http"
+const (
+	httpListener = "http"
+	natsName     = "nats"
+)
 
 // listen opens every port but NATS's. After an error it returns those that it did open.
 func (d Dev) listen(ctx context.Context) (map[string]net.Listener, error) {
@@ -150,9 +180,14 @@ func reachable(listener net.Listener) string {
 }
 
 // awaitHealth returns once every service has answered.
-func awaitHealth(ctx context.Context, addresses map[string]string) error {
-	for _, address := range addresses {
-		conn, err := rpc.Dial(address)
+func (w wiring) awaitHealth(ctx context.Context) error {
+	identity := w.authority.Issue("dev")
+	for name, address := range w.peers {
+		secure := identity.Client(name)
+		if name == APIGateway && w.public == nil {
+			secure = nil
+		}
+		conn, err := rpc.Dial(address, secure)
 		if err != nil {
 			return err
 		}

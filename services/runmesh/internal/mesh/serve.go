@@ -3,23 +3,16 @@ package mesh
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/runmesh/runmesh/services/internal/certs"
 
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/node"
-	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
@@ -35,6 +28,10 @@ type Service struct {
 	NATS string
 	// NATSCreds is the path of a NATS credentials file.
 	NATSCreds string
+	// NATSCA is the path of the CA of NATS's certificate, and NATSCert and NATSKey those of a client's.
+	NATSCA, NATSCert, NATSKey string
+	// Insecure allows plain text beyond loopback, on the public ports and to NATS.
+	Insecure bool
 	// NATSMonitor is the URL of NATS's monitoring port, which says whether it syncs every write.
 	NATSMonitor string
 	// Peers has the other services' gRPC addresses, by name.
@@ -48,28 +45,33 @@ func (s Service) Run(ctx context.Context) error {
 	if !slices.Contains(Services, s.Name) {
 		return fmt.Errorf("unknown service %q; %s", s.Name, yamldoc.Hint(s.Name, Services))
 	}
-	keys, err := auth.NewKeyring(os.Getenv("RUNMESH_TOKEN"), os.Getenv("RUNMESH_SECRET"))
+	s.GRPC, s.HTTP = cmp.Or(s.GRPC, defaultAddresses[s.Name]), cmp.Or(s.HTTP, DefaultHTTP)
+	secret := os.Getenv("RUNMESH_SECRET")
+	keys, err := auth.NewKeyring(os.Getenv("RUNMESH_TOKEN"), secret)
 	if err != nil {
 		return fmt.Errorf("%w, and the same for every service", err)
 	}
+	log := s.Log.With("service", s.Name)
+	w := wiring{peers: map[string]string{}, authority: certs.NewAuthority(secret)}
+	if w.public, err = s.secure(log); err != nil {
+		return err
+	}
 	n := node.Node{Config: s.Config, Keys: keys, Log: s.Log, DataDir: s.DataDir}
-	if n.Listener, err = listen(ctx, cmp.Or(s.GRPC, defaultAddresses[s.Name]), "grpc"); err != nil {
+	if n.Listener, err = listen(ctx, s.GRPC, "grpc"); err != nil {
 		return err
 	}
 	defer n.Listener.Close()
-	log := s.Log.With("service", s.Name)
 	listening := log.With("grpc", n.Listener.Addr().String())
 
-	w := wiring{peers: map[string]string{}}
 	for name, address := range defaultAddresses {
 		w.peers[name] = cmp.Or(s.Peers[name], address)
 	}
 	if s.Name == APIGateway {
-		if w.http, err = listen(ctx, cmp.Or(s.HTTP, DefaultHTTP), "http"); err != nil {
+		if w.http, err = listen(ctx, s.HTTP, "http"); err != nil {
 			return err
 		}
 		defer w.http.Close()
-		listening = listening.With("http", w.http.Addr().String())
+		listening = listening.With("http", w.http.Addr().String(), "tls", w.public != nil)
 	} else {
 		if n.JetStream, err = s.connect(ctx, log); err != nil {
 			return err
@@ -81,60 +83,15 @@ func (s Service) Run(ctx context.Context) error {
 	return w.run(ctx, s.Name, n)
 }
 
-func (s Service) connect(ctx context.Context, log *slog.Logger) (jetstream.JetStream, error) {
-	if s.NATS == "" {
-		return nil, errors.New("this service needs NATS; give its URL with --nats or RUNMESH_NATS, like nats://USER:PASSWORD@HOST:4222")
+// secure returns the certificate of the public ports, or nil if they may go without. The port of any
+// other service has mutual TLS wherever it listens.
+func (s Service) secure(log *slog.Logger) (*certs.Files, error) {
+	if s.Name != APIGateway {
+		return nil, nil
 	}
-	options := []nats.Option{nats.Name("runmesh " + s.Name)}
-	if s.NATSCreds != "" {
-		options = append(options, nats.UserCredentials(s.NATSCreds))
+	if public, err := certs.Load(s.Config, log); public != nil || err != nil {
+		return public, err
 	}
-	js, err := topology.Connect(ctx, s.NATS, s.Config.Events, log, options...)
-	if err != nil {
-		return nil, fmt.Errorf("%w; check --nats and its credentials, and that the server has JetStream on", err)
-	}
-	if !js.Conn().AuthRequired() {
-		log.Warn("NATS asks for no credentials, so anyone who reaches it can read and change every run")
-	}
-	if s.Name == Scheduler {
-		s.checkSync(ctx, log)
-	}
-	return js, nil
-}
-
-// checkSync warns unless NATS is known to sync before it acknowledges. Only its monitoring port
-// tells an ordinary account that.
-func (s Service) checkSync(ctx context.Context, log *slog.Logger) {
-	const risk = "without `jetstream { sync_interval: always }` in its config, a power cut loses up to two minutes of acknowledged events"
-	if s.NATSMonitor == "" {
-		log.Warn("cannot tell whether NATS syncs every write, which --nats-monitor would check; " + risk)
-		return
-	}
-	switch always, err := syncsAlways(ctx, s.NATSMonitor); {
-	case err != nil:
-		log.Warn("cannot tell whether NATS syncs every write; "+risk, "error", err)
-	case !always:
-		log.Warn("NATS does not sync every write; " + risk)
-	}
-}
-
-func syncsAlways(ctx context.Context, monitor string) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(monitor, "/")+"/jsz", http.NoBody)
-	if err != nil {
-		return false, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return false, err
-	}
-	defer response.Body.Close()
-	var report struct {
-		Config struct {
-			SyncAlways bool `json:"sync_always"`
-		} `json:"config"`
-	}
-	err = json.NewDecoder(response.Body).Decode(&report)
-	return report.Config.SyncAlways, err
+	plain := exposure{s.Insecure, log}
+	return nil, cmp.Or(plain.checkPort("http", s.HTTP), plain.checkPort("grpc", s.GRPC))
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/runmesh/runmesh/services/internal/certs"
+
 	apigateway "github.com/runmesh/runmesh/services/api-gateway"
 	eventfanout "github.com/runmesh/runmesh/services/event-fanout"
 	"github.com/runmesh/runmesh/services/internal/node"
@@ -20,11 +22,11 @@ import (
 
 // The services' names.
 const (
-	Scheduler     = "scheduler"
-	SandboxBroker = "sandbox-broker"
-	ModelGateway  = "model-gateway"
-	EventFanout   = "event-fanout"
-	APIGateway    = "api-gateway"
+	Scheduler     = node.Scheduler
+	SandboxBroker = node.SandboxBroker
+	ModelGateway  = node.ModelGateway
+	EventFanout   = node.EventFanout
+	APIGateway    = node.APIGateway
 )
 
 // Services has every service, in the order in which a mesh stops them: the scheduler commits what
@@ -52,8 +54,11 @@ const stopping = "stopping once the calls in flight have finished"
 // wiring is what services need beyond their node.
 type wiring struct {
 	// peers has each service's gRPC address.
-	peers map[string]string
-	http  net.Listener
+	peers     map[string]string
+	http      net.Listener
+	authority *certs.Authority
+	// public is the certificate of the public ports, or nil.
+	public *certs.Files
 	// embedded and resume are those of Dev.
 	embedded bool
 	resume   string
@@ -66,7 +71,7 @@ func (w wiring) run(ctx context.Context, name string, n node.Node) error {
 		return err
 	}
 	defer dir.release()
-	n.Log, n.DataDir = n.Log.With("service", name), dir.path
+	n.Log, n.DataDir, n.Identity = n.Log.With("service", name), dir.path, w.authority.Issue(name)
 	switch name {
 	case Scheduler:
 		return scheduler.Run(ctx, scheduler.Config{
@@ -81,7 +86,7 @@ func (w wiring) run(ctx context.Context, name string, n node.Node) error {
 	default:
 		n.JetStream = nil
 		return apigateway.Run(ctx, apigateway.Config{
-			Node: &n, HTTP: w.http, Scheduler: w.peers[Scheduler], SandboxBroker: w.peers[SandboxBroker],
+			Node: &n, HTTP: w.http, TLS: n.Identity.Public(w.public), Scheduler: w.peers[Scheduler], SandboxBroker: w.peers[SandboxBroker],
 			ModelGateway: w.peers[ModelGateway], EventFanout: w.peers[EventFanout],
 		})
 	}

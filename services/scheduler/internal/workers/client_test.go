@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/runmesh/runmesh/services/internal/meshtest"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
@@ -199,7 +201,7 @@ func TestAWorkerThatCannotWorkSaysWhy(t *testing.T) {
 	assert.ErrorContains(t, r.Work(r.ctx, "q", options, handler, handler), "two handlers")
 	assert.ErrorContains(t, r.Work(r.ctx, "My Queue", options, handler), "hello.queue")
 
-	stranger, err := client.Dial(r.conn.Target(), "wrong")
+	stranger, err := client.Dial(r.conn.Target(), "wrong", meshtest.AsPeer())
 	require.NoError(t, err)
 	defer stranger.Close()
 	assert.Equal(t, codes.Unauthenticated, status.Code(stranger.Work(r.ctx, "q", options, handler)))

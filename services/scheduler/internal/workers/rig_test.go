@@ -55,7 +55,7 @@ func (r rig) anotherScheduler() *rig {
 		return scheduler.Run(ctx, scheduler.Config{Node: node, ModelGateway: nobody, SandboxBroker: nobody})
 	})
 	var err error
-	r.Client, err = client.Dial(node.Listener.Addr().String(), meshtest.Token)
+	r.Client, err = client.Dial(node.Listener.Addr().String(), meshtest.Token, meshtest.AsPeer())
 	require.NoError(r.t, err)
 	r.t.Cleanup(func() { _ = r.Close() })
 	r.conn = meshtest.Dial(r.t, node.Listener)
