@@ -10,7 +10,7 @@ import (
 
 func keysCommand(c console) *cobra.Command {
 	return noun("keys", "Issue and revoke credentials",
-		keysCreateCommand(c), keysListCommand(c), keysRevokeCommand(c), keysWhoamiCommand(c), keysMeshCommand(c), keysNATSCommand(c))
+		keysCreateCommand(c), keysListCommand(c), keysRevokeCommand(c), keysWhoamiCommand(c), keysMeshCommand(c), keysVerifyCommand(c), keysNATSCommand(c))
 }
 
 func keysNATSCommand(c console) *cobra.Command {
