@@ -27,7 +27,7 @@ func TestACallKeepsItsCallerAndItsErrorDetails(t *testing.T) {
 	runs, ctx := runv1.NewRunServiceClient(g.grpc), meshtest.AsOperator(g.ctx)
 	found, err := runs.GetRun(ctx, &runv1.GetRunRequest{Id: "r"})
 	require.NoError(t, err)
-	assert.Equal(t, "of operator", found.GetRun().GetWorkflow())
+	assert.Equal(t, "Bearer "+meshtest.Token, found.GetRun().GetWorkflow())
 
 	_, err = runs.StartRun(ctx, &runv1.StartRunRequest{Workflow: "w"})
 	_, want := refuseWithProblems(nil)
@@ -50,7 +50,7 @@ func TestOnlyPublicServicesAreExposed(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{
 		"runmesh.event.v1.EventService", "runmesh.file.v1.FileService", "runmesh.model.v1.ModelService", "runmesh.run.v1.RunService", "runmesh.workflow.v1.WorkflowService",
-		"runmesh.agent.v1.AgentService", "runmesh.conversation.v1.ConversationService",
+		"runmesh.agent.v1.AgentService", "runmesh.conversation.v1.ConversationService", "runmesh.key.v1.KeyService",
 		"runmesh.approval.v1.ApprovalService", "runmesh.secret.v1.SecretService", "runmesh.trigger.v1.TriggerService", "runmesh.worker.v1.WorkerService",
 		"runmesh.sandbox.v1.SandboxService", "runmesh.sandbox.v1.ProcessService", "runmesh.sandbox.v1.SandboxFileService",
 		"runmesh.sandbox.v1.DesktopService", "runmesh.sandbox.v1.SnapshotService",

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
@@ -60,7 +61,7 @@ func (s *services) StartRun(_ context.Context, request *runv1.StartRunRequest) (
 }
 
 func (*services) GetRun(ctx context.Context, request *runv1.GetRunRequest) (*runv1.GetRunResponse, error) {
-	return &runv1.GetRunResponse{Run: &runv1.Run{Id: request.GetId(), Workflow: "of " + auth.Caller(ctx).Name}}, nil
+	return &runv1.GetRunResponse{Run: &runv1.Run{Id: request.GetId(), Workflow: metadata.ValueFromIncomingContext(ctx, "authorization")[0]}}, nil
 }
 
 func (s *services) ListRuns(_ context.Context, request *runv1.ListRunsRequest) (*runv1.ListRunsResponse, error) {
@@ -95,7 +96,7 @@ func (s *services) DeliverWebhook(_ context.Context, request *privatev1.DeliverW
 func (*services) Exchange(request *gatewayv1.ExchangeRequest, stream gatewayv1.CompatService_ExchangeServer) error {
 	caller := request.GetCaller()
 	return stream.Send(&gatewayv1.ExchangeResponse{
-		Status: http.StatusOK, Body: []byte(caller.GetPrincipal() + " of " + caller.GetTenant() + " asks " + request.GetPath()),
+		Status: http.StatusOK, Body: []byte(caller.GetToken() + " of " + caller.GetTenant() + " asks " + request.GetPath()),
 	})
 }
 

@@ -155,8 +155,8 @@ func TestOnlyAnthropicsRoutesTakeAnAPIKey(t *testing.T) {
 
 func TestTheCompatibleRoutesGoToTheModelGateway(t *testing.T) {
 	g := start(t, &services{})
-	assert.Equal(t, "operator of default asks /v1/messages", g.do("POST /v1/messages?beta=true", nil).text(200))
-	assert.Equal(t, "operator of default asks /v1/models/local/qwen", g.do("GET /v1/models/local%2Fqwen", nil).text(200))
+	assert.Equal(t, meshtest.Token+" of default asks /v1/messages", g.do("POST /v1/messages?beta=true", nil).text(200))
+	assert.Equal(t, meshtest.Token+" of default asks /v1/models/local/qwen", g.do("GET /v1/models/local%2Fqwen", nil).text(200))
 	assert.Contains(t, g.announce("POST /v1/responses", "wrong", 10).text(401), `"code":"invalid_api_key"`)
 	assert.Contains(t, g.announce("POST /v1/messages", meshtest.Token, 1<<40).text(413), "32 MiB (limits.model_request)")
 
