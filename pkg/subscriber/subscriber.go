@@ -26,6 +26,7 @@ import (
 
 const (
 	defaultRedeliverAfter = 5 * time.Second
+	fanoutPatience        = 30 * time.Second
 	ackTimeout            = 5 * time.Second
 )
 
@@ -44,25 +45,23 @@ type Options struct {
 	// RedeliverAfter is how long NATS holds back the event that a dead subscriber was handling,
 	// and so all events after it. The default is 5 seconds.
 	RedeliverAfter time.Duration
-	// NATS adds options to the connection, such as those for TLS.
+	// NATS adds options to the connection, such as a client certificate. A tls:// URL needs none:
+	// it trusts the system's CAs, and those in the file that RUNMESH_CA_FILE names.
 	NATS []nats.Option
 }
 
 // Run calls handle for each event, from the oldest that the stream keeps or from where this
 // subscriber stopped. It outlasts outages of NATS, and returns nil when ctx ends. If handle fails,
-// Run returns that error, and the event is the first that the next start gets.
+// Run returns that error, and the event is the first that the next start gets. Once the API key behind
+// the credentials has ended, it returns [nats.ErrAuthorization].
 func Run(ctx context.Context, credentials *eventv1.NatsCredentials, options Options, handle Handler) error {
 	filter, err := options.subject(credentials)
 	if err != nil {
 		return err
 	}
-	conn, err := nats.Connect(credentials.GetUrl(), append([]nats.Option{
-		nats.UserInfo(credentials.GetUser(), credentials.GetPassword()),
-		nats.CustomInboxPrefix(credentials.GetInboxPrefix()),
-		nats.MaxReconnects(-1),
-	}, options.NATS...)...)
+	conn, err := connect(credentials, options.NATS)
 	if err != nil {
-		return fmt.Errorf("connecting to NATS at %s as %s: %w", credentials.GetUrl(), credentials.GetUser(), err)
+		return err
 	}
 	defer conn.Close()
 	js, err := jetstream.New(conn)
@@ -71,7 +70,7 @@ func Run(ctx context.Context, credentials *eventv1.NatsCredentials, options Opti
 	}
 
 	s := &session{handle: handle, redeliverAfter: cmp.Or(options.RedeliverAfter, defaultRedeliverAfter)}
-	consumer, err := js.CreateOrUpdateConsumer(ctx, credentials.GetStream(), jetstream.ConsumerConfig{
+	consumer, err := createConsumer(ctx, js, credentials.GetStream(), jetstream.ConsumerConfig{
 		Durable:       credentials.GetConsumer(),
 		FilterSubject: filter,
 		AckPolicy:     jetstream.AckExplicitPolicy,
@@ -87,7 +86,27 @@ func Run(ctx context.Context, credentials *eventv1.NatsCredentials, options Opti
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
 	}
+	if last := conn.LastError(); err != nil && errors.Is(last, nats.ErrAuthorization) {
+		return explain(credentials, last)
+	}
 	return err
+}
+
+// createConsumer waits a while for the event-fanout, which makes consumers and may be restarting.
+func createConsumer(ctx context.Context, js jetstream.JetStream, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	for start := time.Now(); ; {
+		consumer, err := js.CreateOrUpdateConsumer(ctx, stream, config)
+		if !errors.Is(err, nats.ErrNoResponders) {
+			return consumer, err
+		} else if time.Since(start) > fanoutPatience {
+			return nil, fmt.Errorf("%w; check that the mesh's event-fanout is running", err)
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
 
 type session struct {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/runmesh/runmesh/services/event-fanout/internal/subscribers"
+
 	"google.golang.org/grpc"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -44,6 +46,11 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer exporter.Close()
+	requests, err := subscribers.Serve(n.JetStream.Conn())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = requests.Unsubscribe() }()
 
 	var tasks sync.WaitGroup
 	tasks.Go(func() { live.Dispatch(ctx) })

@@ -2,11 +2,12 @@ package access
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/apikey"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/runmesh/runmesh/services/internal/auth"
 )
 
@@ -53,11 +54,10 @@ func (g *Gate) standing(caller auth.Principal) error {
 		ctx, cancel := context.WithTimeout(context.Background(), recheck)
 		defer cancel()
 		time.AfterFunc(recheck, func() { g.standings.looks.Delete(caller.KeyID) })
-		stored, err := g.Keys.Get(ctx, caller.Tenant, caller.KeyID)
-		if errors.Is(err, apikey.ErrNotFound) {
-			return errBadToken
+		if err := g.Stands(ctx, caller.Tenant, caller.KeyID); status.Code(err) == codes.Unauthenticated {
+			return err
 		}
-		return standingOf(stored.GetKey())
+		return nil
 	}))
 	return look.(func() error)()
 }

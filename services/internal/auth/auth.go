@@ -68,6 +68,15 @@ func (k *Keyring) NATSPassword(user string) string {
 	return k.derive("nats password of " + user)
 }
 
+// SubscriberPassword returns the password of a NATS user that an API key issued. With no key, it
+// ends when the operator's first token is replaced.
+func (k *Keyring) SubscriberPassword(user, keyID string) string {
+	if keyID == "" {
+		return k.NATSPassword(user + " of the operator " + k.operatorToken)
+	}
+	return k.NATSPassword(user)
+}
+
 // SecretsKey returns the AES-256 key under which users' secrets are stored.
 func (k *Keyring) SecretsKey() ([]byte, error) {
 	return hkdf.Key(sha256.New, k.secret, nil, "runmesh secrets at rest", 32)

@@ -17,7 +17,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/runmesh/runmesh/services/internal/auth"
-	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 // meshUser is the NATS user of the services.
@@ -27,6 +26,7 @@ const meshUser = "runmesh"
 type Server struct {
 	nats   *server.Server
 	keys   *auth.Keyring
+	door   *door
 	dir    string
 	secure bool
 	// broken ends, with the cause, once the server can store no more.
@@ -41,6 +41,7 @@ func Start(address, dir string, keys *auth.Keyring, secure *tls.Config, log *slo
 	if err != nil {
 		return nil, fmt.Errorf("the NATS address: %w", err)
 	}
+	door := newDoor(keys)
 	options := &server.Options{
 		Port:      listen.Port,
 		TLSConfig: secure,
@@ -52,7 +53,7 @@ func Start(address, dir string, keys *auth.Keyring, secure *tls.Config, log *slo
 		JetStreamMaxStore:          math.MaxInt64 / 2,
 		JetStreamMaxMemory:         -1,
 		SyncAlways:                 true,
-		CustomClientAuthentication: authenticator{keys},
+		CustomClientAuthentication: door,
 	}
 	if listen.IP != nil {
 		options.Host = listen.IP.String()
@@ -64,14 +65,17 @@ func Start(address, dir string, keys *auth.Keyring, secure *tls.Config, log *slo
 	if err != nil {
 		return nil, fmt.Errorf("starting NATS: %w", err)
 	}
-	s := &Server{nats: embedded, keys: keys, dir: dir, secure: secure != nil}
+	s := &Server{nats: embedded, keys: keys, door: door, dir: dir, secure: secure != nil}
 	s.broken, s.fail = context.WithCancelCause(context.Background())
 	embedded.SetLogger(logger{log, s}, false, false)
 	embedded.Start()
 	if s.broken.Err() == nil && !embedded.ReadyForConnections(10*time.Second) {
 		s.fail(errors.New("NATS did not start"))
 	}
-	if err := context.Cause(s.broken); err != nil {
+	if err = context.Cause(s.broken); err == nil {
+		err = door.open(embedded, s.Credentials())
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -109,26 +113,7 @@ func (s *Server) Blame(consequence error) error {
 
 // Close stops the server and waits for it.
 func (s *Server) Close() {
+	s.door.close()
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
-}
-
-// authenticator admits the services, and subscribers with their narrow rights.
-type authenticator struct {
-	keys *auth.Keyring
-}
-
-func (a authenticator) Check(client server.ClientAuthentication) bool {
-	user, password := client.GetOpts().Username, client.GetOpts().Password
-	if !auth.Equal(password, a.keys.NATSPassword(user)) {
-		return false
-	}
-	subscriber, ok := topology.ParseSubscriber(user)
-	if ok {
-		client.RegisterUser(&server.User{Username: user, Permissions: &server.Permissions{
-			Publish:   &server.SubjectPermission{Allow: subscriber.AllowPublish()},
-			Subscribe: &server.SubjectPermission{Allow: subscriber.AllowSubscribe()},
-		}})
-	}
-	return ok || user == meshUser
 }

@@ -5,11 +5,8 @@ import (
 	"crypto/tls"
 	"time"
 
-	"google.golang.org/grpc/credentials"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 )
@@ -19,15 +16,6 @@ const (
 	// pingInterval is how soon a connection notices a peer that died without closing it.
 	pingInterval = 10 * time.Second
 )
-
-// Transport returns a connection's credentials. With no config it is plain text, as only a public
-// port can be.
-func Transport(secure *tls.Config) credentials.TransportCredentials {
-	if secure == nil {
-		return insecure.NewCredentials()
-	}
-	return credentials.NewTLS(secure)
-}
 
 // Dial connects to another service, and reconnects within a second of its return. Calls carry no
 // token until their context gets one from WithToken or Forward.

@@ -4,23 +4,40 @@ import "strings"
 
 const subscriberPrefix = "subscriber."
 
+// The calls that subscribers may make, each followed by a consumer's name.
+const (
+	ConsumerCreate = "$JS.API.CONSUMER.CREATE." + EventsStream + "."
+	ConsumerInfo   = "$JS.API.CONSUMER.INFO." + EventsStream + "."
+	ConsumerNext   = "$JS.API.CONSUMER.MSG.NEXT." + EventsStream + "."
+	ConsumerDelete = "$JS.API.CONSUMER.DELETE." + EventsStream + "."
+)
+
+// ConsumerRequest takes the place of ConsumerCreate on the way from a subscriber's account to the
+// mesh's. The event-fanout answers it, since permissions see a request's subject and not its body.
+const ConsumerRequest = "runmesh.subscribers.create."
+
 // Subscriber is a NATS user that may read one tenant's events through one consumer.
 type Subscriber struct {
 	Tenant string
 	Name   string
+	// KeyID is the API key that issued its credentials, and is empty for the operator's first token.
+	KeyID string
 }
 
 // ParseSubscriber is the inverse of User.
 func ParseSubscriber(user string) (Subscriber, bool) {
 	rest, ok := strings.CutPrefix(user, subscriberPrefix)
 	tenant, name, _ := strings.Cut(rest, ".")
-	return Subscriber{tenant, name}, ok && ValidName(tenant) && ValidName(name)
+	name, keyID, keyed := strings.Cut(name, ".")
+	return Subscriber{tenant, name, keyID}, ok && ValidName(tenant) && ValidName(name) && (!keyed || ValidName(keyID))
 }
 
 // User is the name with which it connects.
-func (s Subscriber) User() string { return subscriberPrefix + s.Tenant + "." + s.Name }
+func (s Subscriber) User() string {
+	return strings.TrimSuffix(subscriberPrefix+s.Tenant+"."+s.Name+"."+s.KeyID, ".")
+}
 
-// Consumer is the name of its consumer. No tenant's name holds a "+".
+// Consumer is the name of its consumer, which a new key takes over. No tenant's name holds a "+".
 func (s Subscriber) Consumer() string { return s.Tenant + "+" + s.Name }
 
 // Subjects matches the events that it may read.
@@ -34,13 +51,15 @@ func (s Subscriber) AllowSubscribe() []string { return []string{s.InboxPrefix() 
 
 // AllowPublish lists what it may publish to: the calls that make, read and drop its consumer.
 func (s Subscriber) AllowPublish() []string {
-	consumer := EventsStream + "." + s.Consumer()
+	consumer := s.Consumer()
 	return []string{
-		"$JS.API.CONSUMER.CREATE." + consumer + "." + s.Subjects(),
-		"$JS.API.CONSUMER.INFO." + consumer,
-		"$JS.API.CONSUMER.MSG.NEXT." + consumer,
-		"$JS.API.CONSUMER.DELETE." + consumer,
-		"$JS.ACK." + consumer + ".>",
-		"$JS.ACK.*.*." + consumer + ".>",
+		ConsumerCreate + consumer + "." + s.Subjects(),
+		ConsumerInfo + consumer,
+		ConsumerNext + consumer,
+		ConsumerDelete + consumer,
+		// An acknowledgement can also ask for the next message. Its two forms differ only in length, so
+		// with fewer wildcards the long form would match the short one of any other consumer.
+		"$JS.ACK." + EventsStream + "." + consumer + ".*.*.*.*.*",
+		"$JS.ACK.*.*." + EventsStream + "." + consumer + ".*.*.*.*.>",
 	}
 }

@@ -113,15 +113,16 @@ func (s *Server) GetEvent(ctx context.Context, request *eventv1.GetEventRequest)
 	return nil, status.Errorf(codes.NotFound, "the run %s has no event %d; its latest is %d", tail.RunID(), request.GetSeq(), tail.LastSeq())
 }
 
-// IssueNatsCredentials derives the credentials, and stores nothing.
+// IssueNatsCredentials derives the credentials, and stores nothing. They name the caller's key, and end with it.
 func (s *Server) IssueNatsCredentials(ctx context.Context, request *eventv1.IssueNatsCredentialsRequest) (*eventv1.IssueNatsCredentialsResponse, error) {
-	subscriber := topology.Subscriber{Tenant: auth.Caller(ctx).Tenant, Name: request.GetName()}
+	caller := auth.Caller(ctx)
+	subscriber := topology.Subscriber{Tenant: caller.Tenant, Name: request.GetName(), KeyID: caller.KeyID}
 	// Servers, unlike ConnectedUrl, leaves out the mesh's own user and password.
 	servers := slices.Sorted(slices.Values(s.NATS.Servers()))
 	return &eventv1.IssueNatsCredentialsResponse{Credentials: &eventv1.NatsCredentials{
 		Url:            strings.Join(servers, ","),
 		User:           subscriber.User(),
-		Password:       s.Keys.NATSPassword(subscriber.User()),
+		Password:       s.Keys.SubscriberPassword(subscriber.User(), subscriber.KeyID),
 		Stream:         topology.EventsStream,
 		Consumer:       subscriber.Consumer(),
 		Subject:        subscriber.Subjects(),

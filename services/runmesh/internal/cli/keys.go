@@ -20,7 +20,7 @@ func keysNATSCommand(c console) *cobra.Command {
 		Short: "Print the NATS credentials of an event subscriber, as JSON",
 		Long: `Print, as JSON, the credentials with which a JetStream subscriber reads events.
 
-Each NAME has its own position in the stream, and always gets the same credentials.
+Each NAME has its own position in the stream. The credentials end when the API key in use does.
 The default name is "events".`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
