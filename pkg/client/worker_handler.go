@@ -20,6 +20,9 @@ type ToolCall struct {
 	// IdempotencyKey is the same for every attempt at this call, and for no other call. Give it to
 	// whatever must not happen twice.
 	IdempotencyKey string
+	// Identity is the token in which the calling agent, or the run, signs this attempt. Package
+	// identity checks it, back to the principal who started the run.
+	Identity string
 
 	held *heldCall
 }
@@ -73,7 +76,7 @@ func (w *worker) invoke(ctx context.Context, call *workerv1.Call, report func(*w
 	held := &heldCall{worker: w, id: call.GetId()}
 	text, err := handler.run(ctx, ToolCall{
 		Tenant: call.GetTenant(), RunID: call.GetRunId(), Workflow: call.GetWorkflow(), Step: call.GetStep(),
-		Attempt: int(call.GetAttempt()), IdempotencyKey: call.GetIdempotencyKey(), held: held,
+		Attempt: int(call.GetAttempt()), IdempotencyKey: call.GetIdempotencyKey(), Identity: call.GetIdentity(), held: held,
 	}, call.GetArguments().GetText())
 	switch {
 	case err == nil:

@@ -28,6 +28,9 @@ const (
 // Header is the HTTP header in which a tool with `identity: true` gets its call's token.
 const Header = "Runmesh-Identity"
 
+// ErrExpired means that a call is well signed, by an actor whose life is over.
+var ErrExpired = errors.New("the scopes ended")
+
 // Link is the claims of one JWT of a lineage. Its issuer and its subject are DIDs.
 type Link struct {
 	jwt.RegisteredClaims
@@ -45,6 +48,8 @@ type Link struct {
 	DelegateScopes []string `json:"delegate_scopes,omitempty"`
 	// Depth is how many levels of agents there may be below the subject.
 	Depth int32 `json:"depth,omitempty"`
+	// Offline means that the subject, and all below it, may not reach the network even through a tool.
+	Offline bool `json:"offline,omitempty"`
 }
 
 // Lineage is the links of a chain that has been verified: a principal's, and at least one more.
@@ -105,7 +110,7 @@ func (v *Verifier) Call(token string, now time.Time) (*Call, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the call: %w", err)
 	case actor.ExpiresAt != nil && !now.Before(actor.ExpiresAt.Time):
-		return nil, fmt.Errorf("the scopes ended at %s", actor.ExpiresAt.UTC().Format(time.RFC3339))
+		return nil, fmt.Errorf("%w at %s", ErrExpired, actor.ExpiresAt.UTC().Format(time.RFC3339))
 	case call.Tool != "" && !lineage.Allows(scope.Tools.Of(call.Tool)):
 		return nil, fmt.Errorf("the caller lacks the scope %s", scope.Tools.Of(call.Tool))
 	}
@@ -151,6 +156,8 @@ func (l Lineage) admits(link Link) error {
 		return errors.New("it follows a link that is about no agent")
 	case link.Depth > above.Depth || link.Agent != "" && (link.Depth == above.Depth || link.Depth < 0):
 		return errors.New("it is deeper than the link before it allows")
+	case above.Offline && !link.Offline:
+		return errors.New("it has a network, and the link before it has none")
 	case above.ExpiresAt != nil && (link.ExpiresAt == nil || link.ExpiresAt.After(above.ExpiresAt.Time)):
 		return errors.New("it outlives the link before it")
 	}

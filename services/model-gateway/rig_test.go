@@ -28,13 +28,14 @@ import (
 
 // gateway is a running service, as a scheduler and a watcher see it.
 type gateway struct {
-	t      *testing.T
-	ctx    context.Context
-	conn   grpc.ClientConnInterface
-	deltas *nats.Subscription
-	mesh   *meshtest.Mesh
-	stop   func()
-	calls  atomic.Int64
+	t   *testing.T
+	ctx context.Context
+	// conn gives every scope to a ticket that has no capability, and plain does not.
+	conn, plain grpc.ClientConnInterface
+	deltas      *nats.Subscription
+	mesh        *meshtest.Mesh
+	stop        func()
+	calls       atomic.Int64
 }
 
 func start(t *testing.T, configText string, env map[string]string) *gateway {
@@ -52,7 +53,8 @@ func startIn(t *testing.T, mesh *meshtest.Mesh, env map[string]string) *gateway 
 		return Run(ctx, Config{Node: node, Getenv: func(name string) string { return env[name] }})
 	})
 
-	g := &gateway{t: t, ctx: mesh.AsService(t.Context()), conn: mesh.Signing(meshtest.Dial(t, node.Listener)), mesh: mesh, stop: stop}
+	g := &gateway{t: t, ctx: mesh.AsService(t.Context()), plain: meshtest.Dial(t, node.Listener), mesh: mesh, stop: stop}
+	g.conn = mesh.Signing(g.plain)
 	var err error
 	g.deltas, err = mesh.JetStream.Conn().SubscribeSync(topology.DeltaSubject("default", "run"))
 	require.NoError(t, err)

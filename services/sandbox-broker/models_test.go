@@ -51,6 +51,9 @@ var modelCases = map[string]func(*testing.T, *broker, *echoGateway){
 		for _, path := range []string{"/v1/chat/completions", "/v1/messages"} {
 			seen := <-gateway.requests
 			assert.Equal(t, path, seen.GetPath())
+			_, err := b.node.Gate().Capability(seen.GetCaller().GetToken(), auth.DefaultTenant, runID)
+			require.NoError(t, err)
+			seen.Caller.Token = ""
 			assert.True(t, proto.Equal(runCaller, seen.GetCaller()))
 			assert.Empty(t, seen.GetHeaders())
 		}

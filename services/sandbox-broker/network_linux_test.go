@@ -22,7 +22,7 @@ import (
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
-	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/internal/scope"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/node"
@@ -256,7 +256,7 @@ func TestThePolicyHoldsForAWorker(t *testing.T) {
 	require.NoError(t, err)
 	request := &workerv1.UseSandboxRequest{}
 	require.NoError(t, protojson.Unmarshal([]byte(`{"run": {"script": "curl -s https://api.example.com https://other.example.com > got"}}`), request))
-	require.NoError(t, visit.Send(&brokerv1.VisitRequest{Tenant: auth.DefaultTenant, RunId: runID, Sandbox: s.sandbox, Request: request}))
+	require.NoError(t, visit.Send(&brokerv1.VisitRequest{Ticket: s.ticket("tool", scope.All()...), Sandbox: s.sandbox, Request: request}))
 	require.NoError(t, visit.CloseSend())
 	_, err = visit.Recv()
 	require.NoError(t, err)

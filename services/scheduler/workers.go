@@ -19,7 +19,7 @@ import (
 func (s *service) addWorkers(ctx context.Context) error {
 	n := s.Node
 	hub, err := workers.Open(ctx, workers.Config{
-		Broker: brokerv1.NewVisitServiceClient(s.broker), Token: n.Keys.ServiceToken(),
+		Broker: brokerv1.NewVisitServiceClient(s.broker), Token: n.Keys.ServiceToken(), Gate: n.Gate(), Signer: n.Keys.Signer(),
 		JetStream: n.JetStream, Runs: callers{s.chores}, Serving: s.serving, Draining: s.draining, KeepRunning: n.KeepRunning, Log: n.Log,
 		HeartbeatTimeout: time.Duration(n.Config.Workers.HeartbeatTimeout), ResultLimit: n.Config.Limits.StepOutput,
 	})

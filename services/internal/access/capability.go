@@ -1,6 +1,7 @@
 package access
 
 import (
+	"errors"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -14,6 +15,10 @@ import (
 func (g *Gate) Capability(token, tenant, run string) (*identity.Call, error) {
 	call, err := g.Keyring.Verifier().Call(token, time.Now())
 	switch {
+	case errors.Is(err, identity.ErrExpired):
+		return nil, status.Errorf(codes.PermissionDenied, "the agent's life is over: %v; raise limits.agent_life for agents that wait so long", err)
+	case token == "":
+		return nil, status.Error(codes.PermissionDenied, "the call has no capability")
 	case err != nil:
 		return nil, status.Errorf(codes.PermissionDenied, "the call's capability is refused: %v", err)
 	case call.Lineage.Root().Tenant != tenant || call.Lineage.Actor().Run != run:

@@ -34,7 +34,7 @@ func Final(status runv1.RunStatus) bool {
 func Grant(e *eventv1.Event) *corev1.Grant {
 	spawned := e.GetAgentSpawned()
 	return &corev1.Grant{
-		RunId: e.GetRunId(), Agent: e.GetAgent(), Name: spawned.GetName(),
+		RunId: e.GetRunId(), Agent: e.GetAgent(), Name: spawned.GetName(), Offline: spawned.GetOffline(),
 		Scopes: spawned.GetScopes(), DelegateScopes: spawned.GetDelegateScopes(), ExpireTime: spawned.GetExpireTime(), Depth: spawned.GetDepth(),
 	}
 }

@@ -74,6 +74,13 @@ func TestALinkThatWidensIsRefusedAlthoughItIsSigned(t *testing.T) {
 	}
 }
 
+func TestNoLinkRegainsTheNetwork(t *testing.T) {
+	changed := family()
+	changed.Grants[0].Offline = true
+	_, err := verify(t, mesh.Call(changed, ticket, "", now), now)
+	assert.ErrorContains(t, err, "it has a network")
+}
+
 func TestAChainCannotBePiecedTogether(t *testing.T) {
 	other := family()
 	other.Principal = "intern"

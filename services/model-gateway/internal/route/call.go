@@ -125,9 +125,9 @@ func (c *call) plan() ([]target, error) {
 		return nil, provider.Errorf(provider.Forbidden, "the model %.80q is not among those allowed here: %s", c.Model, strings.Join(c.Caller.GetModels(), ", "))
 	}
 	targets, err := c.resolve(c.Model)
-	if allowed := c.Caller.GetProviders(); err == nil && len(allowed) > 0 {
+	if err == nil {
 		first := targets[0].providerName
-		if targets = slices.DeleteFunc(targets, func(t target) bool { return !matchesAny(allowed, t.providerName) }); len(targets) == 0 {
+		if targets = inScope(c.Caller, targets); len(targets) == 0 {
 			return nil, provider.Errorf(provider.Forbidden, "the caller lacks the scope %s for the model %.80q", scope.Models.Of(first), c.Model)
 		}
 	}

@@ -91,7 +91,10 @@ func (r *Router) Close() {
 // Names lists the aliases, and the models that the config names, which a caller may ask for.
 func (r *Router) Names(caller *gatewayv1.Caller) []string {
 	names := slices.Concat(slices.Collect(maps.Keys(r.models.Aliases)), slices.Collect(maps.Keys(r.breakers)), slices.Collect(maps.Keys(r.models.Prices)))
-	names = slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, "*") || !mayUse(caller, name) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		targets, _ := r.resolve(name)
+		return strings.Contains(name, "*") || !mayUse(caller, name) || len(targets) > 0 && len(inScope(caller, targets)) == 0
+	})
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -99,6 +102,12 @@ func (r *Router) Names(caller *gatewayv1.Caller) []string {
 func mayUse(caller *gatewayv1.Caller, name string) bool {
 	allowed := caller.GetModels()
 	return len(allowed) == 0 || matchesAny(allowed, name)
+}
+
+// inScope returns the targets whose providers a caller may call.
+func inScope(caller *gatewayv1.Caller, targets []target) []target {
+	allowed := caller.GetProviders()
+	return slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return len(allowed) > 0 && !matchesAny(allowed, t.providerName) })
 }
 
 func matchesAny(patterns []string, name string) bool {

@@ -13,22 +13,26 @@ import (
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/mcp"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/permit"
 )
 
 // Commands is the CommandService.
 type Commands struct {
 	brokerv1.UnimplementedCommandServiceServer
 
-	Ledger *Ledger
-	Runner *command.Runner
-	MCP    *mcp.Client
+	Attempts Attempts
+	Runner   *command.Runner
+	MCP      *mcp.Client
 }
 
 var errBadID = status.Error(codes.InvalidArgument, "a tenant and a run's id have 1 to 128 characters of a-z, 0-9, _ and -")
 
 // RunCommand implements the CommandService.
 func (c *Commands) RunCommand(ctx context.Context, request *brokerv1.RunCommandRequest) (*brokerv1.RunCommandResponse, error) {
-	return once(ctx, c.Ledger, request.GetTicket(), func(ctx context.Context) (*brokerv1.RunCommandResponse, error) {
+	if caller := request.GetCommand().GetModelCaller(); caller != nil {
+		caller.Token = request.GetTicket().GetCapability()
+	}
+	return once(ctx, c.Attempts, request.GetTicket(), permit.InSandbox(request.GetTicket(), request.GetSandbox()), func(ctx context.Context) (*brokerv1.RunCommandResponse, error) {
 		return c.Runner.Run(ctx, request)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/permit"
 )
 
 // ToolCaller makes one attempt at a call. An error means that the outcome is unknown.
@@ -18,7 +19,7 @@ type ToolCaller interface {
 type Tools struct {
 	brokerv1.UnimplementedToolServiceServer
 
-	Ledger *Ledger
+	Attempts Attempts
 	// Files serves the file tools and saves, MCP the calls to servers, and Computer the screen.
 	Files, MCP, Computer ToolCaller
 }
@@ -34,7 +35,7 @@ func (t *Tools) CallTool(ctx context.Context, request *brokerv1.CallToolRequest)
 	} else if request.GetCall().GetComputer() != nil {
 		caller = t.Computer
 	}
-	return once(ctx, t.Ledger, request.GetTicket(), func(ctx context.Context) (*brokerv1.CallToolResponse, error) {
+	return once(ctx, t.Attempts, request.GetTicket(), permit.ForTool(request.GetCall()), func(ctx context.Context) (*brokerv1.CallToolResponse, error) {
 		return caller.Call(ctx, request)
 	})
 }

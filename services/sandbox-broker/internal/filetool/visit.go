@@ -13,13 +13,15 @@ import (
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/permit"
 )
 
 // Visits is the VisitService.
 type Visits struct {
 	brokerv1.UnimplementedVisitServiceServer
 
-	Runner *command.Runner
+	Runner  *command.Runner
+	Permits *permit.Checker
 }
 
 // Visit implements the VisitService.
@@ -28,9 +30,13 @@ func (v *Visits) Visit(stream brokerv1.VisitService_VisitServer) error {
 	if err != nil {
 		return err
 	}
-	ctx, id := stream.Context(), command.IDOf(first.GetTenant(), first.GetRunId(), first.GetSandbox().GetName())
-	if !topology.ValidName(id.Tenant) || !topology.ValidName(first.GetRunId()) || first.GetRequest().GetTask() == nil {
+	ticket := first.GetTicket()
+	ctx, id := stream.Context(), command.IDOf(ticket.GetTenant(), ticket.GetRunId(), first.GetSandbox().GetName())
+	if !topology.ValidName(id.Tenant) || !topology.ValidName(ticket.GetRunId()) || first.GetRequest().GetTask() == nil {
 		return status.Error(codes.InvalidArgument, "the first message must name the call and a task")
+	}
+	if err := v.Permits.Check(ticket, permit.InSandbox(ticket, first.GetSandbox())); err != nil {
+		return err
 	}
 	worker := &visitor{stream: stream, unread: first.GetRequest().GetInput()}
 	exit := &workerv1.SandboxExit{}

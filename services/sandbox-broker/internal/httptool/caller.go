@@ -12,6 +12,8 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/pkg/identity"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
@@ -34,8 +36,8 @@ type Caller struct {
 }
 
 // Call returns a tool's result, or why there is none.
-func (c *Caller) Call(ctx context.Context, tenant string, call *brokerv1.HttpCall) *brokerv1.CallHttpResponse {
-	header, secrets, err := c.Headers(ctx, tenant, call.GetHeaders())
+func (c *Caller) Call(ctx context.Context, ticket *effectv1.Ticket, call *brokerv1.HttpCall) *brokerv1.CallHttpResponse {
+	header, secrets, err := c.Headers(ctx, ticket.GetTenant(), call.GetHeaders())
 	scrubber := secrets.Scrubber()
 	if err != nil {
 		return failed(call, err, scrubber)
@@ -45,7 +47,7 @@ func (c *Caller) Call(ctx context.Context, tenant string, call *brokerv1.HttpCal
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, callError{fault.Timeout, fmt.Errorf("timed out after %s", timeout)})
 		defer cancel()
 	}
-	value, err := c.exchange(ctx, call, header, secrets, scrubber)
+	value, err := c.exchange(ctx, call, ticket.GetCapability(), header, secrets, scrubber)
 	if err != nil {
 		return failed(call, err, scrubber)
 	}
@@ -70,13 +72,16 @@ func (c *Caller) Headers(ctx context.Context, tenant string, templates map[strin
 	}
 }
 
-func (c *Caller) exchange(ctx context.Context, call *brokerv1.HttpCall, header http.Header, secrets secret.Set, scrubber secret.Scrubber) (string, error) {
+func (c *Caller) exchange(ctx context.Context, call *brokerv1.HttpCall, capability string, header http.Header, secrets secret.Set, scrubber secret.Scrubber) (string, error) {
 	request, err := newRequest(ctx, call, header)
 	if err == nil {
 		err = CheckHost(request, secrets)
 	}
 	if err != nil {
 		return "", callError{fault.Failed, err}
+	}
+	if call.GetIdentity() {
+		request.Header.Set(identity.Header, capability)
 	}
 	client := http.Client{
 		Transport:     c.Egress.Transport(len(secrets) > 0),
@@ -123,6 +128,11 @@ func checkRedirect(next *http.Request, before []*http.Request, secrets secret.Se
 	// It would tell the next host the arguments.
 	if before[0].Header["Referer"] == nil {
 		next.Header.Del("Referer")
+	}
+	// Whoever has the token can show it to the tool as the agent's, and a host that was redirected to
+	// chooses where the request goes next.
+	if next.URL.Host != last.URL.Host || last.Header[identity.Header] == nil {
+		next.Header.Del(identity.Header)
 	}
 	return nil
 }

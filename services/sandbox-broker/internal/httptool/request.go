@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/pkg/identity"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
@@ -22,8 +23,8 @@ const idempotencyKey = "Idempotency-Key"
 
 var (
 	queryMethods = []string{http.MethodGet, http.MethodHead, http.MethodDelete}
-	// ownHeaders route or frame a request, or would get a reply that cannot be read and scrubbed.
-	ownHeaders = []string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Accept-Encoding", idempotencyKey}
+	// ownHeaders route, frame or vouch for a request, or would get a reply that cannot be read and scrubbed.
+	ownHeaders = []string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Accept-Encoding", idempotencyKey, identity.Header}
 )
 
 // CheckHeaders refuses headers that a workflow may not send.

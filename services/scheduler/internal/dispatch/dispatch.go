@@ -67,7 +67,7 @@ func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time
 		case code == codes.OK, code == codes.NotFound:
 			return result, nil
 		case code == codes.PermissionDenied:
-			result.Failure = &effectv1.Failure{Error: fault.Workflow(fault.Denied, "%s", status.Convert(err).Message())}
+			result.Failure = Denial(err)
 			return result, nil
 		case code != codes.FailedPrecondition && !isOutage(code):
 			return result, fmt.Errorf("the call %s: %w", call.Ticket.GetCall().GetId(), err)
@@ -79,6 +79,11 @@ func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time
 		// The request may have arrived, so from here on it can only be attached to.
 		wanted = time.Time{}
 	}
+}
+
+// Denial returns what a run is told when a call's capability is refused.
+func Denial(refusal error) *effectv1.Failure {
+	return &effectv1.Failure{Error: fault.Workflow(fault.Denied, "%s", status.Convert(refusal).Message())}
 }
 
 func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {

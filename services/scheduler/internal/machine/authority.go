@@ -32,6 +32,7 @@ func (s *State) ownGrant() *corev1.Grant {
 	if above := s.grants(nil); len(above) > 0 {
 		last := above[len(above)-1]
 		own.Scopes, own.DelegateScopes, own.ExpireTime, own.Depth = last.GetDelegateScopes(), last.GetDelegateScopes(), last.GetExpireTime(), last.GetDepth()
+		own.Offline = last.GetOffline()
 	}
 	return own
 }
@@ -84,8 +85,11 @@ func (a *agent) checkScope(tool *workflow.Tool, arguments string) *corev1.Error 
 
 // checkOwnScope is for a call of the author's, which is bounded only in a run that an agent is above.
 func (s *State) checkOwnScope(tool *workflow.Tool) *corev1.Error {
-	if needed := scope.Tools.Of(tool.Name); tool.NeedsScope() && !scope.Set(s.ownGrant().GetScopes()).Allows(needed) {
+	switch own, needed := s.ownGrant(), scope.Tools.Of(tool.Name); {
+	case tool.NeedsScope() && !scope.Set(own.GetScopes()).Allows(needed):
 		return fault.Workflow(fault.Denied, "this run lacks the scope %s, which the agent above it may not pass on; see its delegate_scopes", needed)
+	case tool.Connects() && own.GetOffline():
+		return fault.Workflow(fault.Denied, "%s needs the network, and the boundary.network of an agent above this run is false", tool.Name)
 	}
 	return nil
 }
@@ -94,7 +98,7 @@ func (s *State) checkOwnScope(tool *workflow.Tool) *corev1.Error {
 func (a *agent) admit(t *transition, spawned *eventv1.AgentSpawned) *corev1.Error {
 	definition, model := a.definition, t.started.GetModel()
 	grant := &corev1.Grant{
-		RunId: t.id, Agent: a.id, Name: a.name,
+		RunId: t.id, Agent: a.id, Name: a.name, Offline: definition.Boundary.Offline(),
 		Depth: int32(t.limits.Depth), ExpireTime: timestamppb.New(t.now.Add(time.Duration(t.limits.AgentLife))),
 	}
 	ceiling, above := definition.Boundary.Scopes(), t.grants(a.parent)
@@ -108,6 +112,7 @@ func (a *agent) admit(t *transition, spawned *eventv1.AgentSpawned) *corev1.Erro
 			return a.refused("the agent %s may have no agent below it, by its boundary or by limits.depth", parent.GetName())
 		}
 		ceiling = ceiling.Intersect(parent.GetDelegateScopes())
+		grant.Offline = grant.GetOffline() || parent.GetOffline()
 		grant.Depth, grant.ExpireTime = parent.GetDepth()-1, timestamppb.New(t.now.Add(left/10*9))
 	}
 	if !definition.Boundary.Delegates() {
@@ -115,13 +120,14 @@ func (a *agent) admit(t *transition, spawned *eventv1.AgentSpawned) *corev1.Erro
 	}
 	grant.Scopes = t.definition.NamedScopes(definition, model).Intersect(ceiling)
 	grant.DelegateScopes = t.definition.PassedScopes(definition, model).Intersect(ceiling)
-	if missing := a.lacks(cmp.Or(model, definition.Model), grant.GetScopes()); missing != nil {
+	if missing := a.lacks(cmp.Or(model, definition.Model), grant); missing != nil {
 		return a.refused("%s", strings.Join(missing, "; "))
 	}
 	if around := t.enclosing(a); a.sandbox == nil && a.mayUseSandbox() && !around.restorable() && !around.network.Same(t.definition.Sandbox.Network.Within(grant.GetScopes())) {
 		return a.refused("its scopes give it another network, so it needs a copy of the sandbox, and there is no checkpoint to make one from")
 	}
 	spawned.Scopes, spawned.DelegateScopes, spawned.Depth, spawned.ExpireTime = grant.GetScopes(), grant.GetDelegateScopes(), grant.GetDepth(), grant.GetExpireTime()
+	spawned.Offline = grant.GetOffline()
 	if t.Identify != nil {
 		spawned.Did = t.Identify(t.lineage(append(above, grant)))
 	}
@@ -129,8 +135,8 @@ func (a *agent) admit(t *transition, spawned *eventv1.AgentSpawned) *corev1.Erro
 }
 
 // lacks says what an agent's definition asks for that it cannot have and cannot do without.
-func (a *agent) lacks(model string, scopes scope.Set) (missing []string) {
-	boundary := a.definition.Boundary
+func (a *agent) lacks(model string, grant *corev1.Grant) (missing []string) {
+	boundary, scopes := a.definition.Boundary, scope.Set(grant.GetScopes())
 	needed := scope.ForModel(model)
 	switch {
 	case len(boundary.Scopes().Intersect(scope.Set{needed})) == 0:
@@ -138,13 +144,36 @@ func (a *agent) lacks(model string, scopes scope.Set) (missing []string) {
 	case len(scopes.Intersect(scope.Set{needed})) == 0:
 		missing = append(missing, "it lacks the scope "+needed+" for its model "+model)
 	}
-	if named := a.definition.Scopes; named != nil && len(named.Names(scope.Net)) > 0 && len(boundary.Scopes().Names(scope.Net)) == 0 {
+	if named := a.definition.Scopes; named != nil && len(named.Names(scope.Net)) > 0 && boundary.Offline() {
 		missing = append(missing, "its boundary.network is false, and its scopes name "+scope.Net.Of(named.Names(scope.Net)[0]))
+	}
+	switch connecting := strings.Join(a.connecting(scopes), ", "); {
+	case connecting == "":
+	case boundary.Offline():
+		missing = append(missing, "its boundary.network is false, and it needs the network for "+connecting)
+	case grant.GetOffline():
+		missing = append(missing, "the boundary.network of an agent above it is false, and it needs the network for "+connecting)
 	}
 	if len(a.definition.Subagents) > 0 && !boundary.Delegates() {
 		missing = append(missing, "its boundary.delegation is false, and it has subagents")
 	}
 	return missing
+}
+
+// connecting names the agent's HTTP tools that some scopes let it call, and its remote MCP servers,
+// which are asked for their tools whatever its scopes.
+func (a *agent) connecting(scopes scope.Set) (names []string) {
+	for _, tool := range a.definition.Tools {
+		if tool.Connects() && scopes.Allows(scope.Tools.Of(tool.Name)) {
+			names = append(names, "the tool "+tool.Name)
+		}
+	}
+	for _, grant := range a.definition.Grants {
+		if grant.Server.List.Connects() {
+			names = append(names, "the MCP server "+grant.Server.Name)
+		}
+	}
+	return names
 }
 
 func (a *agent) refused(format string, args ...any) *corev1.Error {

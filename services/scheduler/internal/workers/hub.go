@@ -22,7 +22,9 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/filestore"
+	"github.com/runmesh/runmesh/services/internal/signer"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -50,6 +52,9 @@ type Config struct {
 	// Broker is called with Token, the services' own.
 	Broker brokerv1.VisitServiceClient
 	Token  string
+	// Gate checks the capability of each call that goes to a worker, and Signer gives one to each visit.
+	Gate   *access.Gate
+	Signer *signer.Signer
 	// ResultLimit bounds the JSON text of a result.
 	ResultLimit units.Size
 	// Serving ends when the scheduler is told to stop, and Draining once it has drained.

@@ -24,6 +24,10 @@ func (h *Hub) Perform(ctx context.Context, call machine.Call, wanted time.Time) 
 		if s == nil {
 			return withTicket(undelivered(), call), nil
 		}
+		if _, err := h.Gate.Ticket(call.Ticket); err != nil {
+			s.unreserve(to.Attempt)
+			return machine.Result{Ticket: call.Ticket, Failure: dispatch.Denial(err)}, nil
+		}
 		s.handOver(messageOf(call))
 	}
 	result, err := h.await(ctx, call)

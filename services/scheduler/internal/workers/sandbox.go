@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
@@ -99,7 +100,9 @@ func (h *Hub) UseSandbox(stream workerv1.WorkerService_UseSandboxServer) error {
 
 	visit, err := h.Broker.Visit(rpc.WithToken(ctx, h.Token), grpc.WaitForReady(true))
 	if err == nil {
-		opening := &brokerv1.VisitRequest{Tenant: call.Ticket.GetTenant(), RunId: call.Ticket.GetRunId(), Sandbox: call.Worker.Sandbox, Request: first}
+		ticket := proto.CloneOf(call.Ticket)
+		ticket.Capability = h.Signer.Call(call.Lineage, ticket, "", time.Now())
+		opening := &brokerv1.VisitRequest{Ticket: ticket, Sandbox: call.Worker.Sandbox, Request: first}
 		go passInput(stream, visit, opening, stop)
 		err = passOutput(visit, stream)
 	}

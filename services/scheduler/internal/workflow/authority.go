@@ -10,7 +10,7 @@ import (
 
 // Boundary is the outer limits of an agent and of all below it. What is nil sets none.
 type Boundary struct {
-	Network    *bool     `yaml:"network" doc:"When false, their sandboxes have no network."`
+	Network    *bool     `yaml:"network" doc:"When false, their sandboxes have no network, and they may have no HTTP tool or remote MCP server."`
 	Delegation *bool     `yaml:"delegation" doc:"When false, no agent may start below it."`
 	Providers  *[]string `yaml:"providers" doc:"The only providers whose models they may call."`
 }
@@ -18,7 +18,7 @@ type Boundary struct {
 // Scopes returns all that lies within the boundary.
 func (b Boundary) Scopes() scope.Set {
 	within := scope.Set{scope.Tools.Of(scope.Any)}
-	if b.Network == nil || *b.Network {
+	if !b.Offline() {
 		within = append(within, scope.Net.Of(scope.Any))
 	}
 	if b.Providers == nil {
@@ -28,6 +28,11 @@ func (b Boundary) Scopes() scope.Set {
 		within = append(within, scope.Models.Of(provider))
 	}
 	return within
+}
+
+// Offline reports whether the boundary leaves no network.
+func (b Boundary) Offline() bool {
+	return b.Network != nil && !*b.Network
 }
 
 // Delegates reports whether the boundary lets agents start below.
@@ -86,6 +91,11 @@ var pureTools = []string{DelegateTask, AskUser, SendMessage, ReadMessages, Repor
 func (t *Tool) NeedsScope() bool {
 	lists := t.Server != nil && t.Remote == ""
 	return !lists && (!t.Builtin || !slices.Contains(pureTools, t.Name))
+}
+
+// Connects reports whether the broker calls the tool over the network.
+func (t *Tool) Connects() bool {
+	return t.HTTP != nil || t.Server != nil && t.Server.URL != ""
 }
 
 // NamedScopes returns what an agent's definition names, in a run of this workflow. model is the one

@@ -470,7 +470,9 @@ type Grant struct {
 	// When it ends. Unset only for a run that no agent is above.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// How many levels of agents there may be below it.
-	Depth         int32 `protobuf:"varint,7,opt,name=depth,proto3" json:"depth,omitempty"`
+	Depth int32 `protobuf:"varint,7,opt,name=depth,proto3" json:"depth,omitempty"`
+	// Whether its boundary, or one above it, leaves it no network, even through a tool.
+	Offline       bool `protobuf:"varint,8,opt,name=offline,proto3" json:"offline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -552,6 +554,13 @@ func (x *Grant) GetDepth() int32 {
 		return x.Depth
 	}
 	return 0
+}
+
+func (x *Grant) GetOffline() bool {
+	if x != nil {
+		return x.Offline
+	}
+	return false
 }
 
 // What readers are not shown of a run. Its steps get the true values.
@@ -662,7 +671,7 @@ const file_runmesh_core_v1_core_proto_rawDesc = "" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1c\n" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x1e\n" +
 	"\vroot_run_id\x18\x03 \x01(\tR\trootRunId\x12.\n" +
-	"\x06grants\x18\x04 \x03(\v2\x16.runmesh.core.v1.GrantR\x06grants\"\xdc\x01\n" +
+	"\x06grants\x18\x04 \x03(\v2\x16.runmesh.core.v1.GrantR\x06grants\"\xf6\x01\n" +
 	"\x05Grant\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x12\n" +
@@ -671,7 +680,8 @@ const file_runmesh_core_v1_core_proto_rawDesc = "" +
 	"\x0fdelegate_scopes\x18\x05 \x03(\tR\x0edelegateScopes\x12;\n" +
 	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x14\n" +
-	"\x05depth\x18\a \x01(\x05R\x05depth\"p\n" +
+	"\x05depth\x18\a \x01(\x05R\x05depth\x12\x18\n" +
+	"\aoffline\x18\b \x01(\bR\aoffline\"p\n" +
 	"\tRedaction\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\tR\x04keys\x12!\n" +
 	"\fkey_patterns\x18\x02 \x03(\tR\vkeyPatterns\x12\x14\n" +

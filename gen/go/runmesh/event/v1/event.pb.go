@@ -2565,7 +2565,9 @@ type AgentSpawned struct {
 	// How many levels of agents there may be below it.
 	Depth int32 `protobuf:"varint,11,opt,name=depth,proto3" json:"depth,omitempty"`
 	// Its identity: the did:key of its Ed25519 key.
-	Did           string `protobuf:"bytes,12,opt,name=did,proto3" json:"did,omitempty"`
+	Did string `protobuf:"bytes,12,opt,name=did,proto3" json:"did,omitempty"`
+	// Whether its boundary, or one above it, leaves it no network, even through a tool.
+	Offline       bool `protobuf:"varint,13,opt,name=offline,proto3" json:"offline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2682,6 +2684,13 @@ func (x *AgentSpawned) GetDid() string {
 		return x.Did
 	}
 	return ""
+}
+
+func (x *AgentSpawned) GetOffline() bool {
+	if x != nil {
+		return x.Offline
+	}
+	return false
 }
 
 // The payload of agent.settled.
@@ -5178,7 +5187,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"retry_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\"t\n" +
 	"\rStepCancelled\x125\n" +
 	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12,\n" +
-	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xfb\x02\n" +
+	"\x05usage\x18\x02 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\x95\x03\n" +
 	"\fAgentSpawned\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x16\n" +
@@ -5193,7 +5202,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x14\n" +
 	"\x05depth\x18\v \x01(\x05R\x05depth\x12\x10\n" +
-	"\x03did\x18\f \x01(\tR\x03did\"\xcd\x01\n" +
+	"\x03did\x18\f \x01(\tR\x03did\x12\x18\n" +
+	"\aoffline\x18\r \x01(\bR\aoffline\"\xcd\x01\n" +
 	"\fAgentSettled\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x1f\n" +

@@ -7,8 +7,8 @@
 package brokerv1
 
 import (
-	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
-	v1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	v1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	v11 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -26,14 +26,12 @@ const (
 // One message of a worker.
 type VisitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the first message, the run's tenant.
-	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// In the first message, the run's id.
-	RunId string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// In the first message, the attempt that the worker holds, with its capability.
+	Ticket *v1.Ticket `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// In the first message, the run's sandbox.
-	Sandbox *Sandbox `protobuf:"bytes,3,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	Sandbox *Sandbox `protobuf:"bytes,2,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
 	// What the worker sent.
-	Request       *v1.UseSandboxRequest `protobuf:"bytes,4,opt,name=request,proto3" json:"request,omitempty"`
+	Request       *v11.UseSandboxRequest `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -68,18 +66,11 @@ func (*VisitRequest) Descriptor() ([]byte, []int) {
 	return file_runmesh_private_broker_v1_visit_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *VisitRequest) GetTenant() string {
+func (x *VisitRequest) GetTicket() *v1.Ticket {
 	if x != nil {
-		return x.Tenant
+		return x.Ticket
 	}
-	return ""
-}
-
-func (x *VisitRequest) GetRunId() string {
-	if x != nil {
-		return x.RunId
-	}
-	return ""
+	return nil
 }
 
 func (x *VisitRequest) GetSandbox() *Sandbox {
@@ -89,7 +80,7 @@ func (x *VisitRequest) GetSandbox() *Sandbox {
 	return nil
 }
 
-func (x *VisitRequest) GetRequest() *v1.UseSandboxRequest {
+func (x *VisitRequest) GetRequest() *v11.UseSandboxRequest {
 	if x != nil {
 		return x.Request
 	}
@@ -100,7 +91,7 @@ func (x *VisitRequest) GetRequest() *v1.UseSandboxRequest {
 type VisitResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the worker is to get.
-	Response      *v1.UseSandboxResponse `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	Response      *v11.UseSandboxResponse `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,7 +126,7 @@ func (*VisitResponse) Descriptor() ([]byte, []int) {
 	return file_runmesh_private_broker_v1_visit_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *VisitResponse) GetResponse() *v1.UseSandboxResponse {
+func (x *VisitResponse) GetResponse() *v11.UseSandboxResponse {
 	if x != nil {
 		return x.Response
 	}
@@ -146,12 +137,11 @@ var File_runmesh_private_broker_v1_visit_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_broker_v1_visit_proto_rawDesc = "" +
 	"\n" +
-	"%runmesh/private/broker/v1/visit.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a&runmesh/private/broker/v1/broker.proto\x1a\x1frunmesh/worker/v1/sandbox.proto\"\xe7\x01\n" +
-	"\fVisitRequest\x12,\n" +
-	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]*$R\x06tenant\x12+\n" +
-	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]*$R\x05runId\x12<\n" +
-	"\asandbox\x18\x03 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x12>\n" +
-	"\arequest\x18\x04 \x01(\v2$.runmesh.worker.v1.UseSandboxRequestR\arequest\"R\n" +
+	"%runmesh/private/broker/v1/visit.proto\x12\x19runmesh.private.broker.v1\x1a&runmesh/private/broker/v1/broker.proto\x1a&runmesh/private/effect/v1/effect.proto\x1a\x1frunmesh/worker/v1/sandbox.proto\"\xc7\x01\n" +
+	"\fVisitRequest\x129\n" +
+	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketR\x06ticket\x12<\n" +
+	"\asandbox\x18\x02 \x01(\v2\".runmesh.private.broker.v1.SandboxR\asandbox\x12>\n" +
+	"\arequest\x18\x03 \x01(\v2$.runmesh.worker.v1.UseSandboxRequestR\arequest\"R\n" +
 	"\rVisitResponse\x12A\n" +
 	"\bresponse\x18\x01 \x01(\v2%.runmesh.worker.v1.UseSandboxResponseR\bresponse2n\n" +
 	"\fVisitService\x12^\n" +
@@ -173,23 +163,25 @@ func file_runmesh_private_broker_v1_visit_proto_rawDescGZIP() []byte {
 
 var file_runmesh_private_broker_v1_visit_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_runmesh_private_broker_v1_visit_proto_goTypes = []any{
-	(*VisitRequest)(nil),          // 0: runmesh.private.broker.v1.VisitRequest
-	(*VisitResponse)(nil),         // 1: runmesh.private.broker.v1.VisitResponse
-	(*Sandbox)(nil),               // 2: runmesh.private.broker.v1.Sandbox
-	(*v1.UseSandboxRequest)(nil),  // 3: runmesh.worker.v1.UseSandboxRequest
-	(*v1.UseSandboxResponse)(nil), // 4: runmesh.worker.v1.UseSandboxResponse
+	(*VisitRequest)(nil),           // 0: runmesh.private.broker.v1.VisitRequest
+	(*VisitResponse)(nil),          // 1: runmesh.private.broker.v1.VisitResponse
+	(*v1.Ticket)(nil),              // 2: runmesh.private.effect.v1.Ticket
+	(*Sandbox)(nil),                // 3: runmesh.private.broker.v1.Sandbox
+	(*v11.UseSandboxRequest)(nil),  // 4: runmesh.worker.v1.UseSandboxRequest
+	(*v11.UseSandboxResponse)(nil), // 5: runmesh.worker.v1.UseSandboxResponse
 }
 var file_runmesh_private_broker_v1_visit_proto_depIdxs = []int32{
-	2, // 0: runmesh.private.broker.v1.VisitRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
-	3, // 1: runmesh.private.broker.v1.VisitRequest.request:type_name -> runmesh.worker.v1.UseSandboxRequest
-	4, // 2: runmesh.private.broker.v1.VisitResponse.response:type_name -> runmesh.worker.v1.UseSandboxResponse
-	0, // 3: runmesh.private.broker.v1.VisitService.Visit:input_type -> runmesh.private.broker.v1.VisitRequest
-	1, // 4: runmesh.private.broker.v1.VisitService.Visit:output_type -> runmesh.private.broker.v1.VisitResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	2, // 0: runmesh.private.broker.v1.VisitRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
+	3, // 1: runmesh.private.broker.v1.VisitRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
+	4, // 2: runmesh.private.broker.v1.VisitRequest.request:type_name -> runmesh.worker.v1.UseSandboxRequest
+	5, // 3: runmesh.private.broker.v1.VisitResponse.response:type_name -> runmesh.worker.v1.UseSandboxResponse
+	0, // 4: runmesh.private.broker.v1.VisitService.Visit:input_type -> runmesh.private.broker.v1.VisitRequest
+	1, // 5: runmesh.private.broker.v1.VisitService.Visit:output_type -> runmesh.private.broker.v1.VisitResponse
+	5, // [5:6] is the sub-list for method output_type
+	4, // [4:5] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_visit_proto_init() }

@@ -26,7 +26,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Lets workers into the sandboxes of runs, on the scheduler's word.
+// Lets workers into the sandboxes of runs.
 type VisitServiceClient interface {
 	// Carries out WorkerService.UseSandbox. The task is stopped when the stream is cancelled.
 	Visit(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[VisitRequest, VisitResponse], error)
@@ -57,7 +57,7 @@ type VisitService_VisitClient = grpc.BidiStreamingClient[VisitRequest, VisitResp
 // All implementations must embed UnimplementedVisitServiceServer
 // for forward compatibility.
 //
-// Lets workers into the sandboxes of runs, on the scheduler's word.
+// Lets workers into the sandboxes of runs.
 type VisitServiceServer interface {
 	// Carries out WorkerService.UseSandbox. The task is stopped when the stream is cancelled.
 	Visit(grpc.BidiStreamingServer[VisitRequest, VisitResponse]) error
