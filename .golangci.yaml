@@ -89,3 +89,8 @@ linters:
             - {pkg: os, desc: pure packages touch nothing outside themselves}
             - {pkg: math/rand, desc: "pure packages use no randomness, so that a run can be replayed"}
             - {pkg: crypto/rand, desc: "pure packages use no randomness, so that a run can be replayed"}
+        guest:
+          files: ["**/driver/*.go", "**/driver/native/guest/*.go", "!$test"]
+          deny:
+            - pkg: net
+              desc: a sandbox's PID 1 starts in this package's init, and each package that is initialised before it costs time and memory

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/runmesh/runmesh/services/internal/shell"
 )
 
 const (
@@ -72,7 +74,7 @@ func (s *sandbox) try(ctx context.Context, c call) error {
 	}
 	var said complaint
 	process, err := s.machine.Start(ctx, Program{
-		Args: []string{"sh", "-c", "set -- " + asText(quote(c.args...)) + "\n" + c.script}, Input: c.stdin != nil,
+		Args: []string{"sh", "-c", "set -- " + asText(shell.Line(c.args...)) + "\n" + c.script}, Input: c.stdin != nil,
 		Stdout: cmp.Or(c.stdout, io.Discard), Stderr: cmp.Or[io.Writer](c.stderr, &said),
 	})
 	if Is(err, http.StatusTooManyRequests) {
@@ -120,15 +122,6 @@ func feed(ctx context.Context, process Process, input io.Reader) error {
 			return err
 		}
 	}
-}
-
-// quote returns words that a shell takes as they are.
-func quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
 }
 
 // asText spells out the bytes of quoted words that are not UTF-8, which JSON would replace.

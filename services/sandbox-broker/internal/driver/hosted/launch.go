@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/services/internal/shell"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 
@@ -85,11 +86,11 @@ func startFunction(command driver.Command, places driver.Places) (string, error)
 	}
 	prefix := ""
 	if len(others) > 0 {
-		prefix = `"$(command -v env)" -- ` + quote(others...)
+		prefix = `"$(command -v env)" -- ` + shell.Line(others...)
 	}
 	return fmt.Sprintf("start() {\nenter %s\nlocate %s\nset -- %s \"$program\" %s %s\nexport %s\nexec \"$@\"\n}",
-		quote(locate(command.WorkDir())), quote(candidates(command.Interpreter[0], env["PATH"])...),
-		prefix, quote(command.Interpreter[1:]...), quote(places.Output+".script"), quote(exported...)), nil
+		shell.Line(locate(command.WorkDir())), shell.Line(candidates(command.Interpreter[0], env["PATH"])...),
+		prefix, shell.Line(command.Interpreter[1:]...), shell.Line(places.Output+".script"), shell.Line(exported...)), nil
 }
 
 // candidates are the paths at which a shell would look for a program.

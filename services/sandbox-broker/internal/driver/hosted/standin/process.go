@@ -7,9 +7,9 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 
+	"github.com/runmesh/runmesh/services/internal/shell"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 
@@ -28,12 +28,8 @@ type process struct {
 }
 
 func (m *Machine) newProcess(args []string, env map[string]string, dir string, input bool) *process {
-	words := []string{"exec"}
-	for _, arg := range args {
-		words = append(words, "'"+strings.ReplaceAll(arg, "'", `'\''`)+"'")
-	}
 	p := &process{id: strconv.Itoa(len(m.processes) + 1), box: m.box}
-	p.command = driver.Command{Interpreter: []string{"sh"}, Script: strings.Join(words, " "), Env: env, Dir: cmp.Or(dir, "/")}
+	p.command = driver.Command{Interpreter: []string{"sh"}, Script: "exec " + shell.Line(args...), Env: env, Dir: cmp.Or(dir, "/")}
 	p.killed, p.kill = context.WithCancel(context.Background())
 	if input {
 		p.command.Stdin, p.input = io.Pipe()

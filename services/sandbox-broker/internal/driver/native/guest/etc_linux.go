@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
@@ -40,13 +39,14 @@ func mountEtc() error {
 // writeEtc writes the files that tell of the sandbox's user and network. Its user comes before the
 // others, so that its name is the one found for its id.
 func writeEtc(dir, users, groups string) error {
+	ns := driver.Nameserver.Address
 	for name, content := range map[string]string{
 		"passwd":        fmt.Sprintf("sandbox:x:%d:%[1]d::%s:/bin/sh\n", User, Home) + users,
 		"group":         fmt.Sprintf("sandbox:x:%d:\n", User) + groups,
 		"hostname":      hostname + "\n",
 		"hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost\n",
 		"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-		"resolv.conf":   "nameserver " + netip.AddrFrom4(driver.Nameserver.Address).String() + "\n",
+		"resolv.conf":   fmt.Sprintf("nameserver %d.%d.%d.%d\n", ns[0], ns[1], ns[2], ns[3]),
 	} {
 		if err := os.WriteFile(dir+"/etc/"+name, []byte(content), 0o644); err != nil {
 			return err
