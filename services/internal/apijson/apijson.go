@@ -27,7 +27,7 @@ func Marshal(message proto.Message) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err = rewriter(unwrap).message(message.ProtoReflect().Descriptor(), "", text)
+	text, err = rewriter{convert: unwrap}.message(message.ProtoReflect().Descriptor(), "", text)
 	return []byte(text), err
 }
 
@@ -40,7 +40,7 @@ func Unmarshal(data []byte, message proto.Message) error {
 	if text, err = jsontext.Compact(text); err != nil {
 		return fmt.Errorf("invalid JSON at %w", err)
 	}
-	if text, err = rewriter(wrap).message(message.ProtoReflect().Descriptor(), "", text); err != nil {
+	if text, err = (rewriter{convert: wrap, checks: true}).message(message.ProtoReflect().Descriptor(), "", text); err != nil {
 		return err
 	}
 	if err := protojson.Unmarshal([]byte(text), message); err != nil {

@@ -16,6 +16,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/apijson"
 )
 
@@ -104,4 +105,16 @@ func TestErrorsSpeakOfWhatWasSent(t *testing.T) {
 	}
 	assert.ErrorContains(t, apijson.Unmarshal([]byte(`{"runs": [{}, {"usage": {"cost": 1}}]}`), &runv1.ListRunsResponse{}),
 		`unknown field "runs[1].usage.cost"`)
+}
+
+func TestAValueInAnotherFormIsToldTheRightOne(t *testing.T) {
+	read := func(body string, into proto.Message) error { return apijson.Unmarshal([]byte(body), into) }
+	assert.EqualError(t, read(`{"button": "right"}`, &sandboxv1.ClickMouseRequest{}),
+		`button cannot be "right"; use one of MOUSE_BUTTON_LEFT, MOUSE_BUTTON_MIDDLE, MOUSE_BUTTON_RIGHT`)
+	assert.EqualError(t, read(`{"lifetime": "2h"}`, &sandboxv1.CreateSandboxRequest{}),
+		`lifetime cannot be "2h"; write a duration in seconds, like "7200s" or "0.5s"`)
+	assert.EqualError(t, read(`{"limits": {"memory": "512MiB"}}`, &sandboxv1.CreateSandboxRequest{}),
+		`limits.memory cannot be "512MiB"; write a whole number with no unit, and a size in bytes`)
+	assert.NoError(t, read(`{"button": 3, "count": null}`, &sandboxv1.ClickMouseRequest{}))
+	assert.NoError(t, read(`{"lifetime": "1.5s", "limits": {"memory": "536870912", "disk": 1e9}}`, &sandboxv1.CreateSandboxRequest{}))
 }

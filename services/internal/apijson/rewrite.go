@@ -19,14 +19,18 @@ const (
 	typeKey                        = "@type"
 )
 
-// rewriter converts one Json value. Its methods apply it to each Json in a compact JSON text,
-// which they find by descriptor. A path names the text's place, for errors.
-type rewriter func(text string) (string, error)
+// rewriter converts each Json in a compact JSON text, which its methods find by descriptor. A path
+// names the text's place, for errors.
+type rewriter struct {
+	convert func(text string) (string, error)
+	// checks has it look at the form of the other values too.
+	checks bool
+}
 
 func (r rewriter) message(message protoreflect.MessageDescriptor, path, text string) (string, error) {
 	switch {
 	case message.FullName() == jsonName:
-		converted, err := r(text)
+		converted, err := r.convert(text)
 		if err != nil {
 			return "", fmt.Errorf("%s is not JSON: %w", cmp.Or(path, "the value"), err)
 		}
@@ -68,43 +72,44 @@ func (r rewriter) field(message protoreflect.MessageDescriptor, path, key, text 
 	if field == nil {
 		return "", fmt.Errorf("unknown field %.100q; the fields are %s", path, FieldNames(message))
 	}
-	element := field.Message()
-	if field.IsMap() {
-		element = field.MapValue().Message()
-	}
 	switch {
 	case field.Cardinality() == protoreflect.Repeated && text == jsontext.Null:
 		return text, nil
 	case field.IsMap():
 		return members(path, text, func(key, value string) (string, error) {
-			return r.value(element, path+"."+key, value)
+			return r.value(field.MapValue(), path+"."+key, value)
 		})
 	case field.IsList():
-		return r.list(element, path, text)
+		return r.list(field, path, text)
 	default:
-		return r.value(element, path, text)
+		return r.value(field, path, text)
 	}
 }
 
-func (r rewriter) list(element protoreflect.MessageDescriptor, path, text string) (string, error) {
+func (r rewriter) list(field protoreflect.FieldDescriptor, path, text string) (string, error) {
 	items, err := jsontext.Items(text)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	for i, item := range items {
-		if items[i], err = r.value(element, fmt.Sprintf("%s[%d]", path, i), item); err != nil {
+		if items[i], err = r.value(field, fmt.Sprintf("%s[%d]", path, i), item); err != nil {
 			return "", err
 		}
 	}
 	return jsontext.Array(items...), nil
 }
 
-// value rewrites a message, and leaves a scalar, which has no descriptor, as it is.
-func (r rewriter) value(message protoreflect.MessageDescriptor, path, text string) (string, error) {
-	if message == nil {
+// value rewrites a message, and leaves a scalar as it is.
+func (r rewriter) value(field protoreflect.FieldDescriptor, path, text string) (string, error) {
+	if r.checks && text != jsontext.Null {
+		if advice := misspelt(field, text); advice != "" {
+			return "", fmt.Errorf("%s cannot be %.100s; %s", path, text, advice)
+		}
+	}
+	if field.Message() == nil {
 		return text, nil
 	}
-	return r.message(message, path, text)
+	return r.message(field.Message(), path, text)
 }
 
 func members(path, object string, rewrite func(key, value string) (string, error)) (string, error) {

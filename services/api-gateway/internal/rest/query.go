@@ -2,6 +2,7 @@ package rest
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -52,6 +55,18 @@ func (queryParser) Parse(request proto.Message, query url.Values, inPath *utilit
 		}
 	}
 	return new(runtime.DefaultQueryParser).Parse(request, tidy, inPath)
+}
+
+// refuseQueryBesideBody is for the routes that take JSON, whose query grpc-gateway never reads. A
+// filter that was put there would be lost, and the call would reach more than was meant.
+func refuseQueryBesideBody(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, route map[string]string) {
+		if r.URL.RawQuery != "" && r.Method != http.MethodGet && r.Method != http.MethodDelete {
+			writeError(w, status.Errorf(codes.InvalidArgument, "this route takes no query; put %.100q in the JSON body", r.URL.RawQuery))
+			return
+		}
+		next(w, r, route)
+	}
 }
 
 // splitList leaves a KEY=VALUE whole, because its value may hold a comma.

@@ -34,6 +34,7 @@ func New(ctx context.Context, mesh *backend.Mesh, keys *auth.Keyring, limits *co
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
 		runtime.WithErrorHandler(handleError),
 		runtime.WithRoutingErrorHandler(handleNoRoute),
+		runtime.WithMiddlewares(refuseQueryBesideBody),
 		runtime.WithIncomingHeaderMatcher(noHeaders),
 		runtime.WithOutgoingHeaderMatcher(noHeaders),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
