@@ -82,16 +82,22 @@ func aboutSecrets(key string, err error) error {
 	return err
 }
 
-// scrub takes the session's secrets out of a command's output. The caller flushes that
-// once the command has exited.
-func (s *Session) scrub(command *driver.Command) (flush func() error) {
+// scrub takes the session's secrets out of a command's output. The caller passes the command's error
+// through finish, which writes the end of that output.
+func (s *Session) scrub(command *driver.Command) (finish func(error) error) {
 	if len(s.secrets) == 0 {
-		return func() error { return nil }
+		return func(err error) error { return err }
 	}
 	scrubber := s.secrets.Scrubber()
 	stdout, stderr := scrubber.Stream(cmp.Or(command.Stdout, io.Discard)), scrubber.Stream(cmp.Or(command.Stderr, io.Discard))
 	command.Stdout, command.Stderr = stdout, stderr
-	return func() error { return cmp.Or(stdout.Flush(), stderr.Flush()) }
+	return func(err error) error {
+		if err == nil {
+			return cmp.Or(stdout.Flush(), stderr.Flush())
+		}
+		given := s.given.Scrubber()
+		return cmp.Or(err, stdout.Cut(given), stderr.Cut(given))
+	}
 }
 
 // Refusals returns what the sandbox was refused since a call last asked.

@@ -12,13 +12,12 @@ func (s *Session) Serve(ctx context.Context, command driver.Command) (int, error
 	s.countServer(1)
 	defer s.countServer(-1)
 	command.Env, command.Sweep = s.variables(command), true
-	flush := s.scrub(&command)
+	finish := s.scrub(&command)
 	exit, err := s.Exec(ctx, command)
 	if err == nil {
 		s.clear(ctx, exit)
-		err = flush()
 	}
-	return exit.Code, err
+	return exit.Code, finish(err)
 }
 
 func (s *Session) countServer(change int) {

@@ -29,8 +29,8 @@ type Session struct {
 	env    map[string]string
 	// proxy is nil for a sandbox that has none.
 	proxy *proxy.Proxy
-	// secrets are those in env, and those that a provider adds to requests.
-	secrets secret.Set
+	// given are the secrets in env. secrets has those too that a provider adds to requests.
+	given, secrets secret.Set
 	// syncsLater is set when the files will be made durable at the session's end.
 	syncsLater bool
 }
@@ -88,7 +88,7 @@ func (r *Runner) newSession(ctx context.Context, open lease, o *order) (*Session
 	if err != nil {
 		return nil, aboutSecrets("sandbox.secrets", err)
 	}
-	s := &Session{lease: open, runner: r, order: o, env: map[string]string{}, proxy: way, secrets: slices.Concat(secrets, o.lent)}
+	s := &Session{lease: open, runner: r, order: o, env: map[string]string{}, proxy: way, given: secrets, secrets: slices.Concat(secrets, o.lent)}
 	if way != nil {
 		maps.Copy(s.env, way.Env())
 	}
@@ -119,11 +119,9 @@ func (s *Session) Run(ctx context.Context, command driver.Command) (*brokerv1.Ex
 
 func (s *Session) run(ctx context.Context, command driver.Command, caller *gatewayv1.Caller, meter *modelport.Meter) (*brokerv1.Exit, error) {
 	command.Env = s.variables(command)
-	flush := s.scrub(&command)
+	finish := s.scrub(&command)
 	exit, err := s.runner.exec(ctx, s.lease, command, caller, meter)
-	if err == nil {
-		err = flush()
-	}
+	err = finish(err)
 	if errors.Is(err, driver.ErrTimeout) {
 		err = authorError{fault.Timeout, fmt.Errorf("the command did not end within its time-out of %s", command.Timeout)}
 	}

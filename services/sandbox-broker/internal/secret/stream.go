@@ -35,6 +35,27 @@ func (s *Stream) Flush() error {
 	return s.pass(s.held, false)
 }
 
+// Cut is Flush for a writer who was stopped, perhaps in the middle of a secret. It leaves out an end
+// that starts one of those which the writer was given. For any other secret, that would answer a guess.
+func (s *Stream) Cut(given Scrubber) error {
+	end := 0
+	for end < len(s.held) && !given.continues(s.held[end:]) {
+		length, _, _ := s.match(s.held[end:], 1, false)
+		end += length
+	}
+	return s.pass(s.held[:end], false)
+}
+
+// continues reports whether more text could make a secret of this one.
+func (s Scrubber) continues(text string) bool {
+	for i := 0; i < len(s.pairs); i += 2 {
+		if len(text) < len(s.pairs[i]) && strings.HasPrefix(s.pairs[i], text) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *Stream) pass(text string, more bool) error {
 	out, keep := make([]byte, 0, len(text)), 0
 	if more {

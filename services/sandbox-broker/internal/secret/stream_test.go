@@ -35,3 +35,18 @@ func TestWhatAStreamHoldsBackSaysNothingOfTheSecret(t *testing.T) {
 	require.Equal(t, len(line), passed(line+"tok_9e"))
 	require.Equal(t, len(line), passed(line+"tok_9f"))
 }
+
+func TestAStreamThatIsCutLosesOnlyTheStartOfASecretThatItsWriterHad(t *testing.T) {
+	given, lent := Secret{Info{Name: "A"}, "tok_9f3a71t"}, Secret{Info{Name: "B"}, "key_55e1"}
+	for text, want := range map[string]string{
+		"progress: 42": "progress: 42", "is tok_9f": "is ", "is dG9rXz": "is ", "tok_9f3a71t": "[secret A]",
+		"key_55e1 to": "[secret B] ", "is key_55": "is key_55",
+	} {
+		var out strings.Builder
+		stream := Set{given, lent}.Scrubber().Stream(&out)
+		_, err := stream.Write([]byte(text))
+		require.NoError(t, err)
+		require.NoError(t, stream.Cut(Set{given}.Scrubber()))
+		require.Equal(t, want, out.String())
+	}
+}
