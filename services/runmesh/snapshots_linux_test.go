@@ -168,5 +168,7 @@ func TestRegisterBuildsBasesFirst(t *testing.T) {
 	assert.Contains(t, u.runmesh(1, "run", "use.yaml").stderr, "there is no snapshot")
 
 	u.write("broken.yaml", "name: broken\nsteps: [{id: a, run: exit 9}]")
-	assert.Contains(t, u.runmesh(1, "register", "--build", "broken.yaml").stderr, "step a failed")
+	both := u.runmesh(1, "register", "--build", "broken.yaml", "setup/b.yaml")
+	assert.Contains(t, both.stderr, "step a failed")
+	assert.Contains(t, both.stdout, "sandbox: {from: base}")
 }

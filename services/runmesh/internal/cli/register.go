@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 
@@ -24,7 +25,7 @@ func registerCommand(c console) *cobra.Command {
 	command := &cobra.Command{
 		Use:               "register PATH...",
 		Short:             "Store workflows, so that they can be run by name",
-		Long:              "Store workflows, so that they can be run by name. A folder stands for the workflow files in it\nand below it. A file goes after those that it uses. A bad file is reported, and the others are still registered.",
+		Long:              "Store workflows, so that they can be run by name. A folder stands for the workflow files in it\nand below it. A file goes after those that it uses. A bad file or a failed build is reported, and the others are still registered.",
 		Args:              atLeastOne("a workflow file or a folder"),
 		ValidArgsFunction: completeWorkflowFiles,
 		RunE: func(command *cobra.Command, paths []string) error {
@@ -81,8 +82,11 @@ func (c console) build(ctx context.Context, s server, workflow *workflowv1.Workf
 	return err
 }
 
-// isFilesFault tells a bad file from a server in trouble.
+// isFilesFault tells a bad file, or one whose build's run failed, from a server in trouble.
 func isFilesFault(err error) bool {
+	if worded, ok := errors.AsType[exitError](err); ok && worded.code == exitFailed {
+		return true
+	}
 	return exitCode(err) == exitUsage || exitCode(err) == exitNotFound
 }
 
