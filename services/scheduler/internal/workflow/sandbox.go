@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/runmesh/runmesh/services/internal/sandboxlimit"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
@@ -32,26 +33,18 @@ type Sandbox struct {
 	Network *Network
 }
 
-// Below leastMemory or leastDisk a shell may not start. The others are the most that Linux has.
-const (
-	leastMemory = 4 * units.MiB
-	leastDisk   = units.MiB
-	mostPids    = 1 << 22
-	mostCPUs    = 8192
-)
-
 func (s *Sandbox) checkLimits(node *yamldoc.Node, problems *yamldoc.Problems) {
-	if memory := node.At("memory"); s.Memory > 0 && s.Memory < leastMemory {
+	if memory := node.At("memory"); s.Memory > 0 && s.Memory < sandboxlimit.LeastMemory {
 		problems.Add(memory, "memory must be at least 4MiB, not %s; write it like 512MiB", memory)
 	}
-	if disk := node.At("disk"); s.Disk > 0 && s.Disk < leastDisk {
+	if disk := node.At("disk"); s.Disk > 0 && s.Disk < sandboxlimit.LeastDisk {
 		problems.Add(disk, "disk must be at least 1MiB, not %s; write it like 2GiB", disk)
 	}
-	if pids := node.At("pids"); s.Pids > mostPids {
-		problems.Add(pids, "pids must be at most %d, not %s", mostPids, pids)
+	if pids := node.At("pids"); s.Pids > sandboxlimit.MostPids {
+		problems.Add(pids, "pids must be at most %d, not %s", sandboxlimit.MostPids, pids)
 	}
-	if cpus := node.At("cpus"); s.CPUs > mostCPUs {
-		problems.Add(cpus, "cpus must be at most %d, not %s", mostCPUs, cpus)
+	if cpus := node.At("cpus"); s.CPUs > sandboxlimit.MostCPUs {
+		problems.Add(cpus, "cpus must be at most %d, not %s", sandboxlimit.MostCPUs, cpus)
 	}
 }
 
