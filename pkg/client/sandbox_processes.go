@@ -36,13 +36,13 @@ func (s DirectSandbox) Run(ctx context.Context, command Command) (Exit, error) {
 	if command.Stdin != nil {
 		go func() {
 			// A command need not read its input, so only the reader's own failure counts.
-			err := s.feed(ctx, first.GetEvent().GetStarted().GetId(), command.Stdin)
+			err := s.Feed(ctx, first.GetEvent().GetStarted().GetId(), command.Stdin)
 			if _, refusal := status.FromError(err); !refusal {
 				stop(err)
 			}
 		}()
 	}
-	exit, err := follow(stream.Recv, command.Stdout, command.Stderr)
+	exit, err := follow(stream.Recv, command.Stdout, command.Stderr, nil)
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 	}
@@ -52,23 +52,34 @@ func (s DirectSandbox) Run(ctx context.Context, command Command) (Exit, error) {
 // Start runs a command in the background, and returns its process's id once it has been given all
 // of any Stdin. Its output is for [DirectSandbox.Attach].
 func (s DirectSandbox) Start(ctx context.Context, command Command) (process string, err error) {
-	reply, err := s.client.processes.StartProcess(ctx, &sandboxv1.StartProcessRequest{Id: s.ID, Command: command.message()})
-	if process = reply.GetProcess().GetId(); err == nil && command.Stdin != nil {
-		err = s.feed(ctx, process, command.Stdin)
+	if process, err = s.start(ctx, command.message()); err == nil && command.Stdin != nil {
+		err = s.Feed(ctx, process, command.Stdin)
 	}
 	return process, err
 }
 
-// Attach follows a process to its end, as Run does, from the oldest output that the server has kept.
-// The process goes on if ctx ends.
-func (s DirectSandbox) Attach(ctx context.Context, process string, stdout, stderr io.Writer) (Exit, error) {
+// StartOpen is Start for a command whose input comes from [DirectSandbox.Feed]. Stdin is not read.
+func (s DirectSandbox) StartOpen(ctx context.Context, command Command) (process string, err error) {
+	message := command.message()
+	message.OpenStdin = true
+	return s.start(ctx, message)
+}
+
+func (s DirectSandbox) start(ctx context.Context, command *sandboxv1.Command) (string, error) {
+	reply, err := s.client.processes.StartProcess(ctx, &sandboxv1.StartProcessRequest{Id: s.ID, Command: command})
+	return reply.GetProcess().GetId(), err
+}
+
+// Attach follows a process to its end, as Run does. The process goes on if ctx ends. The server keeps
+// only the latest MiB of output, and skipped, unless it is nil, is told of each gap where it comes.
+func (s DirectSandbox) Attach(ctx context.Context, process string, stdout, stderr io.Writer, skipped func(bytes int64)) (Exit, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := s.client.processes.WatchProcess(ctx, &sandboxv1.WatchProcessRequest{Id: s.ID, ProcessId: process})
 	if err != nil {
 		return Exit{}, err
 	}
-	return follow(stream.Recv, stdout, stderr)
+	return follow(stream.Recv, stdout, stderr, skipped)
 }
 
 // Processes returns those that are running and the latest that have ended, oldest first.
@@ -77,10 +88,11 @@ func (s DirectSandbox) Processes(ctx context.Context) ([]*sandboxv1.Process, err
 	return reply.GetProcesses(), err
 }
 
-// KillProcess returns once a process and its descendants are gone.
-func (s DirectSandbox) KillProcess(ctx context.Context, process string) error {
-	_, err := s.client.processes.KillProcess(ctx, &sandboxv1.KillProcessRequest{Id: s.ID, ProcessId: process})
-	return err
+// KillProcess returns once a process and its descendants are gone. It reports false for one that had
+// ended, and then what that left in the background goes on.
+func (s DirectSandbox) KillProcess(ctx context.Context, process string) (killed bool, err error) {
+	reply, err := s.client.processes.KillProcess(ctx, &sandboxv1.KillProcessRequest{Id: s.ID, ProcessId: process})
+	return reply.GetKilled(), err
 }
 
 func (c Command) message() *sandboxv1.Command {
@@ -91,7 +103,8 @@ func (c Command) message() *sandboxv1.Command {
 	return message
 }
 
-func (s DirectSandbox) feed(ctx context.Context, process string, input io.Reader) error {
+// Feed gives all of an input to a process from [DirectSandbox.StartOpen], at its pace, and closes it.
+func (s DirectSandbox) Feed(ctx context.Context, process string, input io.Reader) error {
 	send := func(data []byte) error {
 		_, err := s.client.processes.SendProcessInput(ctx, &sandboxv1.SendProcessInputRequest{Id: s.ID, ProcessId: process, Data: data, Close: data == nil})
 		return err
@@ -104,7 +117,7 @@ func (s DirectSandbox) feed(ctx context.Context, process string, input io.Reader
 
 func follow[M interface {
 	GetEvent() *sandboxv1.ProcessEvent
-}](receive func() (M, error), stdout, stderr io.Writer) (Exit, error) {
+}](receive func() (M, error), stdout, stderr io.Writer, skipped func(int64)) (Exit, error) {
 	var keptOut, keptErr bytes.Buffer
 	stdout, stderr = cmp.Or[io.Writer](stdout, &keptOut), cmp.Or[io.Writer](stderr, &keptErr)
 	for {
@@ -114,6 +127,10 @@ func follow[M interface {
 			_, err = stdout.Write(event.Stdout)
 		case *sandboxv1.ProcessEvent_Stderr:
 			_, err = stderr.Write(event.Stderr)
+		case *sandboxv1.ProcessEvent_Skipped:
+			if skipped != nil {
+				skipped(event.Skipped)
+			}
 		case *sandboxv1.ProcessEvent_Exit:
 			if cause := event.Exit.GetError(); cause != nil {
 				err = &ProcessError{cause}

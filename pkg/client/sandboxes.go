@@ -30,11 +30,13 @@ func (c *Client) Sandbox(id string) DirectSandbox {
 	return DirectSandbox{id, c}
 }
 
-// SandboxFilter chooses sandboxes. The zero value takes all of the tenant's.
+// SandboxFilter chooses sandboxes. The zero value lists all of the tenant's.
 type SandboxFilter struct {
 	Provider string
 	// Labels must each be there with that value.
 	Labels map[string]string
+	// All lets [Client.KillSandboxes] go ahead with no provider and no labels.
+	All bool
 }
 
 // Sandboxes yields the sandboxes for direct use. An error ends the sequence.
@@ -47,7 +49,7 @@ func (c *Client) Sandboxes(ctx context.Context, filter SandboxFilter) iter.Seq2[
 
 // KillSandboxes kills those that match. The reply has the ones that a provider failed to delete.
 func (c *Client) KillSandboxes(ctx context.Context, filter SandboxFilter) (*sandboxv1.KillSandboxesResponse, error) {
-	return c.sandboxes.KillSandboxes(ctx, &sandboxv1.KillSandboxesRequest{Provider: filter.Provider, Labels: pairs(filter.Labels)})
+	return c.sandboxes.KillSandboxes(ctx, &sandboxv1.KillSandboxesRequest{Provider: filter.Provider, Labels: pairs(filter.Labels), All: filter.All})
 }
 
 // SandboxProviders returns each provider with its counts, or with why it gave none.

@@ -76,7 +76,7 @@ func (f *filing) desktopAPI(t *testing.T) {
 	output, printed := io.Pipe()
 	defer output.Close()
 	go func() {
-		_, err := s.Attach(f.ctx, process, printed, printed)
+		_, err := s.Attach(f.ctx, process, printed, printed, nil)
 		printed.CloseWithError(err)
 	}()
 	shown, got := make(chan struct{}), make(chan []string, 1)

@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -28,6 +31,7 @@ func TestSandboxesForDirectUse(t *testing.T) {
 	f := newFiling(t)
 	t.Run("commands", f.directCommands)
 	t.Run("background processes", f.directBackground)
+	t.Run("a caller who stops reading", f.directStalledReader)
 	t.Run("files", f.directFiles)
 	t.Run("REST", f.directREST)
 	t.Run("refusals", f.directRefusals)
@@ -98,12 +102,16 @@ func (f *filing) directBackground(t *testing.T) {
 	require.NoError(t, err)
 	f.sh(t, s, "echo after > gate")
 	for range 2 {
-		exit, err := f.Sandbox(s.ID).Attach(f.ctx, waiter, nil, nil)
+		exit, err := f.Sandbox(s.ID).Attach(f.ctx, waiter, nil, nil, nil)
 		require.NoError(t, err)
 		assert.Equal(t, []any{4, "before\nafter\n"}, []any{exit.Code, string(exit.Stdout)})
 	}
 
-	require.NoError(t, s.KillProcess(f.ctx, sleeper))
+	for _, running := range []bool{true, false} {
+		killed, err := s.KillProcess(f.ctx, sleeper)
+		require.NoError(t, err)
+		assert.Equal(t, running, killed)
+	}
 	processes, err := s.Processes(f.ctx)
 	require.NoError(t, err)
 	require.Len(t, processes, 4)
@@ -111,13 +119,51 @@ func (f *filing) directBackground(t *testing.T) {
 
 	loud, err := s.Start(f.ctx, client.Command{Script: "head -c 5000000 /dev/zero; echo end"})
 	require.NoError(t, err)
-	_, err = s.Attach(f.ctx, loud, io.Discard, nil)
-	require.NoError(t, err)
+	for range 2 {
+		skipped := 0
+		exit, err := s.Attach(f.ctx, loud, nil, nil, func(bytes int64) { skipped += int(bytes) })
+		require.NoError(t, err)
+		assert.Equal(t, 5000004, skipped+len(exit.Stdout))
+	}
 	_, stream := f.rest(t, "GET", "/v1/sandboxes/"+s.ID+"/processes/"+loud+"/stream", "")
 	assert.Contains(t, stream, "event: skipped")
 	assert.Less(t, len(stream), 2<<20)
 	_, stream = f.rest(t, "GET", "/v1/sandboxes/"+s.ID+"/processes/"+loud+"/stream?offset=5000001", "")
 	assert.Contains(t, stream, `"stdout":"bmQK"`)
+
+	_, err = s.Start(f.ctx, client.Command{Script: "true", Dir: "nope"})
+	assert.Equal(t, codes.InvalidArgument, status.Code(err))
+	assert.ErrorContains(t, err, "cannot start in")
+}
+
+func (f *filing) directStalledReader(t *testing.T) {
+	s := f.sandbox(t, nil)
+	for code, timeout := range map[string]time.Duration{"cancelled": 0, "timeout": time.Second} {
+		reading, resume, ran := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+		stall := onWrite(sync.OnceFunc(func() {
+			close(reading)
+			<-resume
+		}))
+		go func() {
+			_, err := s.Run(f.ctx, client.Command{Script: "yes", Stdout: stall, Timeout: timeout})
+			ran <- err
+		}()
+		<-reading
+		processes, err := s.Processes(f.ctx)
+		require.NoError(t, err)
+		id := processes[len(processes)-1].GetId()
+		if timeout == 0 {
+			_, err = s.KillProcess(f.ctx, id)
+			require.NoError(t, err)
+		}
+		_, watched := s.Attach(f.ctx, id, io.Discard, nil, nil)
+		close(resume)
+		for _, err := range []error{watched, <-ran} {
+			ended, _ := errors.AsType[*client.ProcessError](err)
+			require.NotNil(t, ended, "%v", err)
+			assert.Equal(t, code, ended.Cause.GetCode())
+		}
+	}
 }
 
 func (f *filing) directFiles(t *testing.T) {
@@ -144,6 +190,20 @@ func (f *filing) directFiles(t *testing.T) {
 	assert.Equal(t, codes.NotFound, status.Code(s.DeleteFile(f.ctx, "list")))
 	assert.Equal(t, codes.NotFound, status.Code(s.ReadFile(f.ctx, "list/link", io.Discard)))
 	assert.ErrorContains(t, s.ReadFile(f.ctx, "deep", io.Discard), "it is a folder")
+	for _, path := range []string{"/mnt/output/x", "$RUNMESH_OUTPUT/x", "../mnt//output/x"} {
+		assert.Equal(t, codes.InvalidArgument, status.Code(s.WriteFile(f.ctx, path, strings.NewReader("x"))), path)
+	}
+
+	for _, path := range []string{"/workspace", "/workspace/", "."} {
+		f.sh(t, s, "touch .hidden ./-f; ln -s . self")
+		require.NoError(t, s.DeleteFile(f.ctx, "self"))
+		assert.Contains(t, f.sh(t, s, "ls -A"), ".hidden")
+		require.NoError(t, s.DeleteFile(f.ctx, path))
+		assert.Empty(t, f.sh(t, s, "ls -A"), path)
+	}
+	f.sh(t, s, `rmdir "$PWD"`)
+	require.NoError(t, s.WriteFile(f.ctx, "back", strings.NewReader("again")))
+	assert.Equal(t, "again", f.sh(t, s, "cat back"))
 }
 
 func (f *filing) rest(t *testing.T, method, path, body string) (int, string) {
@@ -177,6 +237,17 @@ func (f *filing) directREST(t *testing.T) {
 	assert.Contains(t, ok("POST", at+":run", `{"script": "cat", "stdin": "aGk="}`), `"stdout":"aGk="`)
 	assert.Regexp(t, `(?s)^event: started\n.*id: 2\nevent: stdout\n.*event: exit\n`, ok("POST", at+":exec", `{"script": "printf hi"}`))
 	assert.Contains(t, ok("GET", "/v1/sandbox-providers", ""), `"isDefault":true`)
+	assert.Contains(t, ok("POST", at+":run", `{"script": "yes"}`), `"code":"too_large"`)
+	for _, call := range [][3]string{
+		{"/v1/sandboxes:kill?labels=team=a", `{"all": true}`, "takes no query"},
+		{at + ":exec?cwd=a", `{"script": "true"}`, "takes no query"},
+		{"/v1/sandboxes:kill", "", "set all to true"},
+		{"/v1/sandboxes:kill", `{"provider": "nativ"}`, "did you mean"},
+	} {
+		code, text := f.rest(t, "POST", call[0], call[1])
+		assert.Equal(t, http.StatusBadRequest, code, call)
+		assert.Contains(t, text, call[2])
+	}
 	ok("DELETE", at, "")
 	for _, call := range [][2]string{{"GET", at}, {"POST", at + ":exec"}, {"GET", at + "/files?path=a"}, {"PUT", at + "/files?path=a"}} {
 		code, _ := f.rest(t, call[0], call[1], `{"script": "true"}`)
@@ -186,13 +257,18 @@ func (f *filing) directREST(t *testing.T) {
 
 func (f *filing) directRefusals(t *testing.T) {
 	for message, request := range map[string]*sandboxv1.CreateSandboxRequest{
-		"did you mean":               {Provider: "nativ"},
-		"sandboxes.docker":           {Provider: "docker"},
-		"sandboxes.longest_lifetime": {Lifetime: durationpb.New(1000 * time.Hour)},
-		"there is no snapshot":       {From: "nothing"},
-		"there is no secret":         {Secrets: []string{"NOTHING"}},
-		"cannot be the name":         {Env: map[string]string{"A=B": ""}},
-		"sandbox.network":            {Network: &sandboxv1.Network{Allow: []*sandboxv1.HostRule{{Host: "not a host"}}}},
+		"did you mean":         {Provider: "nativ"},
+		"sandboxes.docker":     {Provider: "docker"},
+		"at least 4 MiB":       {Limits: &sandboxv1.Limits{Memory: 1}},
+		"at least 1 MiB":       {Limits: &sandboxv1.Limits{Disk: 1}},
+		"at most 4194304":      {Limits: &sandboxv1.Limits{Pids: 99999999}},
+		"8192, not 0.001":      {Limits: &sandboxv1.Limits{Cpus: 0.001}},
+		"8192, not +Inf":       {Limits: &sandboxv1.Limits{Cpus: math.Inf(1)}},
+		"at most 24h0m0s":      {Lifetime: durationpb.New(1000 * time.Hour)},
+		"there is no snapshot": {From: "nothing"},
+		"there is no secret":   {Secrets: []string{"NOTHING"}},
+		"cannot be the name":   {Env: map[string]string{"A=B": ""}},
+		"sandbox.network":      {Network: &sandboxv1.Network{Allow: []*sandboxv1.HostRule{{Host: "not a host"}}}},
 	} {
 		_, err := f.CreateSandbox(f.ctx, request)
 		assert.ErrorContains(t, err, message)
@@ -247,4 +323,31 @@ func TestSandboxesFromTheCommandLine(t *testing.T) {
 	u.runmesh(2, "sandboxes", "kill", "--label", "team=red")
 	u.runmesh(0, "sandboxes", "kill", "--all")
 	u.runmesh(3, "sandboxes", "exec", id, "true")
+}
+
+func TestBackgroundProcessesFromTheCommandLine(t *testing.T) {
+	u := newUser(t)
+	u.write("runmesh.yaml", anyMachine)
+	args, _ := dev(u)
+	u.start(args...).await("is ready")
+	id := strings.TrimSpace(u.runmesh(0, "sandboxes", "create").stdout)
+
+	loud := strings.TrimSpace(u.runmesh(0, "sandboxes", "exec", "--background", id, "seq 1 500000").stdout)
+	u.runmesh(0, "sandboxes", "attach", id, loud)
+	assert.Regexp(t, `skipped \d+ bytes`, u.runmesh(0, "sandboxes", "attach", id, loud).stderr)
+	stopped := u.runmesh(0, "sandboxes", "stop", id, loud)
+	assert.Contains(t, stopped.stdout+stopped.stderr, "had already ended")
+
+	start := u.command(u.self, "sandboxes", "exec", "--background", "-i", id, "cat")
+	input, err := start.StdinPipe()
+	require.NoError(t, err)
+	printed, err := start.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, start.Start())
+	var process string
+	_, err = fmt.Fscanln(printed, &process)
+	require.NoError(t, err, "the id comes while the input is open")
+	_, _ = io.WriteString(input, "late")
+	require.NoError(t, errors.Join(input.Close(), start.Wait()))
+	assert.Equal(t, "late", u.runmesh(0, "sandboxes", "attach", id, process).stdout)
 }

@@ -51,7 +51,7 @@ func TestAFailingProviderHidesNoOther(t *testing.T) {
 	assert.NotContains(t, e2b.GetError(), standin.Key)
 	assert.Equal(t, []any{"local", int32(1), int32(1), int32(3), ""}, []any{local.GetName(), local.GetCount(), local.GetRunning(), local.GetQuota(), local.GetError()})
 
-	outcome, err := sandboxes.KillSandboxes(ctx, &sandboxv1.KillSandboxesRequest{})
+	outcome, err := sandboxes.KillSandboxes(ctx, &sandboxv1.KillSandboxesRequest{All: true})
 	require.NoError(t, err)
 	assert.Equal(t, []string{near}, outcome.GetKilled())
 	assert.Contains(t, outcome.GetFailures()[far], "403")

@@ -125,13 +125,12 @@ func sandboxesKillCommand(c console) *cobra.Command {
 	var (
 		p      place
 		filter client.SandboxFilter
-		all    bool
 	)
 	command := &cobra.Command{
 		Use:   "kill ID... | --all",
 		Short: "End sandboxes and delete their files",
 		Args: func(_ *cobra.Command, ids []string) error {
-			if all == (len(ids) > 0) || !all && (filter.Provider != "" || len(filter.Labels) > 0) {
+			if filter.All == (len(ids) > 0) || !filter.All && (filter.Provider != "" || len(filter.Labels) > 0) {
 				return usagef("name the sandboxes, or give --all, which --provider and --label narrow")
 			}
 			return nil
@@ -139,7 +138,7 @@ func sandboxesKillCommand(c console) *cobra.Command {
 		ValidArgsFunction: completeFromMesh(&p, sandboxIDs),
 		RunE: func(command *cobra.Command, ids []string) error {
 			return c.withMesh(command.Context(), &p, acts, func(ctx context.Context, s server) error {
-				if all {
+				if filter.All {
 					return c.killAll(ctx, s, filter)
 				}
 				var failed faults
@@ -154,7 +153,7 @@ func sandboxesKillCommand(c console) *cobra.Command {
 			})
 		},
 	}
-	command.Flags().BoolVar(&all, "all", false, "kill every sandbox for direct use; those of runs are left")
+	command.Flags().BoolVar(&filter.All, "all", false, "kill every sandbox for direct use; those of runs are left")
 	addSandboxFilter(command, &filter)
 	p.addFlags(command)
 	return command

@@ -45,12 +45,24 @@ func sandboxesExecCommand(c console) *cobra.Command {
 		} else if s.own() {
 			return usagef("a background process would end with this command's own mesh; start `runmesh dev` first")
 		}
-		id, err := sandbox.Start(ctx, run)
-		if err == nil {
-			_, err = fmt.Fprintln(c.raw, cell(id))
-		}
-		return err
+		return c.startInBackground(ctx, sandbox, run)
 	})
+}
+
+// startInBackground prints the id before it sends any input, which the process may be slow to read.
+func (c console) startInBackground(ctx context.Context, sandbox client.DirectSandbox, run client.Command) error {
+	start := sandbox.Start
+	if run.Stdin != nil {
+		start = sandbox.StartOpen
+	}
+	id, err := start(ctx, run)
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintln(c.raw, cell(id)); err != nil || run.Stdin == nil {
+		return err
+	}
+	return sandbox.Feed(ctx, id, run.Stdin)
 }
 
 func scriptOf(words []string) string {
@@ -83,16 +95,20 @@ func sandboxesAttachCommand(c console) *cobra.Command {
 		Use: "attach ID PROCESS", Short: "Show a process's output until it ends, and exit with its code", Args: between(2, 2, "the sandbox and a process"),
 	}
 	return c.onSandbox(command, func(ctx context.Context, _ server, sandbox client.DirectSandbox, args []string) error {
-		return c.exited(sandbox.Attach(ctx, args[0], c.raw, os.Stderr))
+		return c.exited(sandbox.Attach(ctx, args[0], c.raw, os.Stderr, func(bytes int64) {
+			c.note(fmt.Sprintf("skipped %d bytes of output, since the server keeps only the latest MiB", bytes))
+		}))
 	})
 }
 
 func sandboxesStopCommand(c console) *cobra.Command {
 	command := &cobra.Command{Use: "stop ID PROCESS", Short: "Kill a process with its descendants", Args: between(2, 2, "the sandbox and a process")}
 	return c.onSandbox(command, func(ctx context.Context, _ server, sandbox client.DirectSandbox, args []string) error {
-		err := sandbox.KillProcess(ctx, args[0])
-		if err == nil {
+		killed, err := sandbox.KillProcess(ctx, args[0])
+		if killed {
 			c.done("stopped " + args[0])
+		} else if err == nil {
+			c.done(args[0] + " had already ended")
 		}
 		return err
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/snapshot"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/webhook"
 )
 
@@ -22,6 +23,7 @@ type Custody struct {
 	Secrets     *secret.Store
 	Files       *files.Store
 	Checkpoints *checkpoint.Store
+	Snapshots   *snapshot.Catalog
 }
 
 // VerifyWebhook implements the CustodyService.
@@ -57,5 +59,8 @@ func (c *Custody) DeleteFiles(ctx context.Context, request *brokerv1.DeleteFiles
 
 // DeleteCheckpoints implements the CustodyService.
 func (c *Custody) DeleteCheckpoints(ctx context.Context, request *brokerv1.DeleteCheckpointsRequest) (*brokerv1.DeleteCheckpointsResponse, error) {
+	if err := c.Snapshots.DropOrigin(ctx, request.GetTenant(), request.GetRunId()); err != nil {
+		return nil, err
+	}
 	return &brokerv1.DeleteCheckpointsResponse{}, c.Checkpoints.Release(ctx, request.GetTenant(), request.GetRunId())
 }

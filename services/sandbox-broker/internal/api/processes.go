@@ -32,7 +32,7 @@ func (p *Processes) RunProcess(ctx context.Context, request *sandboxv1.RunProces
 		return nil
 	})
 	if overflow != nil {
-		reply.Exit = &sandboxv1.ProcessExit{Code: -1, Error: fault.Workflow(fault.TooLarge, "%v", overflow)}
+		reply.Exit, err = &sandboxv1.ProcessExit{Code: -1, Error: fault.Workflow(fault.TooLarge, "%v", overflow)}, nil
 	}
 	return reply, err
 }
@@ -88,11 +88,9 @@ func (p *Processes) SendProcessInput(ctx context.Context, request *sandboxv1.Sen
 // KillProcess implements the ProcessService.
 func (p *Processes) KillProcess(ctx context.Context, request *sandboxv1.KillProcessRequest) (*sandboxv1.KillProcessResponse, error) {
 	process, err := p.Direct.Process(ctx, named(ctx, request), request.GetProcessId())
-	if err == nil {
-		err = process.Kill(ctx)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return &sandboxv1.KillProcessResponse{Process: process.Describe()}, nil
+	killed, err := process.Kill(ctx)
+	return &sandboxv1.KillProcessResponse{Process: process.Describe(), Killed: killed}, err
 }

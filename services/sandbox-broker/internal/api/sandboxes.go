@@ -8,6 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
@@ -70,6 +73,9 @@ func (s *Sandboxes) KillSandbox(ctx context.Context, request *sandboxv1.KillSand
 
 // KillSandboxes implements the SandboxService.
 func (s *Sandboxes) KillSandboxes(ctx context.Context, request *sandboxv1.KillSandboxesRequest) (*sandboxv1.KillSandboxesResponse, error) {
+	if !request.GetAll() && request.GetProvider() == "" && len(request.GetLabels()) == 0 {
+		return nil, status.Error(codes.InvalidArgument, "give provider or labels, or set all to true to kill every sandbox")
+	}
 	return s.Direct.KillAll(ctx, auth.Caller(ctx).Tenant, request)
 }
 

@@ -31,7 +31,7 @@ type SandboxFiles struct {
 // ReadSandboxFile implements the SandboxFileService.
 func (f *SandboxFiles) ReadSandboxFile(request *sandboxv1.ReadSandboxFileRequest, stream sandboxv1.SandboxFileService_ReadSandboxFileServer) error {
 	ctx := stream.Context()
-	return f.Direct.Use(ctx, named(ctx, request), func(session *command.Session) error {
+	return f.Direct.UseFiles(ctx, named(ctx, request), func(session *command.Session) error {
 		return filetool.Read(ctx, session, request.GetPath(), download{stream})
 	})
 }
@@ -58,9 +58,8 @@ func (f *SandboxFiles) WriteSandboxFile(stream sandboxv1.SandboxFileService_Writ
 		}
 		return message.GetData(), err
 	}}
-	if err := f.Direct.Use(ctx, named(ctx, first), func(session *command.Session) error {
-		_, err := filetool.Write(ctx, session, first.GetPath(), content)
-		return err
+	if err := f.Direct.UseFiles(ctx, named(ctx, first), func(session *command.Session) error {
+		return filetool.Put(ctx, session, first.GetPath(), content)
 	}); err != nil {
 		return err
 	}
@@ -70,7 +69,7 @@ func (f *SandboxFiles) WriteSandboxFile(stream sandboxv1.SandboxFileService_Writ
 // ListSandboxFiles implements the SandboxFileService.
 func (f *SandboxFiles) ListSandboxFiles(ctx context.Context, request *sandboxv1.ListSandboxFilesRequest) (*sandboxv1.ListSandboxFilesResponse, error) {
 	reply := &sandboxv1.ListSandboxFilesResponse{}
-	return reply, f.Direct.Use(ctx, named(ctx, request), func(session *command.Session) (err error) {
+	return reply, f.Direct.UseFiles(ctx, named(ctx, request), func(session *command.Session) (err error) {
 		reply.Entries, err = filetool.List(ctx, session, cmp.Or(request.GetPath(), driver.Workspace))
 		return err
 	})
@@ -78,7 +77,7 @@ func (f *SandboxFiles) ListSandboxFiles(ctx context.Context, request *sandboxv1.
 
 // DeleteSandboxFile implements the SandboxFileService.
 func (f *SandboxFiles) DeleteSandboxFile(ctx context.Context, request *sandboxv1.DeleteSandboxFileRequest) (*sandboxv1.DeleteSandboxFileResponse, error) {
-	return &sandboxv1.DeleteSandboxFileResponse{}, f.Direct.Use(ctx, named(ctx, request), func(session *command.Session) error {
+	return &sandboxv1.DeleteSandboxFileResponse{}, f.Direct.UseFiles(ctx, named(ctx, request), func(session *command.Session) error {
 		return filetool.Remove(ctx, session, request.GetPath())
 	})
 }

@@ -36,6 +36,14 @@ func toFailure(err error) *effectv1.Failure {
 	return &effectv1.Failure{Error: fault.Engine(fault.SandboxBroker, fault.Failed, "%v", err)}
 }
 
+// CheckProvider returns the gRPC status with which a sandbox of a provider would be refused, or nil.
+func (r *Runner) CheckProvider(name string) error {
+	if _, err := r.driver(name); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	return nil
+}
+
 // Status is Failure for a caller who is no run, as a gRPC status. One that err has already is kept.
 func (r *Runner) Status(ctx context.Context, id driver.ID, err error) error {
 	if _, known := status.FromError(err); known {

@@ -20,12 +20,12 @@ import (
 const defaultLifetime = time.Hour
 
 func (s *Sandboxes) expiry(asked *durationpb.Duration) (*timestamppb.Timestamp, error) {
-	longest := s.runner.Node.Config.Sandboxes.LongestLifetime
-	lifetime := min(defaultLifetime, time.Duration(longest))
+	longest := time.Duration(s.runner.Node.Config.Sandboxes.LongestLifetime)
+	lifetime := min(defaultLifetime, longest)
 	if asked != nil {
 		lifetime = asked.AsDuration()
 	}
-	if lifetime > time.Duration(longest) {
+	if lifetime > longest {
 		return nil, status.Errorf(codes.InvalidArgument, "a lifetime may be at most %s (sandboxes.longest_lifetime); extend it before it ends", longest)
 	}
 	return timestamppb.New(time.Now().Add(lifetime)), nil

@@ -2,6 +2,8 @@ package direct
 
 import (
 	"bytes"
+	"cmp"
+	"math"
 	"sort"
 	"sync"
 
@@ -14,18 +16,24 @@ const (
 	pieceCost = 64
 )
 
-// output is the latest of what a process has written to its two streams, in order.
+// output is the latest of what a process has written to its two streams, in order. What a caller in
+// the foreground has not taken is never dropped: the process waits for room instead.
 type output struct {
-	// writing keeps the order for sink, which is nil for a process in the background.
-	writing sync.Mutex
-	sink    Sink
-
 	mu     sync.Mutex
 	pieces []piece
 	cost   int
 	end    int64
 	// more is closed and replaced at each write.
 	more chan struct{}
+
+	// taken is the offset up to which pieces may be dropped.
+	taken int64
+	// ending is why the process may wait no longer.
+	ending error
+	// cut is set once a write has failed, so that no later one follows a gap.
+	cut bool
+	// room wakes the writers when taken or ending changes.
+	room sync.Cond
 }
 
 type piece struct {
@@ -35,8 +43,12 @@ type piece struct {
 	end int64
 }
 
-func newOutput(sink Sink) *output {
-	return &output{sink: sink, more: make(chan struct{})}
+func newOutput(foreground bool) *output {
+	o := &output{more: make(chan struct{})}
+	if o.room.L = &o.mu; !foreground {
+		o.taken = math.MaxInt64
+	}
+	return o
 }
 
 // stream is standard output or standard error.
@@ -45,33 +57,49 @@ type stream struct {
 	stderr bool
 }
 
-// sinkError is a sink that wants no more.
-type sinkError struct{ error }
-
 func (s stream) Write(data []byte) (int, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if added := s.add(bytes.Clone(data), s.stderr); s.sink != nil {
-		if err := s.sink(added.event()); err != nil {
-			return 0, sinkError{err}
-		}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.full() && s.ending == nil {
+		s.room.Wait()
 	}
+	if s.cut = s.cut || s.full(); s.cut {
+		return 0, s.ending
+	}
+	s.end += int64(len(data))
+	s.pieces, s.cost = append(s.pieces, piece{bytes.Clone(data), s.stderr, s.end}), s.cost+len(data)+pieceCost
+	s.trim()
+	close(s.more)
+	s.more = make(chan struct{})
 	return len(data), nil
 }
 
-func (o *output) add(data []byte, stderr bool) piece {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.end += int64(len(data))
-	added := piece{data, stderr, o.end}
-	o.pieces, o.cost = append(o.pieces, added), o.cost+len(data)+pieceCost
-	for o.cost > keptOutput && len(o.pieces) > 1 {
+func (o *output) full() bool {
+	return o.cost > keptOutput && o.pieces[0].end > o.taken
+}
+
+func (o *output) trim() {
+	for o.cost > keptOutput && len(o.pieces) > 1 && !o.full() {
 		o.cost -= len(o.pieces[0].data) + pieceCost
 		o.pieces[0], o.pieces = piece{}, o.pieces[1:]
 	}
-	close(o.more)
-	o.more = make(chan struct{})
-	return added
+}
+
+// take says that the caller in the foreground has all up to an offset.
+func (o *output) take(offset int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.taken = offset
+	o.trim()
+	o.room.Broadcast()
+}
+
+// stopWaiting has a write that finds no room fail with a cause.
+func (o *output) stopWaiting(cause error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ending = cmp.Or(o.ending, cause)
+	o.room.Broadcast()
 }
 
 func (o *output) length() int64 {

@@ -18,6 +18,7 @@ import (
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
+	"github.com/runmesh/runmesh/services/internal/sandboxlimit"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
@@ -38,6 +39,8 @@ type Sandboxes struct {
 	shelf       *records.Shelf[*brokerv1.SandboxRecord]
 	// life ends every process and timer.
 	life context.Context
+	// admitting is held from the count of a provider's sandboxes until the next one is among them.
+	admitting sync.Mutex
 
 	mu     sync.Mutex
 	tables map[driver.ID]*table
@@ -60,7 +63,7 @@ func (s *Sandboxes) Create(ctx context.Context, tenant string, request *sandboxv
 		return nil, err
 	}
 	id := idOf(record)
-	if err := s.shelf.Put(ctx, topology.DirectSubject(tenant, id.Name), record, 0); err != nil {
+	if err := s.admit(ctx, record); err != nil {
 		return nil, err
 	}
 	fresh := proto.CloneOf(record.GetSpec())
@@ -79,7 +82,7 @@ func (s *Sandboxes) describe(ctx context.Context, tenant string, request *sandbo
 	if err != nil {
 		return nil, err
 	}
-	if err := (driver.Command{Interpreter: []string{"sh"}, Env: request.GetEnv()}).Check(); err != nil {
+	if err := cmp.Or(sandboxlimit.Check(request.GetLimits()), driver.Command{Interpreter: []string{"sh"}, Env: request.GetEnv()}.Check()); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	var from *sandboxv1.Snapshot
@@ -131,6 +134,12 @@ type Filter interface {
 // List yields a tenant's sandboxes from after a record's sequence. An error is its last value.
 func (s *Sandboxes) List(ctx context.Context, tenant string, filter Filter, after uint64) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
+		if provider := filter.GetProvider(); provider != "" {
+			if err := s.runner.CheckProvider(provider); err != nil {
+				yield(nil, err)
+				return
+			}
+		}
 		for record, err := range s.shelf.After(ctx, topology.DirectSubject(tenant, "*"), after) {
 			if (err != nil || !expired(record.Value) && matches(record.Value.GetSandbox(), filter)) && !yield(record, err) {
 				return
@@ -147,20 +156,6 @@ func matches(sandbox *sandboxv1.Sandbox, filter Filter) bool {
 		}
 	}
 	return filter.GetProvider() == "" || filter.GetProvider() == sandbox.GetProvider()
-}
-
-// Use does some work in a sandbox, which it starts again if the broker has.
-func (s *Sandboxes) Use(ctx context.Context, id driver.ID, work func(*command.Session) error) error {
-	record, err := s.Get(ctx, id)
-	if err != nil {
-		return err
-	}
-	if err = s.runner.Use(ctx, id, record.Value.GetSpec(), work); err == nil {
-		return nil
-	} else if _, gone := s.Get(ctx, id); status.Code(gone) == codes.NotFound {
-		return gone
-	}
-	return s.runner.Status(ctx, id, err)
 }
 
 // Kill ends a sandbox's processes, and deletes its files.

@@ -12,6 +12,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 
 const (
@@ -32,9 +33,12 @@ for name; do
 	printf '%s%s\0' "$kind" "$name"
 done
 if stat -c %s . >/dev/null 2>&1; then stat -c '%s %n/' -- "$@"; else stat -f '%z %N/' -- "$@"; fi 2>/dev/null || :`
+	// removeScript only empties the workspace, since commands start there.
 	removeScript = find + `
 [ -e "$p" ] || [ -L "$p" ] || refuse "there is no such file or folder" 44
-rm -rf -- "$p"`
+[ ! -L "$p" ] && [ "$p" -ef "$work" ] || exec rm -rf -- "$p"
+cd "$work"
+for name in * .[!.]* ..?*; do rm -rf -- "$name"; done`
 )
 
 var kinds = map[byte]sandboxv1.EntryKind{
@@ -61,7 +65,20 @@ func Write(ctx context.Context, session *command.Session, path string, content i
 	return f.write(ctx, content)
 }
 
-// Remove deletes a file, or a folder with all below it.
+// Put is Write for a caller who takes no attachments, and who would lose a file in the output folder.
+func Put(ctx context.Context, session *command.Session, path string, content io.Reader) error {
+	f, err := fileAt(session, path)
+	if err != nil {
+		return err
+	}
+	if f.inOutputFolder() {
+		return mistakef("cannot write %.200q: each command has an empty %s of its own; write to %s", path, outputFolder, driver.Workspace)
+	}
+	_, err = f.write(ctx, content)
+	return err
+}
+
+// Remove deletes a file, or a folder with all below it. The workspace is only emptied.
 func Remove(ctx context.Context, session *command.Session, path string) error {
 	f, err := fileAt(session, path)
 	if err != nil {

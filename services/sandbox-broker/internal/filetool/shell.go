@@ -32,16 +32,21 @@ const (
 )
 
 // find sets $p, since some drivers have the sandbox's folders in other places. It does not depend on
-// a workflow's PATH.
+// a workflow's PATH, or on the workspace, which it makes again if a command has deleted it.
 const find = `
 PATH=/usr/bin:/bin:$PATH
 refuse() { echo "$1" >&2; exit "${2:-1}"; }
+case $RUNMESH_FILES in
+*/mnt/files) work=${RUNMESH_FILES%/mnt/files}/workspace ;;
+*) work=/workspace ;;
+esac
+[ -e "$work" ] || mkdir "$work" 2>/dev/null || :
 case $FILE in
-/workspace | /workspace/*) p=$PWD${FILE#/workspace} ;;
+/workspace | /workspace/*) p=$work${FILE#/workspace} ;;
 /mnt/files | /mnt/files/*) p=$RUNMESH_FILES${FILE#/mnt/files} ;;
 /mnt/output | /mnt/output/*) p=$RUNMESH_OUTPUT${FILE#/mnt/output} ;;
 /*) p=$FILE ;;
-*) p=$PWD/$FILE ;;
+*) p=$work/$FILE ;;
 esac
 `
 
@@ -122,8 +127,16 @@ func (f file) name() string {
 	return path.Base(f.path)
 }
 
+func (f file) inOutputFolder() bool {
+	absolute := path.Clean(f.path)
+	if !path.IsAbs(absolute) {
+		absolute = path.Join(driver.Workspace, absolute)
+	}
+	return strings.HasPrefix(absolute+"/", outputFolder+"/")
+}
+
 func (f file) command(script string, stdout, stderr io.Writer) driver.Command {
-	return driver.Command{Interpreter: []string{"/bin/sh", "-e"}, Script: script, Env: map[string]string{"FILE": f.path}, Stdout: stdout, Stderr: stderr}
+	return driver.Command{Interpreter: []string{"/bin/sh", "-e"}, Script: script, Dir: "/", Env: map[string]string{"FILE": f.path}, Stdout: stdout, Stderr: stderr}
 }
 
 // refusal words a script's failure. Of a program's complaint it keeps the cause, which comes last.

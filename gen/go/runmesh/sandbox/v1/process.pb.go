@@ -1112,7 +1112,9 @@ func (x *KillProcessRequest) GetProcessId() string {
 type KillProcessResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The process, with its exit.
-	Process       *Process `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	Process *Process `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	// False if it had ended already. What it left in the background then goes on.
+	Killed        bool `protobuf:"varint,2,opt,name=killed,proto3" json:"killed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1152,6 +1154,13 @@ func (x *KillProcessResponse) GetProcess() *Process {
 		return x.Process
 	}
 	return nil
+}
+
+func (x *KillProcessResponse) GetKilled() bool {
+	if x != nil {
+		return x.Killed
+	}
+	return false
 }
 
 var File_runmesh_sandbox_v1_process_proto protoreflect.FileDescriptor
@@ -1228,9 +1237,10 @@ const file_runmesh_sandbox_v1_process_proto_rawDesc = "" +
 	"\x12KillProcessRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12%\n" +
 	"\n" +
-	"process_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\tprocessId\"L\n" +
+	"process_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\tprocessId\"d\n" +
 	"\x13KillProcessResponse\x125\n" +
-	"\aprocess\x18\x01 \x01(\v2\x1b.runmesh.sandbox.v1.ProcessR\aprocess2\xd5\a\n" +
+	"\aprocess\x18\x01 \x01(\v2\x1b.runmesh.sandbox.v1.ProcessR\aprocess\x12\x16\n" +
+	"\x06killed\x18\x02 \x01(\bR\x06killed2\xcc\a\n" +
 	"\x0eProcessService\x12\x84\x01\n" +
 	"\n" +
 	"RunProcess\x12%.runmesh.sandbox.v1.RunProcessRequest\x1a&.runmesh.sandbox.v1.RunProcessResponse\"'\x82\xd3\xe4\x93\x02!:\acommand\"\x16/v1/sandboxes/{id}:run\x12`\n" +
@@ -1238,8 +1248,8 @@ const file_runmesh_sandbox_v1_process_proto_rawDesc = "" +
 	"\fStartProcess\x12'.runmesh.sandbox.v1.StartProcessRequest\x1a(.runmesh.sandbox.v1.StartProcessResponse\"6\x82\xd3\xe4\x93\x020:\acommandb\aprocess\"\x1c/v1/sandboxes/{id}/processes\x12c\n" +
 	"\fWatchProcess\x12'.runmesh.sandbox.v1.WatchProcessRequest\x1a(.runmesh.sandbox.v1.WatchProcessResponse0\x01\x12\x8a\x01\n" +
 	"\rListProcesses\x12(.runmesh.sandbox.v1.ListProcessesRequest\x1a).runmesh.sandbox.v1.ListProcessesResponse\"$\x82\xd3\xe4\x93\x02\x1e\x12\x1c/v1/sandboxes/{id}/processes\x12\xa9\x01\n" +
-	"\x10SendProcessInput\x12+.runmesh.sandbox.v1.SendProcessInputRequest\x1a,.runmesh.sandbox.v1.SendProcessInputResponse\":\x82\xd3\xe4\x93\x024:\x01*\"//v1/sandboxes/{id}/processes/{process_id}:input\x12\x9f\x01\n" +
-	"\vKillProcess\x12&.runmesh.sandbox.v1.KillProcessRequest\x1a'.runmesh.sandbox.v1.KillProcessResponse\"?\x82\xd3\xe4\x93\x029b\aprocess\"./v1/sandboxes/{id}/processes/{process_id}:killB\xd0\x01\n" +
+	"\x10SendProcessInput\x12+.runmesh.sandbox.v1.SendProcessInputRequest\x1a,.runmesh.sandbox.v1.SendProcessInputResponse\":\x82\xd3\xe4\x93\x024:\x01*\"//v1/sandboxes/{id}/processes/{process_id}:input\x12\x96\x01\n" +
+	"\vKillProcess\x12&.runmesh.sandbox.v1.KillProcessRequest\x1a'.runmesh.sandbox.v1.KillProcessResponse\"6\x82\xd3\xe4\x93\x020\"./v1/sandboxes/{id}/processes/{process_id}:killB\xd0\x01\n" +
 	"\x16com.runmesh.sandbox.v1B\fProcessProtoP\x01Z>github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1;sandboxv1\xa2\x02\x03RSX\xaa\x02\x12Runmesh.Sandbox.V1\xca\x02\x12Runmesh\\Sandbox\\V1\xe2\x02\x1eRunmesh\\Sandbox\\V1\\GPBMetadata\xea\x02\x14Runmesh::Sandbox::V1b\x06proto3"
 
 var (

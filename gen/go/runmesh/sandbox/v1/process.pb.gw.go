@@ -422,7 +422,7 @@ func RegisterProcessServiceHandlerServer(ctx context.Context, mux *runtime.Serve
 			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
 			return
 		}
-		forward_ProcessService_KillProcess_0(annotatedContext, mux, outboundMarshaler, w, req, response_ProcessService_KillProcess_0{resp.(*KillProcessResponse)}, mux.GetForwardResponseOptions()...)
+		forward_ProcessService_KillProcess_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
 
 	return nil
@@ -547,7 +547,7 @@ func RegisterProcessServiceHandlerClient(ctx context.Context, mux *runtime.Serve
 			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
 			return
 		}
-		forward_ProcessService_KillProcess_0(annotatedContext, mux, outboundMarshaler, w, req, response_ProcessService_KillProcess_0{resp.(*KillProcessResponse)}, mux.GetForwardResponseOptions()...)
+		forward_ProcessService_KillProcess_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
 	return nil
 }
@@ -558,15 +558,6 @@ type response_ProcessService_StartProcess_0 struct {
 
 func (m response_ProcessService_StartProcess_0) XXX_ResponseBody() interface{} {
 	response := m.StartProcessResponse
-	return response.Process
-}
-
-type response_ProcessService_KillProcess_0 struct {
-	*KillProcessResponse
-}
-
-func (m response_ProcessService_KillProcess_0) XXX_ResponseBody() interface{} {
-	response := m.KillProcessResponse
 	return response.Process
 }
 

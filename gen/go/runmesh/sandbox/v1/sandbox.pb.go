@@ -720,13 +720,15 @@ func (*KillSandboxResponse) Descriptor() ([]byte, []int) {
 	return file_runmesh_sandbox_v1_sandbox_proto_rawDescGZIP(), []int{10}
 }
 
-// The request of KillSandboxes. An empty one matches all of the tenant's.
+// The request of KillSandboxes, which needs a filter or all.
 type KillSandboxesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only those of this provider.
 	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
 	// Only those that have each of these labels, written KEY=VALUE.
-	Labels        []string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty"`
+	Labels []string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Says that no filter is meant to match all of the tenant's.
+	All           bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -773,6 +775,13 @@ func (x *KillSandboxesRequest) GetLabels() []string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *KillSandboxesRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
 }
 
 // The reply of KillSandboxes.
@@ -1075,11 +1084,12 @@ const file_runmesh_sandbox_v1_sandbox_proto_rawDesc = "" +
 	"\asandbox\x18\x01 \x01(\v2\x1b.runmesh.sandbox.v1.SandboxR\asandbox\",\n" +
 	"\x12KillSandboxRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x15\n" +
-	"\x13KillSandboxResponse\"Y\n" +
+	"\x13KillSandboxResponse\"k\n" +
 	"\x14KillSandboxesRequest\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12%\n" +
 	"\x06labels\x18\x02 \x03(\tB\r\xbaH\n" +
-	"\x92\x01\a\"\x05r\x03J\x01=R\x06labels\"\xc1\x01\n" +
+	"\x92\x01\a\"\x05r\x03J\x01=R\x06labels\x12\x10\n" +
+	"\x03all\x18\x03 \x01(\bR\x03all\"\xc1\x01\n" +
 	"\x15KillSandboxesResponse\x12\x16\n" +
 	"\x06killed\x18\x01 \x03(\tR\x06killed\x12S\n" +
 	"\bfailures\x18\x02 \x03(\v27.runmesh.sandbox.v1.KillSandboxesResponse.FailuresEntryR\bfailures\x1a;\n" +

@@ -27,13 +27,13 @@ const (
 // What a sandbox's commands may use together. Zero means no limit.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Bytes of memory.
+	// Bytes of memory, from 4 MiB.
 	Memory int64 `protobuf:"varint,1,opt,name=memory,proto3" json:"memory,omitempty"`
-	// Processes and threads at once.
+	// Processes and threads at once, up to 4,194,304.
 	Pids int32 `protobuf:"varint,2,opt,name=pids,proto3" json:"pids,omitempty"`
-	// Seconds of CPU time in each second.
+	// Seconds of CPU time in each second, from 0.01 to 8,192.
 	Cpus float64 `protobuf:"fixed64,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
-	// Bytes of files.
+	// Bytes of files, from 1 MiB.
 	Disk          int64 `protobuf:"varint,4,opt,name=disk,proto3" json:"disk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
