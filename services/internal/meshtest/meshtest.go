@@ -37,18 +37,24 @@ type Mesh struct {
 	Config *config.Config
 	Log    *slog.Logger
 
-	t testing.TB
+	t   testing.TB
+	dir string
 }
 
 // New starts NATS for the length of the test.
 func New(t testing.TB) *Mesh {
 	t.Helper()
+	return newIn(t, t.TempDir())
+}
+
+func newIn(t testing.TB, dir string) *Mesh {
+	t.Helper()
 	keys, err := auth.NewKeyring(Token, Secret)
 	require.NoError(t, err)
-	m := &Mesh{Keys: keys, Config: config.Default(), Log: slog.New(slog.NewTextHandler(t.Output(), nil)), t: t}
+	m := &Mesh{Keys: keys, Config: config.Default(), Log: slog.New(slog.NewTextHandler(t.Output(), nil)), t: t, dir: dir}
 	m.Config.DrainTimeout = units.Duration(time.Second)
 
-	m.NATS, err = natsd.Start("127.0.0.1:0", t.TempDir(), keys, m.Log)
+	m.NATS, err = natsd.Start("127.0.0.1:0", dir, keys, m.Log)
 	require.NoError(t, err)
 	t.Cleanup(m.NATS.Close)
 	m.JetStream, err = topology.Connect(t.Context(), m.NATS.URL(), m.Config.Events, m.Log, m.NATS.Credentials())

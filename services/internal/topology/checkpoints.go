@@ -10,11 +10,11 @@ const CheckpointsStream = "CHECKPOINTS"
 
 const checkpointsPrefix = "runmesh.checkpoints."
 
-// checkpoints allows direct gets for the sake of packs, which never change.
+// checkpoints allows direct gets for the sake of packs, which never change. Messages on one
+// subject say the same and are purged together, so none needs to Replace another.
 func checkpoints() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name: CheckpointsStream, Subjects: []string{checkpointsPrefix + ">"}, MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew,
-		AllowDirect: true,
+		Name: CheckpointsStream, Subjects: []string{checkpointsPrefix + ">"}, Discard: jetstream.DiscardNew, AllowDirect: true,
 	}
 }
 

@@ -8,7 +8,7 @@ const ConversationsStream = "CONVERSATIONS"
 const conversationsPrefix = "runmesh.conversations."
 
 func conversations() jetstream.StreamConfig {
-	return jetstream.StreamConfig{Name: ConversationsStream, Subjects: []string{conversationsPrefix + ">"}, MaxMsgsPerSubject: 1}
+	return jetstream.StreamConfig{Name: ConversationsStream, Subjects: []string{conversationsPrefix + ">"}, AllowRollup: true}
 }
 
 // ConversationSubject holds the head of a conversation, given the digest of its name. The subjects

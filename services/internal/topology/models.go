@@ -29,6 +29,19 @@ func GatewaySubject(id string) string {
 	return "runmesh.gateways." + id
 }
 
+// ledger has a limit only because a bucket must. The accounts that get purged are written with
+// Replace, and stay under it.
+func ledger() jetstream.StreamConfig {
+	bucket := keyValue(LedgerBucket)
+	bucket.MaxMsgsPerSubject = 8
+	return bucket
+}
+
+// LedgerSubject holds a key of LedgerBucket.
+func LedgerSubject(key string) string {
+	return "$KV." + LedgerBucket + "." + key
+}
+
 // calls is not synced, so that a record costs the journal no turn at the disk. Nothing is decided
 // by it: runs have their events, and budgets their ledger.
 func calls(bounds config.Events) jetstream.StreamConfig {

@@ -57,7 +57,7 @@ func SlotSubject(tenant, key, run string) string {
 	return slotsPrefix + key + "." + tenant + "." + run
 }
 
-// RunOf returns the run that a subject of JOURNAL, TIMERS or SLOTS is about.
+// RunOf returns the run that a subject of JOURNAL, TIMERS or SLOTS, or an OriginSubject, is about.
 func RunOf(subject string) (tenant, run string) {
 	tokens := strings.Split(subject, ".")
 	return tokens[len(tokens)-2], tokens[len(tokens)-1]

@@ -42,7 +42,7 @@ const JournalIDKey = "runmesh.id"
 func Ensure(ctx context.Context, js jetstream.JetStream, events config.Events) error {
 	for _, stream := range slices.Concat([]jetstream.StreamConfig{
 		journal(), timers(), slots(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
-		keyValue(LedgerBucket), conversations(), checkpoints(), sandboxes(),
+		ledger(), conversations(), checkpoints(), sandboxes(),
 	}, queueStreams(), secretStreams(), triggerStreams()) {
 		// Services that start together race to create a stream, and all but one find it there.
 		if _, err := js.CreateStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
@@ -91,7 +91,7 @@ func timers() jetstream.StreamConfig {
 }
 
 func slots() jetstream.StreamConfig {
-	return jetstream.StreamConfig{Name: SlotsStream, Subjects: []string{slotsPrefix + ">"}, MaxMsgsPerSubject: 1}
+	return jetstream.StreamConfig{Name: SlotsStream, Subjects: []string{slotsPrefix + ">"}, AllowRollup: true}
 }
 
 // The buckets are declared as plain streams because nats.go would turn on direct gets, which a
@@ -106,6 +106,8 @@ func objectStore(bucket string) jetstream.StreamConfig {
 	}
 }
 
+// keyValue has a limit that displaces, so a key's last message must never be purged: see Replace.
+// A bucket's own Delete and Purge are safe, since they leave a marker.
 func keyValue(bucket string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name:              "KV_" + bucket,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,8 +65,11 @@ func (k *Keeper) Of(caller *gatewayv1.Caller, now time.Time) []Budget {
 	return budgets
 }
 
+// runAccounts starts the keys of the accounts that go with a run.
+const runAccounts = "run."
+
 func runPrefix(tenant, run string) string {
-	return "run." + tenant + "." + run
+	return runAccounts + tenant + "." + run
 }
 
 // Daily returns how a tenant's budget stands on the day of a time, or nil if it has none.
@@ -106,7 +110,7 @@ func (b Budget) cap() ledger.Cap {
 	if b.Tokens != nil {
 		limit.Tokens = min(*b.Tokens, ledger.Plenty)
 	}
-	return ledger.Cap{Account: b.account, Limit: limit}
+	return ledger.Cap{Account: b.account, Limit: limit, Deletable: strings.HasPrefix(b.account, runAccounts)}
 }
 
 // shortOf words why an amount does not fit beside what has been spent.

@@ -23,6 +23,9 @@ const (
 	writePause = 200 * time.Millisecond
 )
 
+// wrongSequence has the codes with which one server, and a cluster, refuse a compare-and-set.
+var wrongSequence = []jetstream.ErrorCode{jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant}
+
 // sheet is an account as it is stored.
 type sheet struct {
 	Gateways map[string]entry `json:"gateways"`
@@ -37,8 +40,9 @@ type entry struct {
 // account is an account while this gateway has a use for it.
 type account struct {
 	*Ledger
-	key    string
-	lapses bool
+	key       string
+	deletable bool
+	lapses    bool
 	// io is held across each read and write of the bucket, and is taken before mu.
 	io sync.Mutex
 
@@ -190,7 +194,7 @@ func (a *account) store(w *write) error {
 	defer a.io.Unlock()
 	for {
 		value, total := a.snapshot()
-		revision, err := a.bucket.Update(a.ctx, a.key, value, a.revision)
+		revision, err := a.update(value)
 		if err == nil {
 			a.revision, w.total = revision, total
 			return nil
@@ -202,6 +206,20 @@ func (a *account) store(w *write) error {
 			return err
 		}
 	}
+}
+
+// update stores a value unless the account has changed since its revision.
+func (a *account) update(value []byte) (revision uint64, err error) {
+	if !a.deletable {
+		return a.bucket.Update(a.ctx, a.key, value, a.revision)
+	}
+	ack, err := topology.Replace(a.ctx, a.js, topology.LedgerSubject(a.key), value, jetstream.WithExpectLastSequencePerSubject(a.revision))
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(wrongSequence, refusal.ErrorCode) {
+		return 0, jetstream.ErrKeyRevisionMismatch
+	} else if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
 }
 
 func (a *account) snapshot() (value []byte, total Amount) {

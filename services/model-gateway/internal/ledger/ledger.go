@@ -30,11 +30,14 @@ type Cap struct {
 	// Lapses is set when the holds of a gateway that has died are free again. Otherwise nobody
 	// knows what became of its calls, and they count in full for good.
 	Lapses bool
+	// Deletable must be set for an account that Delete may remove. It costs each write a second sync.
+	Deletable bool
 }
 
 // Ledger is one gateway's hand in the accounts. It is safe for concurrent use.
 type Ledger struct {
 	id       string
+	js       jetstream.JetStream
 	conn     *nats.Conn
 	bucket   jetstream.KeyValue
 	stream   jetstream.Stream
@@ -54,7 +57,7 @@ type Ledger struct {
 
 // Open returns a ledger, which its owner must Close.
 func Open(ctx context.Context, js jetstream.JetStream, log *slog.Logger) (*Ledger, error) {
-	l := &Ledger{id: rand.Text()[:12], conn: js.Conn(), log: log, accounts: map[string]*account{}}
+	l := &Ledger{id: rand.Text()[:12], js: js, conn: js.Conn(), log: log, accounts: map[string]*account{}}
 	var err error
 	if l.bucket, err = js.KeyValue(ctx, topology.LedgerBucket); err == nil {
 		l.stream, err = js.Stream(ctx, "KV_"+topology.LedgerBucket)
@@ -92,7 +95,7 @@ func (l *Ledger) Balance(ctx context.Context, limit Cap) (spent, held Amount, er
 
 // Delete removes the accounts whose keys go on from a prefix with a dot.
 func (l *Ledger) Delete(ctx context.Context, prefix string) error {
-	subject := "$KV." + topology.LedgerBucket + "." + prefix + ".>"
+	subject := topology.LedgerSubject(prefix + ".>")
 	// A purge is synced even when it finds nothing.
 	if _, err := l.stream.GetLastMsgForSubject(ctx, subject); err != nil {
 		return unlessMissing(err)
@@ -106,7 +109,7 @@ func (l *Ledger) use(limit Cap) *account {
 	defer l.mu.Unlock()
 	a := l.accounts[limit.Account]
 	if a == nil {
-		a = &account{Ledger: l, key: limit.Account, lapses: limit.Lapses}
+		a = &account{Ledger: l, key: limit.Account, lapses: limit.Lapses, deletable: limit.Deletable}
 		l.accounts[a.key] = a
 	}
 	a.users++

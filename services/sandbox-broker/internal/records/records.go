@@ -52,7 +52,7 @@ func (s *Shelf[M]) Put(ctx context.Context, subject string, value M, replaces ui
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err = s.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(replaces))
+	_, err = topology.Replace(ctx, s.js, subject, data, jetstream.WithExpectLastSequencePerSubject(replaces))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
 		return ErrChanged
 	}

@@ -136,7 +136,7 @@ func (s *Store) replace(ctx context.Context, name Name, old, next head) (bool, e
 	if err != nil {
 		return false, err
 	}
-	_, err = s.js.Publish(ctx, name.subject(), data, jetstream.WithExpectLastSequencePerSubject(old.sequence))
+	_, err = topology.Replace(ctx, s.js, name.subject(), data, jetstream.WithExpectLastSequencePerSubject(old.sequence))
 	if err != nil && !errors.Is(err, jetstream.ErrKeyExists) {
 		return false, fmt.Errorf("storing a conversation: %w", err)
 	}

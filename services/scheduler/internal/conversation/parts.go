@@ -36,7 +36,7 @@ func (s *Store) writeParts(ctx context.Context, name Name, history machine.Histo
 	}
 	next := head{Version: history.Version, Digest: blob.Digest(data)}
 	for part := range slices.Chunk(data, partSize) {
-		if _, err := s.js.Publish(ctx, next.partsPrefix(name)+strconv.Itoa(next.Parts), part); err != nil {
+		if _, err := topology.Replace(ctx, s.js, next.partsPrefix(name)+strconv.Itoa(next.Parts), part); err != nil {
 			return head{}, fmt.Errorf("storing a conversation: %w", err)
 		}
 		next.Parts++
