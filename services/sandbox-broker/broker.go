@@ -138,7 +138,7 @@ func (b *service) registerPrivate(server *grpc.Server, ledger *api.Ledger, calle
 		Files: &filetool.Tools{Runner: b.runner, Files: b.files, Limit: b.Config.Limits.StepOutput},
 	})
 	brokerv1.RegisterVisitServiceServer(server, &filetool.Visits{Runner: b.runner})
-	brokerv1.RegisterCustodyServiceServer(server, &api.Custody{Secrets: b.secrets, Files: b.files, Checkpoints: b.checkpoints})
+	brokerv1.RegisterCustodyServiceServer(server, &api.Custody{Secrets: b.secrets, Files: b.files, Checkpoints: b.checkpoints, Snapshots: b.runner.Snapshots})
 	effectv1.RegisterEffectServiceServer(server, ledger)
 }
 

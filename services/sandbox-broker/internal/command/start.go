@@ -98,7 +98,7 @@ func (r *Runner) origin(ctx context.Context, o *order) (state, image string, err
 	case o.GetFrom() == "":
 		return "", o.GetImage(), nil
 	}
-	found, err := r.Snapshots.Resolve(ctx, o.id.Tenant, o.GetFrom())
+	found, err := r.snapshotOf(ctx, o)
 	if errors.As(err, new(snapshot.NotFoundError)) {
 		return "", "", authorError{fault.Failed, fmt.Errorf("sandbox.from: %w", err)}
 	} else if err != nil {
@@ -109,6 +109,14 @@ func (r *Runner) origin(ctx context.Context, o *order) (state, image string, err
 			"sandbox.from: the snapshot %q was taken by the provider %s, and %s cannot start from it; set sandbox.provider to %[2]s", o.GetFrom(), maker, o.provider)}
 	}
 	return found.Value.GetState(), found.Value.GetSnapshot().GetImage(), nil
+}
+
+// snapshotOf gives all of a run's sandboxes the same. One for direct use is made once, from an id.
+func (r *Runner) snapshotOf(ctx context.Context, o *order) (*snapshot.Record, error) {
+	if o.GetDirect() {
+		return r.Snapshots.Resolve(ctx, o.id.Tenant, o.GetFrom())
+	}
+	return r.Snapshots.Origin(ctx, o.id.Tenant, o.id.Owner(), o.GetFrom())
 }
 
 func toLimits(limits *sandboxv1.Limits) driver.Limits {

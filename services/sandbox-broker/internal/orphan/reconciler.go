@@ -45,7 +45,7 @@ type Reconciler struct {
 // Run makes a pass now and at each interval, until ctx ends.
 func (r *Reconciler) Run(ctx context.Context, interval time.Duration) {
 	for pass := 0; ; pass++ {
-		err := errors.Join(r.Direct.Rearm(ctx), r.closeSandboxes(ctx))
+		err := errors.Join(r.Direct.Rearm(ctx), r.closeSandboxes(ctx), r.dropOrigins(ctx), r.Runner.Snapshots.ForgetRetired(ctx))
 		if pass%passesPerSweep == 0 {
 			err = errors.Join(err, r.releaseCheckpoints(ctx))
 		}
@@ -89,6 +89,21 @@ func (r *Reconciler) closeOf(ctx context.Context, name string, provider driver.D
 			if err = r.Runner.Close(ctx, id, name); err == nil {
 				r.Runner.Node.Log.InfoContext(ctx, "deleted an orphaned sandbox", "provider", name, "tenant", id.Tenant, "sandbox", id.Name)
 			}
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return failure
+}
+
+func (r *Reconciler) dropOrigins(ctx context.Context) (failure error) {
+	for origin, err := range r.Runner.Snapshots.Origins(ctx) {
+		if err != nil {
+			return err
+		}
+		tenant, run := topology.RunOf(origin.Subject)
+		state, err := r.stateOf(ctx, tenant, run)
+		if err == nil && state != live {
+			err = r.Runner.Snapshots.DropOrigin(ctx, tenant, run)
 		}
 		failure = cmp.Or(failure, err)
 	}

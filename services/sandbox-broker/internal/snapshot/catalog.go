@@ -48,16 +48,23 @@ func Open(ctx context.Context, js jetstream.JetStream, checkpoints *checkpoint.S
 // Add makes a snapshot its workflow's latest, unless there is one with its id.
 func (c *Catalog) Add(ctx context.Context, tenant string, record *brokerv1.SnapshotRecord) error {
 	s := record.GetSnapshot()
-	if _, hosted := c.drivers[s.GetProvider()].(driver.Forgetter); !hosted {
-		if err := c.checkpoints.Hold(ctx, tenant, HolderPrefix+s.GetId(), record.GetState()); err != nil {
-			return err
-		}
+	if err := c.hold(ctx, tenant, HolderPrefix+s.GetId(), record); err != nil {
+		return err
 	}
 	err := c.shelf.Put(ctx, topology.SnapshotSubject(tenant, s.GetWorkflow(), token(s.GetVersion()), s.GetId()), record, 0)
 	if errors.Is(err, records.ErrChanged) {
 		return nil
 	}
 	return err
+}
+
+// hold keeps a snapshot's files for a holder, if they are a checkpoint.
+func (c *Catalog) hold(ctx context.Context, tenant, holder string, record *brokerv1.SnapshotRecord) error {
+	provider, setUp := c.drivers[record.GetSnapshot().GetProvider()]
+	if _, hosted := provider.(driver.Forgetter); hosted || !setUp {
+		return nil
+	}
+	return c.checkpoints.Hold(ctx, tenant, holder, record.GetState())
 }
 
 // Get returns the snapshot with an id, or nil.
@@ -99,10 +106,8 @@ func (c *Catalog) Delete(ctx context.Context, tenant, id string) (bool, error) {
 	if found == nil {
 		return false, err
 	}
-	if provider, hosted := c.drivers[found.Value.GetSnapshot().GetProvider()].(driver.Forgetter); hosted {
-		if err := provider.Forget(ctx, found.Value.GetState()); err != nil {
-			return true, err
-		}
+	if err := c.retire(ctx, tenant, found.Value); err != nil {
+		return true, err
 	}
 	if err := c.shelf.Delete(ctx, found.Subject); err != nil {
 		return true, err
@@ -110,7 +115,7 @@ func (c *Catalog) Delete(ctx context.Context, tenant, id string) (bool, error) {
 	return true, c.checkpoints.Release(ctx, tenant, HolderPrefix+id)
 }
 
-func token(version string) string {
-	sum := sha256.Sum256([]byte(version))
+func token(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:16])
 }
