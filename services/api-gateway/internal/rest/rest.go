@@ -36,6 +36,7 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *c
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
 		runtime.WithErrorHandler(handleError),
 		runtime.WithRoutingErrorHandler(handleNoRoute),
+		runtime.WithMiddlewares(refuseQueryBesideBody),
 		runtime.WithIncomingHeaderMatcher(noHeaders),
 		runtime.WithOutgoingHeaderMatcher(noHeaders),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),

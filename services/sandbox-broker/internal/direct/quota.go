@@ -3,26 +3,47 @@ package direct
 import (
 	"context"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
-	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
-// add stores a new sandbox's record, if its tenant may have one more.
-func (s *Sandboxes) add(ctx context.Context, record *brokerv1.SandboxRecord) error {
-	id := idOf(record)
-	return s.runner.Node.Gate().Quotas.Add(ctx, id.Tenant, quota.Sandboxes, s.count, func() error {
-		return s.shelf.Put(ctx, topology.DirectSubject(id.Tenant, id.Name), record, 0)
+// admit stores a new sandbox if its tenant and its provider may each have one more.
+func (s *Sandboxes) admit(ctx context.Context, record *brokerv1.SandboxRecord) error {
+	ofTenant := func(ctx context.Context, tenant string) (int, error) { return s.count(ctx, tenant, "") }
+	return s.runner.Node.Gate().Quotas.Add(ctx, record.GetTenant(), quota.Sandboxes, ofTenant, func() error {
+		return s.admitToProvider(ctx, record)
 	})
 }
 
-func (s *Sandboxes) count(ctx context.Context, tenant string) (count int, _ error) {
-	for _, err := range s.List(ctx, tenant, &sandboxv1.ListSandboxesRequest{}, 0) {
+// admitToProvider also counts those that have not run since the broker's start: none ever gives way,
+// so one more would take the place of one of them.
+func (s *Sandboxes) admitToProvider(ctx context.Context, record *brokerv1.SandboxRecord) error {
+	provider := record.GetSandbox().GetProvider()
+	if most := s.runner.Node.Config.Sandboxes.Quotas[provider]; most > 0 {
+		s.admitting.Lock()
+		defer s.admitting.Unlock()
+		if count, err := s.count(ctx, "*", provider); err != nil {
+			return err
+		} else if count >= most {
+			return status.Errorf(codes.ResourceExhausted,
+				"the provider %s has %d sandboxes for direct use, and its quota is %d (sandboxes.quotas.%[1]s); kill one, or try again later", provider, count, most)
+		}
+	}
+	return s.shelf.Put(ctx, topology.DirectSubject(record.GetTenant(), record.GetSandbox().GetId()), record, 0)
+}
+
+// count takes * for every tenant, and no name for every provider.
+func (s *Sandboxes) count(ctx context.Context, tenant, provider string) (count int, _ error) {
+	for record, err := range s.shelf.After(ctx, topology.DirectSubject(tenant, "*"), 0) {
 		if err != nil {
 			return 0, err
+		} else if !expired(record.Value) && (provider == "" || record.Value.GetSandbox().GetProvider() == provider) {
+			count++
 		}
-		count++
 	}
 	return count, nil
 }
