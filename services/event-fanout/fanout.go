@@ -6,14 +6,13 @@ import (
 	"context"
 	"sync"
 
-	"github.com/runmesh/runmesh/services/event-fanout/internal/subscribers"
-
 	"google.golang.org/grpc"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/api"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/export"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/feed"
+	"github.com/runmesh/runmesh/services/event-fanout/internal/subscribers"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/node"
 )

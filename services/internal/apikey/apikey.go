@@ -57,7 +57,7 @@ func (s *Store) bucket(ctx context.Context) (jetstream.KeyValue, error) {
 
 // NewID returns an id that sorts by its time.
 func NewID(now time.Time) string {
-	id := append(binary.BigEndian.AppendUint64(nil, uint64(now.UnixMicro()))[1:], make([]byte, 8)...)
+	id := slices.Concat(binary.BigEndian.AppendUint64(nil, uint64(now.UnixMicro()))[1:], make([]byte, 8))
 	_, _ = rand.Read(id[7:])
 	return "key_" + strings.ToLower(base32.HexEncoding.EncodeToString(id))
 }

@@ -89,7 +89,7 @@ func (q quote) skipSpace(text string, i int) int {
 	for {
 		i = len(text) - len(strings.TrimLeft(text[i:], space))
 		escaped := strings.TrimLeft(text[i:], `\`)
-		if q.escapes == 0 || len(escaped) == len(text[i:]) || escaped == "" || !strings.Contains("nrt", escaped[:1]) {
+		if q.escapes == 0 || len(escaped) == len(text[i:]) || escaped == "" || !strings.ContainsAny(escaped[:1], "nrt") {
 			return i
 		}
 		i = len(text) - len(escaped) + 1

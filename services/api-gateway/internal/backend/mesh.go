@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/runmesh/runmesh/services/internal/node"
-
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 
@@ -25,6 +23,7 @@ import (
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/services/internal/node"
 )
 
 // Mesh is the services behind the gateway.

@@ -7,14 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/node"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 )
 

@@ -11,10 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/certs"
-
 	"github.com/spf13/cobra"
 
+	"github.com/runmesh/runmesh/services/internal/certs"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/certs"
-
 	"github.com/gofrs/flock"
+
+	"github.com/runmesh/runmesh/services/internal/certs"
 )
 
 // The files at the top of a data folder.

@@ -12,13 +12,11 @@ import (
 	"syscall"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/runmesh/runmesh/services/internal/certs"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/certs"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/natsd"
 	"github.com/runmesh/runmesh/services/internal/node"

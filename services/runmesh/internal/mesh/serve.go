@@ -8,9 +8,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/runmesh/runmesh/services/internal/certs"
-
 	"github.com/runmesh/runmesh/services/internal/auth"
+	"github.com/runmesh/runmesh/services/internal/certs"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"

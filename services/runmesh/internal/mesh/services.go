@@ -10,10 +10,9 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/runmesh/runmesh/services/internal/certs"
-
 	apigateway "github.com/runmesh/runmesh/services/api-gateway"
 	eventfanout "github.com/runmesh/runmesh/services/event-fanout"
+	"github.com/runmesh/runmesh/services/internal/certs"
 	"github.com/runmesh/runmesh/services/internal/node"
 	modelgateway "github.com/runmesh/runmesh/services/model-gateway"
 	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"

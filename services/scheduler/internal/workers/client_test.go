@@ -11,14 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/meshtest"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/runmesh/runmesh/pkg/client"
+	"github.com/runmesh/runmesh/services/internal/meshtest"
 )
 
 // heldCall is a call whose handler waits to be told its result.
