@@ -74,6 +74,9 @@ steps: [{id: ask, agent: lead, prompt: Go.}, {id: exact, set: 9007199254740993}]
 			refused(i-1, mesh, swapped)
 			refused(i, mesh, slices.Insert(slices.Clone(lines), i, lines[i-1]))
 		}
+		for _, start := range []string{`{"commit":{},"Commit":`, `{"commit":{},"commit":`, `{"Commit":`, `{"signature":"","commit":`, `{"note":1,"commit":`} {
+			refused(i, mesh, slices.Replace(slices.Clone(lines), i, i+1, strings.Replace(line, `{"commit":`, start, 1)))
+		}
 		for range 40 {
 			changed := []byte(line)
 			changed[random.IntN(len(line)-1)] ^= 1

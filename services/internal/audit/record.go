@@ -8,6 +8,11 @@ package audit
 import (
 	"encoding/hex"
 	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // format names the layout of a line. A reader refuses any other.
@@ -18,6 +23,21 @@ type line struct {
 	// Commit is signed as compact text, so it is read in two stages.
 	Commit    json.RawMessage `json:"commit"`
 	Signature []byte          `json:"signature"`
+}
+
+// UnmarshalJSON takes no other members, and neither of the two twice or in another case. They are
+// outside the signature, and another reader might pick one that this one had passed over.
+func (l *line) UnmarshalJSON(text []byte) error {
+	members, err := jsontext.Members(string(text))
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(members, func(a, b jsontext.Member) int { return strings.Compare(a.Key, b.Key) })
+	if len(members) != 2 || members[0].Key != "commit" || members[1].Key != "signature" {
+		return errors.New(`it must have the members "commit" and "signature", once each, and no other`)
+	}
+	l.Commit = json.RawMessage(members[0].Value)
+	return json.Unmarshal([]byte(members[1].Value), &l.Signature)
 }
 
 type commit struct {

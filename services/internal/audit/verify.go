@@ -57,7 +57,6 @@ func Verify(record io.Reader, mesh string) (Report, error) {
 	}
 	v := &verification{Report: Report{Agents: []Agent{}}, mesh: mesh, lineages: lineages}
 	lines := json.NewDecoder(transform.NewReader(record, unicode.BOMOverride(transform.Nop)))
-	lines.DisallowUnknownFields()
 	for {
 		var next line
 		switch err := lines.Decode(&next); {
