@@ -34,3 +34,10 @@ func TestEveryMistakeIsNamed(t *testing.T) {
 	_, err := config.Load(path)
 	assert.EqualError(t, err, path+`:1:1: unknown key "limit"; did you mean "limits"?`+"\n"+path+":2:21: max_count must be at least 1")
 }
+
+func TestTheServerHidesNoPathIntoAStep(t *testing.T) {
+	_, err := config.Load(write(t, "redact: {paths: [input.card, steps.look.address]}"))
+	assert.ErrorContains(t, err, `1:30: the server cannot hide "steps.look.address"`)
+	_, err = config.Load(write(t, "redact: {paths: [input.card]}"))
+	assert.NoError(t, err)
+}

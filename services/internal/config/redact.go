@@ -41,6 +41,15 @@ func (*Redact) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 	}
 }
 
+// CheckYAML refuses paths into steps, since only a workflow knows which other outputs have a step's.
+func (*Config) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
+	for _, path := range node.At("redact").At("paths").Items {
+		if redact.Split(path.Text)[0] == redact.Steps {
+			problems.Add(path, "the server cannot hide %s, whose value is also in the outputs around that step; move the path to the workflow's redact, or use keys", path)
+		}
+	}
+}
+
 func checkKey(key *yamldoc.Node, problems *yamldoc.Problems) {
 	// Escapes make a key longer in text.
 	const longest = redact.LongestKey / 4
