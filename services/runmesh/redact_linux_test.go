@@ -147,3 +147,31 @@ steps: [{id: look, set: 1}]
 		`5:27: .*did you mean "look".*5:41: .*through lists.*6:12: .*did you mean "tool.completed".*6:27: .*not an event type`,
 		u.runmesh(2, "validate", "w.yaml").stderr)
 }
+
+// record runs a workflow that ends with an exit code, and returns its export, once that is found to have nothing hidden.
+func (u *user) record(code int, source string, args ...string) string {
+	u.t.Helper()
+	u.write("w.yaml", source)
+	ran := u.runmesh(code, append([]string{"run", "w.yaml"}, args...)...)
+	lines, _ := u.exported(anyRunID.FindString(ran.stderr))
+	record := strings.Join(lines, "")
+	assert.NotContains(u.t, ran.stdout+ran.stderr+record, "HIDDEN", source)
+	return record
+}
+
+func TestTheCopiesOfAHiddenOutputAreHidden(t *testing.T) {
+	u := newUser(t)
+	u.script("a: [{text: HIDDEN}]")
+	for _, rules := range []string{
+		"keys: [text, stdout]",
+	} {
+		assert.Contains(t, u.record(1, `
+name: w
+redact: {`+rules+`}
+agents: {a: {model: s/a}}
+steps:
+  - {id: ask, agent: a, prompt: shown}
+  - {id: both, parallel: [{id: print, run: "echo HIDDEN; exit 1", retry: {attempts: 2}}]}
+`), "shown")
+	}
+}

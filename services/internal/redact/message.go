@@ -8,6 +8,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	"github.com/runmesh/runmesh/services/internal/fault"
 )
 
 // labels are the text fields that say what something is, and hold none of a run's data. They are all
@@ -48,6 +49,10 @@ func (p *pass) message(m proto.Message) {
 		reflected.SetUnknown(nil)
 		p.changed = true
 	}
+	if !p.all && p.copiesHidden(m) {
+		p.all = true
+		defer func() { p.all = false }()
+	}
 	switch known := m.(type) {
 	case *corev1.Redaction:
 	case *corev1.Json:
@@ -62,6 +67,18 @@ func (p *pass) message(m proto.Message) {
 			p.field(reflected, field, value)
 			return true
 		})
+	}
+}
+
+// copiesHidden reports whether a message has, with no key before it, what a step's output hides.
+func (p *pass) copiesHidden(m proto.Message) bool {
+	switch known := m.(type) {
+	case *modelv1.Message:
+		return known.GetRole() == modelv1.Role_ROLE_ASSISTANT && p.hidesKey(textKey)
+	case *corev1.Error:
+		return known.GetCode() == string(fault.ExitStatus) && (p.hidesKey(stdoutKey) || p.hidesKey(stderrKey))
+	default:
+		return false
 	}
 }
 

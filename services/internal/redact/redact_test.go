@@ -123,10 +123,18 @@ func TestDeltasWaitWhenTheirEventIsHidden(t *testing.T) {
 		{Events: []string{"agent.*"}}:                                           false,
 		{Events: []string{"delta.text"}}:                                        false,
 		{Paths: []string{"steps.ask.json.card"}}:                                false,
+		{Keys: []string{"stdout"}}:                                              true,
+		{Keys: []string{"Text"}}:                                                false,
 		{Paths: []string{"steps.*.text"}}:                                       false,
 	} {
 		assert.Equal(t, want, new(redact.Sieve).Passes(redact.New(rules), delta), rules)
 	}
+}
+
+func TestACommandStreamsNothingOfAHiddenKey(t *testing.T) {
+	r := redact.New(&corev1.Redaction{KeyPatterns: []string{"out$"}})
+	assert.False(t, new(redact.Sieve).Passes(r, &eventv1.Event{Type: "delta.stdout"}))
+	assert.True(t, new(redact.Sieve).Passes(r, &eventv1.Event{Type: "delta.stderr"}))
 }
 
 // fill gives every field of a message a value, with text for each string, and takes one choice of each oneof.

@@ -6,13 +6,23 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 )
 
-// ends has, by a delta's type, the events that may come to hold its text.
-var ends = map[string][]string{
-	"delta.text":       {"agent.message", "step.completed"},
-	"delta.thinking":   {"agent.message"},
-	"delta.tool_input": {"agent.message", "tool.started", "tool.queued"},
-	"delta.stdout":     {"step.completed", "step.failed", "tool.completed", "sandbox.command_completed"},
-	"delta.stderr":     {"step.completed", "step.failed", "tool.completed", "sandbox.command_completed"},
+// The keys of a step's output that hold what a model or a command wrote.
+const (
+	textKey   = "text"
+	stdoutKey = "stdout"
+	stderrKey = "stderr"
+)
+
+// ends has, by a delta's type, the output's key that hides its text, and the events that may come to hold that.
+var ends = map[string]struct {
+	key    string
+	events []string
+}{
+	"delta.text":       {textKey, []string{"agent.message", "step.completed"}},
+	"delta.thinking":   {textKey, []string{"agent.message"}},
+	"delta.tool_input": {textKey, []string{"agent.message", "tool.started", "tool.queued"}},
+	"delta.stdout":     {stdoutKey, []string{"step.completed", "step.failed", "tool.completed", "sandbox.command_completed"}},
+	"delta.stderr":     {stderrKey, []string{"step.completed", "step.failed", "tool.completed", "sandbox.command_completed"}},
 }
 
 // Sieve decides which deltas of one attempt a watcher gets. A value comes after its key, so a text
@@ -39,7 +49,7 @@ func (s *Sieve) Passes(r *Redactor, delta *eventv1.Event) bool {
 		return true
 	}
 	kind := delta.GetType()
-	if ends[kind] == nil || r.hidesType(kind) || r.hidesType(ends[kind]...) || len(r.paths.ofStep(delta.GetStep())) > 0 {
+	if end, known := ends[kind]; !known || r.hidesKey(end.key) || r.hidesType(kind) || r.hidesType(end.events...) || len(r.paths.ofStep(delta.GetStep())) > 0 {
 		return false
 	}
 	if s.tracks == nil {
