@@ -163,7 +163,7 @@ func TestTheCopiesOfAHiddenOutputAreHidden(t *testing.T) {
 	u := newUser(t)
 	u.script("a: [{text: HIDDEN}]")
 	for _, rules := range []string{
-		"keys: [text, stdout]",
+		"keys: [text, stdout]", "paths: [steps.ask, steps.print.stdout]", "paths: [output]",
 	} {
 		assert.Contains(t, u.record(1, `
 name: w
@@ -174,4 +174,19 @@ steps:
   - {id: both, parallel: [{id: print, run: "echo HIDDEN; exit 1", retry: {attempts: 2}}]}
 `), "shown")
 	}
+}
+
+func TestAnErrorQuotesNoValueWhoseKeyItCutsOff(t *testing.T) {
+	u := newUser(t)
+	u.write("runmesh.yaml", "redact: {keys: [ssn]}")
+	u.record(1, `
+name: w
+redact: {keys: [card]}
+tools:
+  long: {run: 'printf "%03000d {\"card\": [\"%03000d\", \"HIDDEN\"]}" 1 1; exit 1'}
+steps:
+  - {id: own, continue_on_error: true, run: 'printf "{\"card\": [\"%03000d\", \"HIDDEN\"]}" 1 >&2; exit 1'}
+  - {id: server, continue_on_error: true, run: 'printf "{\"ssn\": [\"%03000d\", \"HIDDEN\"]}" 1 >&2; exit 1'}
+  - {id: tool, tool: long}
+`)
 }

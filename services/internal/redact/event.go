@@ -14,7 +14,7 @@ func (r *Redactor) Event(e *eventv1.Event) *eventv1.Event {
 	if r == nil {
 		return e
 	}
-	p, reflected := &pass{Redactor: r, all: r.hidesType(e.GetType())}, e.ProtoReflect()
+	p, reflected := &pass{Redactor: r, all: r.hidesType(e.GetType()), step: e.GetStep()}, e.ProtoReflect()
 	if payload := reflected.WhichOneof(reflected.Descriptor().Oneofs().ByName("payload")); payload != nil {
 		p.message(reflected.Get(payload).Message().Interface())
 	}
@@ -34,6 +34,7 @@ func (p *pass) places(e *eventv1.Event) {
 	}
 	output := p.paths.ofStep(e.GetStep())
 	p.place(e.GetStepCompleted().GetOutput(), output)
+	p.place(e.GetAgentIteration().GetReport(), output.below("report"))
 	if asked := e.GetApprovalRequested(); asked.GetKind() == "review" {
 		p.place(asked.GetPayload(), output)
 	}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -23,7 +24,9 @@ var labels = []protoreflect.Name{
 type pass struct {
 	*Redactor
 	// all hides the whole content, and not only what the keys name.
-	all     bool
+	all bool
+	// step is the path of the step that the message is about, if any.
+	step    string
 	changed bool
 }
 
@@ -74,9 +77,10 @@ func (p *pass) message(m proto.Message) {
 func (p *pass) copiesHidden(m proto.Message) bool {
 	switch known := m.(type) {
 	case *modelv1.Message:
-		return known.GetRole() == modelv1.Role_ROLE_ASSISTANT && p.hidesKey(textKey)
+		return known.GetRole() == modelv1.Role_ROLE_ASSISTANT && (p.hidesKey(textKey) || p.paths.enter(p.step))
 	case *corev1.Error:
-		return known.GetCode() == string(fault.ExitStatus) && (p.hidesKey(stdoutKey) || p.hidesKey(stderrKey))
+		return p.paths.enter(cmp.Or(known.GetStep(), p.step)) ||
+			known.GetCode() == string(fault.ExitStatus) && (p.hidesKey(stdoutKey) || p.hidesKey(stderrKey))
 	default:
 		return false
 	}

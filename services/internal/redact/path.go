@@ -53,3 +53,8 @@ func (p paths) endHere() bool {
 func (p paths) ofStep(step string) paths {
 	return p.below(Steps, step[strings.LastIndexByte(step, '.')+1:])
 }
+
+// enter reports whether any path leads into a step, which may be empty for none.
+func (p paths) enter(step string) bool {
+	return step != "" && len(p.ofStep(step)) > 0
+}

@@ -49,7 +49,7 @@ func (s *Sieve) Passes(r *Redactor, delta *eventv1.Event) bool {
 		return true
 	}
 	kind := delta.GetType()
-	if end, known := ends[kind]; !known || r.hidesKey(end.key) || r.hidesType(kind) || r.hidesType(end.events...) || len(r.paths.ofStep(delta.GetStep())) > 0 {
+	if end, known := ends[kind]; !known || r.hidesKey(end.key) || r.hidesType(kind) || r.hidesType(end.events...) || r.paths.enter(delta.GetStep()) {
 		return false
 	}
 	if s.tracks == nil {

@@ -37,6 +37,16 @@ func (r *Redactor) Text(text string) string {
 	}
 }
 
+// KeyBefore reports whether a hidden key starts before a place in a text, or soon after. If the text
+// were cut there, the value might be left with no key to find it by.
+func (r *Redactor) KeyBefore(text string, place int) bool {
+	if r == nil || !r.goesByKey() {
+		return false
+	}
+	colon, _ := r.nextKey(text)
+	return colon >= 0 && colon < place+LongestKey+longestGap
+}
+
 // quote is how a key is quoted. Each level of quoting inside other JSON adds backslashes: 0, 1, 3, 7.
 type quote struct {
 	mark    byte

@@ -93,7 +93,7 @@ func (c *commandStep) succeed(t *transition, call *call, result Result) {
 	}}
 	t.emit(completed)
 	if result.Exit.GetCode() != 0 {
-		t.failStep(c.step, exitError(result.Exit))
+		t.failStep(c.step, t.exitError(result.Exit))
 		return
 	}
 	t.completeStep(c.step, jsontext.Of(outputOf(result.Exit)))
@@ -112,17 +112,17 @@ func outputOf(exit *brokerv1.Exit) commandOutput {
 }
 
 // exitError quotes the end of what the command wrote, which is where it says what went wrong.
-func exitError(exit *brokerv1.Exit) *corev1.Error {
+func (s *State) exitError(exit *brokerv1.Exit) *corev1.Error {
 	const quoted = 2 << 10
 	said := bytes.TrimSpace(exit.GetStderr())
 	if len(said) == 0 {
 		said = bytes.TrimSpace(exit.GetStdout())
 	}
-	switch {
-	case len(said) == 0:
+	switch dropped := len(said) - quoted; {
+	case len(said) == 0, dropped > 0 && s.redactor().KeyBefore(string(said), dropped):
 		return fault.Workflow(fault.ExitStatus, "the command exited with code %d", exit.GetCode())
-	case len(said) > quoted:
-		said = append([]byte("…"), said[len(said)-quoted:]...)
+	case dropped > 0:
+		said = append([]byte("…"), said[dropped:]...)
 	}
 	return fault.Workflow(fault.ExitStatus, "the command exited with code %d: %s", exit.GetCode(), said)
 }

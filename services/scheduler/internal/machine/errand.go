@@ -48,7 +48,7 @@ func (a *agent) foldErrand(s *State, e *eventv1.Event) bool {
 		a.foldCatalog(s, id, done.result)
 		a.foldSaved(s, id, completed.GetAttachments())
 	case completed != nil:
-		done.err = toolError(completed)
+		done.err = s.toolError(completed)
 	case e.GetToolFailed() != nil && lastFailureOf(e) != nil:
 		done.err = lastFailureOf(e).GetError()
 	default:

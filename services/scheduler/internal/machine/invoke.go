@@ -59,7 +59,7 @@ func (i *invokeStep) advance(t *transition) {
 	case i.answer.GetOutcome() == eventv1.Outcome_OUTCOME_SUCCEEDED:
 		t.completeStep(i.step, i.answer.GetResult().GetText())
 	case i.answer != nil:
-		t.failStep(i.step, toolError(i.answer))
+		t.failStep(i.step, t.toolError(i.answer))
 	case len(i.calls) == 0 && (i.invoke.Tool.Workflow != "" || t.hasSlot()):
 		arguments, failure := i.arguments(t)
 		loans, err := i.loans(t.State)

@@ -22,6 +22,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
@@ -29,6 +30,8 @@ import (
 type State struct {
 	// Identify returns the DID of the last agent of a lineage. It is set before the state decides anything.
 	Identify func(*corev1.Lineage) string
+	// Redactor has the server's rules, and is set with Identify.
+	Redactor *redact.Redactor
 
 	definition *workflow.Workflow
 	limits     config.Limits
@@ -80,6 +83,10 @@ func New(definition *workflow.Workflow, limits config.Limits) *State {
 		definition: definition, limits: limits,
 		open: map[string]*step{}, lists: map[string]*list{}, attempts: map[string]int32{},
 	}
+}
+
+func (s *State) redactor() *redact.Redactor {
+	return s.Redactor.With(s.started.GetRedaction())
 }
 
 // Start returns a new run's first event.

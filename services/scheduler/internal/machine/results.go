@@ -171,6 +171,11 @@ func (c *toolCall) written() writtenCall {
 	return written
 }
 
-func toolError(completed *eventv1.ToolCompleted) *corev1.Error {
-	return fault.Workflow(fault.ToolFailed, "the tool %s failed: %s", completed.GetName(), shorten(completed.GetResult().GetText(), 2*units.KiB, ""))
+func (s *State) toolError(completed *eventv1.ToolCompleted) *corev1.Error {
+	said := completed.GetResult().GetText()
+	quoted := shorten(said, 2*units.KiB, "")
+	if quoted != said && s.redactor().KeyBefore(said, len(said)) {
+		return fault.Workflow(fault.ToolFailed, "the tool %s failed", completed.GetName())
+	}
+	return fault.Workflow(fault.ToolFailed, "the tool %s failed: %s", completed.GetName(), quoted)
 }

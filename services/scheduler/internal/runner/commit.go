@@ -58,7 +58,7 @@ func (d *driver) fold(ctx context.Context, afterSeq int64) error {
 				return err
 			}
 			d.state, d.weight = machine.New(definition, d.Limits), 0
-			d.state.Identify = d.Identify
+			d.state.Identify, d.state.Redactor = d.Identify, d.Redactor
 		}
 		if err := d.state.Fold(event); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
@@ -59,6 +60,8 @@ type Config struct {
 	Advances func(*runv1.Run) bool
 	// Identify returns the DID of the last agent of a lineage.
 	Identify func(*corev1.Lineage) string
+	// Redactor has the server's rules.
+	Redactor *redact.Redactor
 	Timers   Timers
 	Limits   config.Limits
 	Log      *slog.Logger
