@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -189,4 +190,14 @@ steps:
   - {id: server, continue_on_error: true, run: 'printf "{\"ssn\": [\"%03000d\", \"HIDDEN\"]}" 1 >&2; exit 1'}
   - {id: tool, tool: long}
 `)
+}
+
+func TestARecalledConversationKeepsItsRules(t *testing.T) {
+	u := newUser(t)
+	u.script(`a: [{text: '{"card": "HIDDEN"}'}, {text: "{}"}]`)
+	for i, rules := range []string{"keys: [card]", "keys: [text]", "paths: [steps.first]", "events: [agent.message, step.completed, run.completed]"} {
+		const source = "{name: w, redact: {%s}, agents: {a: {model: s/a}}, steps: [{id: %s, agent: a, conversation: key%d, prompt: Go.}]}"
+		u.record(0, fmt.Sprintf(source, rules, "first", i))
+		assert.Contains(t, u.record(0, fmt.Sprintf(source, "", "second", i)), "agent.recalled")
+	}
 }

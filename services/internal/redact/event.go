@@ -14,7 +14,7 @@ func (r *Redactor) Event(e *eventv1.Event) *eventv1.Event {
 	if r == nil {
 		return e
 	}
-	p, reflected := &pass{Redactor: r, all: r.hidesType(e.GetType()), step: e.GetStep()}, e.ProtoReflect()
+	p, reflected := &pass{Redactor: r, all: r.hidesType(e.GetType()), step: e.GetStep(), fresh: e.GetAgentMessage() != nil}, e.ProtoReflect()
 	if payload := reflected.WhichOneof(reflected.Descriptor().Oneofs().ByName("payload")); payload != nil {
 		p.message(reflected.Get(payload).Message().Interface())
 	}

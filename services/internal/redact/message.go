@@ -26,7 +26,9 @@ type pass struct {
 	// all hides the whole content, and not only what the keys name.
 	all bool
 	// step is the path of the step that the message is about, if any.
-	step    string
+	step string
+	// fresh is set when the message is being said, and so is no copy from a history.
+	fresh   bool
 	changed bool
 }
 
@@ -73,11 +75,12 @@ func (p *pass) message(m proto.Message) {
 	}
 }
 
-// copiesHidden reports whether a message has, with no key before it, what a step's output hides.
+// copiesHidden reports whether a message has, with no key before it, what is hidden in another place.
 func (p *pass) copiesHidden(m proto.Message) bool {
 	switch known := m.(type) {
 	case *modelv1.Message:
-		return known.GetRole() == modelv1.Role_ROLE_ASSISTANT && (p.hidesKey(textKey) || p.paths.enter(p.step))
+		return p.hidesType("agent.message") || known.GetRole() == modelv1.Role_ROLE_ASSISTANT &&
+			(p.hidesKey(textKey) || p.paths.enter(p.step) || !p.fresh && p.paths.below(answers).endHere())
 	case *corev1.Error:
 		return p.paths.enter(cmp.Or(known.GetStep(), p.step)) ||
 			known.GetCode() == string(fault.ExitStatus) && (p.hidesKey(stdoutKey) || p.hidesKey(stderrKey))

@@ -13,6 +13,10 @@ const (
 	Metadata = "metadata"
 )
 
+// answers is a path that only the engine writes. It leads to the assistant's messages in a
+// conversation's history, which no longer says from which step each came.
+const answers = "answers"
+
 // AnyKey is the part of a path that stands for all keys.
 const AnyKey = "*"
 

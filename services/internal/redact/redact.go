@@ -67,6 +67,15 @@ func Union(all ...*corev1.Redaction) *corev1.Redaction {
 	return &corev1.Redaction{Keys: keys, KeyPatterns: patterns, Paths: paths, Events: events}
 }
 
+// ForHistory returns what a run's rules mean for the conversation that one of its steps leaves.
+func ForHistory(rules *corev1.Redaction, step string) *corev1.Redaction {
+	kept := &corev1.Redaction{Keys: rules.GetKeys(), KeyPatterns: rules.GetKeyPatterns(), Events: rules.GetEvents()}
+	if r := New(rules); r != nil && r.paths.enter(step) {
+		kept.Paths = []string{answers}
+	}
+	return Union(kept)
+}
+
 // compiled spares each read of a run the work, since a redactor is made for each.
 var compiled, _ = lru.New[string, *regexp.Regexp](1024)
 

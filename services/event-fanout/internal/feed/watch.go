@@ -33,8 +33,9 @@ type watcher struct {
 	tenant, run string
 	after       int64
 	filter      event.Filter
-	redactor    *redact.Redactor
 	send        func(*eventv1.Event) error
+	// redactor follows the commits, since a run's rules grow when it recalls a conversation.
+	redactor *redact.Redactor
 
 	// The watcher has observed the events after `first` and up to `last`.
 	first, last int64
@@ -51,8 +52,7 @@ func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, fil
 	start := min(after, tail.LastSeq())
 	w := &watcher{
 		feed: f, tenant: tail.GetTenant(), run: tail.RunID(), after: after, filter: filter, send: send,
-		redactor: f.redactor.With(tail.GetRun().GetRedaction()),
-		first:    start, last: start, open: attempts{},
+		first: start, last: start, open: attempts{},
 	}
 	err := w.read(ctx, tail, everything)
 	if err == nil {
@@ -151,6 +151,7 @@ func (w *watcher) onCommit(ctx context.Context, commit *sharedCommit) error {
 	if err != nil {
 		return err
 	}
+	w.takeRules(commit.Commit)
 	for _, e := range events {
 		if err := w.onEvent(e); err != nil {
 			return err
@@ -170,6 +171,7 @@ func (w *watcher) catchUp(ctx context.Context, until int64) error {
 
 // read does nothing if the watcher is already past tail.
 func (w *watcher) read(ctx context.Context, tail *journal.Commit, until int64) error {
+	w.takeRules(tail)
 	for e, err := range w.feed.journal.Read(ctx, tail, w.last) {
 		if err != nil || e.GetSeq() > until {
 			return err
@@ -179,6 +181,12 @@ func (w *watcher) read(ctx context.Context, tail *journal.Commit, until int64) e
 		}
 	}
 	return endAt(tail)
+}
+
+func (w *watcher) takeRules(commit *journal.Commit) {
+	if commit.LastSeq() >= w.last {
+		w.redactor = w.feed.redactor.With(commit.GetRun().GetRedaction())
+	}
 }
 
 func endAt(commit *journal.Commit) error {

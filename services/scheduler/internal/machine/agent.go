@@ -52,7 +52,7 @@ type agent struct {
 func (a *agent) fold(s *State, e *eventv1.Event) bool {
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_AgentRecalled:
-		return a.step.foldRecalled(payload.AgentRecalled)
+		return a.step.foldRecalled(s, payload.AgentRecalled)
 	case *eventv1.Event_AgentSpawned:
 		a.spawned = payload.AgentSpawned
 		a.foldGrant(s, e)

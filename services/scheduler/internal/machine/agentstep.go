@@ -108,7 +108,7 @@ func (st *agentStep) leave(s *State, retried bool) {
 	if st.lead != nil {
 		s.retire(st.lead.sandbox)
 	}
-	if st.leaveConversation(retried); retried {
+	if st.leaveConversation(s, retried); retried {
 		for address, letters := range st.read {
 			put(&s.mail, address, slices.Concat(letters, s.mail[address]))
 		}

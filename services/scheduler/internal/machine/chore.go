@@ -102,7 +102,7 @@ func (s *State) childOf(c *call) *Child {
 	above := s.started.GetParent()
 	return &Child{Ticket: ticketOf(c.start), ID: c.child(), Ref: c.tool.Workflow, Started: &eventv1.RunStarted{
 		Input: c.input(), Attachments: s.started.GetAttachments(),
-		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(), Redaction: s.started.GetRedaction(),
+		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(), Redaction: s.redaction,
 		Parent: &eventv1.Parent{
 			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: s.rootID(), Depth: above.GetDepth() + 1, Grants: s.grants(c.actor()),
 			Budgets: s.budgetsOver(c), Loans: event.Tool(c.start).GetLoans(), Conversations: s.heldAbove(c),

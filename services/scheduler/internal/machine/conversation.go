@@ -13,6 +13,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
+	"github.com/runmesh/runmesh/services/internal/redact"
 )
 
 // conversation is a run's standing with one `conversation` key. A step asks for the key's one slot,
@@ -128,7 +129,7 @@ func (s *State) Recall(ticket int64, history History, now time.Time) []*eventv1.
 	if c == nil || c.user == "" || c.recalled {
 		return nil
 	}
-	recalled := &eventv1.AgentRecalled{Key: c.key, Version: history.Version, Messages: history.Messages}
+	recalled := &eventv1.AgentRecalled{Key: c.key, Version: history.Version, Messages: history.Messages, Redaction: history.Redaction}
 	if history.Version > 0 && history.Version == c.history.Version && slices.EqualFunc(history.Messages, c.history.Messages, sameMessage) {
 		recalled.Messages, recalled.Unchanged = nil, true
 	}
@@ -139,7 +140,7 @@ func (s *State) Recall(ticket int64, history History, now time.Time) []*eventv1.
 
 func sameMessage(a, b *modelv1.Message) bool { return proto.Equal(a, b) }
 
-func (st *agentStep) foldRecalled(recalled *eventv1.AgentRecalled) bool {
+func (st *agentStep) foldRecalled(s *State, recalled *eventv1.AgentRecalled) bool {
 	if !st.talking() {
 		return false
 	}
@@ -148,18 +149,19 @@ func (st *agentStep) foldRecalled(recalled *eventv1.AgentRecalled) bool {
 		c.history = History{Version: recalled.GetVersion(), Messages: recalled.GetMessages()}
 	}
 	st.lead.messages = slices.Clone(c.history.Messages)
+	s.redaction = redact.Union(s.redaction, recalled.GetRedaction())
 	return true
 }
 
 // leaveConversation keeps what was said, unless the step will say it again or the model never answered. Each
 // turn has been ended by now, so every tool call has its result.
-func (st *agentStep) leaveConversation(retried bool) {
+func (st *agentStep) leaveConversation(s *State, retried bool) {
 	if !st.talking() {
 		return
 	}
 	c, lead := st.conversation, st.lead
 	if c.user = ""; !retried && (lead.previous != nil || lead.turn != nil && lead.turn.answerSeq > 0) {
-		c.history, c.unsaved = History{Version: c.history.Version + 1, Messages: withoutSystem(lead.messages)}, true
+		c.history, c.unsaved = History{c.history.Version + 1, withoutSystem(lead.messages), redact.ForHistory(s.redaction, st.path)}, true
 	}
 }
 
@@ -198,7 +200,7 @@ func (s *State) choreOf(c *conversation) Chore {
 	switch {
 	case c.user == "":
 		if c.unsaved {
-			work.Save = &History{c.history.Version, c.history.Messages, s.started.GetRedaction()}
+			work.Save = new(c.history)
 		}
 		return Chore{ID: id("leave"), After: id("join"), Conversation: work}
 	case c.slot.state == slotGranted:

@@ -40,6 +40,8 @@ type State struct {
 	id      string
 	traceID string
 	started *eventv1.RunStarted
+	// redaction has the rules that the run started with, and those of the conversations that it has recalled.
+	redaction *corev1.Redaction
 
 	seq       int64
 	startTime time.Time
@@ -86,7 +88,7 @@ func New(definition *workflow.Workflow, limits config.Limits) *State {
 }
 
 func (s *State) redactor() *redact.Redactor {
-	return s.Redactor.With(s.started.GetRedaction())
+	return s.Redactor.With(s.redaction)
 }
 
 // Start returns a new run's first event.
@@ -130,6 +132,7 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_RunStarted:
 		s.tenant, s.id, s.started, s.startTime = e.GetTenant(), e.GetRunId(), payload.RunStarted, s.time
+		s.redaction = s.started.GetRedaction()
 		s.addFiles(s.started.GetAttachments())
 		s.traceID, s.sandbox.network = e.GetTraceId(), s.definition.Sandbox.Network.Within(s.ownGrant().GetScopes())
 		s.main = s.openList("", s.definition.Steps, nil, s.runBindings())

@@ -3235,7 +3235,9 @@ type AgentRecalled struct {
 	// Its messages, without a system prompt.
 	Messages []*v11.Message `protobuf:"bytes,3,rep,name=messages,proto3" json:"messages,omitempty"`
 	// Set in place of messages when they are as this run last left them.
-	Unchanged     bool `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	Unchanged bool `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	// What the runs that wrote it hide. From here on this run hides that too.
+	Redaction     *v1.Redaction `protobuf:"bytes,5,opt,name=redaction,proto3" json:"redaction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3296,6 +3298,13 @@ func (x *AgentRecalled) GetUnchanged() bool {
 		return x.Unchanged
 	}
 	return false
+}
+
+func (x *AgentRecalled) GetRedaction() *v1.Redaction {
+	if x != nil {
+		return x.Redaction
+	}
+	return nil
 }
 
 // The payload of agent.mail_sent.
@@ -5240,12 +5249,13 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\"U\n" +
 	"\x0eAgentIteration\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12-\n" +
-	"\x06report\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\x06report\"\x90\x01\n" +
+	"\x06report\x18\x02 \x01(\v2\x15.runmesh.core.v1.JsonR\x06report\"\xca\x01\n" +
 	"\rAgentRecalled\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x125\n" +
 	"\bmessages\x18\x03 \x03(\v2\x19.runmesh.model.v1.MessageR\bmessages\x12\x1c\n" +
-	"\tunchanged\x18\x04 \x01(\bR\tunchanged\"U\n" +
+	"\tunchanged\x18\x04 \x01(\bR\tunchanged\x128\n" +
+	"\tredaction\x18\x05 \x01(\v2\x1a.runmesh.core.v1.RedactionR\tredaction\"U\n" +
 	"\x04Mail\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12)\n" +
@@ -5584,44 +5594,45 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	66,  // 99: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
 	58,  // 100: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
 	66,  // 101: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	58,  // 102: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	67,  // 103: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	63,  // 104: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	64,  // 105: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	68,  // 106: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	69,  // 107: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	69,  // 108: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	58,  // 109: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	7,   // 110: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 111: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	58,  // 112: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	59,  // 113: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	64,  // 114: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	63,  // 115: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 116: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	56,  // 117: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	64,  // 118: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	59,  // 119: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	63,  // 120: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 121: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	65,  // 122: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	64,  // 123: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	57,  // 124: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	63,  // 125: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	68,  // 126: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	69,  // 127: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	58,  // 128: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	57,  // 129: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 130: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	58,  // 131: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	58,  // 132: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	58,  // 133: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	57,  // 134: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
-	135, // [135:135] is the sub-list for method output_type
-	135, // [135:135] is the sub-list for method input_type
-	135, // [135:135] is the sub-list for extension type_name
-	135, // [135:135] is the sub-list for extension extendee
-	0,   // [0:135] is the sub-list for field type_name
+	60,  // 102: runmesh.event.v1.AgentRecalled.redaction:type_name -> runmesh.core.v1.Redaction
+	58,  // 103: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	67,  // 104: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	63,  // 105: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 106: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	68,  // 107: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	69,  // 108: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	69,  // 109: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	58,  // 110: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	7,   // 111: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 112: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	58,  // 113: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	59,  // 114: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	64,  // 115: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	63,  // 116: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	58,  // 117: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	56,  // 118: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	64,  // 119: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	59,  // 120: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	63,  // 121: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 122: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	65,  // 123: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	64,  // 124: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	57,  // 125: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	63,  // 126: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	68,  // 127: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	69,  // 128: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	58,  // 129: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	57,  // 130: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 131: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	58,  // 132: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	58,  // 133: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	58,  // 134: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	57,  // 135: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
+	136, // [136:136] is the sub-list for method output_type
+	136, // [136:136] is the sub-list for method input_type
+	136, // [136:136] is the sub-list for extension type_name
+	136, // [136:136] is the sub-list for extension extendee
+	0,   // [0:136] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
