@@ -144,8 +144,8 @@ func (s *Schema) Text() string {
 	return s.JSON
 }
 
-// Check returns an error that names each part of a value that breaks the schema. A nil schema
-// allows every value.
+// Check returns an error that names each part of a value that breaks the schema, and quotes none,
+// since redaction could not find it there. A nil schema allows every value.
 func (s *Schema) Check(value string) error {
 	if s == nil || s.compiled == nil {
 		return nil
@@ -160,6 +160,9 @@ func (s *Schema) Check(value string) error {
 	s.meter = meter{left: allowed}
 	if err = s.compiled.Validate(document); s.meter.left < 0 {
 		return fmt.Errorf("checking this value is over the limit of %d operations; simplify the schema, or shorten the value's numbers", allowed)
+	}
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		unquote(invalid)
 	}
 	return flatten(err)
 }

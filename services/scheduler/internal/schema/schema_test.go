@@ -29,7 +29,7 @@ func list(count int, item string) string {
 func TestEachKindOfKeywordWorksBehindTheMeter(t *testing.T) {
 	for _, c := range []struct{ schema, good, bad, message string }{
 		{`{"required":["a"],"properties":{"a":{"type":"integer"}}}`, `{"a":1}`, `{"a":"1"}`, `at '/a': got string, want integer`},
-		{`{"$defs":{"n":{"minimum":1}},"items":{"$ref":"#/$defs/n"}}`, `[1]`, `[1,0]`, `at '/1': minimum: got 0, want 1`},
+		{`{"$defs":{"n":{"minimum":1}},"items":{"$ref":"#/$defs/n"}}`, `[1]`, `[1,0]`, `at '/1': must be at least 1`},
 		{`{"properties":{"next":{"$ref":"#"}},"additionalProperties":false}`, `{"next":{}}`, `{"next":{"x":1}}`, `at '/next': additional properties 'x' not allowed`},
 		{`{"allOf":[{"properties":{"a":true}}],"unevaluatedProperties":false}`, `{"a":1}`, `{"b":1}`, `at '/b': false schema`},
 		{`{"prefixItems":[{}],"unevaluatedItems":false}`, `[1]`, `[1,2]`, `at '/1': false schema`},
@@ -98,4 +98,13 @@ func TestALongListGivesItsFirstFailures(t *testing.T) {
 	require.ErrorContains(t, err, "at '/0': got number, want string; at '/1': ")
 	assert.Less(t, len(err.Error()), 500)
 	assert.NoError(t, compiled.Check(list(20_000, `""`)))
+}
+
+func TestAFailureQuotesNoValue(t *testing.T) {
+	const text = `{"$schema":"http://json-schema.org/draft-07/schema#","additionalProperties":{"allOf":[
+		{"pattern":"^a"},{"format":"email"},{"minimum":900},{"maximum":1.5},{"exclusiveMinimum":900},{"exclusiveMaximum":1},{"multipleOf":2}]}}`
+	assert.EqualError(t, check(t, text, `{"card":"777"}`), "at '/card': does not match pattern '^a'; at '/card': is not valid email")
+	err := check(t, text, `{"pin":777}`)
+	require.ErrorContains(t, err, "at '/pin': must be at most 1.5")
+	assert.NotContains(t, err.Error(), "777")
 }
