@@ -53,7 +53,8 @@ func (c *Catalog) Definition(ctx context.Context, tenant, name, digest string, p
 	return c.link(ctx, tenant, name, digest, pins, nil)
 }
 
-// ForRun returns the definition that a run has: Definition, with the agents that its parent lent it.
+// ForRun returns the definition that a run has: Definition, with the agents that its parent lent it
+// and the definitions that its pins stand for.
 func (c *Catalog) ForRun(ctx context.Context, tenant, name string, started *eventv1.RunStarted) (*workflow.Workflow, error) {
 	definition, err := c.Definition(ctx, tenant, name, started.GetDigest(), started.GetPins())
 	if err != nil {
@@ -72,7 +73,25 @@ func (c *Catalog) ForRun(ctx context.Context, tenant, name string, started *even
 	if definition, err = definition.Borrow(lent); err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
-	return definition, nil
+	pinned, err := c.pinned(ctx, tenant, started.GetPins())
+	return definition.Pinning(pinned), err
+}
+
+// pinned has the outline of a definition that no longer fits what it uses, which fails only what comes to need it.
+func (c *Catalog) pinned(ctx context.Context, tenant string, pins map[string]string) (map[string]*workflow.Workflow, error) {
+	pinned := map[string]*workflow.Workflow{}
+	for ref, digest := range pins {
+		name, _, _ := strings.Cut(ref, "@")
+		definition, err := c.Definition(ctx, tenant, name, digest, pins)
+		if status.Code(err) == codes.FailedPrecondition {
+			definition, err = c.parse(ctx, tenant, name, digest, "", nil)
+		}
+		if err != nil {
+			return nil, err
+		}
+		pinned[ref] = definition
+	}
+	return pinned, nil
 }
 
 // latest returns what a reference now stands for, to a file that is being registered.

@@ -2,6 +2,7 @@ package machine_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ import (
 var (
 	rights = []string{
 		"tools:a:invoke", "tools:ab:invoke", "tools:b:invoke", "tools:run_code:invoke", "tools:child:invoke",
-		"models:p:call", "models:q:call", "net:x.test:connect", "net:y.test:connect",
+		"models:p:call", "models:q:call", "net:x.test:connect", "net:y.test:connect", "tools:spare:invoke",
 	}
 	wildRights = []string{"tools:*:invoke", "tools:a*:invoke", "models:*:call", "models:*:call", "net:*:connect", "net:*.test:connect"}
 )
@@ -55,6 +56,35 @@ type delegation struct {
 	used, denied *int
 }
 
+// names reports whether a member's definition names a right.
+func (m member) names(right string) bool {
+	if m.Scopes != nil {
+		return permits(m.Scopes, right)
+	}
+	provider, _, _ := strings.Cut(strings.Replace(m.Model, "alias", "*", 1), "/")
+	return permits([]string{"net:*", "models:" + provider + ":call"}, right) || slices.Contains(m.Tools, strings.Split(right, ":")[1])
+}
+
+// passes reports whether a member may pass a right on: by default, if a definition below it names that.
+func (d delegation) passes(name, right string, seen map[string]bool) bool {
+	m := d.members[name]
+	if m.DelegateScopes != nil {
+		return permits(m.DelegateScopes, right)
+	}
+	below := m.Subagents
+	if slices.Contains(m.Tools, "child") {
+		if permits([]string{"tools:b:invoke", "tools:run_code:invoke", "net:*"}, right) {
+			return true
+		}
+		below = slices.Collect(maps.Keys(d.members))
+	}
+	return slices.ContainsFunc(below, func(sub string) bool {
+		again := seen[sub]
+		seen[sub] = true
+		return !again && (d.members[sub].names(right) || d.passes(sub, right, seen))
+	})
+}
+
 func randomMembers(random *rand.Rand) map[string]member {
 	some := func() []string {
 		if random.IntN(3) == 0 {
@@ -66,7 +96,7 @@ func randomMembers(random *rand.Rand) map[string]member {
 	for i := range 4 {
 		m := member{
 			Model: []string{"p/m", "q/m", "alias"}[random.IntN(3)], Tools: []string{"a", "ab", "b", "run_code"}, Scopes: some(), DelegateScopes: some(),
-			Boundary: []map[string]any{nil, nil, nil, {"network": false}, {"providers": []string{"p"}}}[random.IntN(5)],
+			Boundary: []map[string]any{nil, nil, nil, {"network": false}, {"providers": []string{"p"}}, {"delegation": false}}[random.IntN(6)],
 		}
 		if random.IntN(3) == 0 {
 			m.Tools = append(m.Tools, "child")
@@ -89,6 +119,7 @@ steps: [{id: own, tool: b, continue_on_error: true}, {id: shell, run: x, continu
 		var err error
 		d.definition, err = workflow.Parse(source, config.Default().Limits, nil)
 		require.NoError(t, err)
+		d.definition = d.definition.Pinning(map[string]*workflow.Workflow{"tree": d.definition})
 		d.run("top", &eventv1.RunStarted{Input: &corev1.Json{Text: "{}"}})
 	}
 	require.Greater(t, used, 1000)
@@ -161,12 +192,18 @@ func (d delegation) check(call machine.Call) {
 		require.True(d, permits(own.Scopes, right) && own.encloses(right), "%s has %s", last.GetAgent(), right)
 		for _, ancestor := range above {
 			written := d.members[ancestor.GetName()]
-			require.True(d, permits(written.DelegateScopes, right) && written.encloses(right), "%s has %s from %s", last.GetAgent(), right, ancestor.GetAgent())
+			require.True(d, d.passes(ancestor.GetName(), right, map[string]bool{}) && written.encloses(right), "%s has %s from %s", last.GetAgent(), right, ancestor.GetAgent())
 			*d.used++
+		}
+	}
+	for _, right := range rights {
+		if last.GetAgent() != "" && permits(append(last.GetDelegateScopes(), "none"), right) {
+			require.True(d, d.passes(last.GetName(), right, map[string]bool{}), "%s may pass on %s", last.GetAgent(), right)
 		}
 	}
 	for i, grant := range grants[1:] {
 		if grant.GetAgent() != "" {
+			require.NotContains(d, d.members[grants[i].GetName()].Boundary, "delegation", "%s is below it", grant.GetAgent())
 			require.Equal(d, grants[i].GetDepth()-1, grant.GetDepth())
 			require.Less(d, grant.GetExpireTime().AsTime(), grants[i].GetExpireTime().AsTime())
 		}

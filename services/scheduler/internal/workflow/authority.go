@@ -113,8 +113,8 @@ func (w *Workflow) NamedScopes(agent *Agent, model string) scope.Set {
 	case agent.Context != nil && agent.Context.Model != "":
 		models = append(models, agent.Context.Model)
 	}
-	named := w.Sandbox.Network.Scopes()
-	for _, name := range slices.Concat(models, w.Sandbox.Models) {
+	named := w.sandboxScopes()
+	for _, name := range models {
 		named = append(named, scope.ForModel(name))
 	}
 	for _, tool := range agent.Tools {
@@ -130,25 +130,12 @@ func (w *Workflow) NamedScopes(agent *Agent, model string) scope.Set {
 	return scope.Union(named)
 }
 
-// PassedScopes returns what an agent's definition has it pass on. A child run's definitions are not
-// known before it starts, so by default a `workflow:` tool stands for everything.
-func (w *Workflow) PassedScopes(agent *Agent, model string) scope.Set {
-	var passed []scope.Set
-	for queue, i := []*Agent{agent}, 0; i < len(queue); i++ {
-		switch next := queue[i]; {
-		case next.DelegateScopes != nil:
-			passed = append(passed, *next.DelegateScopes)
-		case slices.ContainsFunc(next.Tools, func(tool *Tool) bool { return tool.Workflow != "" }):
-			return scope.All()
-		default:
-			for _, sub := range next.Subagents {
-				if passed = append(passed, w.NamedScopes(sub, model)); !slices.Contains(queue, sub) {
-					queue = append(queue, sub)
-				}
-			}
-		}
+func (w *Workflow) sandboxScopes() scope.Set {
+	named := w.Sandbox.Network.Scopes()
+	for _, name := range w.Sandbox.Models {
+		named = append(named, scope.ForModel(name))
 	}
-	return scope.Union(passed...)
+	return named
 }
 
 // Scopes returns what it takes to reach all that a network allows. The network may be nil.

@@ -52,6 +52,8 @@ type Agent struct {
 	system   *yamldoc.Node
 	readings []reading
 	owner    *Workflow
+	// role is set when it only stands in for an agent that is to be lent.
+	role bool
 }
 
 // Grant gives an agent some of an MCP server's tools.

@@ -18,7 +18,7 @@ func (p *parser) readRoles(root *yamldoc.Node) {
 			p.problems.Add(role, "%s is also under `agents:`, so it need not be lent; take it out of roles, and a lent agent still replaces it", role)
 		}
 		p.definition.Roles = append(p.definition.Roles, role.Text)
-		p.definition.agents[role.Text] = &Agent{Name: role.Text, owner: p.definition}
+		p.definition.agents[role.Text] = &Agent{Name: role.Text, owner: p.definition, role: true}
 	}
 }
 

@@ -2,6 +2,8 @@
 package workflow
 
 import (
+	"iter"
+	"slices"
 	"time"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
@@ -43,6 +45,27 @@ type Workflow struct {
 	servers map[string]*Server
 	agents  map[string]*Agent
 	tools   map[string]*Tool
+	pinned  map[string]*Workflow
+}
+
+// Pinning returns the definition as a run has it whose references, and those of all below it, stand
+// for some definitions.
+func (w *Workflow) Pinning(pinned map[string]*Workflow) *Workflow {
+	if len(pinned) == 0 {
+		return w
+	}
+	own := *w
+	own.pinned = pinned
+	return &own
+}
+
+// everyStep includes the handlers, and the steps inside others.
+func (w *Workflow) everyStep() iter.Seq[*Step] {
+	return func(yield func(*Step) bool) {
+		for todo := slices.Concat(w.Steps, w.OnComplete, w.OnError, w.Finally); len(todo) > 0 && yield(todo[0]); {
+			todo = append(todo[1:], slices.Concat(bodiesOf(todo[0].Action)...)...)
+		}
+	}
 }
 
 // Concurrency bounds how many runs with the same key have calls in flight.
