@@ -201,3 +201,37 @@ func TestARecalledConversationKeepsItsRules(t *testing.T) {
 		assert.Contains(t, u.record(0, fmt.Sprintf(source, "", "second", i)), "agent.recalled")
 	}
 }
+
+func TestPathsCrossAWorkflowStep(t *testing.T) {
+	u := newUser(t)
+	args, c := dev(u)
+	server := u.start(args...)
+	server.await("is ready")
+	defer server.terminate()
+	for _, source := range []string{
+		`{name: open, steps: [{id: a, set: {ssn: HIDDEN, name: shown}}]}`,
+		`{name: shy, redact: {paths: [input.email, output.ssn]}, steps: [{id: a, set: 1}], output: {ssn: HIDDEN, name: shown}}`,
+		`{name: failing, redact: {paths: [steps.a.stdout]}, steps: [{id: a, run: "echo HIDDEN; exit 1"}], output: 1}`,
+		`{name: between, steps: [{id: b, workflow: open}, {id: c, workflow: shy}]}`,
+		`{name: top, redact: {paths: [steps.down.b.a.ssn]}, steps: [{id: down, workflow: between},
+  {id: up, workflow: shy, with: {email: HIDDEN}}, {id: fail, workflow: failing, with: {}, continue_on_error: true}]}`,
+	} {
+		_, err := c.Register(t.Context(), source)
+		require.NoError(t, err)
+	}
+	run, err := c.Start(t.Context(), "top", client.StartOptions{Input: json.RawMessage(`{"email": "HIDDEN"}`)})
+	require.NoError(t, err)
+	runs, all := []string{run.GetId()}, ""
+	for i := 0; i < len(runs); i++ {
+		for e, err := range c.Watch(t.Context(), runs[i], client.WatchOptions{}) {
+			require.NoError(t, err)
+			assert.NotContains(t, e.String(), "HIDDEN")
+			all += e.String()
+			if child := e.GetToolStarted().GetChildRunId(); child != "" {
+				runs = append(runs, child)
+			}
+		}
+	}
+	assert.Len(t, runs, 6)
+	assert.Contains(t, all, "shown")
+}

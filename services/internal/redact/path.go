@@ -13,6 +13,10 @@ const (
 	Metadata = "metadata"
 )
 
+// Calls starts the paths that only the engine writes, for a step that starts a child run.
+// calls.ID.input.REST is a place in the step's arguments, and any path below calls.ID hides its errors.
+const Calls = "calls"
+
 // answers is a path that only the engine writes. It leads to the assistant's messages in a
 // conversation's history, which no longer says from which step each came.
 const answers = "answers"
@@ -55,10 +59,25 @@ func (p paths) endHere() bool {
 
 // ofStep returns the paths into the output of a step, which is given as events give it.
 func (p paths) ofStep(step string) paths {
-	return p.below(Steps, step[strings.LastIndexByte(step, '.')+1:])
+	return p.below(Steps, idOf(step))
 }
 
-// enter reports whether any path leads into a step, which may be empty for none.
+// enter reports whether any path leads into a step, which may be empty for none, or into its child run.
 func (p paths) enter(step string) bool {
-	return step != "" && len(p.ofStep(step)) > 0
+	return step != "" && len(p.ofStep(step))+len(p.below(Calls, idOf(step))) > 0
+}
+
+func idOf(step string) string {
+	return step[strings.LastIndexByte(step, '.')+1:]
+}
+
+// Move returns those of some paths that lead through one place, as they lead through another.
+func Move(all []string, from, to string) []string {
+	var moved []string
+	for _, path := range all {
+		if rest, ok := Cut(Split(path), Split(from)); ok {
+			moved = append(moved, strings.Join(append([]string{to}, rest...), "."))
+		}
+	}
+	return moved
 }

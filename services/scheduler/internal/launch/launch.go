@@ -18,11 +18,9 @@ import (
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/quota"
-	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
-	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // Launcher starts runs.
@@ -67,10 +65,7 @@ func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *e
 		return nil, status.Errorf(codes.InvalidArgument, "the input does not fit the input_schema of %s: %v", entry.GetName(), err)
 	}
 
-	if started.Redaction, err = l.redaction(ctx, tenant, definition, started); err != nil {
-		return nil, err
-	}
-
+	started.Redaction = definition.RunRedaction(started.GetRedaction())
 	state := machine.New(definition, l.Limits)
 	events := state.Start(tenant, id, started, time.Now())
 	if cancelled {
@@ -118,24 +113,6 @@ func (l *Launcher) resolve(ctx context.Context, tenant, ref string, started *eve
 		return nil, status.Errorf(codes.NotFound, "there was no workflow %q when the run started; register it first", ref)
 	}
 	return l.Catalog.Resolve(ctx, tenant, name+"@"+digest)
-}
-
-// redaction adds a workflow's rules to those that its run inherits. A run at the top also takes the
-// keys of all that it may start or use, since their inputs and results are in its own events.
-func (l *Launcher) redaction(ctx context.Context, tenant string, definition *workflow.Workflow, started *eventv1.RunStarted) (*corev1.Redaction, error) {
-	all := []*corev1.Redaction{started.GetRedaction(), definition.Redaction}
-	if started.GetParent() != nil {
-		return redact.Union(all...), nil
-	}
-	for ref, digest := range started.GetPins() {
-		name, _, _ := strings.Cut(ref, "@")
-		other, err := l.Catalog.Outline(ctx, tenant, &workflowv1.Workflow{Name: name, Digest: digest})
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, &corev1.Redaction{Keys: other.Redaction.GetKeys(), KeyPatterns: other.Redaction.GetKeyPatterns()})
-	}
-	return redact.Union(all...), nil
 }
 
 // Value checks JSON that is sent to a run, and returns it compact, or fallback when it is empty.

@@ -14,6 +14,7 @@ import (
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/redact"
 )
 
 // Chore is an effect that is safe to repeat, and that leaves no event of its own. So it stays
@@ -102,12 +103,20 @@ func (s *State) childOf(c *call) *Child {
 	above := s.started.GetParent()
 	return &Child{Ticket: ticketOf(c.start), ID: c.child(), Ref: c.tool.Workflow, Started: &eventv1.RunStarted{
 		Input: c.input(), Attachments: s.started.GetAttachments(),
-		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(), Redaction: s.redaction,
+		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(), Redaction: s.redactionBelow(c),
 		Parent: &eventv1.Parent{
 			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: s.rootID(), Depth: above.GetDepth() + 1, Grants: s.grants(c.actor()),
 			Budgets: s.budgetsOver(c), Loans: event.Tool(c.start).GetLoans(), Conversations: s.heldAbove(c),
 		},
 	}}
+}
+
+// redactionBelow returns the rules that a call's child run inherits. A step's output is its child's.
+func (s *State) redactionBelow(c *call) *corev1.Redaction {
+	if c.start.GetAgent() != "" {
+		return s.redaction
+	}
+	return redact.Union(s.redaction, &corev1.Redaction{Paths: redact.Move(s.redaction.GetPaths(), redact.Steps+"."+c.step.definition.ID, redact.Output)})
 }
 
 // runChores returns the chores that belong to no open call.

@@ -35,3 +35,9 @@ func TestAnAgentPassesOnWhatItsChildWorkflowsName(t *testing.T) {
 		"models:p:call", "models:q:call", "net:x.test:connect", "tools:guard:invoke", "tools:look:invoke", "tools:pay:invoke", "tools:run_code:invoke",
 	}, top.PassedScopes(top.Agent("lead"), ""))
 }
+
+func TestAWorkflowThatStartsItselfHidesThatCallWhole(t *testing.T) {
+	const source = "name: again\nsteps: [{id: a, set: 1}, {id: b, workflow: again, with: {}}]\n"
+	assert.Nil(t, tree(t, source).RunRedaction(nil))
+	assert.Subset(t, tree(t, source+"redact: {paths: [steps.a.pin]}").RunRedaction(nil).GetPaths(), []string{"output.b.a.pin", "output.b.b"})
+}

@@ -32,28 +32,40 @@ type copying struct {
 // redaction adds to the file's paths those of the same values in enclosing and enclosed steps.
 func (p *parser) redaction(spec config.Redact, node *yamldoc.Node) *corev1.Redaction {
 	if len(spec.Paths) > 0 {
-		outlets, hidden := p.definition.outlets(), map[hiding]bool{}
+		outlets := p.definition.outlets()
 		for _, item := range node.At("paths").Items {
-			path, named := redact.Split(item.Text), false
-			for _, o := range outlets {
-				if rest, ok := redact.Cut(path, redact.Split(o.name)); ok {
-					named = true
-					o.hide(rest, hidden)
-				}
-			}
+			path := redact.Split(item.Text)
+			named := slices.ContainsFunc(outlets, func(o *outlet) bool { _, ok := redact.Cut(path, redact.Split(o.name)); return ok })
 			if !named && path[0] == redact.Steps && len(path) > 1 {
 				p.problems.Add(item, "the path %s names no step; %s", item, yamldoc.Hint(path[1], stepIDs(outlets)))
 			}
 		}
-		for h := range hidden {
-			spec.Paths = append(spec.Paths, h.path)
-		}
+		spec.Paths = p.definition.spread(spec.Paths)
 	}
 	rules := spec.Rules()
 	if units.Size(proto.Size(rules)) > largestRedaction {
 		p.problems.Add(node, "redact is over %s, with each path counted for every step that holds its value; use keys or key_patterns", largestRedaction)
 	}
 	return rules
+}
+
+// spread returns some paths, with those of the same values in the workflow's other outlets.
+func (w *Workflow) spread(paths []string) []string {
+	outlets, hidden := w.outlets(), map[hiding]bool{}
+	for _, path := range paths {
+		keys := redact.Split(path)
+		for _, o := range outlets {
+			if rest, ok := redact.Cut(keys, redact.Split(o.name)); ok {
+				o.hide(rest, hidden)
+			}
+		}
+	}
+	paths = slices.Clone(paths)
+	for h := range hidden {
+		paths = append(paths, h.path)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 type hiding struct {
@@ -63,7 +75,7 @@ type hiding struct {
 
 func (o *outlet) hide(rest []string, hidden map[hiding]bool) {
 	h := hiding{o, strings.Join(append([]string{o.name}, rest...), ".")}
-	// Past this many the file is refused anyway, and each loop around a step doubles its paths.
+	// Past this many the paths are over their limit anyway, and each loop around a step doubles its paths.
 	if hidden[h] || len(hidden) > int(largestRedaction) {
 		return
 	}
