@@ -177,6 +177,21 @@ steps:
 	}
 }
 
+func TestACaughtErrorIsHiddenInEveryOutput(t *testing.T) {
+	u := newUser(t)
+	for _, rules := range []string{"keys: [stdout]", "paths: [steps.print.stdout]"} {
+		assert.Contains(t, u.record(0, `
+name: w
+redact: {`+rules+`}
+steps:
+  - {id: own, parallel: [{id: print, run: &fail "echo HIDDEN; exit 1", continue_on_error: true}]}
+  - {id: outer, parallel: [{id: print, run: *fail}], continue_on_error: true}
+  - {id: settled, parallel: [{id: print, run: *fail}], strategy: all_settled}
+  - {id: each, map: [1], tolerate: 1, do: [{id: print, run: *fail}, {id: last, set: 1}]}
+`), "exit_status")
+	}
+}
+
 func TestAnErrorQuotesNoValueWhoseKeyItCutsOff(t *testing.T) {
 	u := newUser(t)
 	u.write("runmesh.yaml", "redact: {keys: [ssn]}")

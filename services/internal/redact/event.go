@@ -30,7 +30,7 @@ func (p *pass) places(e *eventv1.Event) {
 	p.place(e.GetRunCompleted().GetOutput(), p.paths.below(Output))
 	p.place(e.GetRunMetadata().GetChanges(), p.paths.below(Metadata))
 	if tool := event.Tool(e); tool.GetChildRunId() != "" {
-		p.place(tool.GetArguments(), append(p.paths.below(Input), p.paths.below(Calls, idOf(e.GetStep()), Input)...))
+		p.place(tool.GetArguments(), append(p.paths.below(Input), p.paths.below(Arguments, idOf(e.GetStep()))...))
 	}
 	output := p.paths.ofStep(e.GetStep())
 	p.place(e.GetStepCompleted().GetOutput(), output)

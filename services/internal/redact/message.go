@@ -82,8 +82,7 @@ func (p *pass) copiesHidden(m proto.Message) bool {
 		return p.hidesType("agent.message") || known.GetRole() == modelv1.Role_ROLE_ASSISTANT &&
 			(p.hidesKey(textKey) || p.paths.enter(p.step) || !p.fresh && p.paths.below(answers).endHere())
 	case *corev1.Error:
-		return p.paths.enter(cmp.Or(known.GetStep(), p.step)) ||
-			known.GetCode() == string(fault.ExitStatus) && (p.hidesKey(stdoutKey) || p.hidesKey(stderrKey))
+		return p.paths.enter(cmp.Or(known.GetStep(), p.step)) || known.GetCode() == string(fault.ExitStatus) && p.hidesPrinted()
 	default:
 		return false
 	}

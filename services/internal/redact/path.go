@@ -13,9 +13,8 @@ const (
 	Metadata = "metadata"
 )
 
-// Calls starts the paths that only the engine writes, for a step that starts a child run.
-// calls.ID.input.REST is a place in the step's arguments, and any path below calls.ID hides its errors.
-const Calls = "calls"
+// Arguments starts the paths, which only the engine writes, into what a step gives its child run.
+const Arguments = "arguments"
 
 // answers is a path that only the engine writes. It leads to the assistant's messages in a
 // conversation's history, which no longer says from which step each came.
@@ -62,9 +61,9 @@ func (p paths) ofStep(step string) paths {
 	return p.below(Steps, idOf(step))
 }
 
-// enter reports whether any path leads into a step, which may be empty for none, or into its child run.
+// enter reports whether any path leads into a step, which may be empty for none.
 func (p paths) enter(step string) bool {
-	return step != "" && len(p.ofStep(step))+len(p.below(Calls, idOf(step))) > 0
+	return step != "" && len(p.ofStep(step)) > 0
 }
 
 func idOf(step string) string {

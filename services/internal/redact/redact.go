@@ -101,6 +101,11 @@ func (r *Redactor) hidesKey(key string) bool {
 		slices.ContainsFunc(r.patterns, func(hidden *regexp.Regexp) bool { return hidden.MatchString(key) })
 }
 
+// hidesPrinted reports whether the message of an exit_status error may quote what a key hides.
+func (r *Redactor) hidesPrinted() bool {
+	return r.hidesKey(stdoutKey) || r.hidesKey(stderrKey)
+}
+
 func (r *Redactor) hidesType(types ...string) bool {
 	return slices.ContainsFunc(types, r.events.Admits)
 }

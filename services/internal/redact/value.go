@@ -2,12 +2,16 @@ package redact
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 const markJSON = `"` + Mark + `"`
+
+var exitCode = jsontext.Member{Key: "code", Value: jsontext.Of(fault.ExitStatus)}
 
 // value returns compact JSON with what the keys and some paths name hidden. All else stays as it was.
 func (r *Redactor) value(text string, at paths) string {
@@ -39,6 +43,10 @@ func (r *Redactor) value(text string, at paths) string {
 
 func (r *Redactor) object(text string, at paths) (string, error) {
 	members, err := jsontext.Members(text)
+	// An error that was caught is part of an output.
+	if slices.Contains(members, exitCode) && r.hidesPrinted() {
+		at = append(paths{{"message"}}, at...)
+	}
 	changed := false
 	for i, member := range members {
 		if members[i].Value = markJSON; !r.hidesKey(member.Key) {

@@ -9,7 +9,7 @@ import (
 )
 
 // everyPlace stands in for paths that cannot be listed.
-var everyPlace = []string{redact.Input, redact.Output, redact.Steps, redact.Calls}
+var everyPlace = []string{redact.Input, redact.Output, redact.Steps, redact.Arguments}
 
 // RunRedaction returns the rules of a run that inherits some. It also takes the keys of all that it may
 // start or use, and the paths of its steps' children, since their inputs and results are in its own events.
@@ -44,14 +44,14 @@ func (c carrier) paths(w *Workflow, inherited []string) []string {
 		if !ok {
 			continue
 		}
-		below, call := c.ofChild(invoke.Tool.Workflow), redact.Calls+"."+step.ID
+		below, output := c.ofChild(invoke.Tool.Workflow), redact.Steps+"."+step.ID
 		if len(below) == 0 {
 			continue
 		}
 		// The child's error becomes the step's, and may be that of a step that it hides.
-		paths = append(paths, call+"."+redact.Steps)
-		paths = append(paths, redact.Move(below, redact.Output, redact.Steps+"."+step.ID)...)
-		paths = append(paths, redact.Move(below, redact.Input, call+"."+redact.Input)...)
+		paths = append(paths, output+"."+errorMessage)
+		paths = append(paths, redact.Move(below, redact.Output, output)...)
+		paths = append(paths, redact.Move(below, redact.Input, redact.Arguments+"."+step.ID)...)
 		if invoke.PassesInput && invoke.With == nil {
 			paths = append(paths, redact.Move(below, redact.Input, redact.Input)...)
 		}

@@ -21,6 +21,8 @@ type outlet struct {
 	name string
 	// around are the outlets that the engine copies it into, and inside those that it copies into this one.
 	around, inside []copying
+	// caught are the places that may come to have the message of its step's error.
+	caught []copying
 }
 
 // copying says under which keys the outer of two outlets has the inner.
@@ -83,6 +85,9 @@ func (o *outlet) hide(rest []string, hidden map[hiding]bool) {
 	for _, outer := range o.around {
 		outer.other.hide(slices.Concat(outer.keys, rest), hidden)
 	}
+	for _, place := range o.caught {
+		place.other.hide(place.keys, hidden)
+	}
 	for _, inner := range o.inside {
 		if left, ok := redact.Cut(rest, inner.keys); ok {
 			inner.other.hide(left, hidden)
@@ -101,26 +106,43 @@ func stepIDs(outlets []*outlet) []string {
 // outlets returns the run's, and then every step's.
 func (w *Workflow) outlets() []*outlet {
 	all := []*outlet{{name: redact.Output}}
-	var visit func(outer *outlet, steps []*Step, keysOf func(index int) [][]string)
-	visit = func(outer *outlet, steps []*Step, keysOf func(int) [][]string) {
+	var visit func(outer *outlet, action Action, steps []*Step, keysOf func(index int) [][]string)
+	visit = func(outer *outlet, action Action, steps []*Step, keysOf func(int) [][]string) {
 		for i, step := range steps {
 			inner := &outlet{name: redact.Steps + "." + step.ID}
-			all = append(all, inner)
+			inner.caught, all = catching(outer, inner, action, step), append(all, inner)
 			for _, keys := range keysOf(i) {
 				outer.inside, inner.around = append(outer.inside, copying{inner, keys}), append(inner.around, copying{outer, keys})
 			}
 			for _, body := range bodiesOf(step.Action) {
-				visit(inner, body, func(index int) [][]string { return keysIn(step.Action, body, index) })
+				visit(inner, step.Action, body, func(index int) [][]string { return keysIn(step.Action, body, index) })
 			}
 		}
 	}
-	visit(all[0], slices.Concat(w.Steps, w.OnComplete, w.OnError, w.Finally), func(i int) [][]string {
+	visit(all[0], nil, slices.Concat(w.Steps, w.OnComplete, w.OnError, w.Finally), func(i int) [][]string {
 		if w.Output != nil || i >= len(w.Steps) {
 			return nil
 		}
 		return [][]string{{w.Steps[i].ID}}
 	})
 	return all
+}
+
+// errorMessage is where an output that stands for a failure has its message.
+const errorMessage = "error.message"
+
+// catching returns the places that may come to have the error of a step of some action.
+func catching(outer, inner *outlet, action Action, step *Step) []copying {
+	if step.ContinueOnError {
+		return []copying{{inner, redact.Split(errorMessage)}}
+	}
+	if parallel, ok := action.(*Parallel); ok && parallel.Strategy == AllSettled {
+		return []copying{{outer, redact.Split(step.ID + "." + errorMessage)}}
+	}
+	if each, ok := action.(*Map); ok && each.Tolerate > 0 {
+		return append(slices.Clip(outer.caught), copying{outer, redact.Split(errorMessage)})
+	}
+	return outer.caught
 }
 
 func bodiesOf(action Action) (bodies [][]*Step) {
