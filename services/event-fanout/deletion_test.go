@@ -56,7 +56,7 @@ func TestADeletedRunLeavesEventsThoughItsEventsWereTheLast(t *testing.T) {
 	m.assertOnly(kept)
 
 	require.NoError(t, m.JetStream.DeleteStream(m.ctx, topology.EventsStream))
-	require.NoError(t, topology.Ensure(m.ctx, m.JetStream, m.Config.Events))
+	require.NoError(t, topology.Ensure(m.ctx, m.JetStream, m.Config))
 	m.startFanout().stop()
 	m.assertOnly(kept)
 }

@@ -37,7 +37,7 @@ func runAlone(url string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	n := &node.Node{Config: config.Default(), Identity: meshtest.Identity, Log: slog.Default()}
-	if n.JetStream, err = topology.Connect(ctx, url, n.Config.Events, n.Log); err != nil {
+	if n.JetStream, err = topology.Connect(ctx, url, n.Config, n.Log); err != nil {
 		return err
 	}
 	if n.Listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
@@ -188,7 +188,7 @@ func TestADeletedStreamIsRebuiltFromTheJournal(t *testing.T) {
 	r.steps(3)
 	m.startFanout().stop()
 	require.NoError(t, m.JetStream.DeleteStream(m.ctx, topology.EventsStream))
-	require.NoError(t, topology.Ensure(m.ctx, m.JetStream, m.Config.Events))
+	require.NoError(t, topology.Ensure(m.ctx, m.JetStream, m.Config))
 	m.startFanout().stop()
 	m.assertExported(1, r, 1)
 }
@@ -198,7 +198,7 @@ func TestANewJournalIsPublishedFromItsBeginning(t *testing.T) {
 	m.startRun("old").steps(3)
 	m.startFanout().stop()
 	require.NoError(t, m.JetStream.DeleteStream(m.ctx, topology.JournalStream))
-	require.NoError(t, topology.Ensure(m.ctx, m.JetStream, m.Config.Events))
+	require.NoError(t, topology.Ensure(m.ctx, m.JetStream, m.Config))
 	r := m.startRun("new")
 	r.steps(1)
 	m.startFanout().stop()

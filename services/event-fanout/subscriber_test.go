@@ -138,7 +138,7 @@ func TestCredentialsReachNothingButTheirTenantsEvents(t *testing.T) {
 func TestCredentialsLeaveOutTheMeshsOwnLogin(t *testing.T) {
 	m := newMesh(t)
 	var err error
-	m.JetStream, err = topology.Connect(m.ctx, m.urlWithLogin(), m.Config.Events, m.Log)
+	m.JetStream, err = topology.Connect(m.ctx, m.urlWithLogin(), m.Config, m.Log)
 	require.NoError(t, err)
 	t.Cleanup(m.JetStream.Conn().Close)
 	assert.Equal(t, m.NATS.URL(), m.startFanout().credentials("audit").GetUrl())

@@ -49,7 +49,7 @@ type Config struct {
 
 // Run serves until ctx ends. Sandboxes then stop, and their files stay for the next start.
 func Run(ctx context.Context, config Config) error {
-	gateway, err := config.Node.Dial(node.ModelGateway, config.ModelGateway)
+	gateway, err := config.Node.Reach(node.ModelGateway, config.ModelGateway)
 	if err != nil {
 		return err
 	}

@@ -155,7 +155,7 @@ func (o *outage) connect(n *node.Node) {
 	o.restart(n)
 	o.t.Cleanup(func() { o.server.Close() })
 	var err error
-	n.JetStream, err = topology.Connect(o.t.Context(), o.server.URL(), n.Config.Events, n.Log, o.server.Credentials())
+	n.JetStream, err = topology.Connect(o.t.Context(), o.server.URL(), n.Config, n.Log, o.server.Credentials())
 	require.NoError(o.t, err)
 	o.t.Cleanup(n.JetStream.Conn().Close)
 }

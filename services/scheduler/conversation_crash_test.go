@@ -76,7 +76,7 @@ func TestASchedulerThatDiesAtAnyStageLosesNoTurnAndBlocksNobody(t *testing.T) {
 
 func dieAfter(t *testing.T, mark string, nth int32) {
 	f := surround(t)
-	own, err := topology.Connect(t.Context(), f.NATS.URL(), f.Config.Events, f.Log, f.NATS.Credentials())
+	own, err := topology.Connect(t.Context(), f.NATS.URL(), f.Config, f.Log, f.NATS.Credentials())
 	require.NoError(t, err)
 	fuse := &fuse{JetStream: own, mark: mark, blown: make(chan struct{})}
 	fuse.left.Store(nth)

@@ -14,14 +14,16 @@ import (
 )
 
 // takeover is how long the runs of a scheduler that has died wait for another.
-const takeover = 3 * time.Second
+const takeover = 2500 * time.Millisecond
 
 // addRunner returns the function that advances runs until the scheduler is told to stop, and then
 // commits the results of the calls in flight.
 func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	n := s.Node
 	wakes := wake.NewSource(n.JetStream, wake.Options{Patience: takeover, Ownership: takeover})
-	s.chores = &chore.Doer{Launcher: s.launcher, Dispatcher: &dispatch.Dispatcher{Gateway: s.gateway, Broker: s.broker, Token: n.Keys.ServiceToken(), Signer: n.Keys.Signer()}}
+	s.chores = &chore.Doer{Launcher: s.launcher, Dispatcher: &dispatch.Dispatcher{
+		Gateways: s.gateway, Brokers: s.broker, Cluster: n.Config.Cluster, Token: n.Keys.ServiceToken(), Signer: n.Keys.Signer(),
+	}}
 	if s.chores.Slots, err = slots.Open(ctx, n.JetStream, s.chores.Grant); err != nil {
 		return nil, err
 	}
@@ -30,7 +32,8 @@ func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	}
 	r := runner.New(s.draining, runner.Config{
 		Journal: s.journal, Dispatcher: s.chores.Dispatcher, Definition: s.catalog.ForRun, Chore: s.chores.Do,
-		Advances: s.advances, Identify: n.Keys.Signer().Identify, Redactor: n.Redactor(), Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
+		Advances: s.advances, Identify: n.Keys.Signer().Identify, Redactor: n.Redactor(), Place: s.chores.Dispatcher.Place,
+		Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
 	})
 	s.chores.Runner = r
 	s.admit(s.Resume)

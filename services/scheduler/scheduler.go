@@ -17,6 +17,7 @@ import (
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/scheduler/internal/api"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
 	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
@@ -47,7 +48,7 @@ type service struct {
 	// registrations add the gRPC services.
 	registrations []func(*grpc.Server)
 
-	gateway, broker *grpc.ClientConn
+	gateway, broker *replica.Set
 	journal         *journal.Journal
 	catalog         *catalog.Catalog
 	index           *index.Index
@@ -61,11 +62,11 @@ type service struct {
 // Run serves until ctx ends, and then drains.
 func Run(ctx context.Context, config Config) (err error) {
 	s := &service{Config: config}
-	if s.gateway, err = config.Node.Dial(node.ModelGateway, config.ModelGateway); err != nil {
+	if s.gateway, err = config.Node.Reach(node.ModelGateway, config.ModelGateway); err != nil {
 		return err
 	}
 	defer s.gateway.Close()
-	if s.broker, err = config.Node.Dial(node.SandboxBroker, config.SandboxBroker); err != nil {
+	if s.broker, err = config.Node.Reach(node.SandboxBroker, config.SandboxBroker); err != nil {
 		return err
 	}
 	defer s.broker.Close()

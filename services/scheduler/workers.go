@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -19,7 +18,7 @@ import (
 func (s *service) addWorkers(ctx context.Context) error {
 	n := s.Node
 	hub, err := workers.Open(ctx, workers.Config{
-		Broker: brokerv1.NewVisitServiceClient(s.broker), Token: n.Keys.ServiceToken(), Gate: n.Gate(), Signer: n.Keys.Signer(),
+		Broker: s.chores.Dispatcher.BrokerOf, Token: n.Keys.ServiceToken(), Gate: n.Gate(), Signer: n.Keys.Signer(),
 		JetStream: n.JetStream, Runs: callers{s.chores}, Serving: s.serving, Draining: s.draining, KeepRunning: n.KeepRunning, Log: n.Log,
 		HeartbeatTimeout: time.Duration(n.Config.Workers.HeartbeatTimeout), ResultLimit: n.Config.Limits.StepOutput,
 	})

@@ -25,6 +25,7 @@ type Config struct {
 	Events    Events    `yaml:"events"`
 	Redact    Redact    `yaml:"redact"`
 	TLS       TLS       `yaml:"tls"`
+	Cluster   Cluster   `yaml:"cluster"`
 	Limits    Limits    `yaml:"limits"`
 	// DrainTimeout is how long a service that is told to stop lets calls in flight finish.
 	DrainTimeout units.Duration `yaml:"drain_timeout"`
@@ -60,6 +61,7 @@ func Default() *Config {
 		Workers:      defaultWorkers(),
 		Retention:    defaultRetention(),
 		Events:       Events{MaxAge: units.Duration(7 * 24 * time.Hour), MaxCount: 500_000},
+		Cluster:      defaultCluster(),
 		Limits:       defaultLimits(),
 		DrainTimeout: units.Duration(5 * time.Second),
 	}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/services/internal/config"
 )
 
 var (
@@ -25,8 +26,7 @@ var (
 )
 
 const (
-	// ticketLife is how long after its issue a ticket can start an attempt.
-	ticketLife = 30 * time.Second
+	ticketLife = config.TicketLife
 	// memory is how long a call is remembered once released. It outlasts ticketLife by the skew
 	// that it tolerates between the clocks of two machines.
 	memory = ticketLife + 30*time.Second

@@ -48,7 +48,7 @@ func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.C
 	subject := topology.JournalSubject(commit.GetTenant(), run.GetId())
 	for range publishTries {
 		var ack *jetstream.PubAck
-		if ack, err = j.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(commit.GetPrevious())); err == nil {
+		if ack, err = j.js.Publish(ctx, subject, data, fence(commit.GetPrevious())...); err == nil {
 			return &Commit{commit, ack.Sequence, run}, nil
 		}
 		// No error proves that the commit is not there: an earlier try's answer may have been lost.

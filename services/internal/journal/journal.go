@@ -64,6 +64,11 @@ func (j *Journal) End(ctx context.Context) (uint64, error) {
 func (j *Journal) Tail(ctx context.Context, tenant, run string) (*Commit, error) {
 	if topology.ValidName(run) {
 		tail, err := j.last(ctx, topology.JournalSubject(tenant, run))
+		if again := false; tail == nil && err == nil {
+			if again, err = j.Doubt(ctx); again {
+				tail, err = j.last(ctx, topology.JournalSubject(tenant, run))
+			}
+		}
 		if tail != nil && tail.IsTombstone() {
 			return nil, status.Errorf(codes.NotFound, "the run %s has been deleted", run)
 		}
@@ -72,6 +77,11 @@ func (j *Journal) Tail(ctx context.Context, tenant, run string) (*Commit, error)
 		}
 	}
 	return nil, status.Errorf(codes.NotFound, "there is no run %.128q", run)
+}
+
+// Doubt is topology.Doubt.
+func (j *Journal) Doubt(ctx context.Context) (again bool, err error) {
+	return topology.Doubt(ctx, j.js)
 }
 
 // last returns a subject's latest commit, or nil if it has none.
@@ -88,6 +98,13 @@ func (j *Journal) last(ctx context.Context, subject string) (*Commit, error) {
 // At returns the commit with a stream sequence.
 func (j *Journal) At(ctx context.Context, sequence uint64) (*Commit, error) {
 	message, err := j.stream.GetMsg(ctx, sequence)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		if again, doubt := j.Doubt(ctx); again {
+			message, err = j.stream.GetMsg(ctx, sequence)
+		} else if doubt != nil {
+			err = doubt
+		}
+	}
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, status.Errorf(codes.DataLoss, "the journal has lost its commit %d", sequence)
 	}

@@ -62,7 +62,7 @@ func newIn(t testing.TB, dir string) *Mesh {
 	m.NATS, err = natsd.Start("127.0.0.1:0", dir, keys, nil, m.Log)
 	require.NoError(t, err)
 	t.Cleanup(m.NATS.Close)
-	m.JetStream, err = topology.Connect(t.Context(), m.NATS.URL(), m.Config.Events, m.Log, m.NATS.Credentials())
+	m.JetStream, err = topology.Connect(t.Context(), m.NATS.URL(), m.Config, m.Log, m.NATS.Credentials())
 	require.NoError(t, err)
 	t.Cleanup(m.JetStream.Conn().Close)
 	return m

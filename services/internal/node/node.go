@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,16 +13,21 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
 
 	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/certs"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/redact"
+	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 // Node is one service's surroundings.
@@ -36,6 +42,8 @@ type Node struct {
 	Keys *auth.Keyring
 	// Identity is what the service shows to the others, and knows them by.
 	Identity *certs.Identity
+	// Replica is its id among those of its service. It is empty in a mesh of one process.
+	Replica string
 	// Log has the service's name on it.
 	Log *slog.Logger
 	// DataDir is a folder that exists and that only this process uses.
@@ -84,13 +92,19 @@ func (n *Node) Draining(ctx context.Context) (context.Context, context.CancelFun
 	return draining, cancel
 }
 
-// Dial connects to a service, and accepts no other at its address.
-func (n *Node) Dial(service, address string) (*grpc.ClientConn, error) {
-	conn, err := rpc.Dial(address, n.Identity.Client(service))
+// Reach connects to a service's replicas, and accepts no other service at their addresses.
+func (n *Node) Reach(service, addresses string) (replicas *replica.Set, err error) {
+	dial := func(address string) (*grpc.ClientConn, error) { return rpc.Dial(address, n.Identity.Client(service)) }
+	var sole *grpc.ClientConn
+	if n.Replica != "" {
+		replicas, err = replica.Open(addresses, dial)
+	} else if sole, err = dial(addresses); err == nil {
+		replicas = replica.One(sole)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the address of the %s: %w", service, err)
 	}
-	return conn, nil
+	return replicas, nil
 }
 
 // Serve answers the other services' calls, with health and reflection, until ctx ends. Calls in flight
@@ -105,9 +119,9 @@ func (n *Node) ServePublic(ctx context.Context, secure *tls.Config, register fun
 }
 
 func (n *Node) serve(ctx context.Context, secure *tls.Config, register func(*grpc.Server), options ...grpc.ServerOption) error {
-	options = append([]grpc.ServerOption{grpc.Creds(rpc.Transport(secure)), grpc.MaxRecvMsgSize(int(n.Config.Limits.Request()))}, options...)
-	server := rpc.NewServer(n.Gate(), n.Log, options...)
-	checks := healthServer{health.NewServer(), n.JetStream}
+	options = append([]grpc.ServerOption{grpc.Creds(rpc.Transport(secure)), grpc.MaxRecvMsgSize(int(n.Config.Limits.Request())), grpc.ChainUnaryInterceptor(n.lookTwice)}, options...)
+	server := rpc.NewServer(n.Gate(), n.Replica, n.Log, options...)
+	checks := healthServer{health.NewServer(), n.JetStream, n.Replica}
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	reflection.Register(server)
 	register(server)
@@ -129,11 +143,27 @@ func (n *Node) serve(ctx context.Context, secure *tls.Config, register func(*grp
 type healthServer struct {
 	*health.Server
 	jetStream jetstream.JetStream
+	replica   string
 }
 
 func (h healthServer) Check(ctx context.Context, request *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
 	if h.jetStream != nil && !h.jetStream.Conn().IsConnected() {
 		return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil
 	}
+	if h.replica != "" {
+		_ = grpc.SetHeader(ctx, metadata.Pairs(replica.Header, h.replica))
+	}
 	return h.Server.Check(ctx, request)
+}
+
+// lookTwice keeps a client from being told that what it has just stored is not there. See topology.Doubt.
+func (n *Node) lookTwice(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	reply, err := handle(ctx, request)
+	if status.Code(err) != codes.NotFound || rpc.IsPrivate(call.FullMethod) {
+		return reply, err
+	}
+	if again, doubt := topology.Doubt(ctx, n.JetStream); !again {
+		return reply, cmp.Or(doubt, err)
+	}
+	return handle(ctx, request)
 }

@@ -16,8 +16,10 @@ import (
 	"github.com/runmesh/runmesh/services/internal/auth"
 )
 
-func isHealth(method string) bool  { return strings.HasPrefix(method, "/grpc.health.v1.Health/") }
-func isPrivate(method string) bool { return strings.HasPrefix(method, "/runmesh.private.") }
+func isHealth(method string) bool { return strings.HasPrefix(method, "/grpc.health.v1.Health/") }
+
+// IsPrivate reports whether a method is for the services alone.
+func IsPrivate(method string) bool { return strings.HasPrefix(method, "/runmesh.private.") }
 
 func bearer(header []string) string {
 	if scheme, token, _ := strings.Cut(strings.Join(header, ","), " "); strings.EqualFold(scheme, "Bearer") {
@@ -33,7 +35,7 @@ func recognize(gate *access.Gate, method string, header metadata.MD) error {
 	}
 	token := bearer(header.Get(authorization))
 	switch _, err := gate.Recognize(token); {
-	case !isPrivate(method) || token == "":
+	case !IsPrivate(method) || token == "":
 		return err
 	case auth.Equal(token, gate.Keyring.ServiceToken()):
 		return nil
@@ -54,7 +56,7 @@ type admission struct {
 }
 
 func admit(ctx context.Context, gate *access.Gate, method string) (admission, error) {
-	if gate.Keys == nil || isHealth(method) || isPrivate(method) {
+	if gate.Keys == nil || isHealth(method) || IsPrivate(method) {
 		return admission{ctx: ctx, done: func() {}, gate: gate}, nil
 	}
 	rule := access.RuleOf(method)

@@ -2,6 +2,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/runmesh/runmesh/services/internal/access"
+	"github.com/runmesh/runmesh/services/internal/replica"
 )
 
 // Unlimited is the message size for private calls, which the limits on their parts bound.
@@ -22,12 +24,12 @@ const Unlimited = math.MaxInt32
 
 // NewServer returns a server that checks each call's token, validates its requests, logs it, and
 // turns its error into a status.
-func NewServer(gate *access.Gate, log *slog.Logger, options ...grpc.ServerOption) *grpc.Server {
+func NewServer(gate *access.Gate, replicaID string, log *slog.Logger, options ...grpc.ServerOption) *grpc.Server {
 	calls := interceptor{gate, log}
 	return grpc.NewServer(append([]grpc.ServerOption{
 		// The tap runs before a request is read, so a caller with no token cannot make us buffer one.
 		grpc.InTapHandle(func(ctx context.Context, call *tap.Info) (context.Context, error) {
-			return ctx, recognize(gate, call.FullMethodName, call.Header)
+			return ctx, cmp.Or(recognize(gate, call.FullMethodName, call.Header), replica.Check(call.Header, replicaID))
 		}),
 		grpc.UnaryInterceptor(calls.unary),
 		grpc.StreamInterceptor(calls.stream),

@@ -3,9 +3,9 @@ package rpc
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"buf.build/go/protovalidate"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -41,15 +41,8 @@ func isStorageFault(err error) bool {
 	if _, refused := errors.AsType[*jetstream.APIError](err); refused {
 		return true
 	}
-	for _, fault := range []error{
-		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrConnectionClosed,
-		nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse,
-	} {
-		if errors.Is(err, fault) {
-			return true
-		}
-	}
-	return false
+	// The client's errors are many, and share no type.
+	return errors.Is(err, context.DeadlineExceeded) || strings.Contains(err.Error(), "nats: ")
 }
 
 func badRequest(invalid *protovalidate.ValidationError) error {

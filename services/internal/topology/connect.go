@@ -14,7 +14,7 @@ import (
 
 // Connect opens a connection that comes back by itself after any outage, and calls Ensure. The
 // caller closes it through Conn.
-func Connect(ctx context.Context, url string, events config.Events, log *slog.Logger, options ...nats.Option) (jetstream.JetStream, error) {
+func Connect(ctx context.Context, url string, settings *config.Config, log *slog.Logger, options ...nats.Option) (jetstream.JetStream, error) {
 	conn, err := nats.Connect(url, append([]nats.Option{
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250 * time.Millisecond),
@@ -31,11 +31,14 @@ func Connect(ctx context.Context, url string, events config.Events, log *slog.Lo
 	}
 	js, err := jetstream.New(conn)
 	if err == nil {
-		err = Ensure(ctx, js, events)
+		err = Ensure(ctx, js, settings)
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
+	}
+	if clustered(conn) {
+		go leaveMinority(js, log)
 	}
 	return js, nil
 }

@@ -44,6 +44,9 @@ func PartitionSubjects(partition int) string {
 	return journalPrefix + strconv.Itoa(partition) + ".>"
 }
 
+// SchedulersSubject is where each scheduler says that it is there, outside every stream.
+const SchedulersSubject = "runmesh.schedulers"
+
 // DueTimerSubjects matches every timer that has fired.
 const DueTimerSubjects = timersPrefix + "due.>"
 

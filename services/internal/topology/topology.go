@@ -39,18 +39,25 @@ const (
 const JournalIDKey = "runmesh.id"
 
 // Ensure creates whatever is missing, and gives EVENTS and CALLS the configured bounds.
-func Ensure(ctx context.Context, js jetstream.JetStream, events config.Events) error {
+func Ensure(ctx context.Context, js jetstream.JetStream, settings *config.Config) error {
+	conn, events := js.Conn(), settings.Events
 	for _, stream := range slices.Concat([]jetstream.StreamConfig{
 		journal(), timers(), slots(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
-		ledger(), conversations(), checkpoints(), sandboxes(),
+		ledger(), conversations(), checkpoints(), sandboxes(), quorum(),
 	}, queueStreams(), secretStreams(), triggerStreams()) {
 		// Services that start together race to create a stream, and all but one find it there.
-		if _, err := js.CreateStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		if err := onceFormed(ctx, conn, func(ctx context.Context) error {
+			_, err := js.CreateStream(ctx, replicated(stream, conn, settings.Cluster.Replicas))
+			return err
+		}); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
 		}
 	}
 	for _, stream := range []jetstream.StreamConfig{publicEvents(events), calls(events)} {
-		if _, err := js.CreateOrUpdateStream(ctx, stream); err != nil {
+		if err := onceFormed(ctx, conn, func(ctx context.Context) error {
+			_, err := js.CreateOrUpdateStream(ctx, replicated(stream, conn, settings.Cluster.Replicas))
+			return err
+		}); err != nil {
 			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
 		}
 	}

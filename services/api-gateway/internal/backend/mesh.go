@@ -87,9 +87,9 @@ func expose[Client any](
 func Connect(serving context.Context, from *node.Node, scheduler, sandboxBroker, modelGateway, eventFanout string) (*Mesh, error) {
 	var failures error
 	connect := func(name, address string) *Service {
-		service, err := dial(serving, from, name, address)
+		replicas, err := from.Reach(name, address)
 		failures = errors.Join(failures, err)
-		return service
+		return &Service{name, replicas, serving}
 	}
 	m := &Mesh{
 		Scheduler:     connect(node.Scheduler, scheduler),
@@ -127,8 +127,8 @@ func (m *Mesh) Unhealthy(ctx context.Context) []string {
 // Close drops the connections.
 func (m *Mesh) Close() {
 	for _, service := range m.services() {
-		if service != nil {
-			_ = service.conn.Close()
+		if service.replicas != nil {
+			service.replicas.Close()
 		}
 	}
 }

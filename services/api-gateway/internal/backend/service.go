@@ -9,11 +9,10 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
-	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 )
 
@@ -21,40 +20,44 @@ import (
 // longer than the longest pause between two tries to connect.
 const patience = 2 * time.Second
 
-// Service is a connection to one service, on which generated clients can make their calls.
+// Service is the replicas of one service, on which generated clients can make their calls.
 type Service struct {
-	name    string
-	conn    *grpc.ClientConn
-	serving context.Context
-}
-
-func dial(serving context.Context, from *node.Node, name, address string) (*Service, error) {
-	conn, err := from.Dial(name, address)
-	if err != nil {
-		return nil, err
-	}
-	conn.Connect()
-	return &Service{name, conn, serving}, nil
+	name     string
+	replicas *replica.Set
+	serving  context.Context
 }
 
 // Invoke makes a unary call.
 func (s *Service) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	ctx = s.begin(ctx, method)
-	return s.explain(ctx, s.conn.Invoke(ctx, method, request, reply, options...))
+	to, err := s.choose(ctx, method, request)
+	if err == nil {
+		err = to.Invoke(ctx, method, request, reply, options...)
+	}
+	return s.explain(ctx, err)
 }
 
-// NewStream starts a streaming call.
+// NewStream starts a streaming call. One about a sandbox waits for its first message, which says where that is.
 func (s *Service) NewStream(ctx context.Context, kind *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
 	ctx = s.begin(ctx, method)
-	stream, err := s.conn.NewStream(ctx, kind, method, options...)
-	if err != nil {
-		return nil, s.explain(ctx, err)
+	open := func(first any) (grpc.ClientStream, error) {
+		to, err := s.choose(ctx, method, first)
+		if err != nil {
+			return nil, s.explain(ctx, err)
+		}
+		stream, err := to.NewStream(ctx, kind, method, options...)
+		if err != nil {
+			return nil, s.explain(ctx, err)
+		}
+		return explainedStream{stream, func(err error) error { return s.explain(ctx, err) }}, nil
 	}
-	return explainedStream{stream, func(err error) error { return s.explain(ctx, err) }}, nil
+	if aboutSandbox(method) {
+		return newLateStream(ctx, open), nil
+	}
+	return open(nil)
 }
 
-// begin gives the service a moment to be there, and returns the context for a call. The caller's
-// context must end when its request does.
+// begin returns the context for a call. The caller's must end when its request does.
 func (s *Service) begin(ctx context.Context, method string) context.Context {
 	if slices.Contains(openEnded, method) {
 		var cancel context.CancelCauseFunc
@@ -62,22 +65,26 @@ func (s *Service) begin(ctx context.Context, method string) context.Context {
 		forget := context.AfterFunc(s.serving, func() { cancel(rpc.ErrStopping) })
 		context.AfterFunc(ctx, func() { forget() })
 	}
-	if s.conn.GetState() != connectivity.Ready {
-		s.awaitConnection(ctx)
-	}
 	return ctx
 }
 
-func (s *Service) awaitConnection(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// choose gives the service a moment to be there. Any broker can tell of a sandbox whose own is away, or forget it.
+func (s *Service) choose(ctx context.Context, method string, request any) (*replica.Replica, error) {
+	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	s.conn.ResetConnectBackoff()
-	for {
-		s.conn.Connect()
-		if state := s.conn.GetState(); state == connectivity.Ready || !s.conn.WaitForStateChange(ctx, state) {
-			return
+	if holder := holderOf(method, request); holder != "" {
+		if to, err := s.replicas.Named(waiting, holder, patience/2); err == nil {
+			return to.Connected(waiting), nil
 		}
 	}
+	to, err := s.replicas.Any(waiting, "")
+	switch {
+	case ctx.Err() != nil:
+		return nil, status.FromContextError(ctx.Err()).Err()
+	case err != nil:
+		return nil, status.Error(codes.Unavailable, "no replica of it answers")
+	}
+	return to.Connected(waiting), nil
 }
 
 // explain says which service is unavailable, since a caller sees only the gateway.

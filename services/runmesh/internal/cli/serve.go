@@ -63,7 +63,7 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 	flags.StringVar(&service.NATSMonitor, "nats-monitor", "", "ask the NATS monitoring port at `URL` whether it syncs every write")
 	for _, name := range mesh.Services {
 		if name != mesh.APIGateway {
-			peers[name] = flags.String(name, "", "reach the "+name+" at the gRPC address `ADDR` (default: its port, on loopback)")
+			peers[name] = flags.String(name, "", "reach the "+name+" at `ADDRS`, with commas between; a name stands for all its addresses (default: its port, on loopback)")
 		}
 	}
 	p.addFlags(command)

@@ -16,6 +16,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/runmesh/runmesh/services/internal/certs"
+	"github.com/runmesh/runmesh/services/internal/replica"
+	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 // The files at the top of a data folder.
@@ -24,6 +26,7 @@ const (
 	endpointsFile = "endpoints.json"
 	tokenFile     = "token"
 	secretFile    = "secret"
+	replicaFile   = "replica"
 	natsFolder    = "nats"
 )
 
@@ -158,11 +161,25 @@ func (d *dataDir) credential(variable, name string) (string, error) {
 	if value := os.Getenv(variable); value != "" {
 		return value, nil
 	}
+	return d.keep(name, rand.Text()+rand.Text())
+}
+
+// replicaID stands for the folder, so a broker that has lost its disk is another one.
+func (d *dataDir) replicaID() (string, error) {
+	id, err := d.keep(replicaFile, rand.Text()[:replica.IDLength])
+	if err == nil && (len(id) != replica.IDLength || !topology.ValidName(id)) {
+		err = fmt.Errorf("%s is damaged; delete it, and the service starts as a new replica", d.file(replicaFile))
+	}
+	return id, err
+}
+
+// keep returns what a file holds, and first writes random text to one that is missing.
+func (d *dataDir) keep(name, random string) (string, error) {
 	stored, err := os.ReadFile(d.file(name))
 	if !errors.Is(err, os.ErrNotExist) {
 		return strings.TrimSpace(string(stored)), err
 	}
-	value := strings.ToLower(rand.Text() + rand.Text())
+	value := strings.ToLower(random)
 	return value, WriteFile(d.file(name), []byte(value+"\n"))
 }
 

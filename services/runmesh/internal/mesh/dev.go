@@ -93,7 +93,7 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error
 	if public != nil {
 		endpoints.Root, options = authority.Root.Raw, append(options, nats.Secure(certs.Expect(authority.Root, natsName)))
 	}
-	js, err := topology.Connect(context.WithoutCancel(ctx), server.URL(), d.Config.Events, d.Log, options...)
+	js, err := topology.Connect(context.WithoutCancel(ctx), server.URL(), d.Config, d.Log, options...)
 	if err != nil {
 		return server.Blame(err)
 	}

@@ -20,7 +20,7 @@ var errBadNATSURL = errors.New("the URL of NATS cannot be read; write it like tl
 
 // natsOptions refuses plain text beyond loopback.
 func (s Service) natsOptions(log *slog.Logger) ([]nats.Option, error) {
-	options := []nats.Option{nats.Name("runmesh " + s.Name)}
+	options := []nats.Option{nats.Name("runmesh " + s.Name), nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3)}
 	if s.NATSCreds != "" {
 		options = append(options, nats.UserCredentials(s.NATSCreds))
 	}
@@ -49,7 +49,7 @@ func (s Service) connect(ctx context.Context, log *slog.Logger) (jetstream.JetSt
 	if err != nil {
 		return nil, err
 	}
-	js, err := topology.Connect(ctx, s.NATS, s.Config.Events, log, options...)
+	js, err := topology.Connect(ctx, s.NATS, s.Config, log, options...)
 	if err != nil {
 		return nil, fmt.Errorf("%w; check --nats, its credentials, --nats-ca and --nats-cert, and that the server has JetStream on", err)
 	}

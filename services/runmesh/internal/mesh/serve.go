@@ -51,7 +51,7 @@ func (s Service) Run(ctx context.Context) error {
 		return fmt.Errorf("%w, and the same for every service", err)
 	}
 	log := s.Log.With("service", s.Name)
-	w := wiring{peers: map[string]string{}, authority: certs.NewAuthority(secret)}
+	w := wiring{peers: map[string]string{}, authority: certs.NewAuthority(secret), alone: true}
 	if w.public, err = s.secure(log); err != nil {
 		return err
 	}

@@ -52,12 +52,14 @@ const stopping = "stopping once the calls in flight have finished"
 
 // wiring is what services need beyond their node.
 type wiring struct {
-	// peers has each service's gRPC address.
+	// peers has the gRPC addresses of each service's replicas.
 	peers     map[string]string
 	http      net.Listener
 	authority *certs.Authority
 	// public is the certificate of the public ports, or nil.
 	public *certs.Files
+	// alone is set for a service that has a process to itself, and so may have other replicas.
+	alone bool
 	// embedded and resume are those of Dev.
 	embedded bool
 	resume   string
@@ -71,6 +73,13 @@ func (w wiring) run(ctx context.Context, name string, n node.Node) error {
 	}
 	defer dir.release()
 	n.Log, n.DataDir, n.Identity = n.Log.With("service", name), dir.path, w.authority.Issue(name)
+	if w.alone {
+		if n.Replica, err = dir.replicaID(); err != nil {
+			return err
+		}
+		n.Log = n.Log.With("replica", n.Replica)
+		n.Log.InfoContext(ctx, "serving")
+	}
 	switch name {
 	case Scheduler:
 		return scheduler.Run(ctx, scheduler.Config{

@@ -57,7 +57,7 @@ func (d *Doer) Do(ctx context.Context, chore machine.Chore) (*machine.Result, er
 	case chore.Park != nil:
 		return nil, d.Dispatcher.ParkSandbox(ctx, chore.Park)
 	case chore.Snapshot != nil:
-		return nil, d.snapshot(ctx, chore.Snapshot)
+		return nil, d.snapshot(ctx, chore.Snapshot, chore.Home)
 	default:
 		return nil, d.Dispatcher.CloseSandbox(ctx, chore.CloseSandbox)
 	}
@@ -92,8 +92,8 @@ func (d *Doer) Assign(ctx context.Context, ticket *effectv1.Ticket, worker strin
 	return err == nil && started.Load(), err
 }
 
-func (d *Doer) snapshot(ctx context.Context, request *brokerv1.TakeSnapshotRequest) error {
-	reply, err := d.Dispatcher.TakeSnapshot(ctx, request)
+func (d *Doer) snapshot(ctx context.Context, request *brokerv1.TakeSnapshotRequest, home *machine.Home) error {
+	reply, err := d.Dispatcher.TakeSnapshot(ctx, request, home)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -16,7 +17,9 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/internal/signer"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -39,8 +42,9 @@ type Workers interface {
 
 // Dispatcher waits for a service that is down for as long as it takes.
 type Dispatcher struct {
-	Gateway grpc.ClientConnInterface
-	Broker  grpc.ClientConnInterface
+	Gateways, Brokers *replica.Set
+	// Cluster says how long one replica is waited for while another is there.
+	Cluster config.Cluster
 	Workers Workers
 	// Token is the services' own.
 	Token string
@@ -60,25 +64,41 @@ func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time
 		return d.performByWorker(ctx, call, wanted)
 	}
 	ctx = rpc.WithToken(ctx, d.Token)
-	for {
-		result, err := d.send(ctx, call, wanted)
-		result.Ticket = call.Ticket
-		switch code := status.Code(err); {
-		case code == codes.OK, code == codes.NotFound:
-			return result, nil
-		case code == codes.PermissionDenied:
-			result.Failure = Denial(err)
-			return result, nil
-		case code != codes.FailedPrecondition && !isOutage(code):
-			return result, fmt.Errorf("the call %s: %w", call.Ticket.GetCall().GetId(), err)
-		case !rest(ctx):
-			return result, ctx.Err()
-		case code == codes.FailedPrecondition:
-			return result, ErrStale
-		}
-		// The request may have arrived, so from here on it can only be attached to.
-		wanted = time.Time{}
+	if wanted.IsZero() {
+		return d.find(ctx, call)
 	}
+	return d.start(ctx, call, wanted)
+}
+
+// start sends an attempt to one replica, once.
+func (d *Dispatcher) start(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
+	var to *replica.Replica
+	var err error
+	if call.Home != nil {
+		to, err = d.BrokerOf(ctx, call.Home)
+	} else {
+		to, err = d.serviceOf(call).Any(ctx, call.Ticket.GetRunId())
+	}
+	if errors.Is(err, replica.ErrLost) {
+		// Nothing has been sent, so another attempt needs nobody's leave. It moves the sandbox.
+		return machine.Result{Ticket: call.Ticket, Failure: &effectv1.Failure{
+			Deferred: true, Error: fault.Engine(fault.SandboxBroker, fault.Failed, "the broker that has the sandbox does not answer"),
+		}}, nil
+	} else if err != nil {
+		return machine.Result{}, err
+	}
+	result, err := send(ctx, to, call, wanted)
+	switch code := status.Code(err); {
+	case code == codes.PermissionDenied:
+		result.Failure = Denial(err)
+		return result, nil
+	case code == codes.FailedPrecondition && rest(ctx):
+		return result, ErrStale
+	case isOutage(code):
+		// The request may have arrived, so from here on it can only be attached to.
+		return d.attach(ctx, call, to.ID())
+	}
+	return outcome(result, err)
 }
 
 // Denial returns what a run is told when a call's capability is refused.
@@ -86,7 +106,23 @@ func Denial(refusal error) *effectv1.Failure {
 	return &effectv1.Failure{Error: fault.Workflow(fault.Denied, "%s", status.Convert(refusal).Message())}
 }
 
-func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
+// outcome takes an attempt that its service does not have for one that was cut off.
+func outcome(result machine.Result, err error) (machine.Result, error) {
+	if err != nil && status.Code(err) != codes.NotFound {
+		return result, fmt.Errorf("the call %s: %w", result.Ticket.GetCall().GetId(), err)
+	}
+	return result, nil
+}
+
+func (d *Dispatcher) serviceOf(call machine.Call) *replica.Set {
+	if call.Model != nil {
+		return d.Gateways
+	}
+	return d.Brokers
+}
+
+func send(ctx context.Context, to *replica.Replica, call machine.Call, wanted time.Time) (result machine.Result, err error) {
+	defer func() { result.Ticket = call.Ticket }()
 	ticket, model, command, http, tool := proto.CloneOf(call.Ticket), call.Model, call.Command, call.HTTP, call.Tool
 	if wanted.IsZero() {
 		model, command, http, tool = nil, nil, nil, nil
@@ -94,22 +130,22 @@ func (d *Dispatcher) send(ctx context.Context, call machine.Call, wanted time.Ti
 		ticket.IssueTime = timestamppb.New(wanted)
 	}
 	if call.Model != nil {
-		reply, err := gatewayv1.NewModelServiceClient(d.Gateway).Generate(ctx, &gatewayv1.GenerateRequest{
+		reply, err := gatewayv1.NewModelServiceClient(to).Generate(ctx, &gatewayv1.GenerateRequest{
 			Ticket: ticket, Model: model.GetModel(), Prompt: model.GetPrompt(), Caller: model.GetCaller(), Counted: model.GetCounted(),
 		}, grpc.WaitForReady(true))
 		return machine.Result{Completion: reply.GetCompletion(), Failure: reply.GetFailure(), Record: reply.GetRecord()}, err
 	}
 	if call.Tool != nil {
-		reply, err := brokerv1.NewToolServiceClient(d.Broker).CallTool(ctx, &brokerv1.CallToolRequest{Ticket: ticket, Call: tool}, grpc.WaitForReady(true))
+		reply, err := brokerv1.NewToolServiceClient(to).CallTool(ctx, &brokerv1.CallToolRequest{Ticket: ticket, Call: tool}, grpc.WaitForReady(true))
 		return machine.Result{
 			Value: reply.GetValue(), Attachments: reply.GetAttachments(), Failure: reply.GetFailure(), Refusals: reply.GetRefusals(), Checkpoint: reply.GetCheckpoint(),
 		}, err
 	}
 	if call.HTTP != nil {
-		reply, err := brokerv1.NewHttpServiceClient(d.Broker).CallHttp(ctx, &brokerv1.CallHttpRequest{Ticket: ticket, Call: http}, grpc.WaitForReady(true))
+		reply, err := brokerv1.NewHttpServiceClient(to).CallHttp(ctx, &brokerv1.CallHttpRequest{Ticket: ticket, Call: http}, grpc.WaitForReady(true))
 		return machine.Result{Value: reply.GetValue(), Failure: reply.GetFailure()}, err
 	}
-	reply, err := brokerv1.NewCommandServiceClient(d.Broker).RunCommand(ctx,
+	reply, err := brokerv1.NewCommandServiceClient(to).RunCommand(ctx,
 		&brokerv1.RunCommandRequest{Ticket: ticket, Sandbox: command.GetSandbox(), Command: command.GetCommand()}, grpc.WaitForReady(true))
 	return machine.Result{Exit: reply.GetExit(), Failure: reply.GetFailure(), Refusals: reply.GetRefusals(), Checkpoint: reply.GetCheckpoint()}, err
 }
@@ -123,11 +159,13 @@ func (d *Dispatcher) Release(ctx context.Context, call machine.Call) {
 	}
 	ctx, cancel := context.WithTimeout(rpc.WithToken(ctx, d.Token), releaseTimeout)
 	defer cancel()
-	service := d.Broker
-	if call.Model != nil {
-		service = d.Gateway
+	var releasing sync.WaitGroup
+	for _, r := range d.serviceOf(call).Up() {
+		releasing.Go(func() {
+			_, _ = effectv1.NewEffectServiceClient(r).Release(ctx, &effectv1.ReleaseRequest{Ticket: call.Ticket})
+		})
 	}
-	_, _ = effectv1.NewEffectServiceClient(service).Release(ctx, &effectv1.ReleaseRequest{Ticket: call.Ticket})
+	releasing.Wait()
 }
 
 // isOutage includes Canceled, which is how a server that stops ends the calls that it cuts off.

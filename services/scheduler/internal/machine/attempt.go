@@ -26,11 +26,14 @@ var (
 // record emits what follows from the end of an attempt.
 func (t *transition) record(c *call, result Result) {
 	t.recordRefusals(c, result.Refusals)
+	if t.strayed(c) && !result.Failure.GetDeferred() {
+		result = Result{}
+	}
 	t.recordCheckpoint(c, result.Checkpoint)
 	switch {
 	case result.Failure != nil:
 		t.attemptFailed(c, result)
-	case result.Completion == nil && result.Exit == nil && result.Value == nil:
+	case result.CutOff():
 		t.interrupted(c)
 	case c.tool != nil:
 		t.toolAnswered(c, result)

@@ -25,7 +25,7 @@ type call struct {
 	write write
 	// retryTime is when a pausing call's next attempt is due.
 	retryTime time.Time
-	// deferred is set when that pause is for a provider's limit, and follows no failure.
+	// deferred is set when that pause is for a provider's limit or a broker that is away, and follows no failure.
 	deferred bool
 	// failures counts the attempts that failed, and interruptions those that a crash cut off.
 	failures, interruptions int32

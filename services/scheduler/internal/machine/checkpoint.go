@@ -49,7 +49,7 @@ func (s *State) foldSandboxStart(c *call) {
 		return
 	}
 	b := s.sandboxFor(c.step, c.start)
-	b.asked, s.parking = true, parking{awake: true}
+	b.asked, b.attempts, s.parking, s.unplaced = true, b.attempts+1, parking{awake: true}, c
 	if !c.isBuiltin(workflow.ReadFile) {
 		b.writing, b.writes = b.writing+1, b.writes+1
 		c.write = write{sandbox: b, number: b.writes, joined: b.writing > 1}
@@ -64,7 +64,7 @@ func (s *State) foldSandboxEnd(c *call, e *eventv1.Event) {
 		s.sandboxFor(c.step, c.start).used = true
 	}
 	if b := c.write.sandbox; b != nil {
-		b.changed = b.changed || failure.GetOutcome() != eventv1.Outcome_OUTCOME_CANCELLED && failure.GetError().GetCode() != string(fault.Interrupted)
+		b.changed = b.changed || !failure.GetDeferred() && failure.GetOutcome() != eventv1.Outcome_OUTCOME_CANCELLED && failure.GetError().GetCode() != string(fault.Interrupted)
 		b.writing, c.write = b.writing-1, write{}
 	}
 }

@@ -40,6 +40,8 @@ type Chore struct {
 	Park *brokerv1.ParkSandboxRequest
 	// Snapshot keeps the files of a run that has succeeded. Snapshotted takes the reply.
 	Snapshot *brokerv1.TakeSnapshotRequest
+	// Home comes with Snapshot.
+	Home *Home
 	// CloseSandbox deletes a sandbox that the run is done with.
 	CloseSandbox *brokerv1.CloseSandboxRequest
 }

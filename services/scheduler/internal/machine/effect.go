@@ -33,6 +33,8 @@ type Call struct {
 	HTTP    *brokerv1.HttpCall
 	Tool    *brokerv1.ToolCall
 	Worker  *WorkerCall
+	// Home is nil unless the call uses a sandbox.
+	Home *Home
 }
 
 // WorkerCall is a call of a worker's tool.
@@ -66,6 +68,11 @@ type Result struct {
 	Refusals []*eventv1.SandboxRefused
 	// Checkpoint has the files of the call's sandbox as it left them, if one was taken.
 	Checkpoint *eventv1.SandboxCheckpoint
+}
+
+// CutOff reports whether the attempt's outcome is unknown.
+func (r Result) CutOff() bool {
+	return r.Failure == nil && r.Completion == nil && r.Exit == nil && r.Value == nil
 }
 
 // Pending returns the effects that the state waits for.
@@ -120,6 +127,9 @@ func (s *State) request(c *call) Call {
 		request = c.step.kind.(caller).request(s, c)
 	}
 	request.Ticket = ticketOf(c.start)
+	if c.inSandbox() {
+		request.Home = s.sandboxFor(c.step, c.start).home()
+	}
 	s.authorize(&request, c)
 	return request
 }

@@ -32,6 +32,8 @@ type State struct {
 	Identify func(*corev1.Lineage) string
 	// Redactor has the server's rules, and is set with Identify.
 	Redactor *redact.Redactor
+	// Place returns the broker at which a run's sandbox is to go on. It is set likewise, and does not wait.
+	Place func(run string, home Home) string
 
 	definition *workflow.Workflow
 	limits     config.Limits
@@ -67,6 +69,8 @@ type State struct {
 	slot     slot
 	sandbox  sandbox
 	parking  parking
+	// unplaced is the call in a sandbox that the latest event started, if any.
+	unplaced *call
 	snapshot snapshotState
 	// files are those of /mnt/files, in their order, by name and by id.
 	files              []*corev1.File
@@ -120,7 +124,7 @@ func (s *State) Fold(e *eventv1.Event) error {
 	if e.GetPayload() == nil {
 		return fmt.Errorf("the event %d is a %q, which this build does not know; upgrade runmesh", e.GetSeq(), e.GetType())
 	}
-	s.seq, s.time = e.GetSeq(), e.GetTime().AsTime()
+	s.seq, s.time, s.unplaced = e.GetSeq(), e.GetTime().AsTime(), nil
 	if !s.foldRun(e) && !s.foldStep(e) {
 		return fmt.Errorf("the event %d, a %s of the step %q, does not fit the workflow", e.GetSeq(), e.GetType(), e.GetStep())
 	}

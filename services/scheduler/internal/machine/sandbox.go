@@ -25,6 +25,10 @@ type sandbox struct {
 	asked, used, changed bool
 	// writing counts the attempts in flight that may change its files, and writes all that there were.
 	writing, writes int
+	// broker has had it since the attempt that began with the event placed. attempts counts all that began in it.
+	broker   string
+	placed   int64
+	attempts int
 	// baseless is set for a copy of files that no checkpoint has.
 	baseless bool
 }
@@ -74,7 +78,7 @@ func (s *State) sandboxChores() []Chore {
 		return []Chore{{ID: "close", After: snapshotChore, CloseSandbox: request}}
 	case ended:
 	case s.snapshot == snapshotStarted:
-		return []Chore{{ID: snapshotChore, Snapshot: s.snapshotRequest()}}
+		return []Chore{{ID: snapshotChore, Snapshot: s.snapshotRequest(), Home: s.sandbox.home()}}
 	case s.parking.parked != nil:
 		return []Chore{s.parkChore()}
 	}

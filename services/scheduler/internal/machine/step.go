@@ -96,6 +96,8 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 		s.sandboxFor(st, e).checkpoint = payload.SandboxCheckpointed
 	case *eventv1.Event_SandboxRolledBack:
 		s.foldRollback(s.sandboxFor(st, e))
+	case *eventv1.Event_SandboxPlaced:
+		s.foldPlacement(s.sandboxFor(st, e), payload.SandboxPlaced)
 	case *eventv1.Event_ToolHooked:
 		return st.kind != nil && st.kind.fold(s, e)
 	case *eventv1.Event_ApprovalRequested, *eventv1.Event_ApprovalResolved:

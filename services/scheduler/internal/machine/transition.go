@@ -61,6 +61,9 @@ func (t *transition) emit(e *eventv1.Event) {
 		panic(err)
 	}
 	t.events, t.size = append(t.events, e), t.size+proto.Size(e)
+	if t.unplaced != nil {
+		t.place(t.unplaced)
+	}
 }
 
 func (t *transition) since(start time.Time) *durationpb.Duration {

@@ -37,6 +37,9 @@ func (d *driver) readTail(ctx context.Context) error {
 	if d.tail, err = d.Journal.Tail(ctx, d.key.tenant, d.key.id); err != nil {
 		return err
 	}
+	if known != nil && d.tail.Sequence < known.Sequence {
+		return errBehind
+	}
 	d.checked = now
 	// A run that was deleted, and started again under the same key, is another run.
 	if d.state == nil || d.tail.OriginSequence() != known.OriginSequence() {
@@ -58,7 +61,7 @@ func (d *driver) fold(ctx context.Context, afterSeq int64) error {
 				return err
 			}
 			d.state, d.weight = machine.New(definition, d.Limits), 0
-			d.state.Identify, d.state.Redactor = d.Identify, d.Redactor
+			d.state.Identify, d.state.Redactor, d.state.Place = d.Identify, d.Redactor, d.Place
 		}
 		if err := d.state.Fold(event); err != nil {
 			return err
@@ -81,7 +84,10 @@ func (d *driver) commit(ctx context.Context) (*journal.Commit, error) {
 		now := time.Now()
 		events := d.decide(now)
 		if len(events) == 0 {
-			return nil, nil
+			if outdated, err := d.doubtTail(ctx); !outdated {
+				return nil, err
+			}
+			continue
 		}
 		commit, err := d.Journal.Append(ctx, d.tail, d.state.Summary(), events)
 		if err == nil {
@@ -100,6 +106,20 @@ func (d *driver) commit(ctx context.Context) (*journal.Commit, error) {
 			return nil, err
 		}
 	}
+}
+
+// doubtTail reports whether inputs came to nothing only because they met an outdated state. No fence tells
+// that when there is nothing to append, and a child's report would be lost.
+func (d *driver) doubtTail(ctx context.Context) (outdated bool, err error) {
+	if len(d.requests) == 0 {
+		return false, nil
+	}
+	again, err := d.Journal.Doubt(ctx)
+	known := d.tail.Sequence
+	if again {
+		err = d.readTail(ctx)
+	}
+	return err == nil && d.tail.Sequence != known, err
 }
 
 func (d *driver) decide(now time.Time) []*eventv1.Event {

@@ -19,6 +19,10 @@ import (
 // driver waits for the wake of its own last commit, which saves folding the run again.
 const nearby = time.Second
 
+// errBehind keeps a wake from being settled on the word of a NATS server that does not yet know that it
+// has lost the lead.
+var errBehind = status.Error(codes.Unavailable, "NATS answered with an older commit than it had before")
+
 // driver works on one run, on one goroutine.
 //
 // It holds the wake of the run's latest commit for as long as the run has work that is not yet
@@ -175,6 +179,8 @@ func (d *driver) receive(ctx context.Context) error {
 	for i, wake := range d.wakes {
 		if wake.commit == 0 {
 			d.wakes[i].commit = d.tail.Sequence
+		} else if wake.commit > d.tail.Sequence {
+			return errBehind
 		}
 	}
 	return nil

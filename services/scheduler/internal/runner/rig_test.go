@@ -21,6 +21,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
+	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
 	"github.com/runmesh/runmesh/services/scheduler/internal/dispatch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -75,7 +76,7 @@ func newRig(t *testing.T) *rig {
 		})
 	})
 	conn := meshtest.Dial(t, n.Listener)
-	r.dispatcher = &dispatch.Dispatcher{Gateway: conn, Broker: conn, Token: r.Keys.ServiceToken(), Signer: r.Keys.Signer()}
+	r.dispatcher = &dispatch.Dispatcher{Gateways: replica.One(conn), Brokers: replica.One(conn), Token: r.Keys.ServiceToken(), Signer: r.Keys.Signer()}
 	return r
 }
 

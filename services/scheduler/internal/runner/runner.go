@@ -24,6 +24,7 @@ import (
 type Journal interface {
 	Tail(ctx context.Context, tenant, run string) (*journal.Commit, error)
 	Read(ctx context.Context, tail *journal.Commit, afterSeq int64) iter.Seq2[*eventv1.Event, error]
+	Doubt(ctx context.Context) (again bool, err error)
 	Append(ctx context.Context, tail *journal.Commit, run *runv1.Run, events []*eventv1.Event) (*journal.Commit, error)
 }
 
@@ -62,9 +63,11 @@ type Config struct {
 	Identify func(*corev1.Lineage) string
 	// Redactor has the server's rules.
 	Redactor *redact.Redactor
-	Timers   Timers
-	Limits   config.Limits
-	Log      *slog.Logger
+	// Place returns the broker at which a run's sandbox is to go on.
+	Place  func(run string, home machine.Home) string
+	Timers Timers
+	Limits config.Limits
+	Log    *slog.Logger
 }
 
 // Runner has a goroutine for each run that has an effect in flight, and nothing for the others.

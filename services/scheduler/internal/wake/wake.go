@@ -48,17 +48,41 @@ const ownersGroup = "owners"
 // Deliver hands each wake to handle, which must not block, until ctx ends or a consumer fails.
 func (s *Source) Deliver(ctx context.Context, handle func(*Wake)) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for partition := range topology.Partitions {
-		consumer := s.consumer(fmt.Sprintf("wake-%d", partition), topology.PartitionSubjects(partition))
-		if s.options.Ownership > 0 {
-			consumer.PriorityPolicy, consumer.PriorityGroups, consumer.PinnedTTL = jetstream.PriorityPolicyPinned, []string{ownersGroup}, s.options.Ownership
+	var quit [topology.Partitions]context.CancelFunc
+	ask := func(ours func(int) bool) {
+		for partition := range quit {
+			switch {
+			case ours(partition) && quit[partition] == nil:
+				var asking context.Context
+				asking, quit[partition] = context.WithCancel(ctx)
+				group.Go(func() error { return s.consumePartition(asking, partition, handle) })
+			case !ours(partition) && quit[partition] != nil:
+				quit[partition]()
+				quit[partition] = nil
+			}
 		}
-		group.Go(func() error { return s.consume(ctx, topology.JournalStream, consumer, handle) })
+	}
+	if s.options.Ownership > 0 {
+		group.Go(func() error { return s.share(ctx, ask) })
+	} else {
+		ask(func(int) bool { return true })
 	}
 	group.Go(func() error {
 		return s.consume(ctx, topology.TimersStream, s.consumer("wake", topology.DueTimerSubjects), handle)
 	})
 	return group.Wait()
+}
+
+// consumePartition returns nil once ctx has ended.
+func (s *Source) consumePartition(ctx context.Context, partition int, handle func(*Wake)) error {
+	consumer := s.consumer(fmt.Sprintf("wake-%d", partition), topology.PartitionSubjects(partition))
+	if s.options.Ownership > 0 {
+		consumer.PriorityPolicy, consumer.PriorityGroups, consumer.PinnedTTL = jetstream.PriorityPolicyPinned, []string{ownersGroup}, s.options.Ownership
+	}
+	if err := s.consume(ctx, topology.JournalStream, consumer, handle); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 func (s *Source) consumer(name, subjects string) jetstream.ConsumerConfig {

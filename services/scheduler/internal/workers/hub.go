@@ -19,11 +19,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/filestore"
+	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/signer"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/internal/units"
@@ -49,8 +49,8 @@ type Config struct {
 	JetStream        jetstream.JetStream
 	Runs             Runs
 	HeartbeatTimeout time.Duration
-	// Broker is called with Token, the services' own.
-	Broker brokerv1.VisitServiceClient
+	// Broker waits for the one that has a sandbox. That is called with Token, the services' own.
+	Broker func(context.Context, *machine.Home) (*replica.Replica, error)
 	Token  string
 	// Gate checks the capability of each call that goes to a worker, and Signer gives one to each visit.
 	Gate   *access.Gate

@@ -98,7 +98,11 @@ func (h *Hub) UseSandbox(stream workerv1.WorkerService_UseSandboxServer) error {
 	}
 	go func() { stop(h.awaitLanding(ctx, first.GetCall(), ended)) }()
 
-	visit, err := h.Broker.Visit(rpc.WithToken(ctx, h.Token), grpc.WaitForReady(true))
+	broker, err := h.Broker(ctx, call.Home)
+	if err != nil {
+		return status.Errorf(codes.Unavailable, "the sandbox-broker that has the run's sandbox cannot be reached: %v", err)
+	}
+	visit, err := brokerv1.NewVisitServiceClient(broker).Visit(rpc.WithToken(ctx, h.Token), grpc.WaitForReady(true))
 	if err == nil {
 		ticket := proto.CloneOf(call.Ticket)
 		ticket.Capability = h.Signer.Call(call.Lineage, ticket, "", time.Now())

@@ -234,6 +234,7 @@ type Event struct {
 	//	*Event_SandboxParked
 	//	*Event_SandboxSnapshotStarted
 	//	*Event_SandboxSnapshotCompleted
+	//	*Event_SandboxPlaced
 	//	*Event_ApprovalRequested
 	//	*Event_ApprovalResolved
 	//	*Event_SignalReceived
@@ -770,6 +771,15 @@ func (x *Event) GetSandboxSnapshotCompleted() *SandboxSnapshot {
 	return nil
 }
 
+func (x *Event) GetSandboxPlaced() *SandboxPlaced {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_SandboxPlaced); ok {
+			return x.SandboxPlaced
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetApprovalRequested() *ApprovalRequested {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_ApprovalRequested); ok {
@@ -1134,6 +1144,11 @@ type Event_SandboxSnapshotCompleted struct {
 	SandboxSnapshotCompleted *SandboxSnapshot `protobuf:"bytes,87,opt,name=sandbox_snapshot_completed,json=sandboxSnapshotCompleted,proto3,oneof"`
 }
 
+type Event_SandboxPlaced struct {
+	// One of several brokers takes the sandbox of the call that has just started.
+	SandboxPlaced *SandboxPlaced `protobuf:"bytes,88,opt,name=sandbox_placed,json=sandboxPlaced,proto3,oneof"`
+}
+
 type Event_ApprovalRequested struct {
 	// The run needs a person's decision.
 	ApprovalRequested *ApprovalRequested `protobuf:"bytes,100,opt,name=approval_requested,json=approvalRequested,proto3,oneof"`
@@ -1299,6 +1314,8 @@ func (*Event_SandboxParked) isEvent_Payload() {}
 func (*Event_SandboxSnapshotStarted) isEvent_Payload() {}
 
 func (*Event_SandboxSnapshotCompleted) isEvent_Payload() {}
+
+func (*Event_SandboxPlaced) isEvent_Payload() {}
 
 func (*Event_ApprovalRequested) isEvent_Payload() {}
 
@@ -5018,11 +5035,66 @@ func (x *SandboxSnapshot) GetSize() int64 {
 	return 0
 }
 
+// The payload of sandbox.placed.
+type SandboxPlaced struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The broker's id, which it logs at its start. Empty for the one of `runmesh dev`.
+	Broker string `protobuf:"bytes,1,opt,name=broker,proto3" json:"broker,omitempty"`
+	// The broker that had the sandbox and no longer answers, if any did.
+	PreviousBroker string `protobuf:"bytes,2,opt,name=previous_broker,json=previousBroker,proto3" json:"previous_broker,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *SandboxPlaced) Reset() {
+	*x = SandboxPlaced{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxPlaced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxPlaced) ProtoMessage() {}
+
+func (x *SandboxPlaced) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxPlaced.ProtoReflect.Descriptor instead.
+func (*SandboxPlaced) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *SandboxPlaced) GetBroker() string {
+	if x != nil {
+		return x.Broker
+	}
+	return ""
+}
+
+func (x *SandboxPlaced) GetPreviousBroker() string {
+	if x != nil {
+		return x.PreviousBroker
+	}
+	return ""
+}
+
 var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xb1$\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xfb$\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -5089,7 +5161,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x13sandbox_rolled_back\x18T \x01(\v2#.runmesh.event.v1.SandboxCheckpointH\x00R\x11sandboxRolledBack\x12H\n" +
 	"\x0esandbox_parked\x18U \x01(\v2\x1f.runmesh.event.v1.SandboxParkedH\x00R\rsandboxParked\x12]\n" +
 	"\x18sandbox_snapshot_started\x18V \x01(\v2!.runmesh.event.v1.SandboxSnapshotH\x00R\x16sandboxSnapshotStarted\x12a\n" +
-	"\x1asandbox_snapshot_completed\x18W \x01(\v2!.runmesh.event.v1.SandboxSnapshotH\x00R\x18sandboxSnapshotCompleted\x12T\n" +
+	"\x1asandbox_snapshot_completed\x18W \x01(\v2!.runmesh.event.v1.SandboxSnapshotH\x00R\x18sandboxSnapshotCompleted\x12H\n" +
+	"\x0esandbox_placed\x18X \x01(\v2\x1f.runmesh.event.v1.SandboxPlacedH\x00R\rsandboxPlaced\x12T\n" +
 	"\x12approval_requested\x18d \x01(\v2#.runmesh.event.v1.ApprovalRequestedH\x00R\x11approvalRequested\x12Q\n" +
 	"\x11approval_resolved\x18e \x01(\v2\".runmesh.event.v1.ApprovalResolvedH\x00R\x10approvalResolved\x12K\n" +
 	"\x0fsignal_received\x18n \x01(\v2 .runmesh.event.v1.SignalReceivedH\x00R\x0esignalReceived\x12K\n" +
@@ -5387,7 +5460,10 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05error\x18\x06 \x01(\tR\x05error\"\x0f\n" +
 	"\rSandboxParked\"%\n" +
 	"\x0fSandboxSnapshot\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size*\xa7\x01\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\"P\n" +
+	"\rSandboxPlaced\x12\x16\n" +
+	"\x06broker\x18\x01 \x01(\tR\x06broker\x12'\n" +
+	"\x0fprevious_broker\x18\x02 \x01(\tR\x0epreviousBroker*\xa7\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x16\n" +
@@ -5418,7 +5494,7 @@ func file_runmesh_event_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_event_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
+var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: runmesh.event.v1.Outcome
 	(Decision)(0),                 // 1: runmesh.event.v1.Decision
@@ -5475,24 +5551,25 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*SandboxCheckpoint)(nil),     // 52: runmesh.event.v1.SandboxCheckpoint
 	(*SandboxParked)(nil),         // 53: runmesh.event.v1.SandboxParked
 	(*SandboxSnapshot)(nil),       // 54: runmesh.event.v1.SandboxSnapshot
-	nil,                           // 55: runmesh.event.v1.RunStarted.PinsEntry
-	nil,                           // 56: runmesh.event.v1.CommandStarted.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 57: google.protobuf.Timestamp
-	(*v1.Json)(nil),               // 58: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 59: runmesh.core.v1.File
-	(*v1.Redaction)(nil),          // 60: runmesh.core.v1.Redaction
-	(*v1.Budget)(nil),             // 61: runmesh.core.v1.Budget
-	(*v1.Grant)(nil),              // 62: runmesh.core.v1.Grant
-	(*v1.Usage)(nil),              // 63: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 64: google.protobuf.Duration
-	(*v1.Error)(nil),              // 65: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 66: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 67: runmesh.model.v1.FinishReason
-	(*v11.Hop)(nil),               // 68: runmesh.model.v1.Hop
-	(*v11.ContentReference)(nil),  // 69: runmesh.model.v1.ContentReference
+	(*SandboxPlaced)(nil),         // 55: runmesh.event.v1.SandboxPlaced
+	nil,                           // 56: runmesh.event.v1.RunStarted.PinsEntry
+	nil,                           // 57: runmesh.event.v1.CommandStarted.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 58: google.protobuf.Timestamp
+	(*v1.Json)(nil),               // 59: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 60: runmesh.core.v1.File
+	(*v1.Redaction)(nil),          // 61: runmesh.core.v1.Redaction
+	(*v1.Budget)(nil),             // 62: runmesh.core.v1.Budget
+	(*v1.Grant)(nil),              // 63: runmesh.core.v1.Grant
+	(*v1.Usage)(nil),              // 64: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 65: google.protobuf.Duration
+	(*v1.Error)(nil),              // 66: runmesh.core.v1.Error
+	(*v11.Message)(nil),           // 67: runmesh.model.v1.Message
+	(v11.FinishReason)(0),         // 68: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 69: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 70: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
-	57,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
+	58,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,   // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
 	4,   // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
 	5,   // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
@@ -5537,102 +5614,103 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	53,  // 42: runmesh.event.v1.Event.sandbox_parked:type_name -> runmesh.event.v1.SandboxParked
 	54,  // 43: runmesh.event.v1.Event.sandbox_snapshot_started:type_name -> runmesh.event.v1.SandboxSnapshot
 	54,  // 44: runmesh.event.v1.Event.sandbox_snapshot_completed:type_name -> runmesh.event.v1.SandboxSnapshot
-	41,  // 45: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
-	42,  // 46: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
-	43,  // 47: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
-	44,  // 48: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
-	45,  // 49: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
-	45,  // 50: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
-	45,  // 51: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
-	47,  // 52: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
-	48,  // 53: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
-	46,  // 54: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
-	49,  // 55: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
-	49,  // 56: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
-	49,  // 57: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
-	50,  // 58: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
-	50,  // 59: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
-	51,  // 60: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
-	58,  // 61: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
-	59,  // 62: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
-	55,  // 63: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
-	6,   // 64: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
-	60,  // 65: runmesh.event.v1.RunStarted.redaction:type_name -> runmesh.core.v1.Redaction
-	3,   // 66: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
-	61,  // 67: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
-	7,   // 68: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
-	45,  // 69: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
-	62,  // 70: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
-	58,  // 71: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	63,  // 72: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	64,  // 73: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	65,  // 74: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	63,  // 75: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	64,  // 76: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	63,  // 77: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	64,  // 78: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	65,  // 79: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	12,  // 80: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	58,  // 81: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	58,  // 82: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	58,  // 83: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	64,  // 84: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	63,  // 85: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	65,  // 86: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	64,  // 87: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	63,  // 88: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	65,  // 89: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	57,  // 90: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	64,  // 91: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	63,  // 92: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 93: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
-	57,  // 94: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
-	63,  // 95: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	65,  // 96: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	66,  // 97: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	28,  // 98: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
-	66,  // 99: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
-	58,  // 100: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
-	66,  // 101: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	60,  // 102: runmesh.event.v1.AgentRecalled.redaction:type_name -> runmesh.core.v1.Redaction
-	58,  // 103: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	67,  // 104: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	63,  // 105: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	64,  // 106: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	68,  // 107: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	69,  // 108: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	69,  // 109: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	58,  // 110: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	7,   // 111: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 112: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	58,  // 113: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	59,  // 114: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	64,  // 115: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	63,  // 116: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	58,  // 117: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	56,  // 118: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	64,  // 119: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	59,  // 120: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	63,  // 121: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 122: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	65,  // 123: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	64,  // 124: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	57,  // 125: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	63,  // 126: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	68,  // 127: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	69,  // 128: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	58,  // 129: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	57,  // 130: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 131: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	58,  // 132: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	58,  // 133: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	58,  // 134: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	57,  // 135: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
-	136, // [136:136] is the sub-list for method output_type
-	136, // [136:136] is the sub-list for method input_type
-	136, // [136:136] is the sub-list for extension type_name
-	136, // [136:136] is the sub-list for extension extendee
-	0,   // [0:136] is the sub-list for field type_name
+	55,  // 45: runmesh.event.v1.Event.sandbox_placed:type_name -> runmesh.event.v1.SandboxPlaced
+	41,  // 46: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
+	42,  // 47: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
+	43,  // 48: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
+	44,  // 49: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
+	45,  // 50: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
+	45,  // 51: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
+	45,  // 52: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
+	47,  // 53: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
+	48,  // 54: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
+	46,  // 55: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
+	49,  // 56: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
+	49,  // 57: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
+	49,  // 58: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
+	50,  // 59: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
+	50,  // 60: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
+	51,  // 61: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
+	59,  // 62: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
+	60,  // 63: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
+	56,  // 64: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
+	6,   // 65: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
+	61,  // 66: runmesh.event.v1.RunStarted.redaction:type_name -> runmesh.core.v1.Redaction
+	3,   // 67: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	62,  // 68: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
+	7,   // 69: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
+	45,  // 70: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
+	63,  // 71: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
+	59,  // 72: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	64,  // 73: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	65,  // 74: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	66,  // 75: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	64,  // 76: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	65,  // 77: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	64,  // 78: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	65,  // 79: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	66,  // 80: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	12,  // 81: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	59,  // 82: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	59,  // 83: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	59,  // 84: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	65,  // 85: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	64,  // 86: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	66,  // 87: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	65,  // 88: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	64,  // 89: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	66,  // 90: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	58,  // 91: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	65,  // 92: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	64,  // 93: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	60,  // 94: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	58,  // 95: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
+	64,  // 96: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	66,  // 97: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	67,  // 98: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	28,  // 99: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	67,  // 100: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	59,  // 101: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	67,  // 102: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	61,  // 103: runmesh.event.v1.AgentRecalled.redaction:type_name -> runmesh.core.v1.Redaction
+	59,  // 104: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	68,  // 105: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	64,  // 106: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	65,  // 107: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	69,  // 108: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	70,  // 109: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	70,  // 110: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	59,  // 111: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	7,   // 112: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 113: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	59,  // 114: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	60,  // 115: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	65,  // 116: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	64,  // 117: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	59,  // 118: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	57,  // 119: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	65,  // 120: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	60,  // 121: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	64,  // 122: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 123: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	66,  // 124: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	65,  // 125: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	58,  // 126: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	64,  // 127: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	69,  // 128: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	70,  // 129: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	59,  // 130: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	58,  // 131: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 132: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	59,  // 133: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	59,  // 134: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	59,  // 135: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	58,  // 136: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
+	137, // [137:137] is the sub-list for method output_type
+	137, // [137:137] is the sub-list for method input_type
+	137, // [137:137] is the sub-list for extension type_name
+	137, // [137:137] is the sub-list for extension extendee
+	0,   // [0:137] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
@@ -5684,6 +5762,7 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_SandboxParked)(nil),
 		(*Event_SandboxSnapshotStarted)(nil),
 		(*Event_SandboxSnapshotCompleted)(nil),
+		(*Event_SandboxPlaced)(nil),
 		(*Event_ApprovalRequested)(nil),
 		(*Event_ApprovalResolved)(nil),
 		(*Event_SignalReceived)(nil),
@@ -5709,7 +5788,7 @@ func file_runmesh_event_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_event_proto_rawDesc), len(file_runmesh_event_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   55,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
