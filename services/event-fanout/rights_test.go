@@ -63,7 +63,7 @@ func (m *mesh) moveToDocumentedNATS() {
 	m.t.Cleanup(outside.Shutdown)
 	require.True(m.t, outside.ReadyForConnections(patience))
 
-	m.JetStream, err = topology.Connect(m.ctx, outside.ClientURL(), m.Config.Events, m.Log, nats.UserInfo("runmesh", "own"))
+	m.JetStream, err = topology.Connect(m.ctx, outside.ClientURL(), m.Config, m.Log, nats.UserInfo("runmesh", "own"))
 	require.NoError(m.t, err)
 	m.t.Cleanup(m.JetStream.Conn().Close)
 	m.journal, err = journal.Open(m.ctx, m.JetStream)

@@ -25,6 +25,14 @@ func (b *service) openDrivers(ctx context.Context) (map[string]driver.Driver, er
 		return nil, err
 	}
 	mesh, settings := strings.ToLower(b.journal.ID()), b.Config.Sandboxes
+	if b.journal.Restored() && !madeFor(dir, mesh) {
+		// The same runs may have left files here that are newer than the backup.
+		aside := dir + "-before-" + mesh
+		if err := os.Rename(dir, aside); err != nil {
+			return nil, err
+		}
+		b.Log.WarnContext(ctx, "the mesh was restored, so the sandboxes from before are set aside; delete them when nothing in them is needed", "folder", aside)
+	}
 	if b.foreign = !madeFor(dir, mesh); b.foreign {
 		b.Log.WarnContext(ctx, "the sandboxes' folder was made with another NATS, so sandboxes of unknown runs are left alone; "+
 			"check the address of NATS, or delete the folder", "folder", dir)

@@ -32,8 +32,8 @@ func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	}
 	r := runner.New(s.draining, runner.Config{
 		Journal: s.journal, Dispatcher: s.chores.Dispatcher, Definition: s.catalog.ForRun, Chore: s.chores.Do,
-		Advances: s.advances, Identify: n.Keys.Signer().Identify, Redactor: n.Redactor(), Place: s.chores.Dispatcher.Place,
-		Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
+		Advances: s.advances, Identify: n.Keys.Signer().Identify, Place: s.chores.Dispatcher.Place,
+		Active: s.launcher.Active, Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
 	})
 	s.chores.Runner = r
 	s.admit(s.Resume)

@@ -17,6 +17,7 @@ import (
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/scheduler/internal/api"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
@@ -118,7 +119,10 @@ func (s *service) openStores(ctx context.Context) (err error) {
 	if s.index, err = index.Open(ctx, filepath.Join(n.DataDir, "index.db"), s.journal); err != nil {
 		return err
 	}
-	s.launcher = &launch.Launcher{Journal: s.journal, Catalog: s.catalog, Limits: n.Config.Limits, Quotas: n.Gate().Quotas, Unfinished: s.index.Unfinished}
+	s.launcher = &launch.Launcher{
+		Journal: s.journal, Catalog: s.catalog, Limits: n.Config.Limits, Quotas: n.Gate().Quotas, Unfinished: s.index.Unfinished,
+		Active: quota.NewPool(n.Config.Capacity.ActiveRuns, "runs being worked on", "active_runs"),
+	}
 	return nil
 }
 

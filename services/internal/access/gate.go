@@ -34,16 +34,18 @@ type Gate struct {
 	Keys   *apikey.Store
 	Quotas *quota.Keeper
 
+	capacity
 	standings standings
 	runs      runs
 }
 
 // NewGate touches no store. With no JetStream, it gives the gate of the api-gateway.
-func NewGate(keyring *auth.Keyring, js jetstream.JetStream, quotas *config.Quotas) *Gate {
-	if js == nil {
-		return &Gate{Keyring: keyring}
+func NewGate(keyring *auth.Keyring, js jetstream.JetStream, settings *config.Config) *Gate {
+	g := &Gate{Keyring: keyring, capacity: newCapacity(settings.Capacity)}
+	if js != nil {
+		g.Keys, g.Quotas, g.runs.js = apikey.New(js), quota.New(&settings.Quotas), js
 	}
-	return &Gate{Keyring: keyring, Keys: apikey.New(js), Quotas: quota.New(quotas), runs: runs{js: js}}
+	return g
 }
 
 // Recognize is the part of a check that reads no store. It can come before a request is read.

@@ -12,6 +12,13 @@ type Rule struct {
 	Right    keyv1.RunRight
 	// FileField names the file in the request, for a call by which a run token may read its run's.
 	FileField string
+	// OpenEnded marks a call that lasts as long as a run, a worker or a process does.
+	OpenEnded bool
+}
+
+func openEnded(r Rule) Rule {
+	r.OpenEnded = true
+	return r
 }
 
 var (
@@ -45,7 +52,7 @@ var rules = map[string]map[string]Rule{
 	},
 	"runmesh.conversation.v1.ConversationService": {"GetConversation": viewer, "DeleteConversation": developer},
 	"runmesh.event.v1.EventService": {
-		"WatchRun": readsRun("run_id"), "ListEvents": readsRun("run_id"), "GetEvent": readsRun("run_id"), "ExportRun": readsRun("run_id"),
+		"WatchRun": openEnded(readsRun("run_id")), "ListEvents": readsRun("run_id"), "GetEvent": readsRun("run_id"), "ExportRun": readsRun("run_id"),
 		"IssueNatsCredentials": admin,
 	},
 	"runmesh.file.v1.FileService": {"GetFile": readsFile("id"), "DownloadFile": readsFile("id"), "UploadFile": developer},
@@ -55,7 +62,7 @@ var rules = map[string]map[string]Rule{
 	},
 	"runmesh.model.v1.ModelService": {"DescribeModel": viewer, "ListModelCalls": viewer, "GetDailyBudget": viewer},
 	"runmesh.run.v1.RunService": {
-		"ListRuns": viewer, "GetRun": readsRun("id"), "WaitRun": readsRun("id"),
+		"ListRuns": viewer, "GetRun": readsRun("id"), "WaitRun": openEnded(readsRun("id")),
 		"StartRun": developer, "PauseRun": developer, "ResumeRun": developer,
 		"CancelRun": movesRun("id", keyv1.RunRight_RUN_RIGHT_CANCEL),
 		"SignalRun": movesRun("id", keyv1.RunRight_RUN_RIGHT_SIGNAL),
@@ -67,7 +74,7 @@ var rules = map[string]map[string]Rule{
 		"DragMouse": developer, "ScrollMouse": developer, "TypeText": developer, "PressKey": developer,
 	},
 	"runmesh.sandbox.v1.ProcessService": {
-		"RunProcess": developer, "ExecProcess": developer, "StartProcess": developer, "WatchProcess": developer,
+		"RunProcess": developer, "ExecProcess": developer, "StartProcess": developer, "WatchProcess": openEnded(developer),
 		"ListProcesses": developer, "SendProcessInput": developer, "KillProcess": developer,
 	},
 	"runmesh.sandbox.v1.SandboxFileService": {
@@ -80,7 +87,7 @@ var rules = map[string]map[string]Rule{
 	"runmesh.sandbox.v1.SnapshotService": {"GetSnapshot": viewer, "ListSnapshots": viewer, "DeleteSnapshot": developer},
 	"runmesh.secret.v1.SecretService":    {"ListSecrets": developer, "PutSecret": admin, "DeleteSecret": admin},
 	"runmesh.trigger.v1.TriggerService":  {"ListTriggers": viewer},
-	"runmesh.worker.v1.WorkerService":    {"ListQueues": viewer, "Work": developer, "ListRunFiles": developer, "UseSandbox": developer},
+	"runmesh.worker.v1.WorkerService":    {"ListQueues": viewer, "Work": openEnded(developer), "ListRunFiles": developer, "UseSandbox": developer},
 	"runmesh.workflow.v1.WorkflowService": {
 		"ListWorkflows": viewer, "GetWorkflow": viewer, "GetWorkflowGraph": viewer, "GetWorkflowSchema": viewer,
 		"RegisterWorkflow": developer,

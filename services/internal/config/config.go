@@ -26,6 +26,7 @@ type Config struct {
 	Redact    Redact    `yaml:"redact"`
 	TLS       TLS       `yaml:"tls"`
 	Cluster   Cluster   `yaml:"cluster"`
+	Capacity  Capacity  `yaml:"capacity"`
 	Limits    Limits    `yaml:"limits"`
 	// DrainTimeout is how long a service that is told to stop lets calls in flight finish.
 	DrainTimeout units.Duration `yaml:"drain_timeout"`
@@ -62,6 +63,7 @@ func Default() *Config {
 		Retention:    defaultRetention(),
 		Events:       Events{MaxAge: units.Duration(7 * 24 * time.Hour), MaxCount: 500_000},
 		Cluster:      defaultCluster(),
+		Capacity:     defaultCapacity(),
 		Limits:       defaultLimits(),
 		DrainTimeout: units.Duration(5 * time.Second),
 	}

@@ -50,6 +50,11 @@ func (j *Journal) ID() string {
 	return j.stream.CachedInfo().Config.Metadata[topology.JournalIDKey]
 }
 
+// Restored reports whether the journal began as a backup of another.
+func (j *Journal) Restored() bool {
+	return j.stream.CachedInfo().Config.Metadata[topology.RestoredKey] != ""
+}
+
 // End returns the stream sequence of the latest commit of any run.
 func (j *Journal) End(ctx context.Context) (uint64, error) {
 	// A handle of its own, because Info on a shared one races with its other users.

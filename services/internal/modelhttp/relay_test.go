@@ -47,7 +47,7 @@ type front struct {
 func start(t *testing.T, patience time.Duration, exchange func(*request, stream) error) front {
 	keys, err := auth.NewKeyring(meshtest.Token, "test-mesh-secret-0123456789")
 	require.NoError(t, err)
-	server, listener := rpc.NewServer(&access.Gate{Keyring: keys}, slog.New(slog.DiscardHandler)), meshtest.Listen(t)
+	server, listener := rpc.NewServer(&access.Gate{Keyring: keys}, "", slog.New(slog.DiscardHandler)), meshtest.Listen(t)
 	gatewayv1.RegisterCompatServiceServer(server, gateway{exchange: exchange})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)

@@ -98,7 +98,12 @@ func (s *Server) URL() string {
 
 // Credentials lets a service connect.
 func (s *Server) Credentials() nats.Option {
-	return nats.UserInfo(meshUser, s.keys.NATSPassword(meshUser))
+	return Credentials(s.keys)
+}
+
+// Credentials lets whoever has a mesh's secret connect to its server.
+func Credentials(keys *auth.Keyring) nats.Option {
+	return nats.UserInfo(meshUser, keys.NATSPassword(meshUser))
 }
 
 // Failed is closed once the server can store no more. Only a restart mends that.

@@ -65,7 +65,7 @@ func (n *Node) Room() error {
 // Gate returns what admits the service's callers. It is first called while the service starts.
 func (n *Node) Gate() *access.Gate {
 	if n.gate == nil {
-		n.gate = access.NewGate(n.Keys, n.JetStream, &n.Config.Quotas)
+		n.gate = access.NewGate(n.Keys, n.JetStream, n.Config)
 	}
 	return n.gate
 }

@@ -28,21 +28,24 @@ func bearer(header []string) string {
 	return ""
 }
 
-// recognize turns strangers away. It runs on the connection's goroutine, and so must not wait.
-func recognize(gate *access.Gate, method string, header metadata.MD) error {
+// recognize turns away strangers, and calls that there is no room for. It runs on the connection's
+// goroutine, and so must not wait. The context that it returns has who the caller claims to be.
+func recognize(ctx context.Context, gate *access.Gate, method string, header metadata.MD) (context.Context, error) {
 	if isHealth(method) {
-		return nil
+		return ctx, nil
 	}
 	token := bearer(header.Get(authorization))
-	switch _, err := gate.Recognize(token); {
+	switch claimed, err := gate.Recognize(token); {
+	case !IsPrivate(method) && err == nil:
+		return auth.With(ctx, claimed), gate.Enter(ctx, claimed.Tenant, access.RuleOf(method).OpenEnded)
 	case !IsPrivate(method) || token == "":
-		return err
+		return ctx, err
 	case auth.Equal(token, gate.Keyring.ServiceToken()):
-		return nil
+		return ctx, nil
 	case err == nil:
-		return status.Error(codes.PermissionDenied, "only the mesh's own services may make this call")
+		return ctx, status.Error(codes.PermissionDenied, "only the mesh's own services may make this call")
 	default:
-		return status.Error(codes.Unauthenticated, "the service token is not valid; give every service the same RUNMESH_SECRET")
+		return ctx, status.Error(codes.Unauthenticated, "the service token is not valid; give every service the same RUNMESH_SECRET")
 	}
 }
 
@@ -53,32 +56,48 @@ type admission struct {
 	done func()
 	gate *access.Gate
 	rule access.Rule
+	// release gives back the bytes of the latest message. It is nil for a call whose messages are not counted.
+	release func()
 }
 
-func admit(ctx context.Context, gate *access.Gate, method string) (admission, error) {
-	if gate.Keys == nil || isHealth(method) || IsPrivate(method) {
-		return admission{ctx: ctx, done: func() {}, gate: gate}, nil
+func admit(ctx context.Context, gate *access.Gate, method string) (*admission, error) {
+	a, rule := &admission{ctx: ctx, done: func() {}, gate: gate}, access.RuleOf(method)
+	if isHealth(method) || IsPrivate(method) {
+		return a, nil
 	}
-	rule := access.RuleOf(method)
+	// To refuse one message of a worker's would end all its calls.
+	if !rule.OpenEnded {
+		a.release = func() {}
+	}
+	if gate.Keys == nil {
+		return a, nil
+	}
 	caller, err := gate.Admit(ctx, bearer(metadata.ValueFromIncomingContext(ctx, authorization)), rule)
 	if err != nil {
-		return admission{}, err
+		return nil, err
 	}
-	ctx, done := gate.While(auth.With(ctx, caller), caller)
-	return admission{ctx, done, gate, rule}, nil
+	a.ctx, a.done = gate.While(auth.With(ctx, caller), caller)
+	a.rule = rule
+	return a, nil
 }
 
 // check is for each message of the call.
-func (a admission) check(request any) error {
+func (a *admission) check(request any) (err error) {
 	message, ok := request.(proto.Message)
 	if !ok {
 		return nil
+	}
+	if a.release != nil {
+		a.release()
+		if a.release, err = a.gate.Hold(a.ctx, auth.Caller(a.ctx).Tenant, int64(proto.Size(message))); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(a.gate.CheckRequest(a.ctx, a.rule, message), protovalidate.Validate(message))
 }
 
 // end puts a failure down to the end of the caller's token, if that came first.
-func (a admission) end(err error) error {
+func (a *admission) end(err error) error {
 	defer a.done()
 	if cause := context.Cause(a.ctx); err != nil && status.Code(cause) == codes.Unauthenticated {
 		return cause
@@ -89,7 +108,7 @@ func (a admission) end(err error) error {
 // admittedStream carries nothing more, either way, once its caller's token has ended.
 type admittedStream struct {
 	grpc.ServerStream
-	call admission
+	call *admission
 }
 
 func (s admittedStream) Context() context.Context { return s.call.ctx }

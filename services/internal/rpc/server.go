@@ -2,7 +2,6 @@
 package rpc
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"math"
@@ -29,7 +28,10 @@ func NewServer(gate *access.Gate, replicaID string, log *slog.Logger, options ..
 	return grpc.NewServer(append([]grpc.ServerOption{
 		// The tap runs before a request is read, so a caller with no token cannot make us buffer one.
 		grpc.InTapHandle(func(ctx context.Context, call *tap.Info) (context.Context, error) {
-			return ctx, cmp.Or(recognize(gate, call.FullMethodName, call.Header), replica.Check(call.Header, replicaID))
+			if err := replica.Check(call.Header, replicaID); err != nil {
+				return ctx, err
+			}
+			return recognize(ctx, gate, call.FullMethodName, call.Header)
 		}),
 		grpc.UnaryInterceptor(calls.unary),
 		grpc.StreamInterceptor(calls.stream),

@@ -19,8 +19,8 @@ func clustered(conn *nats.Conn) bool {
 	return conn.ConnectedClusterName() != ""
 }
 
-// replicated gives a stream its copies. Only one that has none can go unsynced.
-func replicated(stream jetstream.StreamConfig, conn *nats.Conn, asked int) jetstream.StreamConfig {
+// Replicated gives a stream its copies. Only one that has none can go unsynced.
+func Replicated(stream jetstream.StreamConfig, conn *nats.Conn, asked int) jetstream.StreamConfig {
 	if stream.Replicas = asked; clustered(conn) {
 		stream.Replicas = cmp.Or(asked, 3)
 	}
@@ -30,9 +30,9 @@ func replicated(stream jetstream.StreamConfig, conn *nats.Conn, asked int) jetst
 	return stream
 }
 
-// onceFormed repeats a request that a cluster cannot answer yet. NATS drops one that it has no leader
+// OnceFormed repeats a request that a cluster cannot answer yet. NATS drops one that it has no leader
 // for, so each try is short.
-func onceFormed(ctx context.Context, conn *nats.Conn, request func(context.Context) error) error {
+func OnceFormed(ctx context.Context, conn *nats.Conn, request func(context.Context) error) error {
 	if !clustered(conn) {
 		return request(ctx)
 	}

@@ -34,3 +34,8 @@ func RetiredSubject(tenant, state string) string {
 func DirectSubject(tenant, id string) string {
 	return sandboxesPrefix + "direct." + tenant + "." + id
 }
+
+// KilledSubject is where a broker hears that another has killed one of its direct sandboxes, outside every stream.
+func KilledSubject(broker string) string {
+	return "runmesh.brokers." + broker + ".killed"
+}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -34,30 +35,26 @@ const (
 	CursorsBucket = "runmesh-cursors"
 )
 
-// JournalIDKey is the key in JOURNAL's metadata that tells this journal from any other, so that
-// what was derived from another is never taken for its own.
-const JournalIDKey = "runmesh.id"
+// Streams returns all that hold a mesh's data, buckets included.
+func Streams(events config.Events) []jetstream.StreamConfig {
+	return slices.Concat([]jetstream.StreamConfig{
+		journal(), timers(), slots(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
+		ledger(), conversations(), checkpoints(), sandboxes(), publicEvents(events), calls(events),
+	}, queueStreams(), secretStreams(), triggerStreams())
+}
 
 // Ensure creates whatever is missing, and gives EVENTS and CALLS the configured bounds.
 func Ensure(ctx context.Context, js jetstream.JetStream, settings *config.Config) error {
-	conn, events := js.Conn(), settings.Events
-	for _, stream := range slices.Concat([]jetstream.StreamConfig{
-		journal(), timers(), slots(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
-		ledger(), conversations(), checkpoints(), sandboxes(), quorum(),
-	}, queueStreams(), secretStreams(), triggerStreams()) {
+	for _, stream := range append(Streams(settings.Events), quorum()) {
+		create := js.CreateStream
+		if stream.Name == EventsStream || stream.Name == CallsStream {
+			create = js.CreateOrUpdateStream
+		}
 		// Services that start together race to create a stream, and all but one find it there.
-		if err := onceFormed(ctx, conn, func(ctx context.Context) error {
-			_, err := js.CreateStream(ctx, replicated(stream, conn, settings.Cluster.Replicas))
+		if err := OnceFormed(ctx, js.Conn(), func(ctx context.Context) error {
+			_, err := create(ctx, Replicated(stream, js.Conn(), settings.Cluster.Replicas))
 			return err
 		}); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
-		}
-	}
-	for _, stream := range []jetstream.StreamConfig{publicEvents(events), calls(events)} {
-		if err := onceFormed(ctx, conn, func(ctx context.Context) error {
-			_, err := js.CreateOrUpdateStream(ctx, replicated(stream, conn, settings.Cluster.Replicas))
-			return err
-		}); err != nil {
 			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
 		}
 	}
@@ -82,7 +79,7 @@ func journal() jetstream.StreamConfig {
 		Name:     JournalStream,
 		Subjects: []string{journalPrefix + ">"},
 		Discard:  jetstream.DiscardNew,
-		Metadata: map[string]string{JournalIDKey: rand.Text()},
+		Metadata: map[string]string{JournalIDKey: rand.Text(), formatKey: strconv.Itoa(Format)},
 	}
 }
 
@@ -101,12 +98,18 @@ func slots() jetstream.StreamConfig {
 	return jetstream.StreamConfig{Name: SlotsStream, Subjects: []string{slotsPrefix + ">"}, AllowRollup: true}
 }
 
+// ObjectStream returns the name of an object store's stream.
+func ObjectStream(bucket string) string { return "OBJ_" + bucket }
+
+// KeyValueStream returns the name of a key-value store's stream.
+func KeyValueStream(bucket string) string { return "KV_" + bucket }
+
 // The buckets are declared as plain streams because nats.go would turn on direct gets, which a
 // replica may answer with stale data.
 
 func objectStore(bucket string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:        "OBJ_" + bucket,
+		Name:        ObjectStream(bucket),
 		Subjects:    []string{"$O." + bucket + ".C.>", "$O." + bucket + ".M.>"},
 		Discard:     jetstream.DiscardNew,
 		AllowRollup: true,
@@ -117,7 +120,7 @@ func objectStore(bucket string) jetstream.StreamConfig {
 // A bucket's own Delete and Purge are safe, since they leave a marker.
 func keyValue(bucket string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:              "KV_" + bucket,
+		Name:              KeyValueStream(bucket),
 		Subjects:          []string{"$KV." + bucket + ".>"},
 		MaxMsgsPerSubject: 1,
 		Discard:           jetstream.DiscardNew,

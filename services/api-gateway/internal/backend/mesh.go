@@ -56,12 +56,6 @@ func (m *Mesh) APIs() []API {
 	}
 }
 
-// openEnded lists the calls that last as long as a run, a worker or a process does. A shutdown does not wait for them.
-var openEnded = []string{
-	runv1.RunService_WaitRun_FullMethodName, eventv1.EventService_WatchRun_FullMethodName, workerv1.WorkerService_Work_FullMethodName,
-	sandboxv1.ProcessService_WatchProcess_FullMethodName,
-}
-
 // API is one public gRPC service.
 type API struct {
 	// AddRoutes adds its generated REST routes.

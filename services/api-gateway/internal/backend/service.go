@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -12,6 +11,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 )
@@ -57,9 +57,10 @@ func (s *Service) NewStream(ctx context.Context, kind *grpc.StreamDesc, method s
 	return open(nil)
 }
 
-// begin returns the context for a call. The caller's must end when its request does.
+// begin returns the context for a call. The caller's must end when its request does. A shutdown does not wait
+// for one that is open-ended.
 func (s *Service) begin(ctx context.Context, method string) context.Context {
-	if slices.Contains(openEnded, method) {
+	if access.RuleOf(method).OpenEnded {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
 		forget := context.AfterFunc(s.serving, func() { cancel(rpc.ErrStopping) })

@@ -17,6 +17,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/httpbody"
 	"github.com/runmesh/runmesh/services/internal/modelhttp"
+	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
@@ -34,8 +35,12 @@ type routes struct {
 // requireToken turns a stranger away from all but the open routes, before anything is read. It gives
 // the request a context that has who the caller claims to be, and whose calls carry the token, by which each service
 // decides what the caller may do.
-func requireToken(gate *access.Gate, all routes) http.Handler {
-	own, anyone := requireTextURL(all.own), requireTextURL(all.open)
+func requireToken(gate *access.Gate, limits *config.Limits, all routes) http.Handler {
+	own, anyone := requireRoom(gate, limits.Request(), refuse, requireTextURL(all.own)), requireRoom(gate, limits.RunInput, refuse, requireTextURL(all.open))
+	compatible := requireRoom(gate, limits.ModelRequest, func(w http.ResponseWriter, r *http.Request, err error) {
+		quota.SetRetryAfter(w.Header(), err)
+		modelhttp.WriteError(w, r, http.StatusTooManyRequests, status.Convert(err).Message())
+	}, all.compatible)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
@@ -46,7 +51,7 @@ func requireToken(gate *access.Gate, all routes) http.Handler {
 		next, token := own, modelhttp.Bearer(r)
 		turnAway := func(why string) { refuse(w, r, status.Error(codes.Unauthenticated, why)) }
 		if serves(all.compatible, r) {
-			next, token = all.compatible, modelhttp.Token(r)
+			next, token = compatible, modelhttp.Token(r)
 			turnAway = func(why string) { modelhttp.WriteError(w, r, http.StatusUnauthorized, why) }
 		}
 		if claimed, err := gate.Recognize(token); err != nil {
@@ -54,6 +59,27 @@ func requireToken(gate *access.Gate, all routes) http.Handler {
 		} else {
 			next.ServeHTTP(w, r.WithContext(auth.With(rpc.WithToken(r.Context(), token), claimed)))
 		}
+	})
+}
+
+// requireRoom counts a request, with its body up to the most that is ever held of one. Whether it will last is
+// not known here, so each counts as a watch, and its owner counts it again. Strangers' webhooks share the
+// room of one tenant, and probes need none.
+func requireRoom(gate *access.Gate, most units.Size, turnAway func(http.ResponseWriter, *http.Request, error), next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		tenant, size := auth.Caller(r.Context()).Tenant, r.ContentLength
+		if size < 0 || size > int64(most) {
+			size = int64(most)
+		}
+		_, err := gate.Hold(r.Context(), tenant, size)
+		if err == nil && (tenant != "" || size > 0) {
+			err = gate.Enter(r.Context(), tenant, true)
+		}
+		if err != nil {
+			turnAway(w, r, err)
+			return
+		}
+		next.ServeHTTP(w, r)
 	})
 }
 

@@ -77,7 +77,7 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *c
 	open.HandleFunc("GET /readyz", ready(mesh))
 	webhooks := webhooks{triggerv1.NewWebhookServiceClient(mesh.Scheduler), keys.ServiceToken(), limits.RunInput}
 	open.HandleFunc("POST /v1/webhooks/{tenant}/{workflow}", webhooks.deliver)
-	all := requireToken(gate, routes{open: open, compatible: compatible(mesh, keys, limits), own: guarded})
+	all := requireToken(gate, limits, routes{open: open, compatible: compatible(mesh, keys, limits), own: guarded})
 	return allowOrigins(settings.CORS.Origins, takeStreamToken(all)), nil
 }
 

@@ -53,12 +53,7 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 	flags := command.Flags()
 	flags.StringVar(&service.GRPC, "grpc", "", "serve gRPC on `ADDR` (default: the service's own port, on loopback)")
 	flags.StringVar(&service.HTTP, "http", "", "as the api-gateway, serve REST on `ADDR` (default "+mesh.DefaultHTTP+")")
-	flags.StringVar(&service.NATS, "nats", "", "connect to NATS at `URL` (default $RUNMESH_NATS)")
-	flags.StringVar(&service.NATSCreds, "nats-creds", "", "log in to NATS with the credentials in `FILE`")
-	flags.StringVar(&service.NATSCA, "nats-ca", "", "use TLS to NATS, and trust only the CA in `FILE`")
-	flags.StringVar(&service.NATSCert, "nats-cert", "", "use TLS to NATS, and show it the certificate in `FILE`")
-	flags.StringVar(&service.NATSKey, "nats-key", "", "read the key of --nats-cert from `FILE`")
-	command.MarkFlagsRequiredTogether("nats-cert", "nats-key")
+	addNATSFlags(command, &service.Outside)
 	flags.BoolVar(&service.Insecure, "insecure", false, "allow plain text beyond loopback, on the api-gateway's ports and to NATS")
 	flags.StringVar(&service.NATSMonitor, "nats-monitor", "", "ask the NATS monitoring port at `URL` whether it syncs every write")
 	for _, name := range mesh.Services {
@@ -76,4 +71,14 @@ func knownService(_ *cobra.Command, args []string) error {
 		return fmt.Errorf("there is no service %q; %s", args[0], yamldoc.Hint(args[0], mesh.Services))
 	}
 	return nil
+}
+
+func addNATSFlags(command *cobra.Command, outside *mesh.Outside) {
+	flags := command.Flags()
+	flags.StringVar(&outside.NATS, "nats", "", "connect to NATS at `URLS`, with commas between (default $RUNMESH_NATS)")
+	flags.StringVar(&outside.NATSCreds, "nats-creds", "", "log in to NATS with the credentials in `FILE`")
+	flags.StringVar(&outside.NATSCA, "nats-ca", "", "use TLS to NATS, and trust only the CA in `FILE`")
+	flags.StringVar(&outside.NATSCert, "nats-cert", "", "use TLS to NATS, and show it the certificate in `FILE`")
+	flags.StringVar(&outside.NATSKey, "nats-key", "", "read the key of --nats-cert from `FILE`")
+	command.MarkFlagsRequiredTogether("nats-cert", "nats-key")
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,6 +28,7 @@ const (
 	tokenFile     = "token"
 	secretFile    = "secret"
 	replicaFile   = "replica"
+	formatFile    = "format"
 	natsFolder    = "nats"
 )
 
@@ -123,6 +125,11 @@ func claimDataDir(path string) (*dataDir, error) {
 	if err != nil {
 		return nil, err
 	}
+	if version, err := os.ReadFile(filepath.Join(path, formatFile)); err == nil {
+		if err := topology.CheckFormat("the data folder "+path, strings.TrimSpace(string(version))); err != nil {
+			return nil, err
+		}
+	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("making the data folder: %w", err)
 	}
@@ -136,6 +143,8 @@ func claimDataDir(path string) (*dataDir, error) {
 		return nil, fmt.Errorf("locking the data folder: %w", err)
 	}
 	_ = os.Remove(dir.file(endpointsFile))
+	// A full disk must not keep a mesh from saying so, and the next start tries again.
+	_, _ = dir.keep(formatFile, strconv.Itoa(topology.Format))
 	return dir, nil
 }
 
@@ -173,13 +182,13 @@ func (d *dataDir) replicaID() (string, error) {
 	return id, err
 }
 
-// keep returns what a file holds, and first writes random text to one that is missing.
-func (d *dataDir) keep(name, random string) (string, error) {
+// keep returns what a file holds, and first writes one that is missing.
+func (d *dataDir) keep(name, first string) (string, error) {
 	stored, err := os.ReadFile(d.file(name))
 	if !errors.Is(err, os.ErrNotExist) {
 		return strings.TrimSpace(string(stored)), err
 	}
-	value := strings.ToLower(random)
+	value := strings.ToLower(first)
 	return value, WriteFile(d.file(name), []byte(value+"\n"))
 }
 
@@ -193,7 +202,12 @@ func WriteFile(path string, data []byte) error {
 	if err := errors.Join(err, draft.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft.Name(), path); err != nil {
+	return Rename(draft.Name(), path)
+}
+
+// Rename moves a file within its folder, durably.
+func Rename(draft, path string) error {
+	if err := os.Rename(draft, path); err != nil {
 		return err
 	}
 	folder, err := os.Open(filepath.Dir(path))

@@ -18,9 +18,21 @@ import (
 
 var errBadNATSURL = errors.New("the URL of NATS cannot be read; write it like tls://USER:PASSWORD@HOST:4222, with the password percent-encoded")
 
+// Outside is how to reach a NATS that is not embedded.
+type Outside struct {
+	// NATS is the servers' URLs, which may hold a user and a password.
+	NATS string
+	// NATSCreds is the path of a NATS credentials file.
+	NATSCreds string
+	// NATSCA is the path of the CA of NATS's certificate, and NATSCert and NATSKey those of a client's.
+	NATSCA, NATSCert, NATSKey string
+	// Insecure allows plain text beyond loopback, to NATS and on a service's public ports.
+	Insecure bool
+}
+
 // natsOptions refuses plain text beyond loopback.
-func (s Service) natsOptions(log *slog.Logger) ([]nats.Option, error) {
-	options := []nats.Option{nats.Name("runmesh " + s.Name), nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3)}
+func (s Outside) natsOptions(log *slog.Logger) ([]nats.Option, error) {
+	var options []nats.Option
 	if s.NATSCreds != "" {
 		options = append(options, nats.UserCredentials(s.NATSCreds))
 	}
@@ -49,8 +61,11 @@ func (s Service) connect(ctx context.Context, log *slog.Logger) (jetstream.JetSt
 	if err != nil {
 		return nil, err
 	}
+	options = append(options, nats.Name("runmesh "+s.Name), nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3))
 	js, err := topology.Connect(ctx, s.NATS, s.Config, log, options...)
-	if err != nil {
+	if errors.Is(err, topology.ErrUntouched) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("%w; check --nats, its credentials, --nats-ca and --nats-cert, and that the server has JetStream on", err)
 	}
 	if !js.Conn().AuthRequired() {

@@ -23,14 +23,7 @@ type Service struct {
 	DataDir string
 	// GRPC is the address to listen on, and HTTP is the api-gateway's other one.
 	GRPC, HTTP string
-	// NATS is the server's URL, which may hold a user and a password.
-	NATS string
-	// NATSCreds is the path of a NATS credentials file.
-	NATSCreds string
-	// NATSCA is the path of the CA of NATS's certificate, and NATSCert and NATSKey those of a client's.
-	NATSCA, NATSCert, NATSKey string
-	// Insecure allows plain text beyond loopback, on the public ports and to NATS.
-	Insecure bool
+	Outside
 	// NATSMonitor is the URL of NATS's monitoring port, which says whether it syncs every write.
 	NATSMonitor string
 	// Peers has the other services' gRPC addresses, by name.

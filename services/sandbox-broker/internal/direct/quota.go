@@ -36,12 +36,12 @@ func (s *Sandboxes) admitToProvider(ctx context.Context, record *brokerv1.Sandbo
 	return s.shelf.Put(ctx, topology.DirectSubject(record.GetTenant(), record.GetSandbox().GetId()), record, 0)
 }
 
-// count takes * for every tenant, and no name for every provider.
+// count takes * for every tenant, and no name for every provider. A provider's quota is each broker's own.
 func (s *Sandboxes) count(ctx context.Context, tenant, provider string) (count int, _ error) {
 	for record, err := range s.shelf.After(ctx, topology.DirectSubject(tenant, "*"), 0) {
 		if err != nil {
 			return 0, err
-		} else if !expired(record.Value) && (provider == "" || record.Value.GetSandbox().GetProvider() == provider) {
+		} else if !expired(record.Value) && (provider == "" || record.Value.GetSandbox().GetProvider() == provider && s.otherHolder(idOf(record.Value)) == "") {
 			count++
 		}
 	}

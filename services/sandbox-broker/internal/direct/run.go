@@ -47,7 +47,7 @@ func (s *Sandboxes) Exec(ctx context.Context, id driver.ID, c *sandboxv1.Command
 // launch returns once the sandbox is ready for the command, so that whatever keeps it from that, such
 // as a quota, fails the call.
 func (s *Sandboxes) launch(ctx context.Context, id driver.ID, c *sandboxv1.Command, foreground bool) (*Process, error) {
-	record, err := s.Get(ctx, id)
+	record, err := s.held(ctx, id)
 	if err != nil {
 		return nil, err
 	}

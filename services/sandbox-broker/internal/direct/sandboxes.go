@@ -4,7 +4,6 @@ package direct
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"iter"
 	"strings"
@@ -18,6 +17,7 @@ import (
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
+	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/sandboxlimit"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
@@ -50,10 +50,14 @@ type Sandboxes struct {
 // Open returns sandboxes whose processes end with ctx.
 func Open(ctx context.Context, runner *command.Runner, checkpoints *checkpoint.Store) (*Sandboxes, error) {
 	shelf, err := records.Open[*brokerv1.SandboxRecord](ctx, runner.Node.JetStream)
-	return &Sandboxes{
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandboxes{
 		runner: runner, checkpoints: checkpoints, shelf: shelf, life: ctx,
 		tables: map[driver.ID]*table{}, timers: map[driver.ID]*time.Timer{},
-	}, err
+	}
+	return s, s.hearKills()
 }
 
 // Create returns once the sandbox is running. If it cannot start, nothing is left of it.
@@ -100,7 +104,7 @@ func (s *Sandboxes) describe(ctx context.Context, tenant string, request *sandbo
 	return &brokerv1.SandboxRecord{
 		Tenant: tenant,
 		Sandbox: &sandboxv1.Sandbox{
-			Id: Prefix + strings.ToLower(rand.Text()), Provider: provider, Labels: request.GetLabels(), Image: request.GetImage(),
+			Id: replica.Held(Prefix, s.runner.Node.Replica), Provider: provider, Labels: request.GetLabels(), Image: request.GetImage(),
 			SnapshotId: from.GetId(), Limits: request.GetLimits(), Desktop: request.GetDesktop(), CreateTime: timestamppb.Now(), ExpireTime: expiry,
 		},
 		Spec: &brokerv1.Sandbox{
@@ -202,6 +206,13 @@ func (s *Sandboxes) remove(ctx context.Context, record *brokerv1.SandboxRecord) 
 	if err := s.shelf.Delete(ctx, topology.DirectSubject(id.Tenant, id.Name)); err != nil {
 		return err
 	}
+	s.tellHolder(ctx, record)
+	return s.destroy(ctx, record)
+}
+
+// destroy ends all that this broker has of a sandbox whose record is gone.
+func (s *Sandboxes) destroy(ctx context.Context, record *brokerv1.SandboxRecord) error {
+	id := idOf(record)
 	s.mu.Lock()
 	if timer := s.timers[id]; timer != nil {
 		timer.Stop()

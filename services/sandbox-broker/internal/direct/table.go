@@ -60,7 +60,7 @@ func (t *table) killAll() {
 
 // Processes returns those of a sandbox that are running, and the latest that have ended.
 func (s *Sandboxes) Processes(ctx context.Context, id driver.ID) ([]*Process, error) {
-	if _, err := s.Get(ctx, id); err != nil {
+	if _, err := s.held(ctx, id); err != nil {
 		return nil, err
 	}
 	return s.tableOf(id).all(), nil

@@ -12,7 +12,7 @@ import (
 
 // Use does some work in a sandbox, which it starts again if the broker has.
 func (s *Sandboxes) Use(ctx context.Context, id driver.ID, work func(*command.Session) error) error {
-	record, err := s.Get(ctx, id)
+	record, err := s.held(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -22,7 +22,7 @@ func (s *Sandboxes) Use(ctx context.Context, id driver.ID, work func(*command.Se
 // UseFiles is Use with neither the screen nor the secrets that are variables, so that a secret which
 // was deleted does not keep a client from its files. Those are never scrubbed in any case.
 func (s *Sandboxes) UseFiles(ctx context.Context, id driver.ID, work func(*command.Session) error) error {
-	record, err := s.Get(ctx, id)
+	record, err := s.held(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
@@ -31,6 +32,8 @@ type Launcher struct {
 	// Quotas bounds each tenant's runs at the top, which Unfinished counts.
 	Quotas     *quota.Keeper
 	Unfinished func(ctx context.Context, tenant string) (int, error)
+	// Active has the runs that this scheduler is working on.
+	Active *quota.Pool
 }
 
 // Start checks a run's input, completes its first event, and stores that and no more: the run's
@@ -82,12 +85,16 @@ func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *e
 	return commit.GetRun(), nil
 }
 
-// withinQuota never refuses a child, since its parent holds a place and could not end without it.
+// withinQuota never refuses a child, since its parent holds a place and could not end without it. Nor
+// does overload refuse a schedule, which has nobody to try again.
 func (l *Launcher) withinQuota(ctx context.Context, tenant, id string, started *eventv1.RunStarted, store func() error) error {
 	if started.GetParent() != nil {
 		return store()
 	}
-	err := l.Quotas.Add(ctx, tenant, quota.Runs, l.Unfinished, store)
+	err := l.Active.Check(tenant)
+	if err == nil || started.GetPrincipal() == auth.Cron {
+		err = l.Quotas.Add(ctx, tenant, quota.Runs, l.Unfinished, store)
+	}
 	if status.Code(err) == codes.ResourceExhausted {
 		// A start that is repeated may find its own run in the last place.
 		if _, missing := l.Journal.Tail(ctx, tenant, id); missing == nil {

@@ -31,6 +31,8 @@ type driver struct {
 	*Runner
 	key   runKey
 	inbox *inbox
+	// release gives back its place among the active runs, once it has one. The runner's lock guards it.
+	release func()
 
 	folded
 	// checked is when tail was last known to be the run's latest commit.

@@ -14,6 +14,7 @@ import (
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -64,7 +65,9 @@ type Config struct {
 	// Redactor has the server's rules.
 	Redactor *redact.Redactor
 	// Place returns the broker at which a run's sandbox is to go on.
-	Place  func(run string, home machine.Home) string
+	Place func(run string, home machine.Home) string
+	// Active bounds the runs that it advances at once. The wakes of others wait in NATS.
+	Active *quota.Pool
 	Timers Timers
 	Limits config.Limits
 	Log    *slog.Logger
@@ -97,7 +100,16 @@ func New(ctx context.Context, config Config) *Runner {
 func (r *Runner) Wake(tenant, run string, commit uint64, receipt Receipt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.driverOf(runKey{tenant, run}).inbox.put(heldWake{commit, receipt})
+	key := runKey{tenant, run}
+	if d := r.drivers[key]; d == nil || d.release == nil {
+		release, err := r.Active.Take(context.Background(), tenant, 1)
+		if err != nil {
+			receipt.Postpone()
+			return
+		}
+		r.driverOf(key).release = release
+	}
+	r.drivers[key].inbox.put(heldWake{commit, receipt})
 }
 
 // Input is something from outside a run, such as a signal, as a call of one of the state's methods.
@@ -160,7 +172,9 @@ func (r *Runner) retire(d *driver, force bool) bool {
 	if !force && !d.inbox.empty() {
 		return false
 	}
-	delete(r.drivers, d.key)
+	if delete(r.drivers, d.key); d.release != nil {
+		d.release()
+	}
 	if !force {
 		r.parked.put(d.key, d.folded)
 	}

@@ -1,0 +1,109 @@
+package backup
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	backupv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/backup/v1"
+	"github.com/runmesh/runmesh/services/internal/topology"
+)
+
+// Restore puts a backup into a NATS that has no data of a mesh's, in so many replicas as
+// config.Cluster counts them. It calls settle once all is there. No service starts until that has
+// succeeded, and a restore that was cut off can be made again.
+func (f *File) Restore(ctx context.Context, js jetstream.JetStream, replicas int, settle func() error) error {
+	if err := f.clear(ctx, js, replicas); err != nil {
+		return err
+	}
+	// The journal becomes another, so that no index or sandbox that went further is taken for its own.
+	was, is := f.journal().Config.Metadata[topology.JournalIDKey], rand.Text()
+	for _, s := range f.Streams {
+		config, adapt := topology.Replicated(s.Config, js.Conn(), replicas), func(*backupv1.Message) {}
+		switch config.Name {
+		case topology.JournalStream:
+			config.Metadata = maps.Clone(config.Metadata)
+			config.Metadata[topology.JournalIDKey], config.Metadata[topology.RestoredKey] = is, was
+		case topology.EventsStream:
+			adapt = func(m *backupv1.Message) { m.Header = bytes.Replace(m.GetHeader(), []byte(was), []byte(is), 1) }
+		case topology.KeyValueStream(topology.CursorsBucket):
+			adapt = func(m *backupv1.Message) { m.Data = bytes.Replace(m.GetData(), []byte(was), []byte(is), 1) }
+		}
+		if err := f.upload(ctx, js.Conn(), s, config, adapt); err != nil {
+			return fmt.Errorf("restoring the stream %s: %w", config.Name, err)
+		}
+	}
+	for _, s := range f.Streams {
+		if err := awaitReplicas(ctx, js, s); err != nil {
+			return fmt.Errorf("replicating the stream %s: %w", s.Config.Name, err)
+		}
+	}
+	if err := settle(); err != nil {
+		return err
+	}
+	return js.DeleteStream(ctx, topology.RestoringStream)
+}
+
+// clear marks the NATS as being restored, and removes streams that are empty or are a broken restore's.
+func (f *File) clear(ctx context.Context, js jetstream.JetStream, replicas int) error {
+	if name, running := topology.Running(js.Conn()); running {
+		return fmt.Errorf("%s is connected to this NATS; stop every service before a restore", cmp.Or(name, "a service"))
+	}
+	broken, err := topology.Find(ctx, js, topology.RestoringStream)
+	if err != nil {
+		return err
+	}
+	var found []string
+	for _, s := range f.Streams {
+		switch stream, err := topology.Find(ctx, js, s.Config.Name); {
+		case err != nil:
+			return err
+		case stream == nil:
+		case broken == nil && stream.CachedInfo().State.Msgs > 0:
+			return fmt.Errorf("there is a mesh here already, with data in %s, so restore into an empty NATS or a new data folder; %w", s.Config.Name, topology.ErrUntouched)
+		default:
+			found = append(found, s.Config.Name)
+		}
+	}
+	mark := topology.Replicated(jetstream.StreamConfig{Name: topology.RestoringStream}, js.Conn(), replicas)
+	if err := topology.OnceFormed(ctx, js.Conn(), func(ctx context.Context) error {
+		_, err := js.CreateOrUpdateStream(ctx, mark)
+		return err
+	}); err != nil {
+		return fmt.Errorf("beginning the restore: %w", err)
+	}
+	for _, name := range found {
+		if err := js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return fmt.Errorf("deleting the stream %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// awaitReplicas returns once every server has a stream, with its consumers. One server takes the upload.
+func awaitReplicas(ctx context.Context, js jetstream.JetStream, s *Stream) error {
+	for {
+		stream, err := topology.Find(ctx, js, s.Config.Name)
+		if stream == nil {
+			return cmp.Or(err, error(jetstream.ErrStreamNotFound))
+		}
+		info := stream.CachedInfo()
+		behind := info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })
+		if !behind && info.State.Consumers >= len(s.Consumers) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
