@@ -8,7 +8,7 @@ SEED        ?= 1
 CHAOS_RUN    = $(CHAOS) -nats-server $(NATS_SERVER) -seed $(SEED)
 SHORT       := -runs 300 -faults 12 -pace 2s
 
-.PHONY: cluster cluster-programs chaos chaos-short chaos-unfenced bench-takeover
+.PHONY: cluster cluster-programs chaos chaos-short chaos-unfenced bench-takeover test-power
 
 cluster-programs: build
 	CGO_ENABLED=0 go build -o $(TOOLS)/cluster/ github.com/nats-io/nats-server/v2 $(MAIN)/internal/cluster/local $(MAIN)/internal/chaos
@@ -30,3 +30,7 @@ chaos-unfenced: cluster-programs
 
 bench-takeover: cluster-programs
 	@$(CHAOS_RUN) -takeovers 9
+
+# Needs root, a loop device and e2fsprogs.
+test-power:
+	go test $(MAIN) -run '^TestAPowerCut' -count 1 -v -power-cuts 5 $(TESTFLAGS)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/runmesh/runmesh/pkg/subscriber"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
-	sandboxbroker "github.com/runmesh/runmesh/services/sandbox-broker"
 )
 
 const markingAgent = `
@@ -118,63 +116,6 @@ func TestARunSurvivesSIGKILLOfEachService(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []string{"ask/turn/1/tool/0", "ask/turn/2/model"}, interrupted, "only a call whose own service died is cut off")
-}
-
-// processes is a mesh of five processes on an outside NATS.
-type processes struct {
-	u         *user
-	addresses map[string]string
-	http      string
-	running   map[string]*background
-}
-
-func startProcesses(u *user, config string) *processes {
-	if native, _ := sandboxbroker.Diagnose(u.t.Context(), u.t.TempDir()); !native {
-		config += anyMachine
-	}
-	u.write("runmesh.yaml", config)
-	outside := meshtest.New(u.t)
-	url := strings.Replace(outside.NATS.URL(), "//", "//runmesh:"+outside.Keys.NATSPassword("runmesh")+"@", 1)
-	u.env = append(u.env, "RUNMESH_NATS="+url, "RUNMESH_TOKEN="+meshtest.Token, "RUNMESH_SECRET="+meshtest.Secret)
-
-	p := &processes{u: u, addresses: map[string]string{}, http: reserve(u.t), running: map[string]*background{}}
-	for _, service := range mesh.Services {
-		p.addresses[service] = reserve(u.t)
-	}
-	for _, service := range mesh.Services {
-		p.start(service)
-	}
-	return p
-}
-
-func (p *processes) start(service string) {
-	args := []string{"serve", service, "--grpc", p.addresses[service], "--http", p.http}
-	for peer, address := range p.addresses {
-		if peer != mesh.APIGateway {
-			args = append(args, "--"+peer, address)
-		}
-	}
-	p.running[service] = p.u.start(args...)
-	p.running[service].await("listening")
-}
-
-func (p *processes) killAndRestart(service string) {
-	require.NoError(p.u.t, p.running[service].command.Process.Kill())
-	assert.NotRegexp(p.u.t, "DATA RACE|level=ERROR", p.running[service].end(-1))
-	p.start(service)
-}
-
-// reserve holds a port for the whole test. Linux lets a server listen on it, and gives it to nobody
-// who asks for a free one, so a server can come back on it.
-func reserve(t *testing.T) string {
-	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = syscall.Close(socket) })
-	require.NoError(t, syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
-	require.NoError(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	address, err := syscall.Getsockname(socket)
-	require.NoError(t, err)
-	return fmt.Sprintf("127.0.0.1:%d", address.(*syscall.SockaddrInet4).Port)
 }
 
 // recorder keeps the events that a reader got.

@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/runmesh/runmesh/services/internal/rpc"
@@ -31,8 +33,8 @@ func (a API) Proxy(server *grpc.Server) {
 }
 
 func (a API) relay(_ any, caller grpc.ServerStream) error {
-	ctx, cancel := context.WithCancel(rpc.Forward(caller.Context()))
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(rpc.Forward(caller.Context()))
+	defer cancel(nil)
 	method, _ := grpc.MethodFromServerStream(caller)
 	owner, err := a.owner.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
 	if err != nil {
@@ -40,8 +42,10 @@ func (a API) relay(_ any, caller grpc.ServerStream) error {
 	}
 	go func() {
 		// Only requests that ended well are closed, or half an upload would be stored as a file.
-		if pump(caller, owner) == nil {
+		if err := pump(caller, owner); err == nil {
 			_ = owner.CloseSend()
+		} else if status.Code(err) == codes.ResourceExhausted {
+			cancel(err)
 		}
 	}()
 
@@ -51,7 +55,10 @@ func (a API) relay(_ any, caller grpc.ServerStream) error {
 			return err
 		}
 	}
-	return pump(owner, caller)
+	if err = pump(owner, caller); status.Code(context.Cause(ctx)) == codes.ResourceExhausted {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 // pump copies messages until their sender has no more.
