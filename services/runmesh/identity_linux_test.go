@@ -22,7 +22,6 @@ import (
 )
 
 const scopedConfig = `
-egress: {allow_private: [127.0.0.1/32]}
 models:
   providers: {s: {kind: script, file: script.yaml}, far: {kind: script, file: script.yaml}}
   aliases: {abroad: [far/done]}
@@ -70,7 +69,8 @@ func TestAgentsActWithinTheirScopes(t *testing.T) {
 	}))
 	defer site.Close()
 	s.write("script.yaml", scopedScript)
-	address := startProcesses(s.user, scopedConfig).addresses[mesh.APIGateway]
+	egress := fmt.Sprintf("egress: {allow_private: [127.0.0.1/32], connect_to: {%[1]q: %[1]q}}\n", site.Listener.Addr())
+	address := startProcesses(s.user, scopedConfig+egress).addresses[mesh.APIGateway]
 	s.site, s.env = site.URL, append(s.env, "RUNMESH_TOKEN="+meshtest.Token, "RUNMESH_ADDR="+address)
 	var err error
 	s.Client, err = client.Dial(address, meshtest.Token)

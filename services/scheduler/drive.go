@@ -32,7 +32,7 @@ func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	}
 	r := runner.New(s.draining, runner.Config{
 		Journal: s.journal, Dispatcher: s.chores.Dispatcher, Definition: s.catalog.ForRun, Chore: s.chores.Do,
-		Advances: s.advances, Identify: n.Keys.Signer().Identify, Place: s.chores.Dispatcher.Place,
+		Advances: s.advances, Identify: n.Keys.Signer().Identify, Redactor: n.Redactor(), Place: s.chores.Dispatcher.Place,
 		Active: s.launcher.Active, Timers: wakes, Limits: n.Config.Limits, Log: n.Log,
 	})
 	s.chores.Runner = r

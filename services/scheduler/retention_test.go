@@ -63,6 +63,10 @@ func (k *fileKeeper) GetFile(_ context.Context, request *filev1.GetFileRequest) 
 	return &filev1.GetFileResponse{File: &corev1.File{Id: request.GetId(), Name: request.GetId()}}, nil
 }
 
+func (k *fileKeeper) DeleteCheckpoints(context.Context, *brokerv1.DeleteCheckpointsRequest) (*brokerv1.DeleteCheckpointsResponse, error) {
+	return &brokerv1.DeleteCheckpointsResponse{}, nil
+}
+
 func (k *fileKeeper) DeleteFiles(_ context.Context, request *brokerv1.DeleteFilesRequest) (*brokerv1.DeleteFilesResponse, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

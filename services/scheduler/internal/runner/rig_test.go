@@ -195,6 +195,10 @@ func (w *world) RunCommand(ctx context.Context, request *brokerv1.RunCommandRequ
 	return &brokerv1.RunCommandResponse{Result: &brokerv1.RunCommandResponse_Exit{Exit: result.Exit}}, err
 }
 
+func (w *world) ParkSandbox(context.Context, *brokerv1.ParkSandboxRequest) (*brokerv1.ParkSandboxResponse, error) {
+	return &brokerv1.ParkSandboxResponse{}, nil
+}
+
 func (w *world) CloseSandbox(context.Context, *brokerv1.CloseSandboxRequest) (*brokerv1.CloseSandboxResponse, error) {
 	return &brokerv1.CloseSandboxResponse{}, nil
 }
