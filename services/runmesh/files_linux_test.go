@@ -179,7 +179,7 @@ func (f *filing) worker(t *testing.T) {
 		assert.ErrorIs(t, sandbox.WriteFile(ctx, "deep/copy", io.MultiReader(bytes.NewReader(large[:1<<20]), iotest.ErrReader(broken))), broken)
 		assert.NoError(t, sandbox.ReadFile(ctx, "deep/copy", &copied))
 		assert.True(t, bytes.Equal(large, copied.Bytes()))
-		assert.Equal(t, codes.InvalidArgument, status.Code(sandbox.ReadFile(ctx, "none", io.Discard)))
+		assert.Equal(t, codes.NotFound, status.Code(sandbox.ReadFile(ctx, "none", io.Discard)))
 
 		exit, err := sandbox.Run(ctx, client.Command{
 			Script: `cmp deep/copy $RUNMESH_FILES/data; cat; echo $A$B >&2; echo 1 > $RUNMESH_OUTPUT/note.txt; exit 3`, Stdin: strings.NewReader("in"), Env: map[string]string{"B": "b"},

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,6 +41,11 @@ func (f *fuse) wrote(description string) {
 func (f *fuse) Publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
 	defer f.wrote(subject + " " + string(data))
 	return f.JetStream.Publish(ctx, subject, data, options...)
+}
+
+func (f *fuse) PublishMsg(ctx context.Context, message *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	defer f.wrote(message.Subject + " " + string(message.Data))
+	return f.JetStream.PublishMsg(ctx, message, options...)
 }
 
 func (f *fuse) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
@@ -117,11 +123,11 @@ type stall struct {
 	jetstream.JetStream
 }
 
-func (s stall) Publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	if strings.HasPrefix(subject, "runmesh.conversations.") {
+func (s stall) PublishMsg(ctx context.Context, message *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	if strings.HasPrefix(message.Subject, "runmesh.conversations.") {
 		<-ctx.Done()
 	}
-	return s.JetStream.Publish(ctx, subject, data, options...)
+	return s.JetStream.PublishMsg(ctx, message, options...)
 }
 
 // leftUnsaved has a run that said "one" and whose save is still to do, under a scheduler that will not do it.

@@ -93,6 +93,9 @@ func (a *admission) check(request any) (err error) {
 			return err
 		}
 	}
+	if a.gate.Keys == nil {
+		return protovalidate.Validate(message)
+	}
 	return cmp.Or(a.gate.CheckRequest(a.ctx, a.rule, message), protovalidate.Validate(message))
 }
 

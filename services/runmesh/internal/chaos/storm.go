@@ -37,7 +37,9 @@ func newStorm(c *cluster.Cluster, random *rand.Rand) (*storm, error) {
 	for _, p := range c.Processes {
 		s.turns[turnOf(p)] = &sync.Mutex{}
 	}
-	conn, err := nats.Connect(c.NATSURL, nats.MaxReconnects(-1), nats.PingInterval(time.Second), nats.ReconnectWait(100*time.Millisecond))
+	conn, err := nats.Connect(c.NATSURL, nats.MaxReconnects(-1), nats.PingInterval(time.Second), nats.ReconnectWait(100*time.Millisecond),
+		// The default would print, perhaps after the verdict.
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err == nil {
 		s.js, err = jetstream.New(conn)
 	}

@@ -4,6 +4,7 @@ package chore
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -86,7 +87,7 @@ func (d *Doer) Assign(ctx context.Context, ticket *effectv1.Ticket, worker strin
 	var started atomic.Bool
 	err := d.apply(ctx, ticket.GetTenant(), ticket.GetRunId(), func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
 		events, err := s.Assign(ticket, worker, now)
-		started.Store(len(events) > 0 && events[len(events)-1].GetToolStarted() != nil)
+		started.Store(slices.ContainsFunc(events, func(e *eventv1.Event) bool { return e.GetToolStarted() != nil }))
 		return events, err
 	})
 	return err == nil && started.Load(), err
