@@ -92,7 +92,7 @@ func TestAHostedProviderIsLentSecretsOnlyForTheirHostsAndKeepsSnapshots(t *testi
 	assert.Equal(t, "built\n", b.sh("cat file"))
 	_, err = sandboxv1.NewSnapshotServiceClient(b.conn).DeleteSnapshot(meshtest.AsOperator(t.Context()), &sandboxv1.DeleteSnapshotRequest{Id: runID})
 	require.NoError(t, err)
-	assert.Zero(t, vendor.Snapshots())
+	assert.Equal(t, 1, vendor.Snapshots(), "the run that started from it still needs it")
 }
 
 func TestAtAQuotaIdleSandboxesGiveWayRunsWaitAndDirectUseIsRefused(t *testing.T) {

@@ -42,9 +42,9 @@ agents:
     tools: [run_code]
     after_tool: [{when: "${{ call.args.code == 'right' }}", then: change, with: {stdout: hidden}}]
 steps:
-  - {id: before, run: first}
-  - {id: ask, agent: boss, prompt: "${{ steps.before.stdout }}"}
-  - {id: after, run: last}
+  - {id: before, run: first, on_interrupt: retry}
+  - {id: ask, agent: boss, prompt: "${{ steps.before.stdout }}", on_interrupt: retry}
+  - {id: after, run: last, on_interrupt: retry}
 output: ${{ [steps.ask.text, steps.ask.turns, steps.ask.usage.outputTokens, steps.after.stdout] }}
 `
 	crashedOutput = `["ran first, left, ran left, hidden, changed, ran left, hidden",2,6,"ran last"]`
