@@ -25,7 +25,7 @@ chaos-short: cluster-programs
 # Passes only if the check finds something wrong with a build whose journal has no fence.
 chaos-unfenced: cluster-programs
 	$(GO_BUILD) -tags unfenced -o $(TOOLS)/cluster/unfenced $(MAIN)
-	$(CHAOS_RUN) $(SHORT) -settle 30s -runmesh $(TOOLS)/cluster/unfenced | tee $(TOOLS)/cluster/unfenced.log
+	$(CHAOS_RUN) $(SHORT) -runmesh $(TOOLS)/cluster/unfenced | tee $(TOOLS)/cluster/unfenced.log
 	tail -n 1 $(TOOLS)/cluster/unfenced.log | grep -Eq 'faults,.* [1-9][0-9]* (lost|repeated|gaps)'
 
 bench-takeover: cluster-programs

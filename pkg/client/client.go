@@ -76,6 +76,8 @@ func Dial(address, token string, options ...grpc.DialOption) (*Client, error) {
 			MinConnectTimeout: 5 * time.Second,
 		}),
 		// The server's limits bound a reply, and an operator may raise them.
+		// To size a window by itself, gRPC would answer each message with a ping.
+		grpc.WithStaticStreamWindowSize(4 << 20), grpc.WithStaticConnWindowSize(16 << 20),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 	}, options...)...)
 	if err != nil {

@@ -21,7 +21,8 @@ type ToolCall struct {
 	// whatever must not happen twice.
 	IdempotencyKey string
 	// Identity is the token in which the calling agent, or the run, signs this attempt. Package
-	// identity checks it, back to the principal who started the run.
+	// identity checks it, back to the principal who started the run. It is empty unless the tool has
+	// `identity: true`.
 	Identity string
 
 	held *heldCall

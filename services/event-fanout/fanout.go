@@ -40,11 +40,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	exporter, err := export.New(runs, n.JetStream.Conn(), n.Redactor(), n.Log)
-	if err != nil {
-		return err
-	}
-	defer exporter.Close()
+	exporter := export.New(runs, n.JetStream, n.Redactor(), n.Log)
 	requests, err := subscribers.Serve(n.JetStream.Conn())
 	if err != nil {
 		return err

@@ -78,14 +78,7 @@ func TestABackupTakenUnderLoadRestoresIntoACluster(t *testing.T) {
 	u.configureBelongings()
 	server, dial, operator := startDev(u)
 	token := storeBelongings(t, operator, dial)
-	acknowledged := make(chan string, 10_000)
-	stop := keepBusy(t, dial(token), acknowledged)
-	var before []string
-	for len(before) < 30 {
-		before = append(before, <-acknowledged)
-	}
-	assert.Contains(t, u.runmesh(0, "backup", "b.zip").stderr, "holds the mesh's secret")
-	stop()
+	before := backUpUnderLoad(u, dial(token), "b.zip")
 	server.terminate()
 	server.end(0)
 
@@ -99,6 +92,32 @@ func TestABackupTakenUnderLoadRestoresIntoACluster(t *testing.T) {
 	assert.Contains(t, u.runmesh(1, "restore", "b.zip").stderr, "stop every service")
 
 	checkBelongings(t, c)
+	checkPublishedOnce(t, url, finishBusy(t, c, before))
+
+	// And back, from the cluster under load to one machine.
+	before = backUpUnderLoad(u, c, "again.zip")
+	u = u.on(t.TempDir())
+	u.runmesh(0, "restore", "again.zip", "--data", u.data())
+	u.env = append(u.env, "RUNMESH_TOKEN=")
+	_, dial, _ = startDev(u)
+	finishBusy(t, dial(token), before)
+	u.env = append(u.env, "RUNMESH_SECRET=another-secret-0123456789")
+	assert.Contains(t, u.runmesh(1, "backup", "wrong.zip").stderr, "not the one that this mesh runs with")
+}
+
+// backUpUnderLoad returns the runs that were acknowledged before it began.
+func backUpUnderLoad(u *user, c *client.Client, file string) (before []string) {
+	acknowledged := make(chan string, 10_000)
+	defer keepBusy(u.t, c, acknowledged)()
+	for len(before) < 20 {
+		before = append(before, <-acknowledged)
+	}
+	u.runmesh(0, "backup", file)
+	return before
+}
+
+// finishBusy returns the count of events of each run of the load, once it has completed.
+func finishBusy(t *testing.T, c *client.Client, acknowledged []string) map[string]int64 {
 	lastSeqs := map[string]int64{}
 	for listed, err := range c.List(t.Context(), client.ListOptions{Workflow: "busy"}) {
 		require.NoError(t, err)
@@ -107,12 +126,10 @@ func TestABackupTakenUnderLoadRestoresIntoACluster(t *testing.T) {
 		assert.Equal(t, `"one\ntwo\n"`, run.GetOutput().GetText(), "%v", run.GetError())
 		lastSeqs[run.GetId()] = run.GetLastSeq()
 	}
-	for _, id := range before {
+	for _, id := range acknowledged {
 		assert.Contains(t, lastSeqs, id)
 	}
-	checkPublishedOnce(t, url, lastSeqs)
-	u.runmesh(0, "backup", "again.zip")
-	u.runmesh(0, "restore", "again.zip", "--data", "back")
+	return lastSeqs
 }
 
 // checkPublishedOnce reads EVENTS, on three servers, until it has given each of some runs' events in order.

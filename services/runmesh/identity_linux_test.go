@@ -47,9 +47,9 @@ fetcher:
 
 const scopedTools = `
 tools:
-  look: {http: {url: "%[1]s/look", identity: true}}
+  look: {http: {url: "%[1]s/look"}, identity: true}
   pay: {http: {url: "%[1]s/pay"}}
-  work: {worker: q, sandbox: true}
+  work: {worker: q, sandbox: true, identity: true}
   child: {workflow: child}
 `
 

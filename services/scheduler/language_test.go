@@ -25,7 +25,7 @@ func (f *fixture) awaitCommit(test func(*runv1.Run) bool) *runv1.Run {
 	ctx, cancel := context.WithTimeout(f.ctx, time.Minute)
 	defer cancel()
 	var found *runv1.Run
-	err = runs.Follow(ctx, 0, func(commit *journal.Commit, _ bool) error {
+	err = runs.Follow(ctx, 0, func(commit *journal.Commit) error {
 		if found = commit.GetRun(); test(found) {
 			return io.EOF
 		}

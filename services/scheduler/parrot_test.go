@@ -70,7 +70,7 @@ func (saver) CloseSandbox(context.Context, *brokerv1.CloseSandboxRequest) (*brok
 // awaitEvent returns a run's nth event of a type, counted from 1.
 func (f *surrounded) awaitEvent(run, kind string, nth int) (found *eventv1.Event) {
 	enough := errors.New("enough")
-	require.ErrorIs(f.t, f.commits.Follow(f.ctx, 0, func(commit *journal.Commit, _ bool) error {
+	require.ErrorIs(f.t, f.commits.Follow(f.ctx, 0, func(commit *journal.Commit) error {
 		if commit.RunID() != run {
 			return nil
 		}

@@ -128,7 +128,7 @@ func surround(t *testing.T) *surrounded {
 		})
 	})
 	meshtest.Go(t, func(ctx context.Context) error {
-		_ = f.commits.Follow(ctx, 0, func(commit *journal.Commit, _ bool) error {
+		_ = f.commits.Follow(ctx, 0, func(commit *journal.Commit) error {
 			if !commit.IsTombstone() {
 				return nil
 			}
@@ -174,7 +174,7 @@ func (f *surrounded) stream(name string) jetstream.StreamState {
 // awaitMarkers returns once the journal has had count markers of a kind.
 func (f *surrounded) awaitMarkers(kind journalv1.Marker, count int) {
 	enough := errors.New("enough")
-	require.ErrorIs(f.t, f.commits.Follow(f.ctx, 0, func(commit *journal.Commit, _ bool) error {
+	require.ErrorIs(f.t, f.commits.Follow(f.ctx, 0, func(commit *journal.Commit) error {
 		if commit.GetMarker() == kind {
 			if count--; count == 0 {
 				return enough

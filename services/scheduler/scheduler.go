@@ -3,6 +3,7 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"sync"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/replica"
+	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/scheduler/internal/api"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
 	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
@@ -109,6 +111,9 @@ func Run(ctx context.Context, config Config) (err error) {
 
 func (s *service) openStores(ctx context.Context) (err error) {
 	n := s.Node
+	if err := topology.Mark(ctx, n.JetStream, topology.MeshKey, n.Keys.Signer().DID); err != nil {
+		return fmt.Errorf("marking the journal: %w", err)
+	}
 	if s.journal, err = journal.Open(ctx, n.JetStream); err != nil {
 		return err
 	}

@@ -18,14 +18,14 @@ import (
 func (s *service) addWorkers(ctx context.Context) error {
 	n := s.Node
 	hub, err := workers.Open(ctx, workers.Config{
-		Broker: s.chores.Dispatcher.BrokerOf, Token: n.Keys.ServiceToken(), Gate: n.Gate(), Signer: n.Keys.Signer(),
+		Broker: s.chores.Dispatcher.BrokerOf, Token: n.Keys.ServiceToken(), Signer: n.Keys.Signer(),
 		JetStream: n.JetStream, Runs: callers{s.chores}, Serving: s.serving, Draining: s.draining, KeepRunning: n.KeepRunning, Log: n.Log,
 		HeartbeatTimeout: time.Duration(n.Config.Workers.HeartbeatTimeout), ResultLimit: n.Config.Limits.StepOutput,
 	})
 	if err != nil {
 		return err
 	}
-	s.chores.Enqueue, s.chores.Dispatcher.Workers = hub.Enqueue, hub
+	s.chores.Enqueue, s.chores.Dispatcher.Workers, s.chores.Runner.Claim = hub.Enqueue, hub, hub.Claim
 	s.registrations = append(s.registrations, func(server *grpc.Server) { workerv1.RegisterWorkerServiceServer(server, hub) })
 	s.keepRunning(s.draining, "workers", hub.AnswerPeers)
 	return nil

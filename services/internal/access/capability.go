@@ -7,16 +7,29 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/pkg/identity"
 )
+
+var errLifeOver = status.Error(codes.PermissionDenied, "the agent's life is over; raise limits.agent_life for agents that wait so long")
+
+// Alive is all that is left to check for whoever signed a lineage's call.
+func Alive(lineage *corev1.Lineage, now time.Time) error {
+	for _, grant := range lineage.GetGrants() {
+		if end := grant.GetExpireTime(); end != nil && !now.Before(end.AsTime()) {
+			return errLifeOver
+		}
+	}
+	return nil
+}
 
 // Capability checks the token of a call that is made for a run.
 func (g *Gate) Capability(token, tenant, run string) (*identity.Call, error) {
 	call, err := g.Keyring.Verifier().Call(token, time.Now())
 	switch {
 	case errors.Is(err, identity.ErrExpired):
-		return nil, status.Errorf(codes.PermissionDenied, "the agent's life is over: %v; raise limits.agent_life for agents that wait so long", err)
+		return nil, errLifeOver
 	case token == "":
 		return nil, status.Error(codes.PermissionDenied, "the call has no capability")
 	case err != nil:

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
@@ -47,9 +46,9 @@ func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.C
 	}
 	subject := topology.JournalSubject(commit.GetTenant(), run.GetId())
 	for range publishTries {
-		var ack *jetstream.PubAck
-		if ack, err = j.js.Publish(ctx, subject, data, fence(commit.GetPrevious())...); err == nil {
-			return &Commit{commit, ack.Sequence, run}, nil
+		var sequence uint64
+		if sequence, err = j.committer.publish(ctx, subject, data, commit.GetPrevious()); err == nil {
+			return &Commit{commit, sequence, run}, nil
 		}
 		// No error proves that the commit is not there: an earlier try's answer may have been lost.
 		successor, lookErr := j.holderOf(ctx, subject, commit)

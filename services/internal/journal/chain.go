@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
 
@@ -57,9 +56,8 @@ func eventsHash(commit *journalv1.Commit, events [][]byte) []byte {
 	return HashOf(digests...)
 }
 
-// saltOf is the HMAC-SHA-256, under the commit's own salt, of an event's number, or of 0 for the summary.
+// saltOf is the SHA-256 of the commit's own salt and an event's number, or 0 for the summary. Every input
+// has one length, so none can be extended into another.
 func saltOf(commit *journalv1.Commit, number int64) []byte {
-	salt := hmac.New(sha256.New, commit.GetSalt())
-	salt.Write(binary.BigEndian.AppendUint64(nil, uint64(number)))
-	return salt.Sum(nil)
+	return HashOf(commit.GetSalt(), binary.BigEndian.AppendUint64(nil, uint64(number)))
 }

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const (
-	cursorKey      = "events"
-	positionFormat = "%s %d %d %d"
-)
+const cursorKey = "events"
 
 // Position ties one event of a journal to its place in EVENTS.
 type Position struct {
@@ -24,12 +22,12 @@ type Position struct {
 }
 
 func (p Position) String() string {
-	return fmt.Sprintf(positionFormat, p.Journal, p.Commit, p.Event, p.Place)
+	return p.Journal + " " + strconv.FormatUint(p.Commit, 10) + " " + strconv.FormatInt(p.Event, 10) + " " + strconv.FormatUint(p.Place, 10)
 }
 
 // ParsePosition reads what String wrote.
 func ParsePosition(text string) (p Position, ok bool) {
-	_, err := fmt.Sscanf(text, positionFormat, &p.Journal, &p.Commit, &p.Event, &p.Place)
+	_, err := fmt.Sscanf(text, "%s %d %d %d", &p.Journal, &p.Commit, &p.Event, &p.Place)
 	return p, err == nil
 }
 

@@ -2,9 +2,14 @@
 
 package journal
 
-import "github.com/nats-io/nats.go/jetstream"
+import (
+	"strconv"
 
-// fence has NATS refuse a commit unless it follows the run's latest.
-func fence(previous uint64) []jetstream.PublishOpt {
-	return []jetstream.PublishOpt{jetstream.WithExpectLastSequencePerSubject(previous)}
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// fence has NATS refuse a commit unless the one before it is its run's last.
+func fence(previous uint64) nats.Header {
+	return nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(previous, 10)}}
 }

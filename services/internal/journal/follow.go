@@ -2,20 +2,24 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 // Follow hands every commit after a stream sequence to handle, in order, until ctx ends or
-// something fails. With each it says whether more are already stored, so that a reader can work
-// in batches. A damaged commit comes as one of no run, whose Events fails, so that it holds up no
-// other run.
-func (j *Journal) Follow(ctx context.Context, after uint64, handle func(commit *Commit, more bool) error) error {
+// something fails. Each is durable. A damaged commit comes as one of no run, whose Events fails, so
+// that it holds up no other run.
+func (j *Journal) Follow(ctx context.Context, after uint64, handle func(*Commit) error) error {
+	return j.FollowSome(ctx, after, nil, handle)
+}
+
+// FollowSome is Follow, but does not decode the commits of runs that are not wanted, which come as those of no run.
+func (j *Journal) FollowSome(ctx context.Context, after uint64, wanted func(tenant, run string) bool, handle func(*Commit) error) error {
 	consumer, err := j.js.OrderedConsumer(ctx, topology.JournalStream, jetstream.OrderedConsumerConfig{
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
 		OptStartSeq:       after + 1,
@@ -24,12 +28,12 @@ func (j *Journal) Follow(ctx context.Context, after uint64, handle func(commit *
 	if err != nil {
 		return fmt.Errorf("following the journal: %w", err)
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(256), jetstream.PullHeartbeat(2*time.Second))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(1000), jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
 		return fmt.Errorf("following the journal: %w", err)
 	}
 	defer messages.Stop()
-	for {
+	for synced := ""; ; {
 		message, err := messages.Next(jetstream.NextContext(ctx))
 		if err != nil {
 			return fmt.Errorf("following the journal: %w", err)
@@ -38,12 +42,30 @@ func (j *Journal) Follow(ctx context.Context, after uint64, handle func(commit *
 		if err != nil {
 			return err
 		}
-		commit, err := Decode(position.Sequence.Stream, message.Data())
-		if err != nil {
-			commit = &Commit{Commit: &journalv1.Commit{}, Sequence: position.Sequence.Stream}
+		commit := &Commit{Sequence: position.Sequence.Stream}
+		if wanted == nil || wanted(topology.RunOf(message.Subject())) {
+			if synced, err = j.awaitSync(ctx, message, commit.Sequence, synced); err != nil {
+				return fmt.Errorf("following the journal: %w", err)
+			}
+			if decoded, err := Decode(commit.Sequence, message.Data()); err == nil {
+				commit = decoded
+			}
 		}
-		if err := handle(commit, position.NumPending > 0); err != nil {
+		if err := handle(commit); err != nil {
 			return err
 		}
 	}
+}
+
+// awaitSync returns a message's batch once that is durable, given the last that was. A consumer can see a batch
+// before its last sync. A get cannot, and so waits for that.
+func (j *Journal) awaitSync(ctx context.Context, message jetstream.Msg, sequence uint64, synced string) (string, error) {
+	batch := message.Headers().Get(topology.BatchHeader)
+	if batch == "" || batch == synced {
+		return synced, nil
+	}
+	if _, err := j.stream.GetMsg(ctx, sequence); err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return "", err
+	}
+	return batch, nil
 }

@@ -26,6 +26,8 @@ type Journal struct {
 	stream  jetstream.Stream
 	blobs   *blob.Store
 	cursors jetstream.KeyValue
+
+	committer committer
 }
 
 // Open binds to the JOURNAL stream.
@@ -42,7 +44,8 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the cursors: %w", err)
 	}
-	return &Journal{js: js, stream: stream, blobs: blobs, cursors: cursors}, nil
+	config := stream.CachedInfo().Config
+	return &Journal{js: js, stream: stream, blobs: blobs, cursors: cursors, committer: committer{js: js, batches: config.AllowAtomicPublish && config.Replicas == 1}}, nil
 }
 
 // ID tells this journal from any other.

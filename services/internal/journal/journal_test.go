@@ -2,6 +2,8 @@ package journal_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -117,8 +119,8 @@ type deaf struct {
 	once      sync.Once
 }
 
-func (d *deaf) Publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	ack, err := d.JetStream.Publish(ctx, subject, data, options...)
+func (d *deaf) PublishMsg(ctx context.Context, message *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	ack, err := d.JetStream.PublishMsg(ctx, message, options...)
 	d.once.Do(func() {
 		d.meanwhile()
 		ack, err = nil, nats.ErrTimeout
@@ -150,9 +152,9 @@ func TestADamagedCommitDoesNotStopAFollower(t *testing.T) {
 	mustAdd(t, j, nil, "a")
 
 	var seen []codes.Code
-	err = j.Follow(t.Context(), 0, func(commit *journal.Commit, more bool) error {
+	err = j.Follow(t.Context(), 0, func(commit *journal.Commit) error {
 		_, err := j.Events(t.Context(), commit)
-		if seen = append(seen, status.Code(err)); !more {
+		if seen = append(seen, status.Code(err)); len(seen) == 2 {
 			return io.EOF
 		}
 		return nil
@@ -180,4 +182,49 @@ func TestAChangedCommitIsRefused(t *testing.T) {
 		_, err = read(t, j, 0)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestCommitsThatComeTogetherShareABatchAndKeepTheirFences(t *testing.T) {
+	js := meshtest.New(t).JetStream
+	j := open(t, js)
+	const runs, passes, rivals = 60, 5, 2
+	var writers sync.WaitGroup
+	for r := range runs {
+		writers.Go(func() {
+			id := fmt.Sprint("run_", r)
+			var tail *journal.Commit
+			for seq := int64(1); seq <= passes; seq++ {
+				// One run in ten has two writers for each place.
+				won := make(chan *journal.Commit, rivals)
+				var racing sync.WaitGroup
+				for range 1 + (r+1)%10/9 {
+					racing.Go(func() {
+						commit, err := j.Append(t.Context(), tail, &runv1.Run{Id: id, LastSeq: seq}, []*eventv1.Event{{Tenant: "acme", Seq: &seq}})
+						if !errors.Is(err, journal.ErrConflict) && assert.NoError(t, err) {
+							won <- commit
+						}
+					})
+				}
+				if racing.Wait(); !assert.Len(t, won, 1) {
+					return
+				}
+				tail = <-won
+				stored, err := j.At(t.Context(), tail.Sequence)
+				assert.NoError(t, err)
+				assert.Equal(t, tail.GetHash(), stored.GetHash())
+			}
+		})
+	}
+	writers.Wait()
+
+	stream, err := js.Stream(t.Context(), topology.JournalStream)
+	require.NoError(t, err)
+	require.EqualValues(t, runs*passes, stream.CachedInfo().State.Msgs)
+	batched := 0
+	for sequence := range uint64(runs * passes) {
+		message, err := stream.GetMsg(t.Context(), sequence+1)
+		require.NoError(t, err)
+		batched += len(message.Header.Values(topology.BatchHeader))
+	}
+	assert.Positive(t, batched)
 }

@@ -96,6 +96,11 @@ func (s *Server) URL() string {
 	return scheme + net.JoinHostPort(host.String(), strconv.Itoa(address.Port))
 }
 
+// InProcess has a client connect in memory, whatever its URL.
+func (s *Server) InProcess() nats.Option {
+	return nats.InProcessServer(s.nats)
+}
+
 // Credentials lets a service connect.
 func (s *Server) Credentials() nats.Option {
 	return Credentials(s.keys)

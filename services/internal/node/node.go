@@ -44,6 +44,8 @@ type Node struct {
 	Identity *certs.Identity
 	// Replica is its id among those of its service. It is empty in a mesh of one process.
 	Replica string
+	// Pipes has, in a mesh of one process, the listeners of the other services by name.
+	Pipes Pipes
 	// Log has the service's name on it.
 	Log *slog.Logger
 	// DataDir is a folder that exists and that only this process uses.
@@ -94,7 +96,9 @@ func (n *Node) Draining(ctx context.Context) (context.Context, context.CancelFun
 
 // Reach connects to a service's replicas, and accepts no other service at their addresses.
 func (n *Node) Reach(service, addresses string) (replicas *replica.Set, err error) {
-	dial := func(address string) (*grpc.ClientConn, error) { return rpc.Dial(address, n.Identity.Client(service)) }
+	dial := func(address string) (*grpc.ClientConn, error) {
+		return n.Pipes.Dial(service, address, n.Identity.Client(service))
+	}
 	var sole *grpc.ClientConn
 	if n.Replica != "" {
 		replicas, err = replica.Open(addresses, dial)

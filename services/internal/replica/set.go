@@ -147,7 +147,8 @@ func (s *Set) Heard(ctx context.Context, patience time.Duration) ([]string, erro
 			if r.sole {
 				return []string{""}, true
 			}
-			if !r.probed {
+			// One that has never answered may be draining or frozen, with calls in flight.
+			if !r.probed || r.id == "" && s.clock < patience {
 				return nil, false
 			}
 		}

@@ -19,8 +19,8 @@ const (
 
 // Dial connects to another service, and reconnects within a second of its return. Calls carry no
 // token until their context gets one from WithToken or Forward.
-func Dial(address string, secure *tls.Config) (*grpc.ClientConn, error) {
-	return grpc.NewClient(address,
+func Dial(address string, secure *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient(address, append(options,
 		grpc.WithTransportCredentials(Transport(secure)),
 		grpc.WithNoProxy(),
 		// Left to grow, a stream's window would let each client that stops reading hold 16 MiB here.
@@ -33,7 +33,7 @@ func Dial(address string, secure *tls.Config) (*grpc.ClientConn, error) {
 			MinConnectTimeout: 5 * time.Second,
 		}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(Unlimited)),
-	)
+	)...)
 }
 
 // WithToken returns a context whose calls carry a bearer token.

@@ -37,6 +37,11 @@ func NewServer(gate *access.Gate, replicaID string, log *slog.Logger, options ..
 		grpc.StreamInterceptor(calls.stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
+		// To size a window by itself, gRPC would answer each message with a ping.
+		grpc.StaticStreamWindowSize(1 << 20),
+		grpc.StaticConnWindowSize(16 << 20),
+		// These keep the stacks that they have grown. A call that finds none free gets a goroutine as usual.
+		grpc.NumStreamWorkers(16),
 	}, options...)...)
 }
 

@@ -68,7 +68,7 @@ func quorum() jetstream.StreamConfig {
 
 // Doubt is for a read that found nothing, or nothing to do. A leader that was frozen or cut off answers
 // reads for some seconds as if it still led. So in a cluster Doubt returns true, once this connection
-// has been seen to reach a majority, and the caller reads again.
+// has been seen to reach a majority, and the caller reads again. A read that no fence follows asks first.
 func Doubt(ctx context.Context, js jetstream.JetStream) (again bool, err error) {
 	if js == nil || js.Conn().IsConnected() && !clustered(js.Conn()) {
 		return false, nil

@@ -19,7 +19,9 @@ const (
 	JournalIDKey = "runmesh.id"
 	// RestoredKey has the id of the journal whose backup this one began as.
 	RestoredKey = "runmesh.restored_from"
-	formatKey   = "runmesh.format"
+	// MeshKey has the DID that the schedulers' secret gives.
+	MeshKey   = "runmesh.mesh"
+	formatKey = "runmesh.format"
 )
 
 // RestoringStream exists from the start of a restore to its end.
@@ -69,4 +71,11 @@ func CheckStored(ctx context.Context, js jetstream.JetStream) error {
 		return CheckFormat("the data in NATS", version)
 	}
 	return nil
+}
+
+// Mark gives a key of JOURNAL's metadata a value, unless it has that.
+func Mark(ctx context.Context, js jetstream.JetStream, key, value string) error {
+	return OnceFormed(ctx, js.Conn(), func(ctx context.Context) error {
+		return amend(ctx, js, JournalStream, func(config *jetstream.StreamConfig) { config.Metadata[key] = value })
+	})
 }

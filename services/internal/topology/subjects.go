@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"fmt"
 	"hash/fnv"
 	"regexp"
 	"strconv"
@@ -73,10 +72,10 @@ func EventSubject(tenant, workflow, run, eventType string) string {
 
 // DeltaSubject carries a run's live deltas, outside every stream.
 func DeltaSubject(tenant, run string) string {
-	return fmt.Sprintf("runmesh.deltas.%s.%s.live", tenant, run)
+	return "runmesh.deltas." + tenant + "." + run + ".live"
 }
 
 // DeltaReplaySubject is where a late watcher asks for a run's deltas so far.
 func DeltaReplaySubject(tenant, run string) string {
-	return fmt.Sprintf("runmesh.deltas.%s.%s.replay", tenant, run)
+	return "runmesh.deltas." + tenant + "." + run + ".replay"
 }

@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -46,19 +48,33 @@ func Streams(events config.Events) []jetstream.StreamConfig {
 // Ensure creates whatever is missing, and gives EVENTS and CALLS the configured bounds.
 func Ensure(ctx context.Context, js jetstream.JetStream, settings *config.Config) error {
 	for _, stream := range append(Streams(settings.Events), quorum()) {
-		create := js.CreateStream
-		if stream.Name == EventsStream || stream.Name == CallsStream {
-			create = js.CreateOrUpdateStream
-		}
 		// Services that start together race to create a stream, and all but one find it there.
 		if err := OnceFormed(ctx, js.Conn(), func(ctx context.Context) error {
-			_, err := create(ctx, Replicated(stream, js.Conn(), settings.Cluster.Replicas))
+			_, err := js.CreateStream(ctx, Replicated(stream, js.Conn(), settings.Cluster.Replicas))
+			if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) && stream.MaxAge > 0 {
+				return amend(ctx, js, stream.Name, func(config *jetstream.StreamConfig) { config.MaxAge, config.MaxMsgs = stream.MaxAge, stream.MaxMsgs })
+			}
 			return err
 		}); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			return fmt.Errorf("creating the stream %s: %w", stream.Name, err)
 		}
 	}
-	return nil
+	return Mark(ctx, js, formatKey, strconv.Itoa(Format))
+}
+
+// amend changes a stream's settings, and writes nothing if they stay as they were.
+func amend(ctx context.Context, js jetstream.JetStream, name string, change func(*jetstream.StreamConfig)) error {
+	stream, err := js.Stream(ctx, name)
+	if err != nil {
+		return err
+	}
+	was := stream.CachedInfo().Config
+	config := was
+	config.Metadata = maps.Clone(was.Metadata)
+	if change(&config); !reflect.DeepEqual(config, was) {
+		_, err = js.UpdateStream(ctx, config)
+	}
+	return err
 }
 
 func publicEvents(bounds config.Events) jetstream.StreamConfig {
@@ -69,6 +85,8 @@ func publicEvents(bounds config.Events) jetstream.StreamConfig {
 		MaxMsgs:      bounds.MaxCount,
 		Duplicates:   time.Second,
 		MaxConsumers: 10_000,
+
+		AllowAtomicPublish: true,
 	}
 }
 
@@ -80,6 +98,8 @@ func journal() jetstream.StreamConfig {
 		Subjects: []string{journalPrefix + ">"},
 		Discard:  jetstream.DiscardNew,
 		Metadata: map[string]string{JournalIDKey: rand.Text(), formatKey: strconv.Itoa(Format)},
+
+		AllowAtomicPublish: true,
 	}
 }
 

@@ -6,10 +6,7 @@
 package export
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -17,9 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
-	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -28,17 +23,12 @@ import (
 )
 
 const (
-	// window is how many publishes may await their acknowledgement. NATS stores all that waits,
-	// with a sync for each, before it sends the stream's consumers anything, so a wider window
-	// starves subscribers.
-	window     = 16
-	ackTimeout = 10 * time.Second
+	// linger spaces out the writes to EVENTS, so that events which come fast share their syncs and leave the
+	// disk to the journal.
+	linger = 100 * time.Millisecond
 	// cursorInterval spaces the cursor's writes, each of which costs a sync.
 	cursorInterval = 5 * time.Second
 )
-
-// errCaughtUp unwinds a pass that has reached its goal.
-var errCaughtUp = errors.New("caught up")
 
 // Exporter copies the journal to EVENTS. Its methods must not be called concurrently.
 type Exporter struct {
@@ -49,18 +39,9 @@ type Exporter struct {
 	log      *slog.Logger
 }
 
-// New returns an exporter, which the caller closes.
-func New(runs *journal.Journal, conn *nats.Conn, redactor *redact.Redactor, log *slog.Logger) (*Exporter, error) {
-	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(ackTimeout))
-	if err != nil {
-		return nil, err
-	}
-	return &Exporter{runs, js, redactor, log}, nil
-}
-
-// Close stops waiting for acknowledgements.
-func (x *Exporter) Close() {
-	x.js.CleanupPublisher()
+// New returns an exporter.
+func New(runs *journal.Journal, js jetstream.JetStream, redactor *redact.Redactor, log *slog.Logger) *Exporter {
+	return &Exporter{runs, js, redactor, log}
 }
 
 // Follow publishes events as they are committed, until ctx ends or something fails.
@@ -94,38 +75,61 @@ type pass struct {
 	events jetstream.Stream
 	// at is the latest event that has been given its place.
 	at journal.Position
-	// stored is the latest place that was taken when the pass began.
-	stored  uint64
-	pending []jetstream.PubAckFuture
-	savedAt time.Time
+	// stored is the latest place that is known to be taken. Events up to it are only counted.
+	stored       uint64
+	pending      []placed
+	pendingBytes int
+
+	settledAt, savedAt time.Time
 }
 
 func (p *pass) run(ctx context.Context, isGoal func(*journal.Commit) bool) error {
+	following, stop := context.WithCancel(ctx)
+	defer stop()
 	// The commit that was reached may have been published only in part.
-	err := p.journal.Follow(ctx, max(p.at.Commit, 1)-1, func(commit *journal.Commit, more bool) error {
-		if err := p.publishCommit(ctx, commit); err != nil {
+	commits, failed, after := make(chan *journal.Commit, 64), make(chan error, 1), max(p.at.Commit, 1)-1
+	go func() {
+		failed <- p.journal.Follow(following, after, func(commit *journal.Commit) error {
+			select {
+			case commits <- commit:
+				return nil
+			case <-following.Done():
+				return following.Err()
+			}
+		})
+	}()
+	var due <-chan time.Time
+	for {
+		select {
+		case err := <-failed:
 			return err
+		case commit := <-commits:
+			if err := p.publishCommit(ctx, commit); err != nil {
+				return err
+			} else if isGoal(commit) {
+				return p.checkpoint(ctx)
+			}
+			if due == nil {
+				due = time.After(time.Until(p.settledAt.Add(linger)))
+			}
+		case <-due:
+			write := p.settle
+			if due = nil; time.Since(p.savedAt) >= cursorInterval {
+				write = p.checkpoint
+			}
+			if err := write(ctx); err != nil {
+				return err
+			}
 		}
-		done := isGoal(commit)
-		if more && !done {
-			return nil
-		}
-		if err := p.settle(ctx); err != nil {
-			return err
-		}
-		if done {
-			return errCaughtUp
-		}
-		if time.Since(p.savedAt) < cursorInterval {
-			return nil
-		}
-		p.savedAt = time.Now()
-		return p.saveCursor(ctx)
-	})
-	if errors.Is(err, errCaughtUp) {
-		return p.saveCursor(ctx)
 	}
-	return err
+}
+
+func (p *pass) checkpoint(ctx context.Context) error {
+	if err := p.settle(ctx); err != nil {
+		return err
+	}
+	p.savedAt = time.Now()
+	return p.saveCursor(ctx)
 }
 
 func (p *pass) publishCommit(ctx context.Context, commit *journal.Commit) error {
@@ -135,7 +139,7 @@ func (p *pass) publishCommit(ctx context.Context, commit *journal.Commit) error 
 	if commit.GetMarker() == journalv1.Marker_MARKER_DELETING {
 		return p.passTombstone(ctx, commit)
 	}
-	events, err := p.journal.Events(ctx, commit)
+	events, err := p.journal.Encoded(ctx, commit)
 	if status.Code(err) == codes.DataLoss {
 		// Waiting would not mend it, and would hold back the events of every other run.
 		p.log.ErrorContext(ctx, "EVENTS goes on without a damaged commit", "error", err)
@@ -144,60 +148,22 @@ func (p *pass) publishCommit(ctx context.Context, commit *journal.Commit) error 
 		return err
 	}
 	redactor := p.redactor.With(commit.GetRun().GetRedaction())
-	for _, e := range events {
-		if p.at.Covers(commit.Sequence, e.GetSeq()) {
+	for i, stored := range events {
+		seq := commit.GetFirstSeq() + int64(i)
+		if p.at.Covers(commit.Sequence, seq) {
 			continue
 		}
-		p.at.Commit, p.at.Event, p.at.Place = commit.Sequence, e.GetSeq(), p.at.Place+1
+		p.at.Commit, p.at.Event, p.at.Place = commit.Sequence, seq, p.at.Place+1
 		if p.at.Place <= p.stored {
 			continue
 		}
-		if err := p.publish(ctx, outgoing.Event(e, redactor, outgoing.Bounded)); err != nil {
+		data, eventType, err := outgoing.Encoded(stored, redactor)
+		if err == nil {
+			err = p.publish(ctx, topology.EventSubject(commit.GetTenant(), commit.GetRun().GetWorkflow(), commit.RunID(), eventType), data)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (p *pass) publish(ctx context.Context, e *eventv1.Event) error {
-	data, err := proto.Marshal(e)
-	if err != nil {
-		return err
-	}
-	ack, err := p.js.PublishMsgAsync(&nats.Msg{
-		Subject: topology.EventSubject(e.GetTenant(), e.GetWorkflow(), e.GetRunId(), e.GetType()),
-		Header:  nats.Header{positionHeader: {p.at.String()}},
-		Data:    data,
-	}, jetstream.WithExpectLastSequence(p.at.Place-1))
-	if err != nil {
-		return fmt.Errorf("publishing an event: %w", err)
-	}
-	if p.pending = append(p.pending, ack); len(p.pending) < window {
-		return nil
-	}
-	return p.settle(ctx)
-}
-
-// settle returns nil once EVENTS has every event up to p.at, whichever exporter put it there.
-func (p *pass) settle(ctx context.Context) error {
-	var refusal error
-	for _, ack := range p.pending {
-		select {
-		case <-ack.Ok():
-			// The fence let this one in, so all before it are there too.
-			refusal = nil
-		case err := <-ack.Err():
-			refusal = cmp.Or(refusal, err)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	p.pending = nil
-	if refusal == nil {
-		return nil
-	}
-	if there, _, _ := p.positionAt(ctx, p.at.Place); there == p.at {
-		return nil
-	}
-	return fmt.Errorf("publishing an event: %w", refusal)
 }

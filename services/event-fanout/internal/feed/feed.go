@@ -58,7 +58,11 @@ func New(ctx context.Context, runs *journal.Journal, conn *nats.Conn, redactor *
 
 // Follow reads the journal until ctx ends or NATS fails. Called again, it goes on where it was.
 func (f *Feed) Follow(ctx context.Context) error {
-	return f.journal.Follow(ctx, f.position, func(commit *journal.Commit, _ bool) error {
+	return f.journal.FollowSome(ctx, f.position, f.watched, func(commit *journal.Commit) error {
+		if commit.RunID() == "" {
+			f.position = commit.Sequence
+			return nil
+		}
 		select {
 		case f.commits <- commit:
 			f.position = commit.Sequence
@@ -67,6 +71,13 @@ func (f *Feed) Follow(ctx context.Context) error {
 			return ctx.Err()
 		}
 	})
+}
+
+// watched may say no just before a watcher comes, who then reads the commit from the journal.
+func (f *Feed) watched(tenant, run string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.audiences[topology.DeltaSubject(tenant, run)] != nil
 }
 
 // Dispatch fills the mailboxes until ctx ends, and then tells every watch to finish.

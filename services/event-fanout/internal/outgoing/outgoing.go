@@ -3,6 +3,7 @@
 package outgoing
 
 import (
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -30,4 +31,26 @@ func Event(e *eventv1.Event, redactor *redact.Redactor, form Form) *eventv1.Even
 		e.ProtoReflect().SetUnknown(nil)
 	}
 	return e
+}
+
+var typeField = new(eventv1.Event).ProtoReflect().Descriptor().Fields().ByName("type").Number()
+
+// Encoded is Event, in the Bounded form, from bytes to bytes. One that needs no change is not decoded.
+func Encoded(stored []byte, redactor *redact.Redactor) (data []byte, eventType string, err error) {
+	for rest := stored; redactor == nil && len(stored) <= inlineLimit; {
+		number, kind, size := protowire.ConsumeField(rest)
+		if size < 0 {
+			break
+		} else if number == typeField && kind == protowire.BytesType {
+			eventType, _ = protowire.ConsumeString(rest[protowire.SizeTag(number):])
+			return stored, eventType, nil
+		}
+		rest = rest[size:]
+	}
+	e := &eventv1.Event{}
+	if err := proto.Unmarshal(stored, e); err != nil {
+		return nil, "", err
+	}
+	data, err = proto.Marshal(Event(e, redactor, Bounded))
+	return data, e.GetType(), err
 }

@@ -32,6 +32,8 @@ func (f *File) Restore(ctx context.Context, js jetstream.JetStream, replicas int
 		case topology.JournalStream:
 			config.Metadata = maps.Clone(config.Metadata)
 			config.Metadata[topology.JournalIDKey], config.Metadata[topology.RestoredKey] = is, was
+			// The copy may end inside a batch, which NATS would try to finish.
+			adapt = func(m *backupv1.Message) { m.Header = nil }
 		case topology.EventsStream:
 			adapt = func(m *backupv1.Message) { m.Header = bytes.Replace(m.GetHeader(), []byte(was), []byte(is), 1) }
 		case topology.KeyValueStream(topology.CursorsBucket):

@@ -4,27 +4,33 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/encoding/protodelim"
 
 	backupv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/backup/v1"
+	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 const (
 	// worthAConsumer is how many messages are faster read through one than one by one.
 	worthAConsumer = 100
 	patience       = 2 * time.Second
+	// chase is how long a copy follows what was stored after it began.
+	chase = time.Minute
 )
 
 // source is a stream that is being copied.
 type source struct {
 	*Stream
+	conn   *nats.Conn
 	stream jetstream.Stream
 	read   bool
 }
@@ -43,19 +49,48 @@ func (s *source) copyTo(ctx context.Context, part io.Writer) error {
 	}
 	// Where a message replaces another, the one that counts may be past that end by now.
 	replaces := s.Config.AllowRollup || s.Config.MaxMsgsPerSubject > 0
-	for s.Last < end || replaces {
-		m, err := s.stream.GetMsg(ctx, s.Last+1, jetstream.WithGetMsgSubject(">"))
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			break
-		} else if err == nil {
+	for deadline := time.Now().Add(chase); s.Last < end || replaces; {
+		if s.Last < end {
+			deadline = time.Now().Add(chase)
+		} else if time.Now().After(deadline) {
+			return errors.New("it is written faster than it can be read from here; take the backup nearer to NATS")
+		}
+		m, err := s.next(ctx)
+		if m != nil {
 			err = s.write(part, m)
 		}
 		if err != nil {
 			return err
+		} else if m == nil {
+			break
 		}
 	}
 	s.Last = max(s.Last, end)
 	return nil
+}
+
+// next returns the first message after Last, or nil. It asks the leader, where nats.go might ask any replica.
+func (s *source) next(ctx context.Context) (*backupv1.Message, error) {
+	var answer server.JSApiMsgGetResponse
+	if err := topology.OnceFormed(ctx, s.conn, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		reply, err := s.conn.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+s.Config.Name, fmt.Appendf(nil, `{"seq":%d,"next_by_subj":">"}`, s.Last+1))
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(reply.Data, &answer)
+	}); err != nil {
+		return nil, err
+	}
+	switch m := answer.Message; {
+	case m != nil:
+		return &backupv1.Message{Sequence: m.Sequence, Time: m.Time.UnixNano(), Subject: m.Subject, Header: m.Header, Data: m.Data}, nil
+	case server.IsNatsErr(answer.ToError(), server.JSNoMessageFoundErr):
+		return nil, nil
+	default:
+		return nil, answer.ToError()
+	}
 }
 
 // consume may stop early, since the server that it reads from may be behind the leader.
@@ -80,7 +115,7 @@ func (s *source) consume(ctx context.Context, part io.Writer, end uint64) error 
 		}
 		about, err := m.Metadata()
 		if err == nil {
-			err = s.write(part, &jetstream.RawStreamMsg{Subject: m.Subject(), Sequence: about.Sequence.Stream, Header: m.Headers(), Data: m.Data(), Time: about.Timestamp})
+			err = s.write(part, &backupv1.Message{Sequence: about.Sequence.Stream, Time: about.Timestamp.UnixNano(), Subject: m.Subject(), Header: encode(m.Headers()), Data: m.Data()})
 		}
 		if err != nil {
 			return err
@@ -90,9 +125,9 @@ func (s *source) consume(ctx context.Context, part io.Writer, end uint64) error 
 	return ctx.Err()
 }
 
-func (s *source) write(part io.Writer, m *jetstream.RawStreamMsg) error {
-	size, err := protodelim.MarshalTo(part, &backupv1.Message{Sequence: m.Sequence, Time: m.Time.UnixNano(), Subject: m.Subject, Header: encode(m.Header), Data: m.Data})
-	s.First, s.Last, s.Messages, s.Bytes = cmp.Or(s.First, m.Sequence), m.Sequence, s.Messages+1, s.Bytes+uint64(size)
+func (s *source) write(part io.Writer, m *backupv1.Message) error {
+	size, err := protodelim.MarshalTo(part, m)
+	s.First, s.Last, s.Messages, s.Bytes = cmp.Or(s.First, m.GetSequence()), m.GetSequence(), s.Messages+1, s.Bytes+uint64(size)
 	return err
 }
 

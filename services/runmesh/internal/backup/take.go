@@ -46,12 +46,12 @@ func Take(ctx context.Context, js jetstream.JetStream, to io.Writer, manifest *M
 			return err
 		}
 	}
+	// SLOTS is derived too, but a run that has been granted its slot does not ask again, so it comes last.
 	if err := t.copy(ctx, slices.Concat(derived, content, []string{topology.SlotsStream})...); err != nil {
 		return err
 	}
 	manifest.Time = time.Now().UTC()
-	// A slot of a run that does not want it is dropped when its turn comes, so those of both sides are kept.
-	if err := t.copy(ctx, slices.Concat([]string{topology.JournalStream, topology.SlotsStream}, content)...); err != nil {
+	if err := t.copy(ctx, slices.Concat([]string{topology.JournalStream}, content)...); err != nil {
 		return err
 	}
 	var rest []string
@@ -83,8 +83,11 @@ func (t *taking) open(ctx context.Context, js jetstream.JetStream, manifest *Man
 		} else if stream == nil {
 			return fmt.Errorf("there is no mesh to back up here: NATS has no stream %s", known.Name)
 		}
-		s := &source{stream: stream, Stream: &Stream{Config: stream.CachedInfo().Config}}
+		s := &source{conn: js.Conn(), stream: stream, Stream: &Stream{Config: stream.CachedInfo().Config}}
 		t.sources[known.Name], manifest.Streams = s, append(manifest.Streams, s.Stream)
+	}
+	if mesh := t.sources[topology.JournalStream].Config.Metadata[topology.MeshKey]; mesh != "" && mesh != manifest.Mesh {
+		return errors.New("RUNMESH_SECRET is not the one that this mesh runs with, and a restore would ask for the wrong one")
 	}
 	return nil
 }

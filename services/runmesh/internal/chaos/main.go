@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"syscall"
 	"time"
@@ -31,6 +32,8 @@ type options struct {
 
 // errFailed follows a last line that speaks for itself.
 var errFailed = errors.New("the check failed")
+
+var crash = regexp.MustCompile(`(?m)^(panic|fatal error): |a call panicked|a bug in runmesh`)
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -139,6 +142,11 @@ func (o options) shake(ctx context.Context, c *cluster.Cluster, l *load) error {
 	v, err := l.judge(ctx, s.js)
 	if err != nil {
 		return err
+	}
+	for _, p := range c.Processes {
+		if logged, _ := os.ReadFile(filepath.Join(p.Dir, "log")); crash.Match(logged) {
+			return fmt.Errorf("%s has crashed by itself; see its log", p.Name)
+		}
 	}
 	log.Printf("%d attempts were cut off, of which %d asked for approval; %d sandboxes moved", v.interrupted, v.asked, v.moved)
 	fmt.Printf("%d runs, %d faults, %d lost, %d repeated, %d gaps\n", v.runs, o.faults, v.lost, v.repeated, v.gaps)

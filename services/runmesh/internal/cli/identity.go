@@ -24,7 +24,7 @@ func keysVerifyCommand(c console) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify TOKEN",
 		Short: "Check which agent signed a call, with no server",
-		Long: `Check the token that a worker, or an HTTP tool with "identity: true", got with a call, and show
+		Long: `Check the token that a tool with "identity: true" got with a call, and show
 its lineage back to the principal who started the run. A TOKEN of - is standard input.
 
 The key is the mesh's, which "runmesh keys mesh" prints. The exit code is 1 if the check fails.`,

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -125,7 +124,8 @@ func claimDataDir(path string) (*dataDir, error) {
 	if err != nil {
 		return nil, err
 	}
-	if version, err := os.ReadFile(filepath.Join(path, formatFile)); err == nil {
+	version, err := os.ReadFile(filepath.Join(path, formatFile))
+	if err == nil {
 		if err := topology.CheckFormat("the data folder "+path, strings.TrimSpace(string(version))); err != nil {
 			return nil, err
 		}
@@ -143,8 +143,10 @@ func claimDataDir(path string) (*dataDir, error) {
 		return nil, fmt.Errorf("locking the data folder: %w", err)
 	}
 	_ = os.Remove(dir.file(endpointsFile))
-	// A full disk must not keep a mesh from saying so, and the next start tries again.
-	_, _ = dir.keep(formatFile, strconv.Itoa(topology.Format))
+	if own := fmt.Sprintln(topology.Format); string(version) != own {
+		// A full disk must not keep a mesh from saying so, and the next start tries again.
+		_ = WriteFile(dir.file(formatFile), []byte(own))
+	}
 	return dir, nil
 }
 

@@ -20,11 +20,11 @@ import (
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/natsd"
 	"github.com/runmesh/runmesh/services/internal/node"
-	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
-// Dev is every service and NATS in one process. They still talk only through gRPC and NATS.
+// Dev is every service and NATS in one process. They still talk only through gRPC and NATS, over
+// connections in memory.
 type Dev struct {
 	DataDir string
 	// HTTP, GRPC and NATS are the addresses to listen on. Port 0 picks a free one.
@@ -77,7 +77,8 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error
 	if err != nil {
 		return err
 	}
-	listeners, err := d.listen(ctx)
+	pipes := node.Pipes{}
+	listeners, err := d.listen(ctx, pipes)
 	for _, listener := range listeners {
 		defer listener.Close()
 	}
@@ -89,7 +90,7 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error
 		return explainListen(err, d.NATS, "nats")
 	}
 	defer server.Close()
-	options := []nats.Option{server.Credentials()}
+	options := []nats.Option{server.Credentials(), server.InProcess()}
 	if public != nil {
 		endpoints.Root, options = authority.Root.Raw, append(options, nats.Secure(certs.Expect(authority.Root, natsName)))
 	}
@@ -107,14 +108,15 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error
 
 	running := newGroup(ctx)
 	for _, name := range Services {
-		n := node.Node{Config: d.Config, Listener: listeners[name], JetStream: js, Keys: keys, Log: d.Log, DataDir: dir.path, CheckRoom: server.CheckRoom}
+		n := node.Node{Config: d.Config, Listener: listeners[name], JetStream: js, Keys: keys, Log: d.Log, DataDir: dir.path, CheckRoom: server.CheckRoom, Pipes: pipes}
 		running.start(func(ctx context.Context) error { return w.run(ctx, name, n) })
 	}
-	if w.awaitHealth(running.alive) == nil {
+	if w.awaitHealth(running.alive, pipes) == nil {
 		if err := dir.announce(endpoints); err != nil {
 			return errors.Join(err, running.stop())
 		}
 		d.Ready(endpoints)
+		defer floorHeap()()
 	}
 	select {
 	case <-running.alive.Done():
@@ -149,22 +151,21 @@ const (
 	natsName     = "nats"
 )
 
-// listen opens every port but NATS's. After an error it returns those that it did open.
-func (d Dev) listen(ctx context.Context) (map[string]net.Listener, error) {
+// listen opens the public ports but NATS's, and a pipe for each other service. After an error it returns
+// those that it did open.
+func (d Dev) listen(ctx context.Context, pipes node.Pipes) (map[string]net.Listener, error) {
 	listeners := map[string]net.Listener{}
-	for _, name := range append([]string{httpListener}, Services...) {
-		address, flag := "127.0.0.1:0", "grpc"
-		switch name {
-		case httpListener:
-			address, flag = d.HTTP, "http"
-		case APIGateway:
-			address = d.GRPC
-		}
-		listener, err := listen(ctx, address, flag)
+	for _, port := range []struct{ name, address, flag string }{{httpListener, d.HTTP, "http"}, {APIGateway, d.GRPC, "grpc"}} {
+		listener, err := listen(ctx, port.address, port.flag)
 		if err != nil {
 			return listeners, err
 		}
-		listeners[name] = listener
+		listeners[port.name] = listener
+	}
+	for _, name := range Services {
+		if name != APIGateway {
+			listeners[name] = pipes.Listen(name)
+		}
 	}
 	return listeners, nil
 }
@@ -178,14 +179,14 @@ func reachable(listener net.Listener) string {
 }
 
 // awaitHealth returns once every service has answered.
-func (w wiring) awaitHealth(ctx context.Context) error {
+func (w wiring) awaitHealth(ctx context.Context, pipes node.Pipes) error {
 	identity := w.authority.Issue("dev")
 	for name, address := range w.peers {
 		secure := identity.Client(name)
 		if name == APIGateway && w.public == nil {
 			secure = nil
 		}
-		conn, err := rpc.Dial(address, secure)
+		conn, err := pipes.Dial(name, address, secure)
 		if err != nil {
 			return err
 		}

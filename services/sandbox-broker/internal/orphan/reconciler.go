@@ -149,7 +149,9 @@ func (r *Reconciler) stateOf(ctx context.Context, tenant, owner string) (state, 
 	switch {
 	case !topology.ValidName(tenant) || !topology.ValidName(owner):
 	case strings.HasPrefix(owner, direct.Prefix):
-		_, err = r.Direct.Get(ctx, driver.ID{Tenant: tenant, Name: owner})
+		if _, err = topology.Doubt(ctx, r.Runner.Node.JetStream); err == nil {
+			_, err = r.Direct.Get(ctx, driver.ID{Tenant: tenant, Name: owner})
+		}
 	case strings.HasPrefix(owner, runPrefix):
 		var tail *journal.Commit
 		if tail, err = r.Journal.Tail(ctx, tenant, owner); err == nil && event.Final(tail.GetRun().GetStatus()) {

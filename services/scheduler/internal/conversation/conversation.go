@@ -124,6 +124,10 @@ func (s *Store) Delete(ctx context.Context, name Name) error {
 }
 
 func (s *Store) head(ctx context.Context, name Name) (head, error) {
+	// A step that was shown an outdated history could not store its turn.
+	if _, err := topology.Doubt(ctx, s.js); err != nil {
+		return head{}, err
+	}
 	message, err := s.stream.GetLastMsgForSubject(ctx, name.subject())
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return head{}, nil

@@ -56,7 +56,7 @@ type Dispatcher struct {
 // it, by giving the time at which it knew the attempt to be wanted. With a zero time, Perform
 // attaches to the attempt if it is running, and reports it as cut off if it is not.
 func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
-	if !wanted.IsZero() {
+	if !wanted.IsZero() && (call.Worker == nil || call.Worker.Identity) {
 		call.Ticket = proto.CloneOf(call.Ticket)
 		call.Ticket.Capability = d.Signer.Call(call.Lineage, call.Ticket, call.HTTP.GetUrl(), wanted)
 	}

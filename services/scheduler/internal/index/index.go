@@ -69,7 +69,7 @@ func (x *Index) Follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return x.journal.Follow(ctx, position, func(commit *journal.Commit, _ bool) error {
+	return x.journal.Follow(ctx, position, func(commit *journal.Commit) error {
 		changes, err := x.changesOf(ctx, commit)
 		if err != nil {
 			return err

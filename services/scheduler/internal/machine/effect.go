@@ -44,6 +44,8 @@ type WorkerCall struct {
 	IdempotencyKey string
 	// Worker is who took it, as Assign was told. It is empty while the call is queued.
 	Worker string
+	// Identity is set if the worker is to get the call's token.
+	Identity bool
 	// Timeout counts from when a worker takes the call.
 	Timeout time.Duration
 	// Attachments are the files of /mnt/files. Sandbox is nil unless the tool may use the run's.

@@ -18,6 +18,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/event"
@@ -34,6 +35,9 @@ type State struct {
 	Redactor *redact.Redactor
 	// Place returns the broker at which a run's sandbox is to go on. It is set likewise, and does not wait.
 	Place func(run string, home Home) string
+	// Claim, if set, keeps a place for an attempt at a worker of its queue, and returns that worker. Given
+	// none, the attempt is queued. It does not wait.
+	Claim func(queue string, ticket *effectv1.Ticket) (worker string)
 
 	definition *workflow.Workflow
 	limits     config.Limits

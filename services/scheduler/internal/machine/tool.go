@@ -13,6 +13,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
@@ -59,7 +60,10 @@ func (t *transition) startTool(e *eventv1.Event, tool *workflow.Tool, started *e
 	if tool.Workflow != "" {
 		started.ChildRunId = RunID(t.id, e.GetCall().GetId(), e.GetCall().GetAttempt())
 	}
-	if e.Payload = (&eventv1.Event_ToolStarted{ToolStarted: started}); tool.Queue != "" {
+	if tool.Queue != "" && t.Claim != nil {
+		started.Worker = t.Claim(tool.Queue, &effectv1.Ticket{Tenant: t.tenant, RunId: t.id, Call: e.GetCall()})
+	}
+	if e.Payload = (&eventv1.Event_ToolStarted{ToolStarted: started}); tool.Queue != "" && started.GetWorker() == "" {
 		e.Payload = &eventv1.Event_ToolQueued{ToolQueued: started}
 	}
 	t.emit(e)
@@ -87,13 +91,13 @@ func (s *State) toolRequest(c *call) Call {
 	switch {
 	case tool.HTTP != nil:
 		return Call{HTTP: &brokerv1.HttpCall{
-			Method: tool.HTTP.Method, Url: tool.HTTP.URL, Headers: tool.HTTP.Headers, Identity: tool.HTTP.Identity,
+			Method: tool.HTTP.Method, Url: tool.HTTP.URL, Headers: tool.HTTP.Headers, Identity: tool.Identity,
 			Arguments: arguments, IdempotencyKey: key, Timeout: durationpb.New(timeout),
 		}}
 	case tool.Queue != "":
 		worker := &WorkerCall{
 			Queue: tool.Queue, Tool: tool.Name, Arguments: arguments, IdempotencyKey: key, Worker: event.Tool(c.start).GetWorker(), Timeout: timeout,
-			Attachments: slices.Clip(s.files),
+			Attachments: slices.Clip(s.files), Identity: tool.Identity,
 		}
 		if tool.UsesSandbox {
 			worker.Sandbox = s.sandboxSpec(s.sandboxFor(c.step, c.start))

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
@@ -75,6 +76,7 @@ func (d *driver) fold(ctx context.Context, afterSeq int64) error {
 // the commit, or nil when there was nothing to store.
 func (d *driver) commit(ctx context.Context) (*journal.Commit, error) {
 	defer func() { d.results = nil }()
+	defer d.giveUpClaims()
 	for {
 		if d.state == nil {
 			if err := d.fold(ctx, 0); err != nil {
@@ -91,7 +93,7 @@ func (d *driver) commit(ctx context.Context) (*journal.Commit, error) {
 		}
 		commit, err := d.Journal.Append(ctx, d.tail, d.state.Summary(), events)
 		if err == nil {
-			d.tail, d.checked = commit, now
+			d.tail, d.checked, d.claims = commit, now, nil
 			for _, event := range events {
 				d.weight += proto.Size(event)
 			}
@@ -102,6 +104,7 @@ func (d *driver) commit(ctx context.Context) (*journal.Commit, error) {
 		}
 		// The state has folded events that the journal does not have.
 		d.state = nil
+		d.giveUpClaims()
 		if err := d.readTail(ctx); err != nil {
 			return nil, err
 		}
@@ -122,7 +125,26 @@ func (d *driver) doubtTail(ctx context.Context) (outdated bool, err error) {
 	return err == nil && d.tail.Sequence != known, err
 }
 
+func (d *driver) claim(queue string, ticket *effectv1.Ticket) string {
+	if d.Claim == nil {
+		return ""
+	}
+	worker, giveUp := d.Claim(queue, ticket)
+	if worker != "" {
+		d.claims = append(d.claims, giveUp)
+	}
+	return worker
+}
+
+func (d *driver) giveUpClaims() {
+	for _, giveUp := range d.claims {
+		giveUp()
+	}
+	d.claims = nil
+}
+
 func (d *driver) decide(now time.Time) []*eventv1.Event {
+	d.state.Claim = d.claim
 	var events []*eventv1.Event
 	for _, result := range d.results {
 		events = append(events, d.state.Record(result, now)...)

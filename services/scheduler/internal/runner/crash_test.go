@@ -210,6 +210,8 @@ type mortalReceipt struct {
 	wake *wake.Wake
 }
 
+func (m mortalReceipt) Since() uint64 { return m.wake.Since() }
+
 func (m mortalReceipt) Ack() {
 	_, _ = cross(m.alive, m.mortal, m.wake.Run, "ack", func(context.Context) (any, error) {
 		m.wake.Ack()

@@ -46,6 +46,8 @@ type driver struct {
 	requests []*request
 	results  []machine.Result
 	flights  map[attemptKey]*flight
+	// claims give up the workers' places that were kept for events which are not yet committed.
+	claims []func()
 	// doing has the ids of the chores that have begun and not ended.
 	doing map[string]bool
 }
@@ -179,10 +181,10 @@ func (d *driver) receive(ctx context.Context) error {
 		return err
 	}
 	for i, wake := range d.wakes {
-		if wake.commit == 0 {
-			d.wakes[i].commit = d.tail.Sequence
-		} else if wake.commit > d.tail.Sequence {
+		if wake.Since() > d.tail.Sequence {
 			return errBehind
+		} else if wake.commit == 0 {
+			d.wakes[i].commit = d.tail.Sequence
 		}
 	}
 	return nil
@@ -216,7 +218,7 @@ func (d *driver) park(ctx context.Context, timer time.Time) error {
 		d.armed = timer
 		d.settleWakes(Receipt.Ack)
 	case time.Until(timer) > nearby:
-		if err := d.Timers.Arm(ctx, d.key.tenant, d.key.id, timer); err != nil {
+		if err := d.Timers.Arm(ctx, d.key.tenant, d.key.id, d.tail.Sequence, timer); err != nil {
 			return err
 		}
 		d.armed = timer

@@ -17,6 +17,7 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/effect"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -102,15 +103,17 @@ func (r *rig) start(id string) *journal.Commit {
 func (r *rig) awaitEnds(after uint64, count int) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), 2*time.Minute)
 	defer cancel()
-	_ = r.journal.Follow(ctx, after, func(commit *journal.Commit, _ bool) error {
-		if event.Final(commit.GetRun().GetStatus()) {
+	unfinished := map[string]*runv1.Run{}
+	_ = r.journal.Follow(ctx, after, func(commit *journal.Commit) error {
+		if unfinished[commit.RunID()] = commit.GetRun(); event.Final(commit.GetRun().GetStatus()) {
+			delete(unfinished, commit.RunID())
 			if count--; count == 0 {
 				cancel()
 			}
 		}
 		return nil
 	})
-	require.Zero(r.t, count, "runs that never ended")
+	require.Zero(r.t, count, "runs that never ended: %v", unfinished)
 }
 
 func (r *rig) events(id string) []*eventv1.Event {

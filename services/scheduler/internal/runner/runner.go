@@ -11,6 +11,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -38,12 +39,13 @@ type Dispatcher interface {
 // Timers has a run woken shortly before a time, even if this process is gone by then. It is a
 // *wake.Source.
 type Timers interface {
-	Arm(ctx context.Context, tenant, run string, at time.Time) error
+	Arm(ctx context.Context, tenant, run string, commit uint64, at time.Time) error
 	Disarm(ctx context.Context, tenant, run string)
 }
 
 // Receipt settles a wake, as a *wake.Wake does.
 type Receipt interface {
+	Since() uint64
 	Ack()
 	Retry()
 	Yield()
@@ -66,6 +68,8 @@ type Config struct {
 	Redactor *redact.Redactor
 	// Place returns the broker at which a run's sandbox is to go on.
 	Place func(run string, home machine.Home) string
+	// Claim, when set, keeps a place for an attempt at a free worker. giveUp is for a start that is not committed.
+	Claim func(queue string, ticket *effectv1.Ticket) (worker string, giveUp func())
 	// Active bounds the runs that it advances at once. The wakes of others wait in NATS.
 	Active *quota.Pool
 	Timers Timers

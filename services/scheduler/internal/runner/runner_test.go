@@ -55,10 +55,11 @@ func count(events []*eventv1.Event, eventType string) int {
 // signals is a receipt that says how it was settled.
 type signals chan string
 
-func (s signals) Ack()      { s <- "ack" }
-func (s signals) Retry()    { s <- "retry" }
-func (s signals) Yield()    { s <- "yield" }
-func (s signals) Postpone() { s <- "postpone" }
+func (s signals) Since() uint64 { return 0 }
+func (s signals) Ack()          { s <- "ack" }
+func (s signals) Retry()        { s <- "retry" }
+func (s signals) Yield()        { s <- "yield" }
+func (s signals) Postpone()     { s <- "postpone" }
 
 func TestANewOwnerAttachesToTheCallInFlight(t *testing.T) {
 	r := newRig(t)
@@ -145,9 +146,9 @@ type announcing struct {
 	armed chan time.Time
 }
 
-func (a announcing) Arm(ctx context.Context, tenant, run string, at time.Time) error {
+func (a announcing) Arm(ctx context.Context, tenant, run string, commit uint64, at time.Time) error {
 	defer func() { a.armed <- at }()
-	return a.Timers.Arm(ctx, tenant, run, at)
+	return a.Timers.Arm(ctx, tenant, run, commit, at)
 }
 
 func TestAWaitingRunHoldsNothingAndItsTimerOutlivesTheScheduler(t *testing.T) {

@@ -47,6 +47,10 @@ func (q *Queues) Do(ctx context.Context, wish *machine.Slot) error {
 	if err := q.update(ctx, topology.SlotSubject(wish.Tenant, key, wish.Run), wish); err != nil {
 		return fmt.Errorf("queueing for a slot: %w", err)
 	}
+	// Nothing would ask again for a slot that an outdated queue has left ungranted.
+	if _, err := topology.Doubt(ctx, q.js); err != nil {
+		return err
+	}
 	for holders, from := 0, uint64(1); holders < wish.Limit; {
 		next, err := q.stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(topology.SlotSubject(wish.Tenant, key, "*")))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -89,6 +93,9 @@ func keyOf(wish *machine.Slot) string {
 }
 
 func (q *Queues) update(ctx context.Context, subject string, wish *machine.Slot) error {
+	if _, err := topology.Doubt(ctx, q.js); err != nil {
+		return err
+	}
 	last, err := q.stream.GetLastMsgForSubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		last = &jetstream.RawStreamMsg{}

@@ -10,10 +10,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
@@ -166,10 +168,14 @@ func (s *Source) KeepAlive(ctx context.Context) {
 	}
 }
 
+// sinceHeader has the stream sequence of the commit that a timer was armed for.
+const sinceHeader = "Runmesh-Since"
+
 // Arm has a run woken up to a second before a time, in place of any timer that it had.
-func (s *Source) Arm(ctx context.Context, tenant, run string, at time.Time) error {
+func (s *Source) Arm(ctx context.Context, tenant, run string, commit uint64, at time.Time) error {
 	armed, due := topology.TimerSubjects(tenant, run)
-	if _, err := s.js.Publish(ctx, armed, nil, jetstream.WithScheduleAt(at), jetstream.WithScheduleTarget(due)); err != nil {
+	timer := &nats.Msg{Subject: armed, Header: nats.Header{sinceHeader: {strconv.FormatUint(commit, 10)}}}
+	if _, err := s.js.PublishMsg(ctx, timer, jetstream.WithScheduleAt(at), jetstream.WithScheduleTarget(due)); err != nil {
 		return fmt.Errorf("arming a timer: %w", err)
 	}
 	return nil
@@ -194,6 +200,12 @@ type Wake struct {
 	source     *Source
 	message    jetstream.Msg
 	deliveries uint64
+}
+
+// Since returns the stream sequence of a commit that the run is known to have.
+func (w *Wake) Since() uint64 {
+	armedFor, _ := strconv.ParseUint(w.message.Headers().Get(sinceHeader), 10, 64)
+	return max(w.Commit, armedFor)
 }
 
 // Ack says that all which follows from the wake is durable.

@@ -50,7 +50,7 @@ func TestAttemptsShareAKeyAndCallsDoNot(t *testing.T) {
 	run := r.start("[{id: b, tool: work, retry: {attempts: 2, delay: 1ms}}, {id: a, tool: work}]", nil)
 
 	first := <-calls
-	want := client.ToolCall{Tenant: "default", RunID: run, Workflow: "w", Step: "b", Attempt: 1, IdempotencyKey: first.IdempotencyKey, Identity: first.Identity}
+	want := client.ToolCall{Tenant: "default", RunID: run, Workflow: "w", Step: "b", Attempt: 1, IdempotencyKey: first.IdempotencyKey}
 	assert.EqualExportedValues(t, want, first.ToolCall)
 	first.answer <- errors.New("not yet")
 	second := <-calls

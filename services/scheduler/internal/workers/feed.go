@@ -2,7 +2,6 @@ package workers
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -16,21 +15,27 @@ const (
 	pullTime = 5 * time.Second
 	// retryPause is how long a ticket that could not be used stays out of the way.
 	retryPause = time.Second
+	// crowdedPause is the same for one whose place was claimed while it was on its way.
+	crowdedPause = 50 * time.Millisecond
 )
 
 // feed takes as many tickets from a session's queue as it has free places, until ctx ends.
 func (h *Hub) feed(ctx context.Context, s *session) error {
 	consumer, err := h.queues.open(ctx, s.worker.Tenant, s.queue)
+	if err != nil {
+		return err
+	}
+	s.noteBacklog(consumer.CachedInfo().NumPending+uint64(consumer.CachedInfo().NumAckPending) > 0)
 	for err == nil {
-		if free := s.freePlaces(); free > 0 {
-			err = h.pull(ctx, s, consumer, free)
-			continue
+		if s.freePlaces() <= 0 {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-s.freed:
+			}
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-s.freed:
-		}
+		// Even if a claim has taken the place by now, or tickets could wait unseen behind claims for ever.
+		err = h.pull(ctx, s, consumer, max(s.freePlaces(), 1))
 	}
 	return err
 }
@@ -48,13 +53,16 @@ func (h *Hub) pull(ctx context.Context, s *session, consumer jetstream.Consumer,
 		case proto.Unmarshal(message.Data(), ticket) != nil:
 			_ = message.Term()
 		case s.reserve(attemptID(ticket)):
+			about, err := message.Metadata()
+			s.noteBacklog(err != nil || about.NumPending > 0)
 			go h.assign(s, ticket, message)
 		case s.held(attemptID(ticket)) != nil:
 			_ = message.Ack()
 		case ctx.Err() != nil:
 			_ = message.Nak()
 		default:
-			_ = message.NakWithDelay(retryPause)
+			s.noteBacklog(true)
+			_ = message.NakWithDelay(crowdedPause)
 		}
 	}
 	if pulling.Err() != nil {
@@ -66,7 +74,7 @@ func (h *Hub) pull(ctx context.Context, s *session, consumer jetstream.Consumer,
 // assign starts an attempt for which a place is kept. A ticket whose acknowledgement is lost comes
 // again, and is then found to be no longer waiting.
 func (h *Hub) assign(s *session, ticket *effectv1.Ticket, message jetstream.Msg) {
-	started, err := h.Runs.Assign(h.Draining, ticket, fmt.Sprintf("%s/%d", s.worker.ID, s.number))
+	started, err := h.Runs.Assign(h.Draining, ticket, s.label())
 	if err == nil {
 		_ = message.Ack()
 	} else {

@@ -1,8 +1,8 @@
 // Package workers hands the calls of workers' tools to the processes that serve their queues.
 //
-// A call waits as a ticket in a JetStream work queue. A worker's stream takes a ticket when it has
-// a free place, and the journal then records that this stream has the call, before it is sent. So
-// whatever is lost afterwards, the worker's next stream settles whether the call arrived.
+// A call that finds no free worker waits as a ticket in a JetStream work queue, until a worker's stream
+// has a place and takes it. Either way the journal records that this stream has the call, before it is
+// sent. So whatever is lost afterwards, the worker's next stream settles whether the call arrived.
 package workers
 
 import (
@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,7 +22,6 @@ import (
 
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
-	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/signer"
@@ -52,8 +52,7 @@ type Config struct {
 	// Broker waits for the one that has a sandbox. That is called with Token, the services' own.
 	Broker func(context.Context, *machine.Home) (*replica.Replica, error)
 	Token  string
-	// Gate checks the capability of each call that goes to a worker, and Signer gives one to each visit.
-	Gate   *access.Gate
+	// Signer gives a capability to each visit.
 	Signer *signer.Signer
 	// ResultLimit bounds the JSON text of a result.
 	ResultLimit units.Size
@@ -76,12 +75,18 @@ type Hub struct {
 	mu sync.Mutex
 	// sessions has each worker's latest, until the worker has left or its heartbeat has timed out.
 	sessions map[workerKey]*session
+	// serving has the same by their queues.
+	serving map[queueKey][]*session
 	// joined is closed and replaced whenever a session begins.
 	joined chan struct{}
 }
 
 type workerKey struct {
 	Tenant, ID string
+}
+
+type queueKey struct {
+	tenant, name string
 }
 
 // Open returns a hub with no workers.
@@ -96,7 +101,7 @@ func Open(ctx context.Context, config Config) (*Hub, error) {
 	}
 	return &Hub{
 		Config: config, queues: &queues{js: config.JetStream, stream: stream}, files: files, nats: config.JetStream.Conn(),
-		sessions: map[workerKey]*session{}, joined: make(chan struct{}),
+		sessions: map[workerKey]*session{}, serving: map[queueKey][]*session{}, joined: make(chan struct{}),
 	}, nil
 }
 
@@ -120,8 +125,10 @@ func (h *Hub) join(s *session) bool {
 			return false
 		}
 		earlier.end(errReplaced)
+		h.remove(earlier)
 	}
-	h.sessions[s.worker] = s
+	queue := queueKey{s.worker.Tenant, s.queue}
+	h.sessions[s.worker], h.serving[queue] = s, append(h.serving[queue], s)
 	close(h.joined)
 	h.joined = make(chan struct{})
 	return true
@@ -131,7 +138,16 @@ func (h *Hub) forget(s *session) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.sessions[s.worker] == s {
-		delete(h.sessions, s.worker)
+		h.remove(s)
+	}
+}
+
+// remove needs the lock.
+func (h *Hub) remove(s *session) {
+	delete(h.sessions, s.worker)
+	queue := queueKey{s.worker.Tenant, s.queue}
+	if h.serving[queue] = slices.DeleteFunc(h.serving[queue], func(other *session) bool { return other == s }); len(h.serving[queue]) == 0 {
+		delete(h.serving, queue)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/scheduler/internal/dispatch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
@@ -24,7 +25,7 @@ func (h *Hub) Perform(ctx context.Context, call machine.Call, wanted time.Time) 
 		if s == nil {
 			return withTicket(undelivered(), call), nil
 		}
-		if _, err := h.Gate.Ticket(call.Ticket); err != nil {
+		if err := access.Alive(call.Lineage, time.Now()); err != nil {
 			s.unreserve(to.Attempt)
 			return machine.Result{Ticket: call.Ticket, Failure: dispatch.Denial(err)}, nil
 		}

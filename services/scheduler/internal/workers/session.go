@@ -28,6 +28,8 @@ type session struct {
 	mu       sync.Mutex
 	heard    time.Time
 	draining bool
+	// caughtUp is set while no call is known to wait in its queue.
+	caughtUp bool
 	attempts map[string]*attempt
 	// busy counts the attempts that take a place, and needed those that were not released.
 	busy, needed int
@@ -146,7 +148,7 @@ func (s *session) freePlaces() int {
 func (s *session) reserve(id string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taking.Err() != nil || s.attempts[id] != nil {
+	if s.taking.Err() != nil || s.attempts[id] != nil || s.busy >= s.capacity {
 		return false
 	}
 	s.add(id).reserved = true

@@ -29,6 +29,8 @@ type Tool struct {
 
 	// UsesSandbox lets a worker use the run's sandbox.
 	UsesSandbox bool
+	// Identity has the receiver of an HTTP call or a worker's given its token.
+	Identity bool
 	// Remote is an MCP server's own name for the tool, and Repeatable its word that this is safe.
 	Remote     string
 	Repeatable bool
@@ -36,10 +38,9 @@ type Tool struct {
 
 // HTTP is where an HTTP tool is.
 type HTTP struct {
-	URL      string            `yaml:"url" required:"true" doc:"Where the request goes."`
-	Method   string            `yaml:"method" is:"method" default:"POST" doc:"The arguments are the JSON body, or the query of a method that has none."`
-	Headers  map[string]string `yaml:"headers" doc:"The request's headers. $NAME in a value is a secret."`
-	Identity bool              `yaml:"identity" default:"false" doc:"When true, the header Runmesh-Identity proves which agent makes the call, and on whose authority."`
+	URL     string            `yaml:"url" required:"true" doc:"Where the request goes."`
+	Method  string            `yaml:"method" is:"method" default:"POST" doc:"The arguments are the JSON body, or the query of a method that has none."`
+	Headers map[string]string `yaml:"headers" doc:"The request's headers. $NAME in a value is a secret."`
 }
 
 var (
@@ -84,6 +85,7 @@ type toolSpec struct {
 	Run          string        `yaml:"run" is:"text" doc:"Runs a script in the sandbox, with the arguments as JSON on its standard input."`
 	Worker       string        `yaml:"worker" is:"name" doc:"Hands the call to a worker of this queue."`
 	Sandbox      bool          `yaml:"sandbox" default:"false" doc:"When true, the worker may run commands and use files in the run's sandbox."`
+	Identity     bool          `yaml:"identity" default:"false" doc:"When true, an HTTP call or a worker's has a token that proves which agent makes it, and on whose authority."`
 	Workflow     string        `yaml:"workflow" is:"ref" doc:"Starts a child run, with the arguments as its input."`
 }
 
@@ -103,6 +105,7 @@ func (p *parser) readTools(specs map[string]*toolSpec, fields []yamldoc.Field) {
 		p.definition.tools[name] = &Tool{
 			Name: name, Description: spec.Description, Input: p.schema(spec.InputSchema), Output: p.schema(spec.OutputSchema),
 			OnInterrupt: spec.OnInterrupt, HTTP: spec.HTTP, Script: spec.Run, Queue: spec.Worker, Workflow: spec.Workflow, UsesSandbox: spec.Sandbox,
+			Identity: spec.Identity,
 		}
 	}
 }
@@ -114,6 +117,8 @@ func (p *parser) checkToolKind(field yamldoc.Field, spec *toolSpec) {
 		p.problems.Add(field.Key, "the tool %s needs exactly one of %s", field.Key, strings.Join(toolKinds, ", "))
 	case spec.Sandbox && keys[0] != "worker":
 		p.problems.Add(field.Value.Field("sandbox").Key, "only a worker's tool takes `sandbox:`; remove it")
+	case spec.Identity && keys[0] != "worker" && keys[0] != "http":
+		p.problems.Add(field.Value.Field("identity").Key, "only an HTTP tool or a worker's takes `identity:`; remove it")
 	case keys[0] == "run":
 		p.checkScript(field.Value, spec.Run)
 	case keys[0] == "worker" && !namePattern.MatchString(spec.Worker):

@@ -637,7 +637,7 @@ type Call struct {
 	Workflow string `protobuf:"bytes,9,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// The path of the step that makes the call.
 	Step string `protobuf:"bytes,10,opt,name=step,proto3" json:"step,omitempty"`
-	// A token that proves which agent makes the call, and on whose authority.
+	// If the tool has `identity: true`, a token that proves which agent makes the call, and on whose authority.
 	Identity      string `protobuf:"bytes,11,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
