@@ -47,7 +47,7 @@ func compareLatency(ctx context.Context, p *provider, runmesh, litellm string) e
 		if err != nil {
 			return err
 		}
-		defer s.stop()
+		defer s.Remove()
 		routes = append(routes, &timings{route: s.route})
 	}
 	for turn := range *turns + 1 {

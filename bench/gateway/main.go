@@ -8,11 +8,9 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
+
+	"github.com/runmesh/runmesh/bench/internal/rig"
 )
 
 var (
@@ -22,24 +20,14 @@ var (
 )
 
 func main() {
-	flag.Parse()
-	if flag.NArg() != 2 || *turns < 0 || *streams < 0 {
-		fmt.Fprintln(os.Stderr, "usage: gateway [FLAGS] PATH-TO-RUNMESH PATH-TO-LITELLM")
-		flag.PrintDefaults()
-		os.Exit(2)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := isolated(ctx, func() error { return run(ctx, flag.Arg(0), flag.Arg(1)) })
-	stop()
-	if err != nil {
-		if !errors.Is(err, errReported) {
-			fmt.Fprintln(os.Stderr, "gateway:", err)
-		}
-		os.Exit(1)
-	}
+	rig.Main("gateway", run, nil)
 }
 
-func run(ctx context.Context, runmesh, litellm string) error {
+func run(ctx context.Context) error {
+	if flag.NArg() != 2 || *turns < 0 || *streams < 0 {
+		return errors.New("usage: gateway [FLAGS] PATH-TO-RUNMESH PATH-TO-LITELLM")
+	}
+	runmesh, litellm := flag.Arg(0), flag.Arg(1)
 	provider := startProvider()
 	defer provider.Close()
 	var latencyErr, memoryErr error

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/runmesh/runmesh/bench/internal/rig"
 )
 
 const (
@@ -31,20 +33,20 @@ type crowd struct {
 }
 
 func holdStreams(ctx context.Context, p *provider, runmesh string) error {
-	if err := shrinkSocketBuffers(); err != nil {
+	if err := rig.ShrinkSocketBuffers(); err != nil {
 		return err
 	}
 	s, err := startRunmesh(ctx, "runmesh", runmesh, p, "")
 	if err != nil {
 		return err
 	}
-	defer s.stop()
+	defer s.Remove()
 	// The first reading is the peak of the start, and the second what is resident now.
-	if _, err := s.peakMemory(); err != nil {
+	if _, err := s.PeakMemory(); err != nil {
 		return err
 	}
 	c := crowd{server: s, provider: p}
-	if c.idle, err = s.peakMemory(); err != nil {
+	if c.idle, err = s.PeakMemory(); err != nil {
 		return err
 	}
 	fmt.Printf("Peak resident memory that %d streams at once add to the %.0f MB of an idle runmesh\n\n", *streams, c.idle)
@@ -125,7 +127,7 @@ func (c crowd) gather(ctx context.Context, model string, meanwhile func() error)
 
 // report prints the most megabytes that were added since the last report, and returns them.
 func (c crowd) report(when string) (float64, error) {
-	peak, err := c.server.peakMemory()
+	peak, err := c.server.PeakMemory()
 	if err != nil {
 		return 0, err
 	}

@@ -1,25 +1,45 @@
 //go:build linux
 
-package main
+// Package rig has what the benchmarks share: a network of their own, servers in processes, and figures.
+package rig
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 // inside is the name under which the program runs itself in its namespace.
-const inside = "gateway-isolated"
+const inside = "bench-isolated"
 
 var errReported = errors.New("the run in the namespace failed, and has said why")
 
-// isolated runs work in a network namespace that has only loopback. Nothing that is measured can
-// then reach out, or wait on a network.
+// Main runs a benchmark in a network namespace that has only loopback, so that nothing which is measured
+// can reach out or wait on a network. In a process that StartHelper made, it runs that helper instead.
+func Main(name string, work func(context.Context) error, helpers Helpers) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if helper := helpers[os.Args[0]]; helper != nil {
+		err = helper(ctx, os.Args[1:])
+	} else {
+		flag.Parse()
+		err = isolated(ctx, func() error { return work(ctx) })
+	}
+	if stop(); err != nil {
+		if !errors.Is(err, errReported) {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		}
+		os.Exit(1)
+	}
+}
+
 func isolated(ctx context.Context, work func() error) error {
 	if os.Args[0] == inside {
 		if err := raiseLoopback(); err != nil {
@@ -59,9 +79,9 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
 }
 
-// shrinkSocketBuffers caps the buffers of the namespace's sockets. By default they take megabytes
+// ShrinkSocketBuffers caps the buffers of the namespace's sockets. By default they take megabytes
 // for a client that has stopped reading, and filling those of every stream would take many minutes.
-func shrinkSocketBuffers() error {
+func ShrinkSocketBuffers() error {
 	const sizes = "4096 16384 65536"
 	return errors.Join(
 		os.WriteFile("/proc/sys/net/ipv4/tcp_rmem", []byte(sizes), 0),
