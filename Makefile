@@ -19,7 +19,7 @@ LIVE             := $(MAIN)/testdata/live
 LIVE_GGUF        ?= $(TOOLS)/smollm2-135m-instruct.gguf
 LLAMA_SERVER     ?= $(or $(shell command -v llama-server),$(TOOLS)/llama.cpp-$(LLAMA_VERSION)/bin/llama-server)
 
-.PHONY: build demo test test-install test-live test-full dist bench-startup bench-scale bench-gateway
+.PHONY: build demo test test-race test-install test-live test-full dist bench-startup bench-scale bench-gateway
 .PHONY: check lint vet lint-proto check-breaking check-generated generate
 
 build:
@@ -36,6 +36,12 @@ demo: build
 test:
 	go test $(TESTFLAGS) ./...
 
+# Needs a C compiler. RACE=./... takes in the sandboxes and the whole processes too.
+RACE ?= ./pkg/... $(foreach service,internal scheduler model-gateway event-fanout api-gateway,./services/$(service)/...)
+
+test-race:
+	CGO_ENABLED=1 go test -race $(TESTFLAGS) $(RACE)
+
 test-install: dist
 	sh .ci/test-install dist/runmesh-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH).tar.gz
 
@@ -46,7 +52,7 @@ test-live: $(LLAMA_SERVER) $(LIVE_GGUF)
 # Too slow for CI: every driver, more random crashes and workflows, fuzzing, and the build for macOS.
 # CI makes a failure of each test that this machine would skip.
 test-full: export CI := true
-test-full: test test-install test-egress test-hosted test-docker test-power chaos-unfenced
+test-full: test test-race test-install test-egress test-hosted test-docker test-power chaos-unfenced
 	for seed in 2 3 4; do go test ./services/scheduler/internal/runner -run EveryCrash -seed $$seed -runs 100 || exit; done
 	go test ./services/scheduler/internal/machine -run Random -workflows 5000 -agents 5000
 	for package in scheduler/internal/workflow internal/expr internal/units; do \

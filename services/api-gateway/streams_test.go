@@ -50,7 +50,7 @@ func TestAStreamSendsItsHeadersAtOnceAndThenFrames(t *testing.T) {
 
 	response := g.do("GET /v1/runs/r/stream", nil)
 	assert.Equal(t, "text/event-stream", response.Header.Get("Content-Type"))
-	const envelope = `"step":"","tenant":"","workflow":"","agent":""`
+	const envelope = `"step":"","tenant":"","workflow":"","agent":"","principal":"","traceId":"","spanId":"","redacted":false`
 	events <- &eventv1.Event{Type: "delta.text", Payload: &eventv1.Event_DeltaText{DeltaText: &eventv1.TextDelta{Text: "\n\nid: 9"}}}
 	const first = "event: delta.text\n" + `data: {"runId":"","type":"delta.text",` + envelope + `,"deltaText":{"offset":"0","text":"\n\nid: 9","index":0}}` + "\n\n"
 	got := make([]byte, len(first))

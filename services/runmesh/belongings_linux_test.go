@@ -93,9 +93,10 @@ func storeBelongings(t *testing.T, operator *client.Client, dial func(token stri
 func checkBelongings(t *testing.T, c *client.Client) {
 	ctx := t.Context()
 	work := client.Handle("work", func(context.Context, client.ToolCall, any) (string, error) { return "worked", nil })
-	meshtest.Go(t, func(ctx context.Context) error {
+	// It can drain only while the server is there.
+	defer meshtest.Go(t, func(ctx context.Context) error {
 		return c.Work(ctx, "q", client.WorkerOptions{Log: slog.New(slog.DiscardHandler)}, work)
-	})
+	})()
 	for _, b := range belongings {
 		var found []*runv1.Run
 		for run, err := range c.List(ctx, client.ListOptions{Workflow: b.name}) {

@@ -117,6 +117,6 @@ func TestDirectSandboxesAreBounded(t *testing.T) {
 	assert.Equal(t, 2, race(t, func() error { return create(r.root) }))
 	assertOverQuota(t, r.send(r.Token, "POST /v1/sandboxes", ""), "quotas.default.direct_sandboxes")
 	assert.NoError(t, create(r.user("beta", "bob", developer)))
-	require.NoError(t, errorOf(r.root.KillSandboxes(ctx, client.SandboxFilter{})))
+	require.NoError(t, errorOf(r.root.KillSandboxes(ctx, client.SandboxFilter{All: true})))
 	assert.NoError(t, create(r.root))
 }
