@@ -42,8 +42,8 @@ func TestEachCallLeavesARecordWithoutItsText(t *testing.T) {
 	for _, r := range records {
 		r.Route[0].Error = strings.Replace(r.GetRoute()[0].GetError(), `"down"`, `"…"`, 1)
 	}
-	// The journal has no such run, so its rules are not known and its digests are left out.
-	record.Prompt.Digest, record.Completion.Digest = "", ""
+	// The journal has no such run, so its rules are not known and all its text is hidden.
+	record.Prompt.Digest, record.Completion.Digest, record.Route[0].Error = "", "", "[redacted]"
 	client, ctx := g.reports()
 	list := func(request *modelv1.ListModelCallsRequest, want ...*modelv1.CallRecord) string {
 		page, err := client.ListModelCalls(ctx, request)
