@@ -150,10 +150,10 @@ steps: [{id: look, set: 1}]
 }
 
 // record runs a workflow that ends with an exit code, and returns its export, once that is found to have nothing hidden.
-func (u *user) record(code int, source string, args ...string) string {
+func (u *user) record(code int, source string) string {
 	u.t.Helper()
 	u.write("w.yaml", source)
-	ran := u.runmesh(code, append([]string{"run", "w.yaml"}, args...)...)
+	ran := u.runmesh(code, "run", "w.yaml")
 	lines, _ := u.exported(anyRunID.FindString(ran.stderr))
 	record := strings.Join(lines, "")
 	assert.NotContains(u.t, ran.stdout+ran.stderr+record, "HIDDEN", source)

@@ -15,8 +15,10 @@ import (
 const (
 	// WorthABatch is the least count of messages that are faster in one.
 	WorthABatch = 8
-	// BatchMessages is the most that NATS takes by default, and BatchBytes keeps other writers from waiting long.
-	BatchMessages, BatchBytes = 1000, 4 << 20
+	// BatchMessages is the most that NATS takes by default.
+	BatchMessages = 1000
+	// BatchBytes keeps other writers from waiting long.
+	BatchBytes = 4 << 20
 
 	// BatchHeader has the id of the batch in which a message was stored.
 	BatchHeader  = "Nats-Batch-Id"

@@ -92,12 +92,8 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 		s.dismiss(st, skipped)
 	case *eventv1.Event_StepCancelled:
 		s.dismiss(st, cancelled)
-	case *eventv1.Event_SandboxCheckpointed:
-		s.sandboxFor(st, e).checkpoint = payload.SandboxCheckpointed
-	case *eventv1.Event_SandboxRolledBack:
-		s.foldRollback(s.sandboxFor(st, e))
-	case *eventv1.Event_SandboxPlaced:
-		s.foldPlacement(s.sandboxFor(st, e), payload.SandboxPlaced)
+	case *eventv1.Event_SandboxCheckpointed, *eventv1.Event_SandboxRolledBack, *eventv1.Event_SandboxPlaced:
+		s.foldSandbox(s.sandboxFor(st, e), e)
 	case *eventv1.Event_ToolHooked:
 		return st.kind != nil && st.kind.fold(s, e)
 	case *eventv1.Event_ApprovalRequested, *eventv1.Event_ApprovalResolved:
@@ -107,6 +103,17 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 		return st.kind != nil && (e.GetCall() == nil || s.foldCall(st, e)) && st.kind.fold(s, e)
 	}
 	return true
+}
+
+func (s *State) foldSandbox(b *sandbox, e *eventv1.Event) {
+	switch payload := e.GetPayload().(type) {
+	case *eventv1.Event_SandboxCheckpointed:
+		b.checkpoint = payload.SandboxCheckpointed
+	case *eventv1.Event_SandboxRolledBack:
+		s.foldRollback(b)
+	case *eventv1.Event_SandboxPlaced:
+		s.foldPlacement(b, payload.SandboxPlaced)
+	}
 }
 
 func (s *State) foldFailure(st *step, failure *eventv1.StepFailed) {
