@@ -25,13 +25,18 @@ const (
 type Kind int32
 
 const (
+	// No entry.
 	Kind_KIND_UNSPECIFIED Kind = 0
-	Kind_KIND_FILE        Kind = 1
-	Kind_KIND_FOLDER      Kind = 2
-	Kind_KIND_SYMLINK     Kind = 3
+	// A regular file.
+	Kind_KIND_FILE Kind = 1
+	// A folder.
+	Kind_KIND_FOLDER Kind = 2
+	// A symbolic link.
+	Kind_KIND_SYMLINK Kind = 3
 	// A further name of the entry whose path is the target.
 	Kind_KIND_HARD_LINK Kind = 4
-	Kind_KIND_FIFO      Kind = 5
+	// A named pipe.
+	Kind_KIND_FIFO Kind = 5
 	// Hides what the image has at the path.
 	Kind_KIND_WHITEOUT Kind = 6
 )
@@ -90,9 +95,12 @@ type Chunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The SHA-256 of the bytes. A hole in a sparse file has a size and nothing else.
 	Digest []byte `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	Size   int64  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
-	Line   string `protobuf:"bytes,3,opt,name=line,proto3" json:"line,omitempty"`
-	Pack   uint64 `protobuf:"fixed64,4,opt,name=pack,proto3" json:"pack,omitempty"`
+	// How many bytes it has.
+	Size int64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// The line of checkpoints that its pack belongs to.
+	Line string `protobuf:"bytes,3,opt,name=line,proto3" json:"line,omitempty"`
+	// Which of that line's packs has it.
+	Pack uint64 `protobuf:"fixed64,4,opt,name=pack,proto3" json:"pack,omitempty"`
 	// Where the bytes start in the unpacked pack.
 	Offset        uint32 `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -249,20 +257,28 @@ func (x *Record) GetChanges() []*Chunk {
 // Change sets or removes the entry at one path.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// From the sandbox's folder.
+	Path []byte `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// Unspecified removes the entry, and no entry below it.
 	Kind Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=runmesh.private.checkpoint.v1.Kind" json:"kind,omitempty"`
 	// The permissions, with the set-id and sticky bits.
-	Mode            uint32       `protobuf:"varint,3,opt,name=mode,proto3" json:"mode,omitempty"`
-	Uid             uint32       `protobuf:"varint,4,opt,name=uid,proto3" json:"uid,omitempty"`
-	Gid             uint32       `protobuf:"varint,5,opt,name=gid,proto3" json:"gid,omitempty"`
-	ModifiedSeconds int64        `protobuf:"varint,6,opt,name=modified_seconds,json=modifiedSeconds,proto3" json:"modified_seconds,omitempty"`
-	ModifiedNanos   int32        `protobuf:"varint,7,opt,name=modified_nanos,json=modifiedNanos,proto3" json:"modified_nanos,omitempty"`
-	Target          []byte       `protobuf:"bytes,8,opt,name=target,proto3" json:"target,omitempty"`
-	Attributes      []*Attribute `protobuf:"bytes,9,rep,name=attributes,proto3" json:"attributes,omitempty"`
-	Content         []*Span      `protobuf:"bytes,10,rep,name=content,proto3" json:"content,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	Mode uint32 `protobuf:"varint,3,opt,name=mode,proto3" json:"mode,omitempty"`
+	// The owner.
+	Uid uint32 `protobuf:"varint,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	// The group.
+	Gid uint32 `protobuf:"varint,5,opt,name=gid,proto3" json:"gid,omitempty"`
+	// When it was last modified, since 1970.
+	ModifiedSeconds int64 `protobuf:"varint,6,opt,name=modified_seconds,json=modifiedSeconds,proto3" json:"modified_seconds,omitempty"`
+	// The part of a second after that.
+	ModifiedNanos int32 `protobuf:"varint,7,opt,name=modified_nanos,json=modifiedNanos,proto3" json:"modified_nanos,omitempty"`
+	// Where a link leads.
+	Target []byte `protobuf:"bytes,8,opt,name=target,proto3" json:"target,omitempty"`
+	// Its extended attributes.
+	Attributes []*Attribute `protobuf:"bytes,9,rep,name=attributes,proto3" json:"attributes,omitempty"`
+	// A file's bytes, in order.
+	Content       []*Span `protobuf:"bytes,10,rep,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
@@ -367,9 +383,11 @@ func (x *Change) GetContent() []*Span {
 
 // Attribute is an extended attribute.
 type Attribute struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With its namespace.
+	Name []byte `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Any bytes.
+	Value         []byte `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -420,10 +438,13 @@ func (x *Attribute) GetValue() []byte {
 
 // Span is one chunk, or else a run of the chunks that the parent has at the same path.
 type Span struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Chunk         *Chunk                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	First         uint32                 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
-	Count         uint32                 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset for a run.
+	Chunk *Chunk `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	// The index of the run's first chunk among the parent's.
+	First uint32 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
+	// How many chunks the run has.
+	Count         uint32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
