@@ -51,14 +51,20 @@ type Folder struct {
 
 // Create makes a sandbox's folder, unless it is there.
 func (s *Store) Create(id driver.ID) (*Folder, error) {
+	f, err := s.Begin(id)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.Complete()
+}
+
+// Begin is Create for a caller who has other work to start before it calls Complete.
+func (s *Store) Begin(id driver.ID) (*Folder, error) {
 	if f, err := s.Open(id); !errors.Is(err, driver.ErrNotFound) {
 		return f, err
 	}
 	f := s.folder(id)
-	if err := f.renew(); err != nil {
-		return nil, err
-	}
-	return f, f.complete()
+	return f, f.renew()
 }
 
 // renew leaves the folder empty, whatever a crash left in it.
@@ -72,9 +78,9 @@ func (f *Folder) renew() error {
 	return f.own(".")
 }
 
-// complete makes the folders that are missing. Open needs Attachments, which is not saved, so a
+// Complete makes the folders that are missing. Open needs Attachments, which is not saved, so a
 // sandbox does not exist before this.
-func (f *Folder) complete() error {
+func (f *Folder) Complete() error {
 	for _, name := range slices.Concat(f.store.scratch(), f.store.kept()) {
 		if _, err := os.Lstat(filepath.Join(f.Path, name)); err == nil {
 			continue

@@ -67,7 +67,7 @@ func (f *Folder) restore(ctx context.Context) error {
 	// The stamps hold only if no command can change a file within their tick.
 	outwait(finished)
 	f.history.began = time.Now()
-	if err := f.complete(); err != nil {
+	if err := f.Complete(); err != nil {
 		return err
 	}
 	return f.syncMarker(root)

@@ -51,8 +51,12 @@ func (d Driver) boot(ctx context.Context, home *folder.Folder, root *image.Image
 	if err != nil {
 		return nil, err
 	}
+	// On a busy disk, making the folders takes as long as the guest's start.
+	made := make(chan error, 1)
+	go func() { made <- home.Complete() }()
 	process, err := d.launch(home.Path, control)
 	_ = control.Close()
+	unmade := <-made
 	if err != nil {
 		client.Wait()
 		return nil, thisHost().explain(err)
@@ -75,6 +79,10 @@ func (d Driver) boot(ctx context.Context, home *folder.Folder, root *image.Image
 		_, _ = process.Wait()
 		s.leaveGroup(d)
 	}()
+	if unmade != nil {
+		s.Stop()
+		return nil, explainFolder(unmade)
+	}
 	if err := client.SetUp(ctx, setup); err != nil {
 		s.Stop()
 		return nil, cmp.Or(ctx.Err(), thisHost().explain(err))
@@ -100,8 +108,9 @@ func (d Driver) launch(dir string, control *os.File) (process *os.Process, err e
 		uid, gid = d.Owner, d.Owner
 	}
 	attributes := &os.ProcAttr{
-		// Hundreds of guests may idle at once, so each keeps few threads and a small heap.
-		Env:   []string{"GOMAXPROCS=2", "GOGC=25"},
+		// Hundreds of guests may idle at once, so each keeps few threads and a small heap. A smaller
+		// one would be collected before the first command has run.
+		Env:   []string{"GOMAXPROCS=2", "GOGC=50"},
 		Files: []*os.File{control, control, control},
 		Sys: &syscall.SysProcAttr{
 			Cloneflags:                 namespaces,

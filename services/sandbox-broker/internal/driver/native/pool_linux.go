@@ -85,7 +85,7 @@ func (d Driver) fillPool(ctx context.Context) error {
 	for len(d.pool.spares) < cap(d.pool.spares) {
 		id := driver.ID{Tenant: poolFolder, Name: rand.Text()}
 		var spare *sandbox
-		home, err := d.Store.Create(id)
+		home, err := d.Begin(id)
 		if err == nil {
 			spare, err = d.boot(ctx, home, nil, 0)
 		}

@@ -52,7 +52,12 @@ func (d Driver) Create(ctx context.Context, id driver.ID, spec driver.Spec) (dri
 			return spare.joinGroup(d, spec.Limits)
 		}
 	}
-	home, err := d.Restore(ctx, id, spec.From)
+	var home *folder.Folder
+	if spec.From == "" {
+		home, err = d.Begin(id)
+	} else {
+		home, err = d.Restore(ctx, id, spec.From)
+	}
 	if err != nil {
 		return nil, explainFolder(err)
 	}

@@ -119,39 +119,6 @@ func mountPrograms() error {
 	return nil
 }
 
-// mountLocal makes /usr/local writable and keeps what the host has there. The host's folders belong
-// to a stranger, so a layer of our own, with the same names, lies over those that installers use.
-func mountLocal() error {
-	const host, ours, depth = "/usr/local", "stage/local", 2
-	if info, err := os.Lstat(host); err != nil || !info.IsDir() {
-		return nil
-	}
-	for _, name := range []string{"bin", "etc", "include", "lib", "lib64", "sbin", "share", "src"} {
-		if err := mirror(path.Join(host, name), path.Join(ours, name), depth); err != nil {
-			return err
-		}
-	}
-	return mountOverlay(root+host, "local", ours, host)
-}
-
-func mirror(host, ours string, depth int) error {
-	if info, err := os.Lstat(host); err == nil && (!info.IsDir() || unix.Access(host, unix.R_OK|unix.X_OK) != nil) {
-		return nil
-	}
-	if err := os.MkdirAll(ours, 0o755); err != nil || depth == 0 {
-		return err
-	}
-	entries, _ := os.ReadDir(host)
-	for _, entry := range entries {
-		if entry.IsDir() {
-			if err := mirror(path.Join(host, entry.Name()), path.Join(ours, entry.Name()), depth-1); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func mountDev() error {
 	const dev = root + "/dev"
 	if err := mountMemory(dev, "0755"); err != nil {

@@ -60,7 +60,15 @@ type step struct {
 }
 
 func (s *Setup) steps() []step {
-	system := []step{{StepRoot, mountRoot}, {"mounting the host's programs", mountPrograms}, {StepLocal, mountLocal}, {"building /etc", mountEtc}}
+	// Each overlay makes files on the host's disk, which may be busy, so the two are mounted at once.
+	local := make(localMount, 1)
+	system := []step{
+		{StepLocal, local.begin},
+		{StepRoot, mountRoot},
+		{"mounting the host's programs", mountPrograms},
+		{"building /etc", mountEtc},
+		{StepLocal, local.finish},
+	}
 	if s.Image != "" {
 		system = []step{{StepRoot, s.mountImage}}
 	}
