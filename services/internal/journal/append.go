@@ -36,10 +36,14 @@ func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, even
 	if err != nil {
 		return nil, err
 	}
-	return j.store(ctx, run, commit)
+	known, err := j.link(ctx, commit, tail)
+	if err != nil {
+		return nil, err
+	}
+	return j.store(ctx, run, commit, known)
 }
 
-func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.Commit) (*Commit, error) {
+func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.Commit, known *trace) (*Commit, error) {
 	data, err := proto.Marshal(commit)
 	if err != nil {
 		return nil, err
@@ -48,7 +52,7 @@ func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.C
 	for range publishTries {
 		var sequence uint64
 		if sequence, err = j.committer.publish(ctx, subject, data, commit.GetPrevious()); err == nil {
-			return &Commit{commit, sequence, run}, nil
+			return &Commit{commit, sequence, run, known.and(data)}, nil
 		}
 		// No error proves that the commit is not there: an earlier try's answer may have been lost.
 		successor, lookErr := j.holderOf(ctx, subject, commit)
@@ -106,6 +110,7 @@ func (j *Journal) compose(ctx context.Context, tail *Commit, run *runv1.Run, eve
 	}
 	if tail != nil {
 		commit.Previous, commit.PreviousHash, commit.Origin = tail.Sequence, tail.GetHash(), tail.OriginSequence()
+		commit.Number = tail.GetNumber() + 1
 	}
 	body := &journalv1.Events{Events: make([][]byte, len(events))}
 	for i, e := range events {

@@ -22,11 +22,13 @@ type Commit struct {
 	// Sequence is its place in the stream, among the commits of all runs.
 	Sequence uint64
 	run      *runv1.Run
+	// trace is nil unless this process stored it.
+	trace *trace
 }
 
 // Decode reads a message of the JOURNAL stream, and checks all but its events against its hash.
 func Decode(sequence uint64, data []byte) (*Commit, error) {
-	commit := &Commit{&journalv1.Commit{}, sequence, &runv1.Run{}}
+	commit := &Commit{Commit: &journalv1.Commit{}, Sequence: sequence, run: &runv1.Run{}}
 	if proto.Unmarshal(data, commit.Commit) != nil || proto.Unmarshal(commit.GetSummary(), commit.run) != nil {
 		return nil, commit.damaged("it cannot be decoded")
 	}

@@ -122,7 +122,7 @@ func (j *Journal) mark(ctx context.Context, tail *Commit, marker journalv1.Marke
 	return j.store(ctx, run, sealMarker(&journalv1.Commit{
 		Marker: marker, Tenant: tail.GetTenant(), Summary: summary,
 		Previous: tail.Sequence, PreviousHash: tail.GetHash(), Origin: tail.OriginSequence(),
-	}))
+	}), nil)
 }
 
 func sealMarker(marker *journalv1.Commit) *journalv1.Commit {

@@ -105,6 +105,14 @@ func (j *Journal) last(ctx context.Context, subject string) (*Commit, error) {
 
 // At returns the commit with a stream sequence.
 func (j *Journal) At(ctx context.Context, sequence uint64) (*Commit, error) {
+	data, err := j.get(ctx, sequence)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(sequence, data)
+}
+
+func (j *Journal) get(ctx context.Context, sequence uint64) ([]byte, error) {
 	message, err := j.stream.GetMsg(ctx, sequence)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		if again, doubt := j.Doubt(ctx); again {
@@ -119,7 +127,7 @@ func (j *Journal) At(ctx context.Context, sequence uint64) (*Commit, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the commit %d: %w", sequence, err)
 	}
-	return Decode(sequence, message.Data)
+	return message.Data, nil
 }
 
 // Since returns the commits up to tail that hold events after afterSeq, oldest first. It follows
@@ -139,8 +147,9 @@ func (j *Journal) walkBack(ctx context.Context, tail *Commit, afterSeq int64, vi
 		return nil
 	}
 	visit(tail)
+	back := rewinder{journal: j, guide: tail}
 	for commit := tail; commit.GetFirstSeq() > afterSeq+1; {
-		previous, err := j.At(ctx, commit.GetPrevious())
+		previous, err := back.before(ctx, commit, commit.GetFirstSeq()-afterSeq-1)
 		if err != nil {
 			return err
 		}

@@ -153,7 +153,9 @@ func (l *load) start(ctx context.Context, r *run) bool {
 func (l *load) watch(ctx context.Context, r *run) {
 	for e, err := range l.clients[r.n%len(l.clients)].Watch(ctx, r.id, client.WatchOptions{}) {
 		if err != nil {
-			log.Printf("%s: its watch ended: %v", r.id, err)
+			if ctx.Err() == nil {
+				log.Printf("%s: its watch ended: %v", r.id, err)
+			}
 			return
 		}
 		if e.Seq != nil {

@@ -8,45 +8,40 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/runmesh/internal/cluster"
 	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
 )
 
-// measureTakeovers has runs on every partition call a tool without end. It kills a scheduler, and takes the
-// time from then until the tool has been called twice more by the slowest, since one call may have been on its way.
+// measureTakeovers has runs on every partition call a tool without end, so their histories grow from round to
+// round. It kills a scheduler, and takes the time from then until the tool has been called twice more by the
+// slowest, since one call may have been on its way.
 func (l *load) measureTakeovers(ctx context.Context, c *cluster.Cluster, rounds int) error {
 	const runs, target = 48, 5 * time.Second
 	var times []time.Duration
-	for round := range rounds {
-		// A new owner reads a run's whole history, so each round has runs of the same age.
-		var young []*run
-		for n := range runs {
-			r := &run{n: round*runs + n, workflow: "steady"}
-			if young = append(young, r); !l.start(ctx, r) {
-				return errFailed
-			}
-			go l.watch(ctx, r)
+	var steady []*run
+	for n := range runs {
+		r := &run{n: n, workflow: "steady"}
+		if steady = append(steady, r); !l.start(ctx, r) {
+			return errFailed
 		}
-		rest(ctx, 4*time.Second)
+		// A call that was committed and not yet sent when its scheduler died is asked about.
+		go l.watch(ctx, r)
+	}
+	for round := range rounds {
+		rest(ctx, 8*time.Second)
 		victim := c.Of(mesh.Scheduler)[round%2]
 		victim.Stop(syscall.SIGKILL)
 		death, slowest, stalled := time.Now(), time.Duration(0), 0
-		for _, r := range young {
+		for _, r := range steady {
 			took := l.awaitCalls(ctx, effect{r.n, "beat"}, death)
 			if slowest = max(slowest, took); took > time.Second {
 				stalled++
 			}
 		}
-		log.Printf("killed %s: %d of %d runs stood still, the slowest for %.2f s", victim.Name, stalled, runs, slowest.Seconds())
-		times = append(times, slowest)
-		for _, r := range young {
-			if err := l.insist(ctx, r.n, func(ctx context.Context, c *client.Client) error {
-				_, err := c.Cancel(ctx, r.id, client.CancelOptions{})
-				return err
-			}); err != nil {
-				return err
-			}
+		log.Printf("killed %s after %d steps of a run: %d of %d runs stood still, the slowest for %.2f s",
+			victim.Name, len(l.timesOf(effect{0, "beat"})), stalled, runs, slowest.Seconds())
+		if times = append(times, slowest); slowest >= time.Minute {
+			return errFailed
 		}
 		if err := victim.Start(); err != nil {
 			return err

@@ -128,7 +128,16 @@ type Commit struct {
 	// For MARKER_HORIZON, the stream sequence up to which tombstones may have been purged.
 	Horizon uint64 `protobuf:"varint,18,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	// In a run's last commit, the mesh's Ed25519 signature of hash.
-	Seal          []byte `protobuf:"bytes,19,opt,name=seal,proto3" json:"seal,omitempty"`
+	Seal []byte `protobuf:"bytes,19,opt,name=seal,proto3" json:"seal,omitempty"`
+	// How many commits of the run came before this one.
+	Number uint64 `protobuf:"varint,20,opt,name=number,proto3" json:"number,omitempty"`
+	// Now and then, a Recap compressed with Zstandard. It only saves reads: each commit in it is
+	// checked against the chain like any other.
+	Recap []byte `protobuf:"bytes,21,opt,name=recap,proto3" json:"recap,omitempty"`
+	// The commits that a reader needs next, so that it can ask for all at once: those back to the last
+	// with a recap or, in such a one, some earlier ones that have one. Each is the distance in the
+	// stream from the one before it in this list, and the first from previous.
+	Shortcuts     []uint64 `protobuf:"varint,22,rep,packed,name=shortcuts,proto3" json:"shortcuts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,6 +316,27 @@ func (x *Commit) GetSeal() []byte {
 	return nil
 }
 
+func (x *Commit) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Commit) GetRecap() []byte {
+	if x != nil {
+		return x.Recap
+	}
+	return nil
+}
+
+func (x *Commit) GetShortcuts() []uint64 {
+	if x != nil {
+		return x.Shortcuts
+	}
+	return nil
+}
+
 type isCommit_Body interface {
 	isCommit_Body()
 }
@@ -325,6 +355,52 @@ func (*Commit_Events) isCommit_Body() {}
 
 func (*Commit_Blob) isCommit_Body() {}
 
+// Copies of the commits just before the one that holds it, newest first.
+type Recap struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each Commit. The one before it in this list has its stream sequence.
+	Commits       [][]byte `protobuf:"bytes,1,rep,name=commits,proto3" json:"commits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recap) Reset() {
+	*x = Recap{}
+	mi := &file_runmesh_private_journal_v1_journal_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recap) ProtoMessage() {}
+
+func (x *Recap) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_journal_v1_journal_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recap.ProtoReflect.Descriptor instead.
+func (*Recap) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_journal_v1_journal_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Recap) GetCommits() [][]byte {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
 // The events of a commit.
 type Events struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -336,7 +412,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_runmesh_private_journal_v1_journal_proto_msgTypes[1]
+	mi := &file_runmesh_private_journal_v1_journal_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +424,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_journal_v1_journal_proto_msgTypes[1]
+	mi := &file_runmesh_private_journal_v1_journal_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +437,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_journal_v1_journal_proto_rawDescGZIP(), []int{1}
+	return file_runmesh_private_journal_v1_journal_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Events) GetEvents() [][]byte {
@@ -375,7 +451,7 @@ var File_runmesh_private_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\xbc\x04\n" +
+	"(runmesh/private/journal/v1/journal.proto\x12\x1arunmesh.private.journal.v1\"\x88\x05\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x16\n" +
@@ -398,8 +474,13 @@ const file_runmesh_private_journal_v1_journal_proto_rawDesc = "" +
 	"\x05files\x18\x10 \x01(\bR\x05files\x12:\n" +
 	"\x06marker\x18\x11 \x01(\x0e2\".runmesh.private.journal.v1.MarkerR\x06marker\x12\x18\n" +
 	"\ahorizon\x18\x12 \x01(\x04R\ahorizon\x12\x12\n" +
-	"\x04seal\x18\x13 \x01(\fR\x04sealB\x06\n" +
-	"\x04body\" \n" +
+	"\x04seal\x18\x13 \x01(\fR\x04seal\x12\x16\n" +
+	"\x06number\x18\x14 \x01(\x04R\x06number\x12\x14\n" +
+	"\x05recap\x18\x15 \x01(\fR\x05recap\x12\x1c\n" +
+	"\tshortcuts\x18\x16 \x03(\x04R\tshortcutsB\x06\n" +
+	"\x04body\"!\n" +
+	"\x05Recap\x12\x18\n" +
+	"\acommits\x18\x01 \x03(\fR\acommits\" \n" +
 	"\x06Events\x12\x16\n" +
 	"\x06events\x18\x01 \x03(\fR\x06events*]\n" +
 	"\x06Marker\x12\x16\n" +
@@ -422,14 +503,15 @@ func file_runmesh_private_journal_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_private_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_runmesh_private_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_runmesh_private_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_runmesh_private_journal_v1_journal_proto_goTypes = []any{
 	(Marker)(0),    // 0: runmesh.private.journal.v1.Marker
 	(*Commit)(nil), // 1: runmesh.private.journal.v1.Commit
-	(*Events)(nil), // 2: runmesh.private.journal.v1.Events
+	(*Recap)(nil),  // 2: runmesh.private.journal.v1.Recap
+	(*Events)(nil), // 3: runmesh.private.journal.v1.Events
 }
 var file_runmesh_private_journal_v1_journal_proto_depIdxs = []int32{
-	2, // 0: runmesh.private.journal.v1.Commit.events:type_name -> runmesh.private.journal.v1.Events
+	3, // 0: runmesh.private.journal.v1.Commit.events:type_name -> runmesh.private.journal.v1.Events
 	0, // 1: runmesh.private.journal.v1.Commit.marker:type_name -> runmesh.private.journal.v1.Marker
 	2, // [2:2] is the sub-list for method output_type
 	2, // [2:2] is the sub-list for method input_type
@@ -453,7 +535,7 @@ func file_runmesh_private_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_journal_v1_journal_proto_rawDesc), len(file_runmesh_private_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
