@@ -60,6 +60,7 @@ func measureStored(ctx context.Context, mesh *rig.Mesh, targets *rig.Targets) (e
 		}
 		targets.AtMost(fmt.Sprintf("Seconds from being %s to a run and a list", signal), time.Since(start).Seconds(), 15)
 		restarted, err := mesh.PeakMemory()
+		fmt.Printf("Memory had peaked at %.0f MB, and that start took %.0f MB.\n", peak, restarted)
 		if peak = max(peak, restarted); err != nil {
 			return err
 		}

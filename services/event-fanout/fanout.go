@@ -36,10 +36,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	live, err := feed.New(draining, runs, n.JetStream.Conn(), n.Redactor())
-	if err != nil {
-		return err
-	}
+	live := feed.New(runs, n.JetStream.Conn(), n.Redactor())
 	exporter := export.New(runs, n.JetStream, n.Redactor(), n.Log)
 	requests, err := subscribers.Serve(n.JetStream.Conn())
 	if err != nil {

@@ -2,7 +2,9 @@
 package event
 
 import (
+	"reflect"
 	"strings"
+	"sync"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -15,13 +17,22 @@ func TypeOf(e *eventv1.Event) string {
 	if custom := e.GetCustom(); custom != nil {
 		return "custom." + custom.GetName()
 	}
+	kind := reflect.TypeOf(e.GetPayload())
+	if known, ok := typeNames.Load(kind); ok {
+		return known.(string)
+	}
 	message := e.ProtoReflect()
 	field := message.WhichOneof(message.Descriptor().Oneofs().ByName("payload"))
 	if field == nil {
 		return ""
 	}
-	return strings.Replace(string(field.Name()), "_", ".", 1)
+	name := strings.Replace(string(field.Name()), "_", ".", 1)
+	typeNames.Store(kind, name)
+	return name
 }
+
+// typeNames has what TypeOf has found, by the Go type of the payload.
+var typeNames sync.Map
 
 // Final reports whether a run with this status has had its last event.
 func Final(status runv1.RunStatus) bool {

@@ -32,7 +32,15 @@ const (
 // commit is durable. The run is as the events leave it. After any error but ErrConflict the
 // commit may or may not be there.
 func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*Commit, error) {
-	commit, err := j.compose(ctx, tail, run, events)
+	body, size := &journalv1.Events{Events: make([][]byte, len(events))}, 0
+	for i, e := range events {
+		var err error
+		if body.Events[i], err = proto.Marshal(e); err != nil {
+			return nil, fmt.Errorf("encoding the event %s: %w", e.GetType(), err)
+		}
+		size += len(body.GetEvents()[i])
+	}
+	commit, err := j.compose(ctx, tail, run, events, body)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +48,11 @@ func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, even
 	if err != nil {
 		return nil, err
 	}
-	return j.store(ctx, run, commit, known)
+	stored, err := j.store(ctx, run, commit, known)
+	if err == nil {
+		stored.eventBytes = size
+	}
+	return stored, err
 }
 
 func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.Commit, known *trace) (*Commit, error) {
@@ -52,7 +64,7 @@ func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.C
 	for range publishTries {
 		var sequence uint64
 		if sequence, err = j.committer.publish(ctx, subject, data, commit.GetPrevious()); err == nil {
-			return &Commit{commit, sequence, run, known.and(data)}, nil
+			return &Commit{Commit: commit, Sequence: sequence, run: run, trace: known.and(data)}, nil
 		}
 		// No error proves that the commit is not there: an earlier try's answer may have been lost.
 		successor, lookErr := j.holderOf(ctx, subject, commit)
@@ -84,7 +96,7 @@ func (j *Journal) holderOf(ctx context.Context, subject string, commit *journalv
 	return stored, err
 }
 
-func (j *Journal) compose(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*journalv1.Commit, error) {
+func (j *Journal) compose(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event, body *journalv1.Events) (*journalv1.Commit, error) {
 	has := func(domain string) bool {
 		return slices.ContainsFunc(events, func(e *eventv1.Event) bool { return strings.HasPrefix(e.GetType(), domain) })
 	}
@@ -111,12 +123,6 @@ func (j *Journal) compose(ctx context.Context, tail *Commit, run *runv1.Run, eve
 	if tail != nil {
 		commit.Previous, commit.PreviousHash, commit.Origin = tail.Sequence, tail.GetHash(), tail.OriginSequence()
 		commit.Number = tail.GetNumber() + 1
-	}
-	body := &journalv1.Events{Events: make([][]byte, len(events))}
-	for i, e := range events {
-		if body.Events[i], err = proto.Marshal(e); err != nil {
-			return nil, fmt.Errorf("encoding the event %s: %w", e.GetType(), err)
-		}
 	}
 	commit.EventsHash = eventsHash(commit, body.GetEvents())
 	commit.Hash = linkOf(commit).Hash()

@@ -48,12 +48,16 @@ func linkOf(commit *journalv1.Commit) Link {
 	}
 }
 
+// eventsHash is HashOf the events' digests. Every follower checks it, so it keeps to one hasher.
 func eventsHash(commit *journalv1.Commit, events [][]byte) []byte {
-	digests := make([][]byte, len(events))
+	hash, digests := sha256.New(), make([]byte, 0, len(events)*sha256.Size)
 	for i, event := range events {
-		digests[i] = HashOf(saltOf(commit, commit.GetFirstSeq()+int64(i)), event)
+		hash.Reset()
+		hash.Write(saltOf(commit, commit.GetFirstSeq()+int64(i)))
+		hash.Write(event)
+		digests = hash.Sum(digests)
 	}
-	return HashOf(digests...)
+	return HashOf(digests)
 }
 
 // saltOf is the SHA-256 of the commit's own salt and an event's number, or 0 for the summary. Every input

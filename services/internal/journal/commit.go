@@ -22,8 +22,9 @@ type Commit struct {
 	// Sequence is its place in the stream, among the commits of all runs.
 	Sequence uint64
 	run      *runv1.Run
-	// trace is nil unless this process stored it.
-	trace *trace
+	// These are zero unless this process stored it.
+	trace      *trace
+	eventBytes int
 }
 
 // Decode reads a message of the JOURNAL stream, and checks all but its events against its hash.
@@ -41,6 +42,11 @@ func Decode(sequence uint64, data []byte) (*Commit, error) {
 // GetRun returns the run as the commit leaves it, without input, attachments and output.
 func (c *Commit) GetRun() *runv1.Run {
 	return c.run
+}
+
+// EventBytes returns the size of the events of a commit that Append returned.
+func (c *Commit) EventBytes() int {
+	return c.eventBytes
 }
 
 // RunID returns the id of the commit's run.

@@ -5,8 +5,10 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -16,8 +18,12 @@ import (
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
-// deltaBacklog is how many deltas may wait for Dispatch, which never blocks, before NATS drops some.
-const deltaBacklog = 4096
+const (
+	// deltaBacklog is how many deltas may wait for Dispatch, which never blocks, before NATS drops some.
+	deltaBacklog = 4096
+	// unwatched is how long the journal is followed for nobody.
+	unwatched = 10 * time.Second
+)
 
 // Feed routes commits and deltas to the mailboxes of watchers.
 type Feed struct {
@@ -25,8 +31,8 @@ type Feed struct {
 	conn    *nats.Conn
 	// redactor has the server's rules.
 	redactor *redact.Redactor
-	// position is the latest commit that Follow has passed on.
-	position uint64
+	// joined is signalled when a subject gets its first listener.
+	joined chan struct{}
 
 	commits chan *journal.Commit
 	deltas  chan *nats.Msg
@@ -43,34 +49,73 @@ type audience struct {
 	mailboxes    map[*mailbox]struct{}
 }
 
-// New returns a feed of all that is committed from now on. It needs Follow and Dispatch to run.
-func New(ctx context.Context, runs *journal.Journal, conn *nats.Conn, redactor *redact.Redactor) (*Feed, error) {
-	end, err := runs.End(ctx)
-	if err != nil {
-		return nil, err
-	}
+// New returns a feed, which needs Follow and Dispatch to run.
+func New(runs *journal.Journal, conn *nats.Conn, redactor *redact.Redactor) *Feed {
 	return &Feed{
-		journal: runs, conn: conn, redactor: redactor, position: end,
+		journal: runs, conn: conn, redactor: redactor, joined: make(chan struct{}, 1),
 		commits: make(chan *journal.Commit), deltas: make(chan *nats.Msg, deltaBacklog), stopped: make(chan struct{}),
 		audiences: map[string]*audience{},
-	}, nil
+	}
 }
 
-// Follow reads the journal until ctx ends or NATS fails. Called again, it goes on where it was.
+var errUnwatched = errors.New("nobody watches")
+
+// Follow reads the journal whenever there are watchers, until ctx ends or NATS fails.
 func (f *Feed) Follow(ctx context.Context) error {
-	return f.journal.FollowSome(ctx, f.position, f.watched, func(commit *journal.Commit) error {
+	for {
+		for f.deserted() {
+			select {
+			case <-f.joined:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		if err := f.follow(ctx); !errors.Is(err, errUnwatched) {
+			return err
+		}
+	}
+}
+
+func (f *Feed) follow(ctx context.Context) error {
+	end, err := f.journal.End(ctx)
+	if err != nil {
+		return err
+	}
+	f.alertAll()
+	lastWatched := time.Now()
+	return f.journal.FollowSome(ctx, end, f.watched, func(commit *journal.Commit) error {
+		if !f.deserted() {
+			lastWatched = time.Now()
+		} else if time.Since(lastWatched) > unwatched {
+			return errUnwatched
+		}
 		if commit.RunID() == "" {
-			f.position = commit.Sequence
 			return nil
 		}
 		select {
 		case f.commits <- commit:
-			f.position = commit.Sequence
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	})
+}
+
+func (f *Feed) deserted() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.audiences) == 0
+}
+
+// alertAll has each watcher read what was committed while nothing was followed.
+func (f *Feed) alertAll() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, listeners := range f.audiences {
+		for box := range listeners.mailboxes {
+			box.put(letter{}, 0)
+		}
+	}
 }
 
 // watched may say no just before a watcher comes, who then reads the commit from the journal.
@@ -133,6 +178,10 @@ func (f *Feed) listen(subject string, box *mailbox) (leave func(), err error) {
 		}
 		listeners = &audience{subscription, map[*mailbox]struct{}{}}
 		f.audiences[subject] = listeners
+		select {
+		case f.joined <- struct{}{}:
+		default:
+		}
 	}
 	listeners.mailboxes[box] = struct{}{}
 	return func() {

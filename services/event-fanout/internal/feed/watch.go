@@ -127,10 +127,13 @@ func (w *watcher) empty(ctx context.Context, box *mailbox) error {
 	}
 	for _, l := range letters {
 		var err error
-		if l.commit != nil {
+		switch {
+		case l.commit != nil:
 			err = w.onCommit(ctx, l.commit)
-		} else {
+		case l.delta != nil:
 			err = w.onDelta(ctx, l.delta)
+		default:
+			err = w.catchUp(ctx, everything)
 		}
 		if err != nil {
 			return err

@@ -72,6 +72,7 @@ func (d Dev) secure() (*certs.Files, error) {
 }
 
 func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error {
+	paceCollector()
 	endpoints := Endpoints{Embedded: d.Embedded}
 	keys, authority, err := loadKeys(dir, &endpoints)
 	if err != nil {
@@ -116,7 +117,6 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error
 			return errors.Join(err, running.stop())
 		}
 		d.Ready(endpoints)
-		defer floorHeap()()
 	}
 	select {
 	case <-running.alive.Done():

@@ -3,17 +3,36 @@ package mesh
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
 )
 
-// heapFloor is how much garbage a service may make before it is collected, however little is live.
-const heapFloor = 64 << 20
+const (
+	// leastGarbage is how much a service may make before it is collected, however little is live.
+	leastGarbage = 64 << 20
+	// leastPercent is how much it may make beside a large heap, which is mostly NATS's subjects.
+	leastPercent, mostPercent = 40, 800
+)
 
-// floorHeap keeps a busy server with a small heap from collecting many times a second, until lift is called.
-// The collector paces itself by what is live, so this holds a block that is never touched, and so takes no memory.
-func floorHeap() (lift func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
+// paceCollector keeps a busy server with a small heap from collecting many times a second, and one with
+// a large heap from doubling it. It leaves a GOGC that the operator has set alone.
+var paceCollector = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		pace(100)
 	}
-	block := make([]byte, heapFloor)
-	return func() { runtime.KeepAlive(block) }
+})
+
+// pace looks at the heap again after the next collection.
+func pace(percent uint64) {
+	runtime.AddCleanup(new(*int), func(was uint64) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		// A change stops the world, so small ones are rounded away.
+		percent := min(max(leastGarbage*100/max(live[0].Value.Uint64(), 1)/20*20, leastPercent), mostPercent)
+		if percent != was {
+			debug.SetGCPercent(int(percent))
+		}
+		pace(percent)
+	}, percent)
 }

@@ -71,7 +71,7 @@ func (s Service) Run(ctx context.Context) error {
 		defer n.JetStream.Conn().Close()
 	}
 	listening.Info("listening")
-	defer floorHeap()()
+	paceCollector()
 	defer context.AfterFunc(ctx, func() { log.Info(stopping) })()
 	return w.run(ctx, s.Name, n)
 }

@@ -37,7 +37,7 @@ type Index struct {
 	// moved, when not nil, is closed at the next commit.
 	moved chan struct{}
 	// waiters has a channel for each caller of Await, by run id.
-	waiters map[string]map[chan struct{}]bool
+	waiters map[string]map[chan *journal.Commit]bool
 }
 
 // Open opens or creates the file at path. The index answers only while Follow runs.
@@ -52,7 +52,7 @@ func Open(ctx context.Context, path string, j *journal.Journal) (*Index, error) 
 	}
 	return &Index{
 		journal: j, table: table, position: position, written: position,
-		runs: map[uint64]*latest{}, waiters: map[string]map[chan struct{}]bool{},
+		runs: map[uint64]*latest{}, waiters: map[string]map[chan *journal.Commit]bool{},
 	}, nil
 }
 
@@ -141,7 +141,7 @@ func (x *Index) take(commit *journal.Commit, changes []statement) {
 	}
 	if event.Final(commit.GetRun().GetStatus()) || commit.IsTombstone() {
 		for waiter := range x.waiters[commit.RunID()] {
-			close(waiter)
+			waiter <- commit
 		}
 		delete(x.waiters, commit.RunID())
 	}
@@ -223,10 +223,10 @@ func (x *Index) flushIfAt(ctx context.Context, position uint64) (<-chan struct{}
 
 // Await returns a run's last commit, once it has one.
 func (x *Index) Await(ctx context.Context, tenant, run string) (*journal.Commit, error) {
-	ended := make(chan struct{})
+	ended := make(chan *journal.Commit, 1)
 	x.mu.Lock()
 	if x.waiters[run] == nil {
-		x.waiters[run] = map[chan struct{}]bool{}
+		x.waiters[run] = map[chan *journal.Commit]bool{}
 	}
 	x.waiters[run][ended] = true
 	x.mu.Unlock()
@@ -243,7 +243,10 @@ func (x *Index) Await(ctx context.Context, tenant, run string) (*journal.Commit,
 		return tail, err
 	}
 	select {
-	case <-ended:
+	case last := <-ended:
+		if last.OriginSequence() == tail.OriginSequence() && !last.IsTombstone() {
+			return last, nil
+		}
 		return x.journal.Tail(ctx, tenant, run)
 	case <-ctx.Done():
 		return nil, ctx.Err()

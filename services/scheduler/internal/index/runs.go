@@ -43,9 +43,10 @@ type latest struct {
 
 func (l *latest) take(commit *journal.Commit) {
 	l.tenant, l.run = commit.GetTenant(), commit.GetRun()
-	if changed := l.run.GetMetadata(); changed != nil {
+	if l.run.GetMetadata() != nil {
 		// A search by a hidden value would confirm a guess at it.
-		l.metadata, l.run.Metadata = redact.New(l.run.GetRedaction()).Metadata(changed), nil
+		l.run = proto.CloneOf(l.run)
+		l.metadata, l.run.Metadata = redact.New(l.run.GetRedaction()).Metadata(l.run.GetMetadata()), nil
 	}
 }
 

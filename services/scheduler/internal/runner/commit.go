@@ -93,10 +93,7 @@ func (d *driver) commit(ctx context.Context) (*journal.Commit, error) {
 		}
 		commit, err := d.Journal.Append(ctx, d.tail, d.state.Summary(), events)
 		if err == nil {
-			d.tail, d.checked, d.claims = commit, now, nil
-			for _, event := range events {
-				d.weight += proto.Size(event)
-			}
+			d.tail, d.checked, d.claims, d.weight = commit, now, nil, d.weight+commit.EventBytes()
 			return commit, nil
 		}
 		if !errors.Is(err, journal.ErrConflict) {

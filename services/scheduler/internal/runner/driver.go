@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
@@ -41,6 +42,9 @@ type driver struct {
 	leads bool
 	// more is set when the latest commit left steps that can start.
 	more bool
+	// effects are what the run waits for after the commit effectsOf.
+	effects   machine.Effects
+	effectsOf *journal.Commit
 
 	wakes    []heldWake
 	requests []*request
@@ -148,12 +152,20 @@ func (d *driver) step(ctx context.Context) (owner bool, timer time.Time, err err
 		d.inbox.put(nil)
 	}
 
-	effects := d.state.Pending()
+	effects := d.pending()
 	d.reconcile(ctx, effects.Calls, own, owner)
 	if d.leads {
 		d.beginChores(ctx, effects.Chores)
 	}
 	return owner, effects.Timer, d.park(ctx, effects.Timer)
+}
+
+// pending works the effects out once for each commit, though the commit's own wake brings the driver back.
+func (d *driver) pending() machine.Effects {
+	if d.effectsOf != d.tail {
+		d.effects, d.effectsOf = d.state.Pending(), d.tail
+	}
+	return d.effects
 }
 
 // receive sorts the inbox, and reads the journal's tail if anything there may be news.

@@ -153,7 +153,7 @@ func (h *Hub) remove(s *session) {
 
 // attemptID names an attempt to workers and in its queue, as its run's id, a dot and a digest.
 func attemptID(ticket *effectv1.Ticket) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s", ticket.GetCall().GetAttempt(), ticket.GetCall().GetId()))
+	sum := sha256.Sum256([]byte(strconv.Itoa(int(ticket.GetCall().GetAttempt())) + " " + ticket.GetCall().GetId()))
 	return ticket.GetRunId() + "." + hex.EncodeToString(sum[:16])
 }
 

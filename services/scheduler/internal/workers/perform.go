@@ -15,12 +15,12 @@ import (
 // Perform returns how an attempt ended. Given the time at which the attempt was known to be wanted,
 // it first sends the call, and with a zero time it only attaches.
 func (h *Hub) Perform(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error) {
+	to := assignmentOf(call)
 	if !wanted.IsZero() {
 		// After a freeze, another scheduler may have given the attempt up.
 		if time.Since(wanted) > h.heartbeatInterval() {
 			return machine.Result{Ticket: call.Ticket}, dispatch.ErrStale
 		}
-		to := assignmentOf(call)
 		s, _ := h.find(to.Worker)
 		if s == nil {
 			return withTicket(undelivered(), call), nil
@@ -29,9 +29,9 @@ func (h *Hub) Perform(ctx context.Context, call machine.Call, wanted time.Time) 
 			s.unreserve(to.Attempt)
 			return machine.Result{Ticket: call.Ticket, Failure: dispatch.Denial(err)}, nil
 		}
-		s.handOver(messageOf(call))
+		s.handOver(messageOf(to.Attempt, call))
 	}
-	result, err := h.await(ctx, call)
+	result, err := h.await(ctx, call, to)
 	return withTicket(result, call), err
 }
 
@@ -40,10 +40,10 @@ func withTicket(result machine.Result, call machine.Call) machine.Result {
 	return result
 }
 
-func messageOf(call machine.Call) *workerv1.Call {
+func messageOf(id string, call machine.Call) *workerv1.Call {
 	ticket, request := call.Ticket, call.Worker
 	return &workerv1.Call{
-		Id: attemptID(ticket), Tool: request.Tool, Arguments: request.Arguments, IdempotencyKey: request.IdempotencyKey,
+		Id: id, Tool: request.Tool, Arguments: request.Arguments, IdempotencyKey: request.IdempotencyKey,
 		Attempt: ticket.GetCall().GetAttempt(), Timeout: durationpb.New(request.Timeout),
 		Tenant: ticket.GetTenant(), RunId: ticket.GetRunId(), Workflow: ticket.GetWorkflow(), Step: ticket.GetStep(), Identity: ticket.GetCapability(),
 	}
@@ -51,8 +51,8 @@ func messageOf(call machine.Call) *workerv1.Call {
 
 // await follows an attempt from one stream of its worker to the next. Its time-out is not applied
 // while the worker is away, which may be holding a result that it had in time.
-func (h *Hub) await(ctx context.Context, call machine.Call) (machine.Result, error) {
-	to, heard := assignmentOf(call), time.Now()
+func (h *Hub) await(ctx context.Context, call machine.Call, to assignment) (machine.Result, error) {
+	heard := time.Now()
 	deadline := heard.Add(call.Worker.Timeout)
 	for ctx.Err() == nil {
 		s, joined := h.find(to.Worker)
