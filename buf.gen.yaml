@@ -29,6 +29,7 @@ plugins:
       - runmesh.conversation.v1
       - runmesh.event.v1
       - runmesh.file.v1
+      - runmesh.history.v1
       - runmesh.key.v1
       - runmesh.model.v1
       - runmesh.run.v1

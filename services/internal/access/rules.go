@@ -56,6 +56,11 @@ var rules = map[string]map[string]Rule{
 		"IssueNatsCredentials": admin,
 	},
 	"runmesh.file.v1.FileService": {"GetFile": readsFile("id"), "DownloadFile": readsFile("id"), "UploadFile": developer},
+	"runmesh.history.v1.HistoryService": {
+		"GetRunState": readsRun("run_id"), "GetAgentCheckpoint": readsRun("run_id"), "RecordRun": viewer,
+		// A sandbox's files are not redacted, and may hold secrets.
+		"ListStateFiles": developer, "DiffStateFiles": developer,
+	},
 	"runmesh.key.v1.KeyService": {
 		"GetCaller": viewer, "CreateRunToken": viewer,
 		"CreateKey": admin, "ListKeys": admin, "RevokeKey": admin,
@@ -63,7 +68,7 @@ var rules = map[string]map[string]Rule{
 	"runmesh.model.v1.ModelService": {"DescribeModel": viewer, "ListModelCalls": viewer, "GetDailyBudget": viewer},
 	"runmesh.run.v1.RunService": {
 		"ListRuns": viewer, "GetRun": readsRun("id"), "WaitRun": openEnded(readsRun("id")),
-		"StartRun": developer, "PauseRun": developer, "ResumeRun": developer,
+		"StartRun": developer, "ForkRun": developer, "RetryRun": developer, "PauseRun": developer, "ResumeRun": developer,
 		"CancelRun": movesRun("id", keyv1.RunRight_RUN_RIGHT_CANCEL),
 		"SignalRun": movesRun("id", keyv1.RunRight_RUN_RIGHT_SIGNAL),
 		"SteerRun":  movesRun("id", keyv1.RunRight_RUN_RIGHT_STEER),

@@ -15,6 +15,7 @@ import (
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
@@ -40,6 +41,7 @@ func (m *Mesh) APIs() []API {
 		expose(m.Scheduler, &agentv1.AgentService_ServiceDesc, agentv1.NewAgentServiceClient, agentv1.RegisterAgentServiceHandlerClient),
 		expose(m.Scheduler, &conversationv1.ConversationService_ServiceDesc, conversationv1.NewConversationServiceClient,
 			conversationv1.RegisterConversationServiceHandlerClient),
+		expose(m.Scheduler, &historyv1.HistoryService_ServiceDesc, historyv1.NewHistoryServiceClient, historyv1.RegisterHistoryServiceHandlerClient),
 		expose(m.Scheduler, &keyv1.KeyService_ServiceDesc, keyv1.NewKeyServiceClient, keyv1.RegisterKeyServiceHandlerClient),
 		expose(m.Scheduler, &triggerv1.TriggerService_ServiceDesc, triggerv1.NewTriggerServiceClient, triggerv1.RegisterTriggerServiceHandlerClient),
 		expose(m.Scheduler, &workerv1.WorkerService_ServiceDesc, workerv1.NewWorkerServiceClient, workerv1.RegisterWorkerServiceHandlerClient),

@@ -820,7 +820,9 @@ type GetAgentRequest struct {
 	// The previous reply's next_page_token.
 	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Which of the agents with this id, by its start_seq. 0 means the latest.
-	StartSeq      int64 `protobuf:"varint,5,opt,name=start_seq,json=startSeq,proto3" json:"start_seq,omitempty"`
+	StartSeq int64 `protobuf:"varint,5,opt,name=start_seq,json=startSeq,proto3" json:"start_seq,omitempty"`
+	// Gives the agent as it was after the event with this number. 0 means now.
+	Seq           int64 `protobuf:"varint,6,opt,name=seq,proto3" json:"seq,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -886,6 +888,13 @@ func (x *GetAgentRequest) GetPageToken() string {
 func (x *GetAgentRequest) GetStartSeq() int64 {
 	if x != nil {
 		return x.StartSeq
+	}
+	return 0
+}
+
+func (x *GetAgentRequest) GetSeq() int64 {
+	if x != nil {
+		return x.Seq
 	}
 	return 0
 }
@@ -1023,14 +1032,15 @@ const file_runmesh_agent_v1_agent_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\"m\n" +
 	"\x12ListAgentsResponse\x12/\n" +
 	"\x06agents\x18\x01 \x03(\v2\x17.runmesh.agent.v1.AgentR\x06agents\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xbd\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd8\x01\n" +
 	"\x0fGetAgentRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x16\n" +
 	"\x02id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12$\n" +
 	"\tpage_size\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
 	"page_token\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\x12$\n" +
-	"\tstart_seq\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\bstartSeq\"\xa2\x01\n" +
+	"\tstart_seq\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\bstartSeq\x12\x19\n" +
+	"\x03seq\x18\x06 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x03seq\"\xa2\x01\n" +
 	"\x10GetAgentResponse\x12-\n" +
 	"\x05agent\x18\x01 \x01(\v2\x17.runmesh.agent.v1.AgentR\x05agent\x127\n" +
 	"\n" +

@@ -636,6 +636,79 @@ func (x *Redaction) GetEvents() []string {
 	return nil
 }
 
+// Where a fork or a retry comes from.
+type Source struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the run whose history it has.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The number of the last event that the two have in common.
+	Seq int64 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	// The path of the step, or the id of the sub-agent, from which it goes on. Empty in a retry.
+	Step string `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
+	// Whether it is a retry.
+	Retry         bool `protobuf:"varint,4,opt,name=retry,proto3" json:"retry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Source) Reset() {
+	*x = Source{}
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Source) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Source) ProtoMessage() {}
+
+func (x *Source) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_core_v1_core_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Source.ProtoReflect.Descriptor instead.
+func (*Source) Descriptor() ([]byte, []int) {
+	return file_runmesh_core_v1_core_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Source) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Source) GetSeq() int64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Source) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *Source) GetRetry() bool {
+	if x != nil {
+		return x.Retry
+	}
+	return false
+}
+
 var File_runmesh_core_v1_core_proto protoreflect.FileDescriptor
 
 const file_runmesh_core_v1_core_proto_rawDesc = "" +
@@ -686,7 +759,12 @@ const file_runmesh_core_v1_core_proto_rawDesc = "" +
 	"\x04keys\x18\x01 \x03(\tR\x04keys\x12!\n" +
 	"\fkey_patterns\x18\x02 \x03(\tR\vkeyPatterns\x12\x14\n" +
 	"\x05paths\x18\x03 \x03(\tR\x05paths\x12\x16\n" +
-	"\x06events\x18\x04 \x03(\tR\x06eventsB\xb8\x01\n" +
+	"\x06events\x18\x04 \x03(\tR\x06events\"[\n" +
+	"\x06Source\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x03R\x03seq\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\tR\x04step\x12\x14\n" +
+	"\x05retry\x18\x04 \x01(\bR\x05retryB\xb8\x01\n" +
 	"\x13com.runmesh.core.v1B\tCoreProtoP\x01Z8github.com/runmesh/runmesh/gen/go/runmesh/core/v1;corev1\xa2\x02\x03RCX\xaa\x02\x0fRunmesh.Core.V1\xca\x02\x0fRunmesh\\Core\\V1\xe2\x02\x1bRunmesh\\Core\\V1\\GPBMetadata\xea\x02\x11Runmesh::Core::V1b\x06proto3"
 
 var (
@@ -701,7 +779,7 @@ func file_runmesh_core_v1_core_proto_rawDescGZIP() []byte {
 	return file_runmesh_core_v1_core_proto_rawDescData
 }
 
-var file_runmesh_core_v1_core_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_runmesh_core_v1_core_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_runmesh_core_v1_core_proto_goTypes = []any{
 	(*Json)(nil),                  // 0: runmesh.core.v1.Json
 	(*Usage)(nil),                 // 1: runmesh.core.v1.Usage
@@ -711,11 +789,12 @@ var file_runmesh_core_v1_core_proto_goTypes = []any{
 	(*Lineage)(nil),               // 5: runmesh.core.v1.Lineage
 	(*Grant)(nil),                 // 6: runmesh.core.v1.Grant
 	(*Redaction)(nil),             // 7: runmesh.core.v1.Redaction
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Source)(nil),                // 8: runmesh.core.v1.Source
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_runmesh_core_v1_core_proto_depIdxs = []int32{
 	6, // 0: runmesh.core.v1.Lineage.grants:type_name -> runmesh.core.v1.Grant
-	8, // 1: runmesh.core.v1.Grant.expire_time:type_name -> google.protobuf.Timestamp
+	9, // 1: runmesh.core.v1.Grant.expire_time:type_name -> google.protobuf.Timestamp
 	2, // [2:2] is the sub-list for method output_type
 	2, // [2:2] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
@@ -735,7 +814,7 @@ func file_runmesh_core_v1_core_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_core_v1_core_proto_rawDesc), len(file_runmesh_core_v1_core_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

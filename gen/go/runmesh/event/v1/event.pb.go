@@ -187,6 +187,8 @@ type Event struct {
 	SpanId string `protobuf:"bytes,12,opt,name=span_id,json=spanId,proto3" json:"span_id,omitempty"`
 	// Whether "[redacted]" stands in place of any of its values.
 	Redacted bool `protobuf:"varint,13,opt,name=redacted,proto3" json:"redacted,omitempty"`
+	// Whether it happened in the run that this one was forked from, and so is no news.
+	Inherited bool `protobuf:"varint,14,opt,name=inherited,proto3" json:"inherited,omitempty"`
 	// What happened.
 	//
 	// Types that are valid to be assigned to Payload:
@@ -200,6 +202,7 @@ type Event struct {
 	//	*Event_RunPaused
 	//	*Event_RunResumed
 	//	*Event_RunMetadata
+	//	*Event_RunForked
 	//	*Event_StepStarted
 	//	*Event_StepCompleted
 	//	*Event_StepFailed
@@ -377,6 +380,13 @@ func (x *Event) GetRedacted() bool {
 	return false
 }
 
+func (x *Event) GetInherited() bool {
+	if x != nil {
+		return x.Inherited
+	}
+	return false
+}
+
 func (x *Event) GetPayload() isEvent_Payload {
 	if x != nil {
 		return x.Payload
@@ -460,6 +470,15 @@ func (x *Event) GetRunMetadata() *RunMetadata {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_RunMetadata); ok {
 			return x.RunMetadata
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRunForked() *RunForked {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_RunForked); ok {
+			return x.RunForked
 		}
 	}
 	return nil
@@ -974,6 +993,11 @@ type Event_RunMetadata struct {
 	RunMetadata *RunMetadata `protobuf:"bytes,27,opt,name=run_metadata,json=runMetadata,proto3,oneof"`
 }
 
+type Event_RunForked struct {
+	// The history that a fork or a retry inherits ends, and its own begins.
+	RunForked *RunForked `protobuf:"bytes,28,opt,name=run_forked,json=runForked,proto3,oneof"`
+}
+
 type Event_StepStarted struct {
 	// A step began.
 	StepStarted *StepStarted `protobuf:"bytes,30,opt,name=step_started,json=stepStarted,proto3,oneof"`
@@ -1247,6 +1271,8 @@ func (*Event_RunResumed) isEvent_Payload() {}
 
 func (*Event_RunMetadata) isEvent_Payload() {}
 
+func (*Event_RunForked) isEvent_Payload() {}
+
 func (*Event_StepStarted) isEvent_Payload() {}
 
 func (*Event_StepCompleted) isEvent_Payload() {}
@@ -1474,7 +1500,11 @@ type RunStarted struct {
 	// Whether a snapshot is kept when the run completes, if the request said.
 	Snapshot *bool `protobuf:"varint,10,opt,name=snapshot,proto3,oneof" json:"snapshot,omitempty"`
 	// What its workflow, and the others in its tree of runs, hide from readers.
-	Redaction     *v1.Redaction `protobuf:"bytes,11,opt,name=redaction,proto3" json:"redaction,omitempty"`
+	Redaction *v1.Redaction `protobuf:"bytes,11,opt,name=redaction,proto3" json:"redaction,omitempty"`
+	// For a fork or a retry, where it comes from.
+	Source *v1.Source `protobuf:"bytes,12,opt,name=source,proto3" json:"source,omitempty"`
+	// The checkpoint from which an agent is to go on, if the request had one.
+	Resumption    *AgentResumption `protobuf:"bytes,13,opt,name=resumption,proto3" json:"resumption,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1586,6 +1616,166 @@ func (x *RunStarted) GetRedaction() *v1.Redaction {
 	return nil
 }
 
+func (x *RunStarted) GetSource() *v1.Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *RunStarted) GetResumption() *AgentResumption {
+	if x != nil {
+		return x.Resumption
+	}
+	return nil
+}
+
+// An agent's conversation from a checkpoint. The first step that gives that agent a task goes on from it.
+type AgentResumption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent's name.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// How many of its turns are spent.
+	Turns int32 `protobuf:"varint,2,opt,name=turns,proto3" json:"turns,omitempty"`
+	// The conversation, with its system prompt.
+	Messages      []*v11.Message `protobuf:"bytes,3,rep,name=messages,proto3" json:"messages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentResumption) Reset() {
+	*x = AgentResumption{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentResumption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentResumption) ProtoMessage() {}
+
+func (x *AgentResumption) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentResumption.ProtoReflect.Descriptor instead.
+func (*AgentResumption) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AgentResumption) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *AgentResumption) GetTurns() int32 {
+	if x != nil {
+		return x.Turns
+	}
+	return 0
+}
+
+func (x *AgentResumption) GetMessages() []*v11.Message {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+// The payload of run.forked.
+type RunForked struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the run comes from.
+	Source *v1.Source `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// What replaces the prompt of the source's step.
+	Prompt *string `protobuf:"bytes,2,opt,name=prompt,proto3,oneof" json:"prompt,omitempty"`
+	// What replaces the system prompt of its agent.
+	System *string `protobuf:"bytes,3,opt,name=system,proto3,oneof" json:"system,omitempty"`
+	// What a person has to say to that agent.
+	Feedback string `protobuf:"bytes,4,opt,name=feedback,proto3" json:"feedback,omitempty"`
+	// Whether the agent goes on in its conversation, as after a review.
+	KeepConversation bool `protobuf:"varint,5,opt,name=keep_conversation,json=keepConversation,proto3" json:"keep_conversation,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *RunForked) Reset() {
+	*x = RunForked{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunForked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunForked) ProtoMessage() {}
+
+func (x *RunForked) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunForked.ProtoReflect.Descriptor instead.
+func (*RunForked) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RunForked) GetSource() *v1.Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *RunForked) GetPrompt() string {
+	if x != nil && x.Prompt != nil {
+		return *x.Prompt
+	}
+	return ""
+}
+
+func (x *RunForked) GetSystem() string {
+	if x != nil && x.System != nil {
+		return *x.System
+	}
+	return ""
+}
+
+func (x *RunForked) GetFeedback() string {
+	if x != nil {
+		return x.Feedback
+	}
+	return ""
+}
+
+func (x *RunForked) GetKeepConversation() bool {
+	if x != nil {
+		return x.KeepConversation
+	}
+	return false
+}
+
 // The call that started a child run.
 type Parent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1613,7 +1803,7 @@ type Parent struct {
 
 func (x *Parent) Reset() {
 	*x = Parent{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[4]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +1815,7 @@ func (x *Parent) String() string {
 func (*Parent) ProtoMessage() {}
 
 func (x *Parent) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[4]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +1828,7 @@ func (x *Parent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parent.ProtoReflect.Descriptor instead.
 func (*Parent) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Parent) GetRunId() string {
@@ -1723,7 +1913,7 @@ type Loan struct {
 
 func (x *Loan) Reset() {
 	*x = Loan{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1735,7 +1925,7 @@ func (x *Loan) String() string {
 func (*Loan) ProtoMessage() {}
 
 func (x *Loan) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[5]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1748,7 +1938,7 @@ func (x *Loan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Loan.ProtoReflect.Descriptor instead.
 func (*Loan) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Loan) GetRole() string {
@@ -1801,7 +1991,7 @@ type RunCompleted struct {
 
 func (x *RunCompleted) Reset() {
 	*x = RunCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +2003,7 @@ func (x *RunCompleted) String() string {
 func (*RunCompleted) ProtoMessage() {}
 
 func (x *RunCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +2016,7 @@ func (x *RunCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCompleted.ProtoReflect.Descriptor instead.
 func (*RunCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunCompleted) GetOutput() *v1.Json {
@@ -1865,7 +2055,7 @@ type RunFailed struct {
 
 func (x *RunFailed) Reset() {
 	*x = RunFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +2067,7 @@ func (x *RunFailed) String() string {
 func (*RunFailed) ProtoMessage() {}
 
 func (x *RunFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +2080,7 @@ func (x *RunFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunFailed.ProtoReflect.Descriptor instead.
 func (*RunFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RunFailed) GetError() *v1.Error {
@@ -1929,7 +2119,7 @@ type RunCancelled struct {
 
 func (x *RunCancelled) Reset() {
 	*x = RunCancelled{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1941,7 +2131,7 @@ func (x *RunCancelled) String() string {
 func (*RunCancelled) ProtoMessage() {}
 
 func (x *RunCancelled) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1954,7 +2144,7 @@ func (x *RunCancelled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCancelled.ProtoReflect.Descriptor instead.
 func (*RunCancelled) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RunCancelled) GetReason() string {
@@ -1991,7 +2181,7 @@ type RunEnding struct {
 
 func (x *RunEnding) Reset() {
 	*x = RunEnding{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2003,7 +2193,7 @@ func (x *RunEnding) String() string {
 func (*RunEnding) ProtoMessage() {}
 
 func (x *RunEnding) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[9]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2016,7 +2206,7 @@ func (x *RunEnding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnding.ProtoReflect.Descriptor instead.
 func (*RunEnding) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunEnding) GetError() *v1.Error {
@@ -2048,7 +2238,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2060,7 +2250,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[10]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2073,7 +2263,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Cancellation) GetPrincipal() string {
@@ -2108,7 +2298,7 @@ type RunHold struct {
 
 func (x *RunHold) Reset() {
 	*x = RunHold{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2310,7 @@ func (x *RunHold) String() string {
 func (*RunHold) ProtoMessage() {}
 
 func (x *RunHold) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[11]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2323,7 @@ func (x *RunHold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHold.ProtoReflect.Descriptor instead.
 func (*RunHold) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RunHold) GetPrincipal() string {
@@ -2154,7 +2344,7 @@ type RunMetadata struct {
 
 func (x *RunMetadata) Reset() {
 	*x = RunMetadata{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2166,7 +2356,7 @@ func (x *RunMetadata) String() string {
 func (*RunMetadata) ProtoMessage() {}
 
 func (x *RunMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[12]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2179,7 +2369,7 @@ func (x *RunMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
 func (*RunMetadata) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RunMetadata) GetChanges() *v1.Json {
@@ -2205,7 +2395,7 @@ type StepStarted struct {
 
 func (x *StepStarted) Reset() {
 	*x = StepStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2217,7 +2407,7 @@ func (x *StepStarted) String() string {
 func (*StepStarted) ProtoMessage() {}
 
 func (x *StepStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[13]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2230,7 +2420,7 @@ func (x *StepStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStarted.ProtoReflect.Descriptor instead.
 func (*StepStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StepStarted) GetKind() string {
@@ -2269,7 +2459,7 @@ type StepCompleted struct {
 
 func (x *StepCompleted) Reset() {
 	*x = StepCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2281,7 +2471,7 @@ func (x *StepCompleted) String() string {
 func (*StepCompleted) ProtoMessage() {}
 
 func (x *StepCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[14]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2294,7 +2484,7 @@ func (x *StepCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepCompleted.ProtoReflect.Descriptor instead.
 func (*StepCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StepCompleted) GetOutput() *v1.Json {
@@ -2335,7 +2525,7 @@ type StepFailed struct {
 
 func (x *StepFailed) Reset() {
 	*x = StepFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2347,7 +2537,7 @@ func (x *StepFailed) String() string {
 func (*StepFailed) ProtoMessage() {}
 
 func (x *StepFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[15]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2360,7 +2550,7 @@ func (x *StepFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepFailed.ProtoReflect.Descriptor instead.
 func (*StepFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StepFailed) GetError() *v1.Error {
@@ -2402,7 +2592,7 @@ type StepSkipped struct {
 
 func (x *StepSkipped) Reset() {
 	*x = StepSkipped{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2414,7 +2604,7 @@ func (x *StepSkipped) String() string {
 func (*StepSkipped) ProtoMessage() {}
 
 func (x *StepSkipped) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[16]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2427,7 +2617,7 @@ func (x *StepSkipped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepSkipped.ProtoReflect.Descriptor instead.
 func (*StepSkipped) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StepSkipped) GetKind() string {
@@ -2452,7 +2642,7 @@ type StepRetrying struct {
 
 func (x *StepRetrying) Reset() {
 	*x = StepRetrying{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2464,7 +2654,7 @@ func (x *StepRetrying) String() string {
 func (*StepRetrying) ProtoMessage() {}
 
 func (x *StepRetrying) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[17]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2477,7 +2667,7 @@ func (x *StepRetrying) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRetrying.ProtoReflect.Descriptor instead.
 func (*StepRetrying) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StepRetrying) GetError() *v1.Error {
@@ -2514,7 +2704,7 @@ type StepCancelled struct {
 
 func (x *StepCancelled) Reset() {
 	*x = StepCancelled{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2526,7 +2716,7 @@ func (x *StepCancelled) String() string {
 func (*StepCancelled) ProtoMessage() {}
 
 func (x *StepCancelled) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[18]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2539,7 +2729,7 @@ func (x *StepCancelled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepCancelled.ProtoReflect.Descriptor instead.
 func (*StepCancelled) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StepCancelled) GetDuration() *durationpb.Duration {
@@ -2563,7 +2753,8 @@ type AgentSpawned struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The id of the agent that started it. Empty when a step did.
 	Parent string `protobuf:"bytes,2,opt,name=parent,proto3" json:"parent,omitempty"`
-	// Why it was started: "step", "delegate", or "revision" when a review has it go on.
+	// Why it was started: "step", "delegate", "revision" when a review has it go on, "checkpoint" when
+	// it goes on from one, or "fork" when it goes on in a new run.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The seq of the agent.message that holds its task.
 	TaskSeq int64 `protobuf:"varint,4,opt,name=task_seq,json=taskSeq,proto3" json:"task_seq,omitempty"`
@@ -2591,7 +2782,7 @@ type AgentSpawned struct {
 
 func (x *AgentSpawned) Reset() {
 	*x = AgentSpawned{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2603,7 +2794,7 @@ func (x *AgentSpawned) String() string {
 func (*AgentSpawned) ProtoMessage() {}
 
 func (x *AgentSpawned) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[19]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2616,7 +2807,7 @@ func (x *AgentSpawned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentSpawned.ProtoReflect.Descriptor instead.
 func (*AgentSpawned) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AgentSpawned) GetName() string {
@@ -2732,7 +2923,7 @@ type AgentSettled struct {
 
 func (x *AgentSettled) Reset() {
 	*x = AgentSettled{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2744,7 +2935,7 @@ func (x *AgentSettled) String() string {
 func (*AgentSettled) ProtoMessage() {}
 
 func (x *AgentSettled) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[20]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2757,7 +2948,7 @@ func (x *AgentSettled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentSettled.ProtoReflect.Descriptor instead.
 func (*AgentSettled) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AgentSettled) GetName() string {
@@ -2808,7 +2999,8 @@ type AgentTurn struct {
 	// The turn's index, from 0.
 	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	// Why it is taken, when that is not for the task or for tools' results: "steering", "revision",
-	// "iteration", "report" for a missing status report, or "repair" for output that does not fit.
+	// "iteration", "report" for a missing status report, "repair" for output that does not fit, or
+	// "checkpoint" for the first after one.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For a repair, the reason with which the agent stops once its output fits.
 	StopReason string `protobuf:"bytes,3,opt,name=stop_reason,json=stopReason,proto3" json:"stop_reason,omitempty"`
@@ -2820,7 +3012,7 @@ type AgentTurn struct {
 
 func (x *AgentTurn) Reset() {
 	*x = AgentTurn{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2832,7 +3024,7 @@ func (x *AgentTurn) String() string {
 func (*AgentTurn) ProtoMessage() {}
 
 func (x *AgentTurn) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[21]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2845,7 +3037,7 @@ func (x *AgentTurn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentTurn.ProtoReflect.Descriptor instead.
 func (*AgentTurn) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AgentTurn) GetIndex() int32 {
@@ -2887,7 +3079,7 @@ type AgentMessage struct {
 
 func (x *AgentMessage) Reset() {
 	*x = AgentMessage{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2899,7 +3091,7 @@ func (x *AgentMessage) String() string {
 func (*AgentMessage) ProtoMessage() {}
 
 func (x *AgentMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[22]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2912,7 +3104,7 @@ func (x *AgentMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentMessage.ProtoReflect.Descriptor instead.
 func (*AgentMessage) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AgentMessage) GetMessage() *v11.Message {
@@ -2935,7 +3127,7 @@ type AgentSteered struct {
 
 func (x *AgentSteered) Reset() {
 	*x = AgentSteered{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2947,7 +3139,7 @@ func (x *AgentSteered) String() string {
 func (*AgentSteered) ProtoMessage() {}
 
 func (x *AgentSteered) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[23]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2960,7 +3152,7 @@ func (x *AgentSteered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentSteered.ProtoReflect.Descriptor instead.
 func (*AgentSteered) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{23}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AgentSteered) GetText() string {
@@ -2994,7 +3186,7 @@ type AgentPrepared struct {
 
 func (x *AgentPrepared) Reset() {
 	*x = AgentPrepared{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3006,7 +3198,7 @@ func (x *AgentPrepared) String() string {
 func (*AgentPrepared) ProtoMessage() {}
 
 func (x *AgentPrepared) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[24]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3019,7 +3211,7 @@ func (x *AgentPrepared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentPrepared.ProtoReflect.Descriptor instead.
 func (*AgentPrepared) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{24}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AgentPrepared) GetModel() string {
@@ -3053,7 +3245,7 @@ func (x *AgentPrepared) GetTools() []string {
 // The payload of agent.compacted.
 type AgentCompacted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "drop_oldest", "sliding", "summarize", or "prepare".
+	// "drop_oldest", "sliding", "summarize", "prepare", or "fork".
 	Strategy string `protobuf:"bytes,1,opt,name=strategy,proto3" json:"strategy,omitempty"`
 	// The new conversation, in order.
 	Passages []*Passage `protobuf:"bytes,2,rep,name=passages,proto3" json:"passages,omitempty"`
@@ -3067,7 +3259,7 @@ type AgentCompacted struct {
 
 func (x *AgentCompacted) Reset() {
 	*x = AgentCompacted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3079,7 +3271,7 @@ func (x *AgentCompacted) String() string {
 func (*AgentCompacted) ProtoMessage() {}
 
 func (x *AgentCompacted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[25]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3092,7 +3284,7 @@ func (x *AgentCompacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCompacted.ProtoReflect.Descriptor instead.
 func (*AgentCompacted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{25}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AgentCompacted) GetStrategy() string {
@@ -3138,7 +3330,7 @@ type Passage struct {
 
 func (x *Passage) Reset() {
 	*x = Passage{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3150,7 +3342,7 @@ func (x *Passage) String() string {
 func (*Passage) ProtoMessage() {}
 
 func (x *Passage) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[26]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3163,7 +3355,7 @@ func (x *Passage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Passage.ProtoReflect.Descriptor instead.
 func (*Passage) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{26}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Passage) GetMessage() *v11.Message {
@@ -3200,7 +3392,7 @@ type AgentIteration struct {
 
 func (x *AgentIteration) Reset() {
 	*x = AgentIteration{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3212,7 +3404,7 @@ func (x *AgentIteration) String() string {
 func (*AgentIteration) ProtoMessage() {}
 
 func (x *AgentIteration) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[27]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3225,7 +3417,7 @@ func (x *AgentIteration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentIteration.ProtoReflect.Descriptor instead.
 func (*AgentIteration) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{27}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *AgentIteration) GetIndex() int32 {
@@ -3261,7 +3453,7 @@ type AgentRecalled struct {
 
 func (x *AgentRecalled) Reset() {
 	*x = AgentRecalled{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3273,7 +3465,7 @@ func (x *AgentRecalled) String() string {
 func (*AgentRecalled) ProtoMessage() {}
 
 func (x *AgentRecalled) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[28]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3286,7 +3478,7 @@ func (x *AgentRecalled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentRecalled.ProtoReflect.Descriptor instead.
 func (*AgentRecalled) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{28}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AgentRecalled) GetKey() string {
@@ -3339,7 +3531,7 @@ type Mail struct {
 
 func (x *Mail) Reset() {
 	*x = Mail{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3351,7 +3543,7 @@ func (x *Mail) String() string {
 func (*Mail) ProtoMessage() {}
 
 func (x *Mail) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[29]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3364,7 +3556,7 @@ func (x *Mail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mail.ProtoReflect.Descriptor instead.
 func (*Mail) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{29}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Mail) GetTo() string {
@@ -3399,7 +3591,7 @@ type MailRead struct {
 
 func (x *MailRead) Reset() {
 	*x = MailRead{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3411,7 +3603,7 @@ func (x *MailRead) String() string {
 func (*MailRead) ProtoMessage() {}
 
 func (x *MailRead) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[30]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3424,7 +3616,7 @@ func (x *MailRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MailRead.ProtoReflect.Descriptor instead.
 func (*MailRead) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{30}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *MailRead) GetSeqs() []int64 {
@@ -3447,7 +3639,7 @@ type ModelStarted struct {
 
 func (x *ModelStarted) Reset() {
 	*x = ModelStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3459,7 +3651,7 @@ func (x *ModelStarted) String() string {
 func (*ModelStarted) ProtoMessage() {}
 
 func (x *ModelStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[31]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3472,7 +3664,7 @@ func (x *ModelStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelStarted.ProtoReflect.Descriptor instead.
 func (*ModelStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{31}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ModelStarted) GetModel() string {
@@ -3514,7 +3706,7 @@ type ModelCompleted struct {
 
 func (x *ModelCompleted) Reset() {
 	*x = ModelCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3526,7 +3718,7 @@ func (x *ModelCompleted) String() string {
 func (*ModelCompleted) ProtoMessage() {}
 
 func (x *ModelCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[32]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3539,7 +3731,7 @@ func (x *ModelCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelCompleted.ProtoReflect.Descriptor instead.
 func (*ModelCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{32}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ModelCompleted) GetModel() string {
@@ -3623,7 +3815,7 @@ type ToolStarted struct {
 
 func (x *ToolStarted) Reset() {
 	*x = ToolStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3635,7 +3827,7 @@ func (x *ToolStarted) String() string {
 func (*ToolStarted) ProtoMessage() {}
 
 func (x *ToolStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[33]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3648,7 +3840,7 @@ func (x *ToolStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolStarted.ProtoReflect.Descriptor instead.
 func (*ToolStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{33}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ToolStarted) GetName() string {
@@ -3723,7 +3915,7 @@ type ToolCompleted struct {
 
 func (x *ToolCompleted) Reset() {
 	*x = ToolCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3735,7 +3927,7 @@ func (x *ToolCompleted) String() string {
 func (*ToolCompleted) ProtoMessage() {}
 
 func (x *ToolCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[34]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3748,7 +3940,7 @@ func (x *ToolCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCompleted.ProtoReflect.Descriptor instead.
 func (*ToolCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{34}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ToolCompleted) GetName() string {
@@ -3823,7 +4015,7 @@ type ToolHooked struct {
 
 func (x *ToolHooked) Reset() {
 	*x = ToolHooked{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3835,7 +4027,7 @@ func (x *ToolHooked) String() string {
 func (*ToolHooked) ProtoMessage() {}
 
 func (x *ToolHooked) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[35]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3848,7 +4040,7 @@ func (x *ToolHooked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolHooked.ProtoReflect.Descriptor instead.
 func (*ToolHooked) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{35}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ToolHooked) GetName() string {
@@ -3915,7 +4107,7 @@ type CommandStarted struct {
 
 func (x *CommandStarted) Reset() {
 	*x = CommandStarted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3927,7 +4119,7 @@ func (x *CommandStarted) String() string {
 func (*CommandStarted) ProtoMessage() {}
 
 func (x *CommandStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[36]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3940,7 +4132,7 @@ func (x *CommandStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandStarted.ProtoReflect.Descriptor instead.
 func (*CommandStarted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{36}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CommandStarted) GetEnv() map[string]string {
@@ -3981,7 +4173,7 @@ type CommandCompleted struct {
 
 func (x *CommandCompleted) Reset() {
 	*x = CommandCompleted{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3993,7 +4185,7 @@ func (x *CommandCompleted) String() string {
 func (*CommandCompleted) ProtoMessage() {}
 
 func (x *CommandCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[37]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4006,7 +4198,7 @@ func (x *CommandCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandCompleted.ProtoReflect.Descriptor instead.
 func (*CommandCompleted) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{37}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CommandCompleted) GetExitCode() int32 {
@@ -4066,7 +4258,7 @@ type CallFailed struct {
 
 func (x *CallFailed) Reset() {
 	*x = CallFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4078,7 +4270,7 @@ func (x *CallFailed) String() string {
 func (*CallFailed) ProtoMessage() {}
 
 func (x *CallFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[38]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4091,7 +4283,7 @@ func (x *CallFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFailed.ProtoReflect.Descriptor instead.
 func (*CallFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{38}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CallFailed) GetName() string {
@@ -4189,7 +4381,7 @@ type ApprovalRequested struct {
 
 func (x *ApprovalRequested) Reset() {
 	*x = ApprovalRequested{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[39]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4201,7 +4393,7 @@ func (x *ApprovalRequested) String() string {
 func (*ApprovalRequested) ProtoMessage() {}
 
 func (x *ApprovalRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[39]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4214,7 +4406,7 @@ func (x *ApprovalRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRequested.ProtoReflect.Descriptor instead.
 func (*ApprovalRequested) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{39}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ApprovalRequested) GetId() string {
@@ -4285,7 +4477,7 @@ type ApprovalResolved struct {
 
 func (x *ApprovalResolved) Reset() {
 	*x = ApprovalResolved{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4297,7 +4489,7 @@ func (x *ApprovalResolved) String() string {
 func (*ApprovalResolved) ProtoMessage() {}
 
 func (x *ApprovalResolved) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4310,7 +4502,7 @@ func (x *ApprovalResolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalResolved.ProtoReflect.Descriptor instead.
 func (*ApprovalResolved) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{40}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ApprovalResolved) GetId() string {
@@ -4365,7 +4557,7 @@ type SignalReceived struct {
 
 func (x *SignalReceived) Reset() {
 	*x = SignalReceived{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4377,7 +4569,7 @@ func (x *SignalReceived) String() string {
 func (*SignalReceived) ProtoMessage() {}
 
 func (x *SignalReceived) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4390,7 +4582,7 @@ func (x *SignalReceived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalReceived.ProtoReflect.Descriptor instead.
 func (*SignalReceived) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{41}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SignalReceived) GetEvent() string {
@@ -4432,7 +4624,7 @@ type SignalConsumed struct {
 
 func (x *SignalConsumed) Reset() {
 	*x = SignalConsumed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4444,7 +4636,7 @@ func (x *SignalConsumed) String() string {
 func (*SignalConsumed) ProtoMessage() {}
 
 func (x *SignalConsumed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4457,7 +4649,7 @@ func (x *SignalConsumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalConsumed.ProtoReflect.Descriptor instead.
 func (*SignalConsumed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{42}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SignalConsumed) GetSignalSeq() int64 {
@@ -4482,7 +4674,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4494,7 +4686,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4507,7 +4699,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{43}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Slot) GetKey() string {
@@ -4546,7 +4738,7 @@ type SandboxRefused struct {
 
 func (x *SandboxRefused) Reset() {
 	*x = SandboxRefused{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4558,7 +4750,7 @@ func (x *SandboxRefused) String() string {
 func (*SandboxRefused) ProtoMessage() {}
 
 func (x *SandboxRefused) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4571,7 +4763,7 @@ func (x *SandboxRefused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxRefused.ProtoReflect.Descriptor instead.
 func (*SandboxRefused) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{44}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *SandboxRefused) GetHost() string {
@@ -4608,7 +4800,7 @@ type LogWritten struct {
 
 func (x *LogWritten) Reset() {
 	*x = LogWritten{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4620,7 +4812,7 @@ func (x *LogWritten) String() string {
 func (*LogWritten) ProtoMessage() {}
 
 func (x *LogWritten) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4633,7 +4825,7 @@ func (x *LogWritten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogWritten.ProtoReflect.Descriptor instead.
 func (*LogWritten) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{45}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *LogWritten) GetLevel() string {
@@ -4663,7 +4855,7 @@ type Custom struct {
 
 func (x *Custom) Reset() {
 	*x = Custom{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4675,7 +4867,7 @@ func (x *Custom) String() string {
 func (*Custom) ProtoMessage() {}
 
 func (x *Custom) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4688,7 +4880,7 @@ func (x *Custom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Custom.ProtoReflect.Descriptor instead.
 func (*Custom) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{46}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Custom) GetName() string {
@@ -4720,7 +4912,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4732,7 +4924,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4745,7 +4937,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{47}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *TextDelta) GetOffset() int64 {
@@ -4782,7 +4974,7 @@ type OutputDelta struct {
 
 func (x *OutputDelta) Reset() {
 	*x = OutputDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4794,7 +4986,7 @@ func (x *OutputDelta) String() string {
 func (*OutputDelta) ProtoMessage() {}
 
 func (x *OutputDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4807,7 +4999,7 @@ func (x *OutputDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputDelta.ProtoReflect.Descriptor instead.
 func (*OutputDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{48}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *OutputDelta) GetOffset() int64 {
@@ -4833,7 +5025,7 @@ type ResetDelta struct {
 
 func (x *ResetDelta) Reset() {
 	*x = ResetDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4845,7 +5037,7 @@ func (x *ResetDelta) String() string {
 func (*ResetDelta) ProtoMessage() {}
 
 func (x *ResetDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4858,7 +5050,7 @@ func (x *ResetDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetDelta.ProtoReflect.Descriptor instead.
 func (*ResetDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{49}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{51}
 }
 
 // The payload of sandbox.checkpointed and sandbox.rolled_back: a sandbox's files at one moment.
@@ -4882,7 +5074,7 @@ type SandboxCheckpoint struct {
 
 func (x *SandboxCheckpoint) Reset() {
 	*x = SandboxCheckpoint{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4894,7 +5086,7 @@ func (x *SandboxCheckpoint) String() string {
 func (*SandboxCheckpoint) ProtoMessage() {}
 
 func (x *SandboxCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4907,7 +5099,7 @@ func (x *SandboxCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxCheckpoint.ProtoReflect.Descriptor instead.
 func (*SandboxCheckpoint) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{50}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SandboxCheckpoint) GetId() string {
@@ -4961,7 +5153,7 @@ type SandboxParked struct {
 
 func (x *SandboxParked) Reset() {
 	*x = SandboxParked{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4973,7 +5165,7 @@ func (x *SandboxParked) String() string {
 func (*SandboxParked) ProtoMessage() {}
 
 func (x *SandboxParked) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4986,7 +5178,7 @@ func (x *SandboxParked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxParked.ProtoReflect.Descriptor instead.
 func (*SandboxParked) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{51}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{53}
 }
 
 // The payload of sandbox.snapshot_started and sandbox.snapshot_completed. A snapshot's id is its run's.
@@ -5000,7 +5192,7 @@ type SandboxSnapshot struct {
 
 func (x *SandboxSnapshot) Reset() {
 	*x = SandboxSnapshot{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5012,7 +5204,7 @@ func (x *SandboxSnapshot) String() string {
 func (*SandboxSnapshot) ProtoMessage() {}
 
 func (x *SandboxSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5025,7 +5217,7 @@ func (x *SandboxSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxSnapshot.ProtoReflect.Descriptor instead.
 func (*SandboxSnapshot) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{52}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SandboxSnapshot) GetSize() int64 {
@@ -5048,7 +5240,7 @@ type SandboxPlaced struct {
 
 func (x *SandboxPlaced) Reset() {
 	*x = SandboxPlaced{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5060,7 +5252,7 @@ func (x *SandboxPlaced) String() string {
 func (*SandboxPlaced) ProtoMessage() {}
 
 func (x *SandboxPlaced) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5073,7 +5265,7 @@ func (x *SandboxPlaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxPlaced.ProtoReflect.Descriptor instead.
 func (*SandboxPlaced) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{53}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SandboxPlaced) GetBroker() string {
@@ -5094,7 +5286,7 @@ var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xfb$\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xd7%\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -5109,7 +5301,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	" \x01(\tR\tprincipal\x12\x19\n" +
 	"\btrace_id\x18\v \x01(\tR\atraceId\x12\x17\n" +
 	"\aspan_id\x18\f \x01(\tR\x06spanId\x12\x1a\n" +
-	"\bredacted\x18\r \x01(\bR\bredacted\x12;\n" +
+	"\bredacted\x18\r \x01(\bR\bredacted\x12\x1c\n" +
+	"\tinherited\x18\x0e \x01(\bR\tinherited\x12;\n" +
 	"\treference\x18\x0f \x01(\v2\x1b.runmesh.event.v1.ReferenceH\x00R\treference\x12?\n" +
 	"\vrun_started\x18\x14 \x01(\v2\x1c.runmesh.event.v1.RunStartedH\x00R\n" +
 	"runStarted\x12E\n" +
@@ -5123,7 +5316,9 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"run_paused\x18\x19 \x01(\v2\x19.runmesh.event.v1.RunHoldH\x00R\trunPaused\x12<\n" +
 	"\vrun_resumed\x18\x1a \x01(\v2\x19.runmesh.event.v1.RunHoldH\x00R\n" +
 	"runResumed\x12B\n" +
-	"\frun_metadata\x18\x1b \x01(\v2\x1d.runmesh.event.v1.RunMetadataH\x00R\vrunMetadata\x12B\n" +
+	"\frun_metadata\x18\x1b \x01(\v2\x1d.runmesh.event.v1.RunMetadataH\x00R\vrunMetadata\x12<\n" +
+	"\n" +
+	"run_forked\x18\x1c \x01(\v2\x1b.runmesh.event.v1.RunForkedH\x00R\trunForked\x12B\n" +
 	"\fstep_started\x18\x1e \x01(\v2\x1d.runmesh.event.v1.StepStartedH\x00R\vstepStarted\x12H\n" +
 	"\x0estep_completed\x18\x1f \x01(\v2\x1f.runmesh.event.v1.StepCompletedH\x00R\rstepCompleted\x12?\n" +
 	"\vstep_failed\x18  \x01(\v2\x1c.runmesh.event.v1.StepFailedH\x00R\n" +
@@ -5188,7 +5383,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x1f\n" +
 	"\tReference\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size\"\x90\x04\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\"\x84\x05\n" +
 	"\n" +
 	"RunStarted\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
@@ -5202,11 +5397,27 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06parent\x18\t \x01(\v2\x18.runmesh.event.v1.ParentR\x06parent\x12\x1f\n" +
 	"\bsnapshot\x18\n" +
 	" \x01(\bH\x00R\bsnapshot\x88\x01\x01\x128\n" +
-	"\tredaction\x18\v \x01(\v2\x1a.runmesh.core.v1.RedactionR\tredaction\x1a7\n" +
+	"\tredaction\x18\v \x01(\v2\x1a.runmesh.core.v1.RedactionR\tredaction\x12/\n" +
+	"\x06source\x18\f \x01(\v2\x17.runmesh.core.v1.SourceR\x06source\x12A\n" +
+	"\n" +
+	"resumption\x18\r \x01(\v2!.runmesh.event.v1.AgentResumptionR\n" +
+	"resumption\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
-	"\t_snapshot\"\xe4\x02\n" +
+	"\t_snapshot\"t\n" +
+	"\x0fAgentResumption\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
+	"\x05turns\x18\x02 \x01(\x05R\x05turns\x125\n" +
+	"\bmessages\x18\x03 \x03(\v2\x19.runmesh.model.v1.MessageR\bmessages\"\xd5\x01\n" +
+	"\tRunForked\x12/\n" +
+	"\x06source\x18\x01 \x01(\v2\x17.runmesh.core.v1.SourceR\x06source\x12\x1b\n" +
+	"\x06prompt\x18\x02 \x01(\tH\x00R\x06prompt\x88\x01\x01\x12\x1b\n" +
+	"\x06system\x18\x03 \x01(\tH\x01R\x06system\x88\x01\x01\x12\x1a\n" +
+	"\bfeedback\x18\x04 \x01(\tR\bfeedback\x12+\n" +
+	"\x11keep_conversation\x18\x05 \x01(\bR\x10keepConversationB\t\n" +
+	"\a_promptB\t\n" +
+	"\a_system\"\xe4\x02\n" +
 	"\x06Parent\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12*\n" +
@@ -5494,7 +5705,7 @@ func file_runmesh_event_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_event_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
+var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
 var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: runmesh.event.v1.Outcome
 	(Decision)(0),                 // 1: runmesh.event.v1.Decision
@@ -5502,215 +5713,223 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*Call)(nil),                  // 3: runmesh.event.v1.Call
 	(*Reference)(nil),             // 4: runmesh.event.v1.Reference
 	(*RunStarted)(nil),            // 5: runmesh.event.v1.RunStarted
-	(*Parent)(nil),                // 6: runmesh.event.v1.Parent
-	(*Loan)(nil),                  // 7: runmesh.event.v1.Loan
-	(*RunCompleted)(nil),          // 8: runmesh.event.v1.RunCompleted
-	(*RunFailed)(nil),             // 9: runmesh.event.v1.RunFailed
-	(*RunCancelled)(nil),          // 10: runmesh.event.v1.RunCancelled
-	(*RunEnding)(nil),             // 11: runmesh.event.v1.RunEnding
-	(*Cancellation)(nil),          // 12: runmesh.event.v1.Cancellation
-	(*RunHold)(nil),               // 13: runmesh.event.v1.RunHold
-	(*RunMetadata)(nil),           // 14: runmesh.event.v1.RunMetadata
-	(*StepStarted)(nil),           // 15: runmesh.event.v1.StepStarted
-	(*StepCompleted)(nil),         // 16: runmesh.event.v1.StepCompleted
-	(*StepFailed)(nil),            // 17: runmesh.event.v1.StepFailed
-	(*StepSkipped)(nil),           // 18: runmesh.event.v1.StepSkipped
-	(*StepRetrying)(nil),          // 19: runmesh.event.v1.StepRetrying
-	(*StepCancelled)(nil),         // 20: runmesh.event.v1.StepCancelled
-	(*AgentSpawned)(nil),          // 21: runmesh.event.v1.AgentSpawned
-	(*AgentSettled)(nil),          // 22: runmesh.event.v1.AgentSettled
-	(*AgentTurn)(nil),             // 23: runmesh.event.v1.AgentTurn
-	(*AgentMessage)(nil),          // 24: runmesh.event.v1.AgentMessage
-	(*AgentSteered)(nil),          // 25: runmesh.event.v1.AgentSteered
-	(*AgentPrepared)(nil),         // 26: runmesh.event.v1.AgentPrepared
-	(*AgentCompacted)(nil),        // 27: runmesh.event.v1.AgentCompacted
-	(*Passage)(nil),               // 28: runmesh.event.v1.Passage
-	(*AgentIteration)(nil),        // 29: runmesh.event.v1.AgentIteration
-	(*AgentRecalled)(nil),         // 30: runmesh.event.v1.AgentRecalled
-	(*Mail)(nil),                  // 31: runmesh.event.v1.Mail
-	(*MailRead)(nil),              // 32: runmesh.event.v1.MailRead
-	(*ModelStarted)(nil),          // 33: runmesh.event.v1.ModelStarted
-	(*ModelCompleted)(nil),        // 34: runmesh.event.v1.ModelCompleted
-	(*ToolStarted)(nil),           // 35: runmesh.event.v1.ToolStarted
-	(*ToolCompleted)(nil),         // 36: runmesh.event.v1.ToolCompleted
-	(*ToolHooked)(nil),            // 37: runmesh.event.v1.ToolHooked
-	(*CommandStarted)(nil),        // 38: runmesh.event.v1.CommandStarted
-	(*CommandCompleted)(nil),      // 39: runmesh.event.v1.CommandCompleted
-	(*CallFailed)(nil),            // 40: runmesh.event.v1.CallFailed
-	(*ApprovalRequested)(nil),     // 41: runmesh.event.v1.ApprovalRequested
-	(*ApprovalResolved)(nil),      // 42: runmesh.event.v1.ApprovalResolved
-	(*SignalReceived)(nil),        // 43: runmesh.event.v1.SignalReceived
-	(*SignalConsumed)(nil),        // 44: runmesh.event.v1.SignalConsumed
-	(*Slot)(nil),                  // 45: runmesh.event.v1.Slot
-	(*SandboxRefused)(nil),        // 46: runmesh.event.v1.SandboxRefused
-	(*LogWritten)(nil),            // 47: runmesh.event.v1.LogWritten
-	(*Custom)(nil),                // 48: runmesh.event.v1.Custom
-	(*TextDelta)(nil),             // 49: runmesh.event.v1.TextDelta
-	(*OutputDelta)(nil),           // 50: runmesh.event.v1.OutputDelta
-	(*ResetDelta)(nil),            // 51: runmesh.event.v1.ResetDelta
-	(*SandboxCheckpoint)(nil),     // 52: runmesh.event.v1.SandboxCheckpoint
-	(*SandboxParked)(nil),         // 53: runmesh.event.v1.SandboxParked
-	(*SandboxSnapshot)(nil),       // 54: runmesh.event.v1.SandboxSnapshot
-	(*SandboxPlaced)(nil),         // 55: runmesh.event.v1.SandboxPlaced
-	nil,                           // 56: runmesh.event.v1.RunStarted.PinsEntry
-	nil,                           // 57: runmesh.event.v1.CommandStarted.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 58: google.protobuf.Timestamp
-	(*v1.Json)(nil),               // 59: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 60: runmesh.core.v1.File
-	(*v1.Redaction)(nil),          // 61: runmesh.core.v1.Redaction
-	(*v1.Budget)(nil),             // 62: runmesh.core.v1.Budget
-	(*v1.Grant)(nil),              // 63: runmesh.core.v1.Grant
-	(*v1.Usage)(nil),              // 64: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 65: google.protobuf.Duration
-	(*v1.Error)(nil),              // 66: runmesh.core.v1.Error
-	(*v11.Message)(nil),           // 67: runmesh.model.v1.Message
-	(v11.FinishReason)(0),         // 68: runmesh.model.v1.FinishReason
-	(*v11.Hop)(nil),               // 69: runmesh.model.v1.Hop
-	(*v11.ContentReference)(nil),  // 70: runmesh.model.v1.ContentReference
+	(*AgentResumption)(nil),       // 6: runmesh.event.v1.AgentResumption
+	(*RunForked)(nil),             // 7: runmesh.event.v1.RunForked
+	(*Parent)(nil),                // 8: runmesh.event.v1.Parent
+	(*Loan)(nil),                  // 9: runmesh.event.v1.Loan
+	(*RunCompleted)(nil),          // 10: runmesh.event.v1.RunCompleted
+	(*RunFailed)(nil),             // 11: runmesh.event.v1.RunFailed
+	(*RunCancelled)(nil),          // 12: runmesh.event.v1.RunCancelled
+	(*RunEnding)(nil),             // 13: runmesh.event.v1.RunEnding
+	(*Cancellation)(nil),          // 14: runmesh.event.v1.Cancellation
+	(*RunHold)(nil),               // 15: runmesh.event.v1.RunHold
+	(*RunMetadata)(nil),           // 16: runmesh.event.v1.RunMetadata
+	(*StepStarted)(nil),           // 17: runmesh.event.v1.StepStarted
+	(*StepCompleted)(nil),         // 18: runmesh.event.v1.StepCompleted
+	(*StepFailed)(nil),            // 19: runmesh.event.v1.StepFailed
+	(*StepSkipped)(nil),           // 20: runmesh.event.v1.StepSkipped
+	(*StepRetrying)(nil),          // 21: runmesh.event.v1.StepRetrying
+	(*StepCancelled)(nil),         // 22: runmesh.event.v1.StepCancelled
+	(*AgentSpawned)(nil),          // 23: runmesh.event.v1.AgentSpawned
+	(*AgentSettled)(nil),          // 24: runmesh.event.v1.AgentSettled
+	(*AgentTurn)(nil),             // 25: runmesh.event.v1.AgentTurn
+	(*AgentMessage)(nil),          // 26: runmesh.event.v1.AgentMessage
+	(*AgentSteered)(nil),          // 27: runmesh.event.v1.AgentSteered
+	(*AgentPrepared)(nil),         // 28: runmesh.event.v1.AgentPrepared
+	(*AgentCompacted)(nil),        // 29: runmesh.event.v1.AgentCompacted
+	(*Passage)(nil),               // 30: runmesh.event.v1.Passage
+	(*AgentIteration)(nil),        // 31: runmesh.event.v1.AgentIteration
+	(*AgentRecalled)(nil),         // 32: runmesh.event.v1.AgentRecalled
+	(*Mail)(nil),                  // 33: runmesh.event.v1.Mail
+	(*MailRead)(nil),              // 34: runmesh.event.v1.MailRead
+	(*ModelStarted)(nil),          // 35: runmesh.event.v1.ModelStarted
+	(*ModelCompleted)(nil),        // 36: runmesh.event.v1.ModelCompleted
+	(*ToolStarted)(nil),           // 37: runmesh.event.v1.ToolStarted
+	(*ToolCompleted)(nil),         // 38: runmesh.event.v1.ToolCompleted
+	(*ToolHooked)(nil),            // 39: runmesh.event.v1.ToolHooked
+	(*CommandStarted)(nil),        // 40: runmesh.event.v1.CommandStarted
+	(*CommandCompleted)(nil),      // 41: runmesh.event.v1.CommandCompleted
+	(*CallFailed)(nil),            // 42: runmesh.event.v1.CallFailed
+	(*ApprovalRequested)(nil),     // 43: runmesh.event.v1.ApprovalRequested
+	(*ApprovalResolved)(nil),      // 44: runmesh.event.v1.ApprovalResolved
+	(*SignalReceived)(nil),        // 45: runmesh.event.v1.SignalReceived
+	(*SignalConsumed)(nil),        // 46: runmesh.event.v1.SignalConsumed
+	(*Slot)(nil),                  // 47: runmesh.event.v1.Slot
+	(*SandboxRefused)(nil),        // 48: runmesh.event.v1.SandboxRefused
+	(*LogWritten)(nil),            // 49: runmesh.event.v1.LogWritten
+	(*Custom)(nil),                // 50: runmesh.event.v1.Custom
+	(*TextDelta)(nil),             // 51: runmesh.event.v1.TextDelta
+	(*OutputDelta)(nil),           // 52: runmesh.event.v1.OutputDelta
+	(*ResetDelta)(nil),            // 53: runmesh.event.v1.ResetDelta
+	(*SandboxCheckpoint)(nil),     // 54: runmesh.event.v1.SandboxCheckpoint
+	(*SandboxParked)(nil),         // 55: runmesh.event.v1.SandboxParked
+	(*SandboxSnapshot)(nil),       // 56: runmesh.event.v1.SandboxSnapshot
+	(*SandboxPlaced)(nil),         // 57: runmesh.event.v1.SandboxPlaced
+	nil,                           // 58: runmesh.event.v1.RunStarted.PinsEntry
+	nil,                           // 59: runmesh.event.v1.CommandStarted.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 60: google.protobuf.Timestamp
+	(*v1.Json)(nil),               // 61: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 62: runmesh.core.v1.File
+	(*v1.Redaction)(nil),          // 63: runmesh.core.v1.Redaction
+	(*v1.Source)(nil),             // 64: runmesh.core.v1.Source
+	(*v11.Message)(nil),           // 65: runmesh.model.v1.Message
+	(*v1.Budget)(nil),             // 66: runmesh.core.v1.Budget
+	(*v1.Grant)(nil),              // 67: runmesh.core.v1.Grant
+	(*v1.Usage)(nil),              // 68: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 69: google.protobuf.Duration
+	(*v1.Error)(nil),              // 70: runmesh.core.v1.Error
+	(v11.FinishReason)(0),         // 71: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 72: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 73: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
-	58,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
+	60,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,   // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
 	4,   // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
 	5,   // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
-	8,   // 4: runmesh.event.v1.Event.run_completed:type_name -> runmesh.event.v1.RunCompleted
-	9,   // 5: runmesh.event.v1.Event.run_failed:type_name -> runmesh.event.v1.RunFailed
-	10,  // 6: runmesh.event.v1.Event.run_cancelled:type_name -> runmesh.event.v1.RunCancelled
-	11,  // 7: runmesh.event.v1.Event.run_ending:type_name -> runmesh.event.v1.RunEnding
-	13,  // 8: runmesh.event.v1.Event.run_paused:type_name -> runmesh.event.v1.RunHold
-	13,  // 9: runmesh.event.v1.Event.run_resumed:type_name -> runmesh.event.v1.RunHold
-	14,  // 10: runmesh.event.v1.Event.run_metadata:type_name -> runmesh.event.v1.RunMetadata
-	15,  // 11: runmesh.event.v1.Event.step_started:type_name -> runmesh.event.v1.StepStarted
-	16,  // 12: runmesh.event.v1.Event.step_completed:type_name -> runmesh.event.v1.StepCompleted
-	17,  // 13: runmesh.event.v1.Event.step_failed:type_name -> runmesh.event.v1.StepFailed
-	18,  // 14: runmesh.event.v1.Event.step_skipped:type_name -> runmesh.event.v1.StepSkipped
-	19,  // 15: runmesh.event.v1.Event.step_retrying:type_name -> runmesh.event.v1.StepRetrying
-	20,  // 16: runmesh.event.v1.Event.step_cancelled:type_name -> runmesh.event.v1.StepCancelled
-	21,  // 17: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
-	22,  // 18: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
-	23,  // 19: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
-	23,  // 20: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
-	24,  // 21: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
-	25,  // 22: runmesh.event.v1.Event.agent_steered:type_name -> runmesh.event.v1.AgentSteered
-	26,  // 23: runmesh.event.v1.Event.agent_prepared:type_name -> runmesh.event.v1.AgentPrepared
-	27,  // 24: runmesh.event.v1.Event.agent_compacted:type_name -> runmesh.event.v1.AgentCompacted
-	29,  // 25: runmesh.event.v1.Event.agent_iteration:type_name -> runmesh.event.v1.AgentIteration
-	30,  // 26: runmesh.event.v1.Event.agent_recalled:type_name -> runmesh.event.v1.AgentRecalled
-	31,  // 27: runmesh.event.v1.Event.agent_mail_sent:type_name -> runmesh.event.v1.Mail
-	32,  // 28: runmesh.event.v1.Event.agent_mail_read:type_name -> runmesh.event.v1.MailRead
-	33,  // 29: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
-	34,  // 30: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
-	40,  // 31: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
-	35,  // 32: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
-	36,  // 33: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
-	40,  // 34: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
-	35,  // 35: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
-	37,  // 36: runmesh.event.v1.Event.tool_hooked:type_name -> runmesh.event.v1.ToolHooked
-	38,  // 37: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
-	39,  // 38: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
-	40,  // 39: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
-	52,  // 40: runmesh.event.v1.Event.sandbox_checkpointed:type_name -> runmesh.event.v1.SandboxCheckpoint
-	52,  // 41: runmesh.event.v1.Event.sandbox_rolled_back:type_name -> runmesh.event.v1.SandboxCheckpoint
-	53,  // 42: runmesh.event.v1.Event.sandbox_parked:type_name -> runmesh.event.v1.SandboxParked
-	54,  // 43: runmesh.event.v1.Event.sandbox_snapshot_started:type_name -> runmesh.event.v1.SandboxSnapshot
-	54,  // 44: runmesh.event.v1.Event.sandbox_snapshot_completed:type_name -> runmesh.event.v1.SandboxSnapshot
-	55,  // 45: runmesh.event.v1.Event.sandbox_placed:type_name -> runmesh.event.v1.SandboxPlaced
-	41,  // 46: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
-	42,  // 47: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
-	43,  // 48: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
-	44,  // 49: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
-	45,  // 50: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
-	45,  // 51: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
-	45,  // 52: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
-	47,  // 53: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
-	48,  // 54: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
-	46,  // 55: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
-	49,  // 56: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
-	49,  // 57: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
-	49,  // 58: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
-	50,  // 59: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
-	50,  // 60: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
-	51,  // 61: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
-	59,  // 62: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
-	60,  // 63: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
-	56,  // 64: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
-	6,   // 65: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
-	61,  // 66: runmesh.event.v1.RunStarted.redaction:type_name -> runmesh.core.v1.Redaction
-	3,   // 67: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
-	62,  // 68: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
-	7,   // 69: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
-	45,  // 70: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
-	63,  // 71: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
-	59,  // 72: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	64,  // 73: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	65,  // 74: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	66,  // 75: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	64,  // 76: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	65,  // 77: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	64,  // 78: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	65,  // 79: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	66,  // 80: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	12,  // 81: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	59,  // 82: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	59,  // 83: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	59,  // 84: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	65,  // 85: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	64,  // 86: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	66,  // 87: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	65,  // 88: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	64,  // 89: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	66,  // 90: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	58,  // 91: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	65,  // 92: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	64,  // 93: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	60,  // 94: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
-	58,  // 95: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
-	64,  // 96: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	66,  // 97: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	67,  // 98: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	28,  // 99: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
-	67,  // 100: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
-	59,  // 101: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
-	67,  // 102: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	61,  // 103: runmesh.event.v1.AgentRecalled.redaction:type_name -> runmesh.core.v1.Redaction
-	59,  // 104: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	68,  // 105: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	64,  // 106: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	65,  // 107: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	69,  // 108: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	70,  // 109: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	70,  // 110: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	59,  // 111: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	7,   // 112: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 113: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	59,  // 114: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	60,  // 115: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	65,  // 116: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	64,  // 117: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	59,  // 118: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	57,  // 119: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	65,  // 120: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	60,  // 121: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	64,  // 122: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 123: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	66,  // 124: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	65,  // 125: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	58,  // 126: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	64,  // 127: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	69,  // 128: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	70,  // 129: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	59,  // 130: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	58,  // 131: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 132: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	59,  // 133: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	59,  // 134: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	59,  // 135: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	58,  // 136: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
-	137, // [137:137] is the sub-list for method output_type
-	137, // [137:137] is the sub-list for method input_type
-	137, // [137:137] is the sub-list for extension type_name
-	137, // [137:137] is the sub-list for extension extendee
-	0,   // [0:137] is the sub-list for field type_name
+	10,  // 4: runmesh.event.v1.Event.run_completed:type_name -> runmesh.event.v1.RunCompleted
+	11,  // 5: runmesh.event.v1.Event.run_failed:type_name -> runmesh.event.v1.RunFailed
+	12,  // 6: runmesh.event.v1.Event.run_cancelled:type_name -> runmesh.event.v1.RunCancelled
+	13,  // 7: runmesh.event.v1.Event.run_ending:type_name -> runmesh.event.v1.RunEnding
+	15,  // 8: runmesh.event.v1.Event.run_paused:type_name -> runmesh.event.v1.RunHold
+	15,  // 9: runmesh.event.v1.Event.run_resumed:type_name -> runmesh.event.v1.RunHold
+	16,  // 10: runmesh.event.v1.Event.run_metadata:type_name -> runmesh.event.v1.RunMetadata
+	7,   // 11: runmesh.event.v1.Event.run_forked:type_name -> runmesh.event.v1.RunForked
+	17,  // 12: runmesh.event.v1.Event.step_started:type_name -> runmesh.event.v1.StepStarted
+	18,  // 13: runmesh.event.v1.Event.step_completed:type_name -> runmesh.event.v1.StepCompleted
+	19,  // 14: runmesh.event.v1.Event.step_failed:type_name -> runmesh.event.v1.StepFailed
+	20,  // 15: runmesh.event.v1.Event.step_skipped:type_name -> runmesh.event.v1.StepSkipped
+	21,  // 16: runmesh.event.v1.Event.step_retrying:type_name -> runmesh.event.v1.StepRetrying
+	22,  // 17: runmesh.event.v1.Event.step_cancelled:type_name -> runmesh.event.v1.StepCancelled
+	23,  // 18: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
+	24,  // 19: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
+	25,  // 20: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
+	25,  // 21: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
+	26,  // 22: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
+	27,  // 23: runmesh.event.v1.Event.agent_steered:type_name -> runmesh.event.v1.AgentSteered
+	28,  // 24: runmesh.event.v1.Event.agent_prepared:type_name -> runmesh.event.v1.AgentPrepared
+	29,  // 25: runmesh.event.v1.Event.agent_compacted:type_name -> runmesh.event.v1.AgentCompacted
+	31,  // 26: runmesh.event.v1.Event.agent_iteration:type_name -> runmesh.event.v1.AgentIteration
+	32,  // 27: runmesh.event.v1.Event.agent_recalled:type_name -> runmesh.event.v1.AgentRecalled
+	33,  // 28: runmesh.event.v1.Event.agent_mail_sent:type_name -> runmesh.event.v1.Mail
+	34,  // 29: runmesh.event.v1.Event.agent_mail_read:type_name -> runmesh.event.v1.MailRead
+	35,  // 30: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
+	36,  // 31: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
+	42,  // 32: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
+	37,  // 33: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
+	38,  // 34: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
+	42,  // 35: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
+	37,  // 36: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
+	39,  // 37: runmesh.event.v1.Event.tool_hooked:type_name -> runmesh.event.v1.ToolHooked
+	40,  // 38: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
+	41,  // 39: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
+	42,  // 40: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
+	54,  // 41: runmesh.event.v1.Event.sandbox_checkpointed:type_name -> runmesh.event.v1.SandboxCheckpoint
+	54,  // 42: runmesh.event.v1.Event.sandbox_rolled_back:type_name -> runmesh.event.v1.SandboxCheckpoint
+	55,  // 43: runmesh.event.v1.Event.sandbox_parked:type_name -> runmesh.event.v1.SandboxParked
+	56,  // 44: runmesh.event.v1.Event.sandbox_snapshot_started:type_name -> runmesh.event.v1.SandboxSnapshot
+	56,  // 45: runmesh.event.v1.Event.sandbox_snapshot_completed:type_name -> runmesh.event.v1.SandboxSnapshot
+	57,  // 46: runmesh.event.v1.Event.sandbox_placed:type_name -> runmesh.event.v1.SandboxPlaced
+	43,  // 47: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
+	44,  // 48: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
+	45,  // 49: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
+	46,  // 50: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
+	47,  // 51: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
+	47,  // 52: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
+	47,  // 53: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
+	49,  // 54: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
+	50,  // 55: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
+	48,  // 56: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
+	51,  // 57: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
+	51,  // 58: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
+	51,  // 59: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
+	52,  // 60: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
+	52,  // 61: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
+	53,  // 62: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
+	61,  // 63: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
+	62,  // 64: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
+	58,  // 65: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
+	8,   // 66: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
+	63,  // 67: runmesh.event.v1.RunStarted.redaction:type_name -> runmesh.core.v1.Redaction
+	64,  // 68: runmesh.event.v1.RunStarted.source:type_name -> runmesh.core.v1.Source
+	6,   // 69: runmesh.event.v1.RunStarted.resumption:type_name -> runmesh.event.v1.AgentResumption
+	65,  // 70: runmesh.event.v1.AgentResumption.messages:type_name -> runmesh.model.v1.Message
+	64,  // 71: runmesh.event.v1.RunForked.source:type_name -> runmesh.core.v1.Source
+	3,   // 72: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	66,  // 73: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
+	9,   // 74: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
+	47,  // 75: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
+	67,  // 76: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
+	61,  // 77: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	68,  // 78: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	69,  // 79: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	70,  // 80: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	68,  // 81: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	69,  // 82: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	68,  // 83: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	69,  // 84: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	70,  // 85: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	14,  // 86: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	61,  // 87: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	61,  // 88: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	61,  // 89: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	69,  // 90: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	68,  // 91: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	70,  // 92: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	69,  // 93: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	68,  // 94: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	70,  // 95: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	60,  // 96: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	69,  // 97: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	68,  // 98: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	62,  // 99: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	60,  // 100: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
+	68,  // 101: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	70,  // 102: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	65,  // 103: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	30,  // 104: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	65,  // 105: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	61,  // 106: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	65,  // 107: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	63,  // 108: runmesh.event.v1.AgentRecalled.redaction:type_name -> runmesh.core.v1.Redaction
+	61,  // 109: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	71,  // 110: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	68,  // 111: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	69,  // 112: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	72,  // 113: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	73,  // 114: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	73,  // 115: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	61,  // 116: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	9,   // 117: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 118: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	61,  // 119: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	62,  // 120: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	69,  // 121: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	68,  // 122: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	61,  // 123: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	59,  // 124: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	69,  // 125: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	62,  // 126: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	68,  // 127: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	0,   // 128: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	70,  // 129: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	69,  // 130: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	60,  // 131: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	68,  // 132: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	72,  // 133: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	73,  // 134: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	61,  // 135: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	60,  // 136: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 137: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	61,  // 138: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	61,  // 139: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	61,  // 140: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	60,  // 141: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
+	142, // [142:142] is the sub-list for method output_type
+	142, // [142:142] is the sub-list for method input_type
+	142, // [142:142] is the sub-list for extension type_name
+	142, // [142:142] is the sub-list for extension extendee
+	0,   // [0:142] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
@@ -5728,6 +5947,7 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_RunPaused)(nil),
 		(*Event_RunResumed)(nil),
 		(*Event_RunMetadata)(nil),
+		(*Event_RunForked)(nil),
 		(*Event_StepStarted)(nil),
 		(*Event_StepCompleted)(nil),
 		(*Event_StepFailed)(nil),
@@ -5781,14 +6001,15 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_DeltaReset)(nil),
 	}
 	file_runmesh_event_v1_event_proto_msgTypes[3].OneofWrappers = []any{}
-	file_runmesh_event_v1_event_proto_msgTypes[24].OneofWrappers = []any{}
+	file_runmesh_event_v1_event_proto_msgTypes[5].OneofWrappers = []any{}
+	file_runmesh_event_v1_event_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_event_proto_rawDesc), len(file_runmesh_event_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   56,
+			NumMessages:   58,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -142,7 +142,9 @@ type Run struct {
 	// What its workflow, and the others in its tree of runs, hide from readers. The server's config may hide more.
 	Redaction *v1.Redaction `protobuf:"bytes,19,opt,name=redaction,proto3" json:"redaction,omitempty"`
 	// The name of the key on whose authority it acts.
-	Principal     string `protobuf:"bytes,20,opt,name=principal,proto3" json:"principal,omitempty"`
+	Principal string `protobuf:"bytes,20,opt,name=principal,proto3" json:"principal,omitempty"`
+	// For a fork or a retry, where it comes from.
+	Source        *v1.Source `protobuf:"bytes,21,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +319,13 @@ func (x *Run) GetPrincipal() string {
 	return ""
 }
 
+func (x *Run) GetSource() *v1.Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
 // Something that a run waits for.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -407,9 +416,11 @@ type StartRunRequest struct {
 	// Replaces the model of every agent in this run: PROVIDER/MODEL or an alias.
 	Model string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
 	// Whether to keep a snapshot of the sandbox when the run completes. The default is the workflow's.
-	Snapshot      *bool `protobuf:"varint,6,opt,name=snapshot,proto3,oneof" json:"snapshot,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Snapshot *bool `protobuf:"varint,6,opt,name=snapshot,proto3,oneof" json:"snapshot,omitempty"`
+	// The text of an agent's checkpoint. The first step that gives that agent a task goes on from it.
+	AgentCheckpoint string `protobuf:"bytes,7,opt,name=agent_checkpoint,json=agentCheckpoint,proto3" json:"agent_checkpoint,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *StartRunRequest) Reset() {
@@ -482,6 +493,13 @@ func (x *StartRunRequest) GetSnapshot() bool {
 		return *x.Snapshot
 	}
 	return false
+}
+
+func (x *StartRunRequest) GetAgentCheckpoint() string {
+	if x != nil {
+		return x.AgentCheckpoint
+	}
+	return ""
 }
 
 // The reply of StartRun.
@@ -641,7 +659,9 @@ type ListRunsRequest struct {
 	ParentRunId string `protobuf:"bytes,7,opt,name=parent_run_id,json=parentRunId,proto3" json:"parent_run_id,omitempty"`
 	// Only runs whose metadata has each of these, written KEY=VALUE. A value that is no string is
 	// compared as JSON text.
-	Metadata      []string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty"`
+	Metadata []string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty"`
+	// Only the forks and retries of this run.
+	SourceRunId   string `protobuf:"bytes,9,opt,name=source_run_id,json=sourceRunId,proto3" json:"source_run_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -730,6 +750,13 @@ func (x *ListRunsRequest) GetMetadata() []string {
 		return x.Metadata
 	}
 	return nil
+}
+
+func (x *ListRunsRequest) GetSourceRunId() string {
+	if x != nil {
+		return x.SourceRunId
+	}
+	return ""
 }
 
 // The reply of ListRuns.
@@ -1403,6 +1430,316 @@ func (x *SteerRunResponse) GetRun() *Run {
 	return nil
 }
 
+// The request of ForkRun.
+type ForkRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The path of the step to run again. With turn, it may be a sub-agent's id.
+	Step string `protobuf:"bytes,2,opt,name=step,proto3" json:"step,omitempty"`
+	// The turn of the step's agent to take again, from 0. The agent keeps the turns before it.
+	Turn *int32 `protobuf:"varint,3,opt,name=turn,proto3,oneof" json:"turn,omitempty"`
+	// Replaces the input from there on.
+	Input *v1.Json `protobuf:"bytes,4,opt,name=input,proto3" json:"input,omitempty"`
+	// Replaces the model of every agent from there on.
+	Model string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	// Another definition of the workflow: NAME for the latest, NAME@VERSION or NAME@DIGEST.
+	Workflow string `protobuf:"bytes,6,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// Replaces the prompt of the step, which is an agent's. It holds no expressions.
+	Prompt *string `protobuf:"bytes,7,opt,name=prompt,proto3,oneof" json:"prompt,omitempty"`
+	// Replaces the system prompt of its agent likewise.
+	System *string `protobuf:"bytes,8,opt,name=system,proto3,oneof" json:"system,omitempty"`
+	// A message for that agent, which it gets with its task, or before its next turn.
+	Feedback string `protobuf:"bytes,9,opt,name=feedback,proto3" json:"feedback,omitempty"`
+	// Has the agent go on after its last turn, with the feedback, and not start afresh.
+	KeepConversation bool `protobuf:"varint,10,opt,name=keep_conversation,json=keepConversation,proto3" json:"keep_conversation,omitempty"`
+	// Keeps the step too, and replaces its output.
+	Output *v1.Json `protobuf:"bytes,11,opt,name=output,proto3" json:"output,omitempty"`
+	// Makes the request safe to repeat: a source and a key stand for one run.
+	IdempotencyKey string `protobuf:"bytes,12,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ForkRunRequest) Reset() {
+	*x = ForkRunRequest{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForkRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForkRunRequest) ProtoMessage() {}
+
+func (x *ForkRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForkRunRequest.ProtoReflect.Descriptor instead.
+func (*ForkRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ForkRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ForkRunRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *ForkRunRequest) GetTurn() int32 {
+	if x != nil && x.Turn != nil {
+		return *x.Turn
+	}
+	return 0
+}
+
+func (x *ForkRunRequest) GetInput() *v1.Json {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *ForkRunRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ForkRunRequest) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *ForkRunRequest) GetPrompt() string {
+	if x != nil && x.Prompt != nil {
+		return *x.Prompt
+	}
+	return ""
+}
+
+func (x *ForkRunRequest) GetSystem() string {
+	if x != nil && x.System != nil {
+		return *x.System
+	}
+	return ""
+}
+
+func (x *ForkRunRequest) GetFeedback() string {
+	if x != nil {
+		return x.Feedback
+	}
+	return ""
+}
+
+func (x *ForkRunRequest) GetKeepConversation() bool {
+	if x != nil {
+		return x.KeepConversation
+	}
+	return false
+}
+
+func (x *ForkRunRequest) GetOutput() *v1.Json {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+func (x *ForkRunRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+// The reply of ForkRun.
+type ForkRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new run.
+	Run           *Run `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForkRunResponse) Reset() {
+	*x = ForkRunResponse{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForkRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForkRunResponse) ProtoMessage() {}
+
+func (x *ForkRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForkRunResponse.ProtoReflect.Descriptor instead.
+func (*ForkRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ForkRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// The request of RetryRun.
+type RetryRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Replaces the model of every agent from there on.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// Another definition of the workflow: NAME for the latest, NAME@VERSION or NAME@DIGEST.
+	Workflow string `protobuf:"bytes,3,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// Makes the request safe to repeat: a source and a key stand for one run.
+	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *RetryRunRequest) Reset() {
+	*x = RetryRunRequest{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRunRequest) ProtoMessage() {}
+
+func (x *RetryRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRunRequest.ProtoReflect.Descriptor instead.
+func (*RetryRunRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RetryRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RetryRunRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *RetryRunRequest) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *RetryRunRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+// The reply of RetryRun.
+type RetryRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new run.
+	Run           *Run `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryRunResponse) Reset() {
+	*x = RetryRunResponse{}
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRunResponse) ProtoMessage() {}
+
+func (x *RetryRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRunResponse.ProtoReflect.Descriptor instead.
+func (*RetryRunResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *RetryRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
 // The request of DeleteRun.
 type DeleteRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1414,7 +1751,7 @@ type DeleteRunRequest struct {
 
 func (x *DeleteRunRequest) Reset() {
 	*x = DeleteRunRequest{}
-	mi := &file_runmesh_run_v1_run_proto_msgTypes[20]
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1763,7 @@ func (x *DeleteRunRequest) String() string {
 func (*DeleteRunRequest) ProtoMessage() {}
 
 func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_run_v1_run_proto_msgTypes[20]
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1776,7 @@ func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{20}
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteRunRequest) GetId() string {
@@ -1458,7 +1795,7 @@ type DeleteRunResponse struct {
 
 func (x *DeleteRunResponse) Reset() {
 	*x = DeleteRunResponse{}
-	mi := &file_runmesh_run_v1_run_proto_msgTypes[21]
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1807,7 @@ func (x *DeleteRunResponse) String() string {
 func (*DeleteRunResponse) ProtoMessage() {}
 
 func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_run_v1_run_proto_msgTypes[21]
+	mi := &file_runmesh_run_v1_run_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,14 +1820,14 @@ func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{21}
+	return file_runmesh_run_v1_run_proto_rawDescGZIP(), []int{25}
 }
 
 var File_runmesh_run_v1_run_proto protoreflect.FileDescriptor
 
 const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x18runmesh/run/v1/run.proto\x12\x0erunmesh.run.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\xd7\x06\n" +
+	"\x18runmesh/run/v1/run.proto\x12\x0erunmesh.run.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\"\x88\a\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x18\n" +
@@ -1515,12 +1852,13 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\rparent_run_id\x18\x11 \x01(\tR\vparentRunId\x12\x1e\n" +
 	"\vroot_run_id\x18\x12 \x01(\tR\trootRunId\x128\n" +
 	"\tredaction\x18\x13 \x01(\v2\x1a.runmesh.core.v1.RedactionR\tredaction\x12\x1c\n" +
-	"\tprincipal\x18\x14 \x01(\tR\tprincipal\"y\n" +
+	"\tprincipal\x18\x14 \x01(\tR\tprincipal\x12/\n" +
+	"\x06source\x18\x15 \x01(\v2\x17.runmesh.core.v1.SourceR\x06source\"y\n" +
 	"\x04Wait\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x125\n" +
 	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"\x94\x02\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\xbf\x02\n" +
 	"\x0fStartRunRequest\x12&\n" +
 	"\bworkflow\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\bworkflow\x12+\n" +
@@ -1528,14 +1866,15 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\vattachments\x18\x03 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\vattachments\x121\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x0eidempotencyKey\x12\x1e\n" +
 	"\x05model\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x05model\x12\x1f\n" +
-	"\bsnapshot\x18\x06 \x01(\bH\x00R\bsnapshot\x88\x01\x01B\v\n" +
+	"\bsnapshot\x18\x06 \x01(\bH\x00R\bsnapshot\x88\x01\x01\x12)\n" +
+	"\x10agent_checkpoint\x18\a \x01(\tR\x0fagentCheckpointB\v\n" +
 	"\t_snapshot\"9\n" +
 	"\x10StartRunResponse\x12%\n" +
 	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"'\n" +
 	"\rGetRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"7\n" +
 	"\x0eGetRunResponse\x12%\n" +
-	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"\xf5\x02\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"\x99\x03\n" +
 	"\x0fListRunsRequest\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\tR\bworkflow\x12;\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.runmesh.run.v1.RunStatusB\b\xbaH\x05\x82\x01\x02\x10\x01R\x06status\x12$\n" +
@@ -1546,7 +1885,8 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\"\n" +
 	"\rparent_run_id\x18\a \x01(\tR\vparentRunId\x12$\n" +
-	"\bmetadata\x18\b \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x10R\bmetadata\"c\n" +
+	"\bmetadata\x18\b \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x10R\bmetadata\x12\"\n" +
+	"\rsource_run_id\x18\t \x01(\tR\vsourceRunId\"c\n" +
 	"\x10ListRunsResponse\x12'\n" +
 	"\x04runs\x18\x01 \x03(\v2\x13.runmesh.run.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"(\n" +
@@ -1581,6 +1921,33 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\x04step\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\x04step\x12\x1f\n" +
 	"\x04text\x18\x03 \x01(\tB\v\xbaH\br\x06\x10\x01(\x80\x80\x04R\x04text\"9\n" +
 	"\x10SteerRunResponse\x12%\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"\x82\x04\n" +
+	"\x0eForkRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12\x1e\n" +
+	"\x04step\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01\x18\x80 R\x04step\x12 \n" +
+	"\x04turn\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00H\x00R\x04turn\x88\x01\x01\x12+\n" +
+	"\x05input\x18\x04 \x01(\v2\x15.runmesh.core.v1.JsonR\x05input\x12\x1e\n" +
+	"\x05model\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x05model\x12$\n" +
+	"\bworkflow\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\bworkflow\x12&\n" +
+	"\x06prompt\x18\a \x01(\tB\t\xbaH\x06r\x04(\x80\x80@H\x01R\x06prompt\x88\x01\x01\x12&\n" +
+	"\x06system\x18\b \x01(\tB\t\xbaH\x06r\x04(\x80\x80@H\x02R\x06system\x88\x01\x01\x12%\n" +
+	"\bfeedback\x18\t \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\bfeedback\x12+\n" +
+	"\x11keep_conversation\x18\n" +
+	" \x01(\bR\x10keepConversation\x12-\n" +
+	"\x06output\x18\v \x01(\v2\x15.runmesh.core.v1.JsonR\x06output\x121\n" +
+	"\x0fidempotency_key\x18\f \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x0eidempotencyKeyB\a\n" +
+	"\x05_turnB\t\n" +
+	"\a_promptB\t\n" +
+	"\a_system\"8\n" +
+	"\x0fForkRunResponse\x12%\n" +
+	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"\xa2\x01\n" +
+	"\x0fRetryRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12\x1e\n" +
+	"\x05model\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x05model\x12$\n" +
+	"\bworkflow\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\bworkflow\x121\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x0eidempotencyKey\"9\n" +
+	"\x10RetryRunResponse\x12%\n" +
 	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"*\n" +
 	"\x10DeleteRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x13\n" +
@@ -1593,7 +1960,8 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\x11RUN_STATUS_PAUSED\x10\x04\x12\x18\n" +
 	"\x14RUN_STATUS_COMPLETED\x10\x05\x12\x15\n" +
 	"\x11RUN_STATUS_FAILED\x10\x06\x12\x18\n" +
-	"\x14RUN_STATUS_CANCELLED\x10\a2\xe4\b\n" +
+	"\x14RUN_STATUS_CANCELLED\x10\a2\xc8\n" +
+	"\n" +
 	"\n" +
 	"RunService\x12g\n" +
 	"\bStartRun\x12\x1f.runmesh.run.v1.StartRunRequest\x1a .runmesh.run.v1.StartRunResponse\"\x18\x82\xd3\xe4\x93\x02\x12:\x01*b\x03run\"\b/v1/runs\x12c\n" +
@@ -1605,7 +1973,9 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\bPauseRun\x12\x1f.runmesh.run.v1.PauseRunRequest\x1a .runmesh.run.v1.PauseRunResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*b\x03run\"\x13/v1/runs/{id}:pause\x12v\n" +
 	"\tResumeRun\x12 .runmesh.run.v1.ResumeRunRequest\x1a!.runmesh.run.v1.ResumeRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:resume\x12v\n" +
 	"\tSignalRun\x12 .runmesh.run.v1.SignalRunRequest\x1a!.runmesh.run.v1.SignalRunResponse\"$\x82\xd3\xe4\x93\x02\x1e:\x01*b\x03run\"\x14/v1/runs/{id}:signal\x12r\n" +
-	"\bSteerRun\x12\x1f.runmesh.run.v1.SteerRunRequest\x1a .runmesh.run.v1.SteerRunResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*b\x03run\"\x13/v1/runs/{id}:steer\x12g\n" +
+	"\bSteerRun\x12\x1f.runmesh.run.v1.SteerRunRequest\x1a .runmesh.run.v1.SteerRunResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*b\x03run\"\x13/v1/runs/{id}:steer\x12n\n" +
+	"\aForkRun\x12\x1e.runmesh.run.v1.ForkRunRequest\x1a\x1f.runmesh.run.v1.ForkRunResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*b\x03run\"\x12/v1/runs/{id}:fork\x12r\n" +
+	"\bRetryRun\x12\x1f.runmesh.run.v1.RetryRunRequest\x1a .runmesh.run.v1.RetryRunResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*b\x03run\"\x13/v1/runs/{id}:retry\x12g\n" +
 	"\tDeleteRun\x12 .runmesh.run.v1.DeleteRunRequest\x1a!.runmesh.run.v1.DeleteRunResponse\"\x15\x82\xd3\xe4\x93\x02\x0f*\r/v1/runs/{id}B\xb0\x01\n" +
 	"\x12com.runmesh.run.v1B\bRunProtoP\x01Z6github.com/runmesh/runmesh/gen/go/runmesh/run/v1;runv1\xa2\x02\x03RRX\xaa\x02\x0eRunmesh.Run.V1\xca\x02\x0eRunmesh\\Run\\V1\xe2\x02\x1aRunmesh\\Run\\V1\\GPBMetadata\xea\x02\x10Runmesh::Run::V1b\x06proto3"
 
@@ -1622,7 +1992,7 @@ func file_runmesh_run_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_run_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_runmesh_run_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_runmesh_run_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_runmesh_run_v1_run_proto_goTypes = []any{
 	(RunStatus)(0),                // 0: runmesh.run.v1.RunStatus
 	(*Run)(nil),                   // 1: runmesh.run.v1.Run
@@ -1645,68 +2015,82 @@ var file_runmesh_run_v1_run_proto_goTypes = []any{
 	(*SignalRunResponse)(nil),     // 18: runmesh.run.v1.SignalRunResponse
 	(*SteerRunRequest)(nil),       // 19: runmesh.run.v1.SteerRunRequest
 	(*SteerRunResponse)(nil),      // 20: runmesh.run.v1.SteerRunResponse
-	(*DeleteRunRequest)(nil),      // 21: runmesh.run.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),     // 22: runmesh.run.v1.DeleteRunResponse
-	(*v1.Json)(nil),               // 23: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 24: runmesh.core.v1.File
-	(*v1.Error)(nil),              // 25: runmesh.core.v1.Error
-	(*v1.Usage)(nil),              // 26: runmesh.core.v1.Usage
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*v1.Redaction)(nil),          // 28: runmesh.core.v1.Redaction
+	(*ForkRunRequest)(nil),        // 21: runmesh.run.v1.ForkRunRequest
+	(*ForkRunResponse)(nil),       // 22: runmesh.run.v1.ForkRunResponse
+	(*RetryRunRequest)(nil),       // 23: runmesh.run.v1.RetryRunRequest
+	(*RetryRunResponse)(nil),      // 24: runmesh.run.v1.RetryRunResponse
+	(*DeleteRunRequest)(nil),      // 25: runmesh.run.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),     // 26: runmesh.run.v1.DeleteRunResponse
+	(*v1.Json)(nil),               // 27: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 28: runmesh.core.v1.File
+	(*v1.Error)(nil),              // 29: runmesh.core.v1.Error
+	(*v1.Usage)(nil),              // 30: runmesh.core.v1.Usage
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*v1.Redaction)(nil),          // 32: runmesh.core.v1.Redaction
+	(*v1.Source)(nil),             // 33: runmesh.core.v1.Source
 }
 var file_runmesh_run_v1_run_proto_depIdxs = []int32{
 	0,  // 0: runmesh.run.v1.Run.status:type_name -> runmesh.run.v1.RunStatus
-	23, // 1: runmesh.run.v1.Run.input:type_name -> runmesh.core.v1.Json
-	24, // 2: runmesh.run.v1.Run.attachments:type_name -> runmesh.core.v1.File
-	23, // 3: runmesh.run.v1.Run.output:type_name -> runmesh.core.v1.Json
-	25, // 4: runmesh.run.v1.Run.error:type_name -> runmesh.core.v1.Error
-	26, // 5: runmesh.run.v1.Run.usage:type_name -> runmesh.core.v1.Usage
+	27, // 1: runmesh.run.v1.Run.input:type_name -> runmesh.core.v1.Json
+	28, // 2: runmesh.run.v1.Run.attachments:type_name -> runmesh.core.v1.File
+	27, // 3: runmesh.run.v1.Run.output:type_name -> runmesh.core.v1.Json
+	29, // 4: runmesh.run.v1.Run.error:type_name -> runmesh.core.v1.Error
+	30, // 5: runmesh.run.v1.Run.usage:type_name -> runmesh.core.v1.Usage
 	2,  // 6: runmesh.run.v1.Run.waiting_on:type_name -> runmesh.run.v1.Wait
-	27, // 7: runmesh.run.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	27, // 8: runmesh.run.v1.Run.update_time:type_name -> google.protobuf.Timestamp
-	27, // 9: runmesh.run.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	23, // 10: runmesh.run.v1.Run.metadata:type_name -> runmesh.core.v1.Json
-	28, // 11: runmesh.run.v1.Run.redaction:type_name -> runmesh.core.v1.Redaction
-	27, // 12: runmesh.run.v1.Wait.end_time:type_name -> google.protobuf.Timestamp
-	23, // 13: runmesh.run.v1.StartRunRequest.input:type_name -> runmesh.core.v1.Json
-	1,  // 14: runmesh.run.v1.StartRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 15: runmesh.run.v1.GetRunResponse.run:type_name -> runmesh.run.v1.Run
-	0,  // 16: runmesh.run.v1.ListRunsRequest.status:type_name -> runmesh.run.v1.RunStatus
-	27, // 17: runmesh.run.v1.ListRunsRequest.start_time:type_name -> google.protobuf.Timestamp
-	27, // 18: runmesh.run.v1.ListRunsRequest.end_time:type_name -> google.protobuf.Timestamp
-	1,  // 19: runmesh.run.v1.ListRunsResponse.runs:type_name -> runmesh.run.v1.Run
-	1,  // 20: runmesh.run.v1.WaitRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 21: runmesh.run.v1.CancelRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 22: runmesh.run.v1.PauseRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 23: runmesh.run.v1.ResumeRunResponse.run:type_name -> runmesh.run.v1.Run
-	23, // 24: runmesh.run.v1.SignalRunRequest.payload:type_name -> runmesh.core.v1.Json
-	1,  // 25: runmesh.run.v1.SignalRunResponse.run:type_name -> runmesh.run.v1.Run
-	1,  // 26: runmesh.run.v1.SteerRunResponse.run:type_name -> runmesh.run.v1.Run
-	3,  // 27: runmesh.run.v1.RunService.StartRun:input_type -> runmesh.run.v1.StartRunRequest
-	5,  // 28: runmesh.run.v1.RunService.GetRun:input_type -> runmesh.run.v1.GetRunRequest
-	7,  // 29: runmesh.run.v1.RunService.ListRuns:input_type -> runmesh.run.v1.ListRunsRequest
-	9,  // 30: runmesh.run.v1.RunService.WaitRun:input_type -> runmesh.run.v1.WaitRunRequest
-	11, // 31: runmesh.run.v1.RunService.CancelRun:input_type -> runmesh.run.v1.CancelRunRequest
-	13, // 32: runmesh.run.v1.RunService.PauseRun:input_type -> runmesh.run.v1.PauseRunRequest
-	15, // 33: runmesh.run.v1.RunService.ResumeRun:input_type -> runmesh.run.v1.ResumeRunRequest
-	17, // 34: runmesh.run.v1.RunService.SignalRun:input_type -> runmesh.run.v1.SignalRunRequest
-	19, // 35: runmesh.run.v1.RunService.SteerRun:input_type -> runmesh.run.v1.SteerRunRequest
-	21, // 36: runmesh.run.v1.RunService.DeleteRun:input_type -> runmesh.run.v1.DeleteRunRequest
-	4,  // 37: runmesh.run.v1.RunService.StartRun:output_type -> runmesh.run.v1.StartRunResponse
-	6,  // 38: runmesh.run.v1.RunService.GetRun:output_type -> runmesh.run.v1.GetRunResponse
-	8,  // 39: runmesh.run.v1.RunService.ListRuns:output_type -> runmesh.run.v1.ListRunsResponse
-	10, // 40: runmesh.run.v1.RunService.WaitRun:output_type -> runmesh.run.v1.WaitRunResponse
-	12, // 41: runmesh.run.v1.RunService.CancelRun:output_type -> runmesh.run.v1.CancelRunResponse
-	14, // 42: runmesh.run.v1.RunService.PauseRun:output_type -> runmesh.run.v1.PauseRunResponse
-	16, // 43: runmesh.run.v1.RunService.ResumeRun:output_type -> runmesh.run.v1.ResumeRunResponse
-	18, // 44: runmesh.run.v1.RunService.SignalRun:output_type -> runmesh.run.v1.SignalRunResponse
-	20, // 45: runmesh.run.v1.RunService.SteerRun:output_type -> runmesh.run.v1.SteerRunResponse
-	22, // 46: runmesh.run.v1.RunService.DeleteRun:output_type -> runmesh.run.v1.DeleteRunResponse
-	37, // [37:47] is the sub-list for method output_type
-	27, // [27:37] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	31, // 7: runmesh.run.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	31, // 8: runmesh.run.v1.Run.update_time:type_name -> google.protobuf.Timestamp
+	31, // 9: runmesh.run.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	27, // 10: runmesh.run.v1.Run.metadata:type_name -> runmesh.core.v1.Json
+	32, // 11: runmesh.run.v1.Run.redaction:type_name -> runmesh.core.v1.Redaction
+	33, // 12: runmesh.run.v1.Run.source:type_name -> runmesh.core.v1.Source
+	31, // 13: runmesh.run.v1.Wait.end_time:type_name -> google.protobuf.Timestamp
+	27, // 14: runmesh.run.v1.StartRunRequest.input:type_name -> runmesh.core.v1.Json
+	1,  // 15: runmesh.run.v1.StartRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 16: runmesh.run.v1.GetRunResponse.run:type_name -> runmesh.run.v1.Run
+	0,  // 17: runmesh.run.v1.ListRunsRequest.status:type_name -> runmesh.run.v1.RunStatus
+	31, // 18: runmesh.run.v1.ListRunsRequest.start_time:type_name -> google.protobuf.Timestamp
+	31, // 19: runmesh.run.v1.ListRunsRequest.end_time:type_name -> google.protobuf.Timestamp
+	1,  // 20: runmesh.run.v1.ListRunsResponse.runs:type_name -> runmesh.run.v1.Run
+	1,  // 21: runmesh.run.v1.WaitRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 22: runmesh.run.v1.CancelRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 23: runmesh.run.v1.PauseRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 24: runmesh.run.v1.ResumeRunResponse.run:type_name -> runmesh.run.v1.Run
+	27, // 25: runmesh.run.v1.SignalRunRequest.payload:type_name -> runmesh.core.v1.Json
+	1,  // 26: runmesh.run.v1.SignalRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 27: runmesh.run.v1.SteerRunResponse.run:type_name -> runmesh.run.v1.Run
+	27, // 28: runmesh.run.v1.ForkRunRequest.input:type_name -> runmesh.core.v1.Json
+	27, // 29: runmesh.run.v1.ForkRunRequest.output:type_name -> runmesh.core.v1.Json
+	1,  // 30: runmesh.run.v1.ForkRunResponse.run:type_name -> runmesh.run.v1.Run
+	1,  // 31: runmesh.run.v1.RetryRunResponse.run:type_name -> runmesh.run.v1.Run
+	3,  // 32: runmesh.run.v1.RunService.StartRun:input_type -> runmesh.run.v1.StartRunRequest
+	5,  // 33: runmesh.run.v1.RunService.GetRun:input_type -> runmesh.run.v1.GetRunRequest
+	7,  // 34: runmesh.run.v1.RunService.ListRuns:input_type -> runmesh.run.v1.ListRunsRequest
+	9,  // 35: runmesh.run.v1.RunService.WaitRun:input_type -> runmesh.run.v1.WaitRunRequest
+	11, // 36: runmesh.run.v1.RunService.CancelRun:input_type -> runmesh.run.v1.CancelRunRequest
+	13, // 37: runmesh.run.v1.RunService.PauseRun:input_type -> runmesh.run.v1.PauseRunRequest
+	15, // 38: runmesh.run.v1.RunService.ResumeRun:input_type -> runmesh.run.v1.ResumeRunRequest
+	17, // 39: runmesh.run.v1.RunService.SignalRun:input_type -> runmesh.run.v1.SignalRunRequest
+	19, // 40: runmesh.run.v1.RunService.SteerRun:input_type -> runmesh.run.v1.SteerRunRequest
+	21, // 41: runmesh.run.v1.RunService.ForkRun:input_type -> runmesh.run.v1.ForkRunRequest
+	23, // 42: runmesh.run.v1.RunService.RetryRun:input_type -> runmesh.run.v1.RetryRunRequest
+	25, // 43: runmesh.run.v1.RunService.DeleteRun:input_type -> runmesh.run.v1.DeleteRunRequest
+	4,  // 44: runmesh.run.v1.RunService.StartRun:output_type -> runmesh.run.v1.StartRunResponse
+	6,  // 45: runmesh.run.v1.RunService.GetRun:output_type -> runmesh.run.v1.GetRunResponse
+	8,  // 46: runmesh.run.v1.RunService.ListRuns:output_type -> runmesh.run.v1.ListRunsResponse
+	10, // 47: runmesh.run.v1.RunService.WaitRun:output_type -> runmesh.run.v1.WaitRunResponse
+	12, // 48: runmesh.run.v1.RunService.CancelRun:output_type -> runmesh.run.v1.CancelRunResponse
+	14, // 49: runmesh.run.v1.RunService.PauseRun:output_type -> runmesh.run.v1.PauseRunResponse
+	16, // 50: runmesh.run.v1.RunService.ResumeRun:output_type -> runmesh.run.v1.ResumeRunResponse
+	18, // 51: runmesh.run.v1.RunService.SignalRun:output_type -> runmesh.run.v1.SignalRunResponse
+	20, // 52: runmesh.run.v1.RunService.SteerRun:output_type -> runmesh.run.v1.SteerRunResponse
+	22, // 53: runmesh.run.v1.RunService.ForkRun:output_type -> runmesh.run.v1.ForkRunResponse
+	24, // 54: runmesh.run.v1.RunService.RetryRun:output_type -> runmesh.run.v1.RetryRunResponse
+	26, // 55: runmesh.run.v1.RunService.DeleteRun:output_type -> runmesh.run.v1.DeleteRunResponse
+	44, // [44:56] is the sub-list for method output_type
+	32, // [32:44] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_run_v1_run_proto_init() }
@@ -1715,13 +2099,14 @@ func file_runmesh_run_v1_run_proto_init() {
 		return
 	}
 	file_runmesh_run_v1_run_proto_msgTypes[2].OneofWrappers = []any{}
+	file_runmesh_run_v1_run_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_run_v1_run_proto_rawDesc), len(file_runmesh_run_v1_run_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,6 +30,8 @@ const (
 	RunService_ResumeRun_FullMethodName = "/runmesh.run.v1.RunService/ResumeRun"
 	RunService_SignalRun_FullMethodName = "/runmesh.run.v1.RunService/SignalRun"
 	RunService_SteerRun_FullMethodName  = "/runmesh.run.v1.RunService/SteerRun"
+	RunService_ForkRun_FullMethodName   = "/runmesh.run.v1.RunService/ForkRun"
+	RunService_RetryRun_FullMethodName  = "/runmesh.run.v1.RunService/RetryRun"
 	RunService_DeleteRun_FullMethodName = "/runmesh.run.v1.RunService/DeleteRun"
 )
 
@@ -60,6 +62,11 @@ type RunServiceClient interface {
 	// Gives a running agent a message, which joins its conversation before its next model call. With
 	// no such agent, the call gets FAILED_PRECONDITION.
 	SteerRun(ctx context.Context, in *SteerRunRequest, opts ...grpc.CallOption) (*SteerRunResponse, error)
+	// Starts a run that keeps all that came before a step of another, files too, and runs that step
+	// again. The other run does not change. FAILED_PRECONDITION says why it cannot be done.
+	ForkRun(ctx context.Context, in *ForkRunRequest, opts ...grpc.CallOption) (*ForkRunResponse, error)
+	// Starts a run that keeps all that succeeded in one that failed or was cancelled.
+	RetryRun(ctx context.Context, in *RetryRunRequest, opts ...grpc.CallOption) (*RetryRunResponse, error)
 	// Deletes a run that has ended, with its child runs and its files.
 	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
 }
@@ -162,6 +169,26 @@ func (c *runServiceClient) SteerRun(ctx context.Context, in *SteerRunRequest, op
 	return out, nil
 }
 
+func (c *runServiceClient) ForkRun(ctx context.Context, in *ForkRunRequest, opts ...grpc.CallOption) (*ForkRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForkRunResponse)
+	err := c.cc.Invoke(ctx, RunService_ForkRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runServiceClient) RetryRun(ctx context.Context, in *RetryRunRequest, opts ...grpc.CallOption) (*RetryRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RetryRunResponse)
+	err := c.cc.Invoke(ctx, RunService_RetryRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *runServiceClient) DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteRunResponse)
@@ -199,6 +226,11 @@ type RunServiceServer interface {
 	// Gives a running agent a message, which joins its conversation before its next model call. With
 	// no such agent, the call gets FAILED_PRECONDITION.
 	SteerRun(context.Context, *SteerRunRequest) (*SteerRunResponse, error)
+	// Starts a run that keeps all that came before a step of another, files too, and runs that step
+	// again. The other run does not change. FAILED_PRECONDITION says why it cannot be done.
+	ForkRun(context.Context, *ForkRunRequest) (*ForkRunResponse, error)
+	// Starts a run that keeps all that succeeded in one that failed or was cancelled.
+	RetryRun(context.Context, *RetryRunRequest) (*RetryRunResponse, error)
 	// Deletes a run that has ended, with its child runs and its files.
 	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
 	mustEmbedUnimplementedRunServiceServer()
@@ -237,6 +269,12 @@ func (UnimplementedRunServiceServer) SignalRun(context.Context, *SignalRunReques
 }
 func (UnimplementedRunServiceServer) SteerRun(context.Context, *SteerRunRequest) (*SteerRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SteerRun not implemented")
+}
+func (UnimplementedRunServiceServer) ForkRun(context.Context, *ForkRunRequest) (*ForkRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ForkRun not implemented")
+}
+func (UnimplementedRunServiceServer) RetryRun(context.Context, *RetryRunRequest) (*RetryRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RetryRun not implemented")
 }
 func (UnimplementedRunServiceServer) DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteRun not implemented")
@@ -424,6 +462,42 @@ func _RunService_SteerRun_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunService_ForkRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForkRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunServiceServer).ForkRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunService_ForkRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunServiceServer).ForkRun(ctx, req.(*ForkRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunService_RetryRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RetryRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunServiceServer).RetryRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunService_RetryRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunServiceServer).RetryRun(ctx, req.(*RetryRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RunService_DeleteRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteRunRequest)
 	if err := dec(in); err != nil {
@@ -484,6 +558,14 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SteerRun",
 			Handler:    _RunService_SteerRun_Handler,
+		},
+		{
+			MethodName: "ForkRun",
+			Handler:    _RunService_ForkRun_Handler,
+		},
+		{
+			MethodName: "RetryRun",
+			Handler:    _RunService_RetryRun_Handler,
 		},
 		{
 			MethodName: "DeleteRun",

@@ -8,6 +8,7 @@ package brokerv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	v1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -334,11 +335,267 @@ func (*DeleteCheckpointsResponse) Descriptor() ([]byte, []int) {
 	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{5}
 }
 
+// The request of HoldCheckpoints.
+type HoldCheckpointsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The run's id.
+	RunId string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The checkpoints' ids, oldest first. There may be one for each command of a long run.
+	Ids           []string `protobuf:"bytes,3,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldCheckpointsRequest) Reset() {
+	*x = HoldCheckpointsRequest{}
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldCheckpointsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldCheckpointsRequest) ProtoMessage() {}
+
+func (x *HoldCheckpointsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldCheckpointsRequest.ProtoReflect.Descriptor instead.
+func (*HoldCheckpointsRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *HoldCheckpointsRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *HoldCheckpointsRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *HoldCheckpointsRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+// The reply of HoldCheckpoints.
+type HoldCheckpointsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldCheckpointsResponse) Reset() {
+	*x = HoldCheckpointsResponse{}
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldCheckpointsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldCheckpointsResponse) ProtoMessage() {}
+
+func (x *HoldCheckpointsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldCheckpointsResponse.ProtoReflect.Descriptor instead.
+func (*HoldCheckpointsResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{7}
+}
+
+// The request of CompareCheckpoints.
+type CompareCheckpointsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The earlier one's id. Empty stands for no files, so that all of the later one's are listed.
+	Before string `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	// The later one's id, which may be empty likewise.
+	After string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	// Only this file, or what is in this folder, as a clean absolute path of the sandbox.
+	Path string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	// Whether the changes are to have their patches.
+	Patches bool `protobuf:"varint,5,opt,name=patches,proto3" json:"patches,omitempty"`
+	// How many changes to pass over.
+	Offset int64 `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The most to return. A page of large ones is shorter.
+	Count         int32 `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompareCheckpointsRequest) Reset() {
+	*x = CompareCheckpointsRequest{}
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompareCheckpointsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompareCheckpointsRequest) ProtoMessage() {}
+
+func (x *CompareCheckpointsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompareCheckpointsRequest.ProtoReflect.Descriptor instead.
+func (*CompareCheckpointsRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CompareCheckpointsRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *CompareCheckpointsRequest) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
+}
+
+func (x *CompareCheckpointsRequest) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *CompareCheckpointsRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *CompareCheckpointsRequest) GetPatches() bool {
+	if x != nil {
+		return x.Patches
+	}
+	return false
+}
+
+func (x *CompareCheckpointsRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *CompareCheckpointsRequest) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// The reply of CompareCheckpoints.
+type CompareCheckpointsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The changes, each folder before its content.
+	Changes []*v1.FileChange `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// Whether more follow.
+	More          bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompareCheckpointsResponse) Reset() {
+	*x = CompareCheckpointsResponse{}
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompareCheckpointsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompareCheckpointsResponse) ProtoMessage() {}
+
+func (x *CompareCheckpointsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompareCheckpointsResponse.ProtoReflect.Descriptor instead.
+func (*CompareCheckpointsResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CompareCheckpointsResponse) GetChanges() []*v1.FileChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *CompareCheckpointsResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 var File_runmesh_private_broker_v1_custody_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_broker_v1_custody_proto_rawDesc = "" +
 	"\n" +
-	"'runmesh/private/broker/v1/custody.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\"\x9c\x02\n" +
+	"'runmesh/private/broker/v1/custody.proto\x12\x19runmesh.private.broker.v1\x1a\x1bbuf/validate/validate.proto\x1a runmesh/history/v1/history.proto\"\x9c\x02\n" +
 	"\x14VerifyWebhookRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\x12\x16\n" +
@@ -358,10 +615,28 @@ const file_runmesh_private_broker_v1_custody_proto_rawDesc = "" +
 	"\x18DeleteCheckpointsRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\"\x1b\n" +
-	"\x19DeleteCheckpointsResponse2\xf2\x02\n" +
+	"\x19DeleteCheckpointsResponse\"\x85\x01\n" +
+	"\x16HoldCheckpointsRequest\x12,\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
+	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12\x10\n" +
+	"\x03ids\x18\x03 \x03(\tR\x03ids\"\x19\n" +
+	"\x17HoldCheckpointsResponse\"\xd3\x01\n" +
+	"\x19CompareCheckpointsRequest\x12,\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\tR\x06before\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\x12\x12\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path\x12\x18\n" +
+	"\apatches\x18\x05 \x01(\bR\apatches\x12\x16\n" +
+	"\x06offset\x18\x06 \x01(\x03R\x06offset\x12\x14\n" +
+	"\x05count\x18\a \x01(\x05R\x05count\"j\n" +
+	"\x1aCompareCheckpointsResponse\x128\n" +
+	"\achanges\x18\x01 \x03(\v2\x1e.runmesh.history.v1.FileChangeR\achanges\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more2\xf0\x04\n" +
 	"\x0eCustodyService\x12r\n" +
 	"\rVerifyWebhook\x12/.runmesh.private.broker.v1.VerifyWebhookRequest\x1a0.runmesh.private.broker.v1.VerifyWebhookResponse\x12l\n" +
-	"\vDeleteFiles\x12-.runmesh.private.broker.v1.DeleteFilesRequest\x1a..runmesh.private.broker.v1.DeleteFilesResponse\x12~\n" +
+	"\vDeleteFiles\x12-.runmesh.private.broker.v1.DeleteFilesRequest\x1a..runmesh.private.broker.v1.DeleteFilesResponse\x12x\n" +
+	"\x0fHoldCheckpoints\x121.runmesh.private.broker.v1.HoldCheckpointsRequest\x1a2.runmesh.private.broker.v1.HoldCheckpointsResponse\x12\x81\x01\n" +
+	"\x12CompareCheckpoints\x124.runmesh.private.broker.v1.CompareCheckpointsRequest\x1a5.runmesh.private.broker.v1.CompareCheckpointsResponse\x12~\n" +
 	"\x11DeleteCheckpoints\x123.runmesh.private.broker.v1.DeleteCheckpointsRequest\x1a4.runmesh.private.broker.v1.DeleteCheckpointsResponseB\xfc\x01\n" +
 	"\x1dcom.runmesh.private.broker.v1B\fCustodyProtoP\x01ZDgithub.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1;brokerv1\xa2\x02\x03RPB\xaa\x02\x19Runmesh.Private.Broker.V1\xca\x02\x1aRunmesh\\Private_\\Broker\\V1\xe2\x02&Runmesh\\Private_\\Broker\\V1\\GPBMetadata\xea\x02\x1cRunmesh::Private::Broker::V1b\x06proto3"
 
@@ -377,29 +652,39 @@ func file_runmesh_private_broker_v1_custody_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_broker_v1_custody_proto_rawDescData
 }
 
-var file_runmesh_private_broker_v1_custody_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_runmesh_private_broker_v1_custody_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_runmesh_private_broker_v1_custody_proto_goTypes = []any{
-	(*VerifyWebhookRequest)(nil),      // 0: runmesh.private.broker.v1.VerifyWebhookRequest
-	(*VerifyWebhookResponse)(nil),     // 1: runmesh.private.broker.v1.VerifyWebhookResponse
-	(*DeleteFilesRequest)(nil),        // 2: runmesh.private.broker.v1.DeleteFilesRequest
-	(*DeleteFilesResponse)(nil),       // 3: runmesh.private.broker.v1.DeleteFilesResponse
-	(*DeleteCheckpointsRequest)(nil),  // 4: runmesh.private.broker.v1.DeleteCheckpointsRequest
-	(*DeleteCheckpointsResponse)(nil), // 5: runmesh.private.broker.v1.DeleteCheckpointsResponse
-	nil,                               // 6: runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
+	(*VerifyWebhookRequest)(nil),       // 0: runmesh.private.broker.v1.VerifyWebhookRequest
+	(*VerifyWebhookResponse)(nil),      // 1: runmesh.private.broker.v1.VerifyWebhookResponse
+	(*DeleteFilesRequest)(nil),         // 2: runmesh.private.broker.v1.DeleteFilesRequest
+	(*DeleteFilesResponse)(nil),        // 3: runmesh.private.broker.v1.DeleteFilesResponse
+	(*DeleteCheckpointsRequest)(nil),   // 4: runmesh.private.broker.v1.DeleteCheckpointsRequest
+	(*DeleteCheckpointsResponse)(nil),  // 5: runmesh.private.broker.v1.DeleteCheckpointsResponse
+	(*HoldCheckpointsRequest)(nil),     // 6: runmesh.private.broker.v1.HoldCheckpointsRequest
+	(*HoldCheckpointsResponse)(nil),    // 7: runmesh.private.broker.v1.HoldCheckpointsResponse
+	(*CompareCheckpointsRequest)(nil),  // 8: runmesh.private.broker.v1.CompareCheckpointsRequest
+	(*CompareCheckpointsResponse)(nil), // 9: runmesh.private.broker.v1.CompareCheckpointsResponse
+	nil,                                // 10: runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
+	(*v1.FileChange)(nil),              // 11: runmesh.history.v1.FileChange
 }
 var file_runmesh_private_broker_v1_custody_proto_depIdxs = []int32{
-	6, // 0: runmesh.private.broker.v1.VerifyWebhookRequest.headers:type_name -> runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
-	0, // 1: runmesh.private.broker.v1.CustodyService.VerifyWebhook:input_type -> runmesh.private.broker.v1.VerifyWebhookRequest
-	2, // 2: runmesh.private.broker.v1.CustodyService.DeleteFiles:input_type -> runmesh.private.broker.v1.DeleteFilesRequest
-	4, // 3: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:input_type -> runmesh.private.broker.v1.DeleteCheckpointsRequest
-	1, // 4: runmesh.private.broker.v1.CustodyService.VerifyWebhook:output_type -> runmesh.private.broker.v1.VerifyWebhookResponse
-	3, // 5: runmesh.private.broker.v1.CustodyService.DeleteFiles:output_type -> runmesh.private.broker.v1.DeleteFilesResponse
-	5, // 6: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:output_type -> runmesh.private.broker.v1.DeleteCheckpointsResponse
-	4, // [4:7] is the sub-list for method output_type
-	1, // [1:4] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	10, // 0: runmesh.private.broker.v1.VerifyWebhookRequest.headers:type_name -> runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
+	11, // 1: runmesh.private.broker.v1.CompareCheckpointsResponse.changes:type_name -> runmesh.history.v1.FileChange
+	0,  // 2: runmesh.private.broker.v1.CustodyService.VerifyWebhook:input_type -> runmesh.private.broker.v1.VerifyWebhookRequest
+	2,  // 3: runmesh.private.broker.v1.CustodyService.DeleteFiles:input_type -> runmesh.private.broker.v1.DeleteFilesRequest
+	6,  // 4: runmesh.private.broker.v1.CustodyService.HoldCheckpoints:input_type -> runmesh.private.broker.v1.HoldCheckpointsRequest
+	8,  // 5: runmesh.private.broker.v1.CustodyService.CompareCheckpoints:input_type -> runmesh.private.broker.v1.CompareCheckpointsRequest
+	4,  // 6: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:input_type -> runmesh.private.broker.v1.DeleteCheckpointsRequest
+	1,  // 7: runmesh.private.broker.v1.CustodyService.VerifyWebhook:output_type -> runmesh.private.broker.v1.VerifyWebhookResponse
+	3,  // 8: runmesh.private.broker.v1.CustodyService.DeleteFiles:output_type -> runmesh.private.broker.v1.DeleteFilesResponse
+	7,  // 9: runmesh.private.broker.v1.CustodyService.HoldCheckpoints:output_type -> runmesh.private.broker.v1.HoldCheckpointsResponse
+	9,  // 10: runmesh.private.broker.v1.CustodyService.CompareCheckpoints:output_type -> runmesh.private.broker.v1.CompareCheckpointsResponse
+	5,  // 11: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:output_type -> runmesh.private.broker.v1.DeleteCheckpointsResponse
+	7,  // [7:12] is the sub-list for method output_type
+	2,  // [2:7] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_custody_proto_init() }
@@ -413,7 +698,7 @@ func file_runmesh_private_broker_v1_custody_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_broker_v1_custody_proto_rawDesc), len(file_runmesh_private_broker_v1_custody_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,9 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CustodyService_VerifyWebhook_FullMethodName     = "/runmesh.private.broker.v1.CustodyService/VerifyWebhook"
-	CustodyService_DeleteFiles_FullMethodName       = "/runmesh.private.broker.v1.CustodyService/DeleteFiles"
-	CustodyService_DeleteCheckpoints_FullMethodName = "/runmesh.private.broker.v1.CustodyService/DeleteCheckpoints"
+	CustodyService_VerifyWebhook_FullMethodName      = "/runmesh.private.broker.v1.CustodyService/VerifyWebhook"
+	CustodyService_DeleteFiles_FullMethodName        = "/runmesh.private.broker.v1.CustodyService/DeleteFiles"
+	CustodyService_HoldCheckpoints_FullMethodName    = "/runmesh.private.broker.v1.CustodyService/HoldCheckpoints"
+	CustodyService_CompareCheckpoints_FullMethodName = "/runmesh.private.broker.v1.CustodyService/CompareCheckpoints"
+	CustodyService_DeleteCheckpoints_FullMethodName  = "/runmesh.private.broker.v1.CustodyService/DeleteCheckpoints"
 )
 
 // CustodyServiceClient is the client API for CustodyService service.
@@ -35,6 +37,11 @@ type CustodyServiceClient interface {
 	VerifyWebhook(ctx context.Context, in *VerifyWebhookRequest, opts ...grpc.CallOption) (*VerifyWebhookResponse, error)
 	// Deletes files. It succeeds for those that are not there.
 	DeleteFiles(ctx context.Context, in *DeleteFilesRequest, opts ...grpc.CallOption) (*DeleteFilesResponse, error)
+	// Keeps checkpoints for a run until its own are deleted. One that is gone or damaged gets
+	// FAILED_PRECONDITION, with the reason.
+	HoldCheckpoints(ctx context.Context, in *HoldCheckpointsRequest, opts ...grpc.CallOption) (*HoldCheckpointsResponse, error)
+	// Lists how a sandbox's files differ between two checkpoints, and fails likewise.
+	CompareCheckpoints(ctx context.Context, in *CompareCheckpointsRequest, opts ...grpc.CallOption) (*CompareCheckpointsResponse, error)
 	// Lets go of a run's checkpoints. What a snapshot or another run still needs is kept.
 	DeleteCheckpoints(ctx context.Context, in *DeleteCheckpointsRequest, opts ...grpc.CallOption) (*DeleteCheckpointsResponse, error)
 }
@@ -67,6 +74,26 @@ func (c *custodyServiceClient) DeleteFiles(ctx context.Context, in *DeleteFilesR
 	return out, nil
 }
 
+func (c *custodyServiceClient) HoldCheckpoints(ctx context.Context, in *HoldCheckpointsRequest, opts ...grpc.CallOption) (*HoldCheckpointsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HoldCheckpointsResponse)
+	err := c.cc.Invoke(ctx, CustodyService_HoldCheckpoints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *custodyServiceClient) CompareCheckpoints(ctx context.Context, in *CompareCheckpointsRequest, opts ...grpc.CallOption) (*CompareCheckpointsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CompareCheckpointsResponse)
+	err := c.cc.Invoke(ctx, CustodyService_CompareCheckpoints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *custodyServiceClient) DeleteCheckpoints(ctx context.Context, in *DeleteCheckpointsRequest, opts ...grpc.CallOption) (*DeleteCheckpointsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteCheckpointsResponse)
@@ -88,6 +115,11 @@ type CustodyServiceServer interface {
 	VerifyWebhook(context.Context, *VerifyWebhookRequest) (*VerifyWebhookResponse, error)
 	// Deletes files. It succeeds for those that are not there.
 	DeleteFiles(context.Context, *DeleteFilesRequest) (*DeleteFilesResponse, error)
+	// Keeps checkpoints for a run until its own are deleted. One that is gone or damaged gets
+	// FAILED_PRECONDITION, with the reason.
+	HoldCheckpoints(context.Context, *HoldCheckpointsRequest) (*HoldCheckpointsResponse, error)
+	// Lists how a sandbox's files differ between two checkpoints, and fails likewise.
+	CompareCheckpoints(context.Context, *CompareCheckpointsRequest) (*CompareCheckpointsResponse, error)
 	// Lets go of a run's checkpoints. What a snapshot or another run still needs is kept.
 	DeleteCheckpoints(context.Context, *DeleteCheckpointsRequest) (*DeleteCheckpointsResponse, error)
 	mustEmbedUnimplementedCustodyServiceServer()
@@ -105,6 +137,12 @@ func (UnimplementedCustodyServiceServer) VerifyWebhook(context.Context, *VerifyW
 }
 func (UnimplementedCustodyServiceServer) DeleteFiles(context.Context, *DeleteFilesRequest) (*DeleteFilesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteFiles not implemented")
+}
+func (UnimplementedCustodyServiceServer) HoldCheckpoints(context.Context, *HoldCheckpointsRequest) (*HoldCheckpointsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HoldCheckpoints not implemented")
+}
+func (UnimplementedCustodyServiceServer) CompareCheckpoints(context.Context, *CompareCheckpointsRequest) (*CompareCheckpointsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CompareCheckpoints not implemented")
 }
 func (UnimplementedCustodyServiceServer) DeleteCheckpoints(context.Context, *DeleteCheckpointsRequest) (*DeleteCheckpointsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteCheckpoints not implemented")
@@ -166,6 +204,42 @@ func _CustodyService_DeleteFiles_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CustodyService_HoldCheckpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HoldCheckpointsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CustodyServiceServer).HoldCheckpoints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CustodyService_HoldCheckpoints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CustodyServiceServer).HoldCheckpoints(ctx, req.(*HoldCheckpointsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CustodyService_CompareCheckpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CompareCheckpointsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CustodyServiceServer).CompareCheckpoints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CustodyService_CompareCheckpoints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CustodyServiceServer).CompareCheckpoints(ctx, req.(*CompareCheckpointsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CustodyService_DeleteCheckpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteCheckpointsRequest)
 	if err := dec(in); err != nil {
@@ -198,6 +272,14 @@ var CustodyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteFiles",
 			Handler:    _CustodyService_DeleteFiles_Handler,
+		},
+		{
+			MethodName: "HoldCheckpoints",
+			Handler:    _CustodyService_HoldCheckpoints_Handler,
+		},
+		{
+			MethodName: "CompareCheckpoints",
+			Handler:    _CustodyService_CompareCheckpoints_Handler,
 		},
 		{
 			MethodName: "DeleteCheckpoints",
