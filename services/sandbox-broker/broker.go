@@ -141,7 +141,9 @@ func (b *service) registerPrivate(server *grpc.Server, ledger *api.Ledger, calle
 		Files: &filetool.Tools{Runner: b.runner, Files: b.files, Limit: b.Config.Limits.StepOutput},
 	})
 	brokerv1.RegisterVisitServiceServer(server, &filetool.Visits{Runner: b.runner, Permits: permits})
-	brokerv1.RegisterCustodyServiceServer(server, &api.Custody{Secrets: b.secrets, Files: b.files, Checkpoints: b.checkpoints, Snapshots: b.runner.Snapshots})
+	brokerv1.RegisterCustodyServiceServer(server, &api.Custody{
+		Secrets: b.secrets, Files: b.files, Checkpoints: b.checkpoints, Snapshots: b.runner.Snapshots, Drivers: b.runner.Drivers,
+	})
 	effectv1.RegisterEffectServiceServer(server, ledger)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/snapshot"
@@ -24,6 +25,7 @@ type Custody struct {
 	Files       *files.Store
 	Checkpoints *checkpoint.Store
 	Snapshots   *snapshot.Catalog
+	Drivers     map[string]driver.Driver
 }
 
 // VerifyWebhook implements the CustodyService.

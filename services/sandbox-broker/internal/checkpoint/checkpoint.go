@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -94,6 +95,16 @@ func (c *Checkpoint) apply(e *Entry) {
 // Entry returns what is at a path, or nil. The caller must not change it.
 func (c *Checkpoint) Entry(path string) *Entry {
 	return c.entries[path]
+}
+
+// Driver returns the name of the driver whose layout the paths follow.
+func (c *Checkpoint) Driver() string {
+	return c.record.GetDriver()
+}
+
+// All yields every entry in no order. The caller must not change them.
+func (c *Checkpoint) All() iter.Seq[*Entry] {
+	return maps.Values(c.entries)
 }
 
 // Entries returns every entry in the order of ComparePaths. The caller must not change them.

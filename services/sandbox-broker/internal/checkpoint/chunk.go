@@ -61,7 +61,7 @@ func parseID(id string) (c chunk, err error) {
 	_, err = fmt.Sscanf(strings.ReplaceAll(id, ".", " "), version+" %s %x %d %d %x", &c.line, &c.pack, &c.offset, &c.size, &sum)
 	copy(c.digest[:], sum)
 	if err != nil || !topology.ValidName(c.line) || c.id() != id {
-		return c, fmt.Errorf("%w: %.200q is not an id of format %s, so another provider or a later runmesh made it", ErrNotFound, id, version)
+		return c, fmt.Errorf("%w: %.200q is not an id of format %s, so another provider or a later runmesh made it", ErrForeign, id, version)
 	}
 	return c, nil
 }

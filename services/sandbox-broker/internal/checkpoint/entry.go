@@ -53,7 +53,12 @@ type Entry struct {
 func (e *Entry) Equal(other *Entry) bool {
 	return e.Path == other.Path && e.Kind == other.Kind && e.Mode == other.Mode && e.UID == other.UID && e.GID == other.GID &&
 		e.Modified.Equal(other.Modified) && e.Target == other.Target && maps.Equal(e.Attributes, other.Attributes) &&
-		slices.EqualFunc(e.chunks, other.chunks, func(a, b chunk) bool { return a.digest == b.digest && a.size == b.size })
+		e.SameContent(other)
+}
+
+// SameContent compares digests. A hole differs from zeros that were written out.
+func (e *Entry) SameContent(other *Entry) bool {
+	return slices.EqualFunc(e.chunks, other.chunks, func(a, b chunk) bool { return a.digest == b.digest && a.size == b.size })
 }
 
 // ComparePaths orders paths as a walk meets them, with a folder's content straight after it.

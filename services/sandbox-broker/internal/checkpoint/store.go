@@ -26,6 +26,8 @@ const callTimeout = 30 * time.Second
 var (
 	// ErrNotFound means that a tenant has no checkpoint with an id, or no longer.
 	ErrNotFound = errors.New("the checkpoint does not exist")
+	// ErrForeign is the ErrNotFound for an id that this store cannot have made.
+	ErrForeign = fmt.Errorf("%w", ErrNotFound)
 	// ErrDamaged means that what is stored is not what was saved.
 	ErrDamaged = errors.New("the checkpoint is damaged in the store")
 	// ErrReleased means that a sandbox's owner was released while its files were being saved.

@@ -20,6 +20,14 @@ type Saver interface {
 	Save(ctx context.Context) (Saved, error)
 }
 
+// Layout gives, for each folder that a driver saves, the absolute path that it has in the sandbox.
+type Layout map[string]string
+
+// Mapper is a Driver whose checkpoints can be listed. Every one with Capabilities.Checkpoints is.
+type Mapper interface {
+	Layout() Layout
+}
+
 // Forgetter is a Driver whose provider keeps what is saved.
 type Forgetter interface {
 	// Forget deletes a State. It succeeds when there is none.

@@ -40,6 +40,11 @@ func (d Driver) Capabilities() driver.Capabilities {
 	return driver.Capabilities{Checkpoints: d.Checkpoints != nil}
 }
 
+// Layout implements driver.Mapper. Commands see the host's paths, so these are the ones of file calls.
+func (Driver) Layout() driver.Layout {
+	return driver.Layout{"workspace": driver.Workspace, "home": "/home", "tmp": "/tmp"}
+}
+
 // Create implements driver.Driver.
 func (d Driver) Create(ctx context.Context, id driver.ID, spec driver.Spec) (driver.Sandbox, error) {
 	if err := check(spec); err != nil {

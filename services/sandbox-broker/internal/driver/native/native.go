@@ -16,6 +16,7 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/folder"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native/guest"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/image"
@@ -100,6 +101,11 @@ func (d Driver) sweepImages(ctx context.Context, keep time.Duration) {
 // Capabilities implements driver.Driver.
 func (d Driver) Capabilities() driver.Capabilities {
 	return driver.Capabilities{Isolated: true, Enclosed: true, Checkpoints: d.Checkpoints != nil}
+}
+
+// Layout implements driver.Mapper.
+func (Driver) Layout() driver.Layout {
+	return guest.Layout()
 }
 
 // Destroy implements driver.Driver. The image goes last, so that no files are ever left without it.

@@ -8,7 +8,6 @@ import (
 )
 
 const (
-	hostLocal = "/usr/local"
 	// ourLocal is the layer of our own folders, and stagedLocal is where the overlay waits for the root.
 	ourLocal    = "stage/local"
 	stagedLocal = "stage/overlay"

@@ -17,7 +17,7 @@ import (
 // needs no right to the folders above, and no comma in their names can upset a mount's options.
 var (
 	// Layers hold all that commands have written.
-	Layers = []string{"upper/root", "upper/local"}
+	Layers = []string{rootLayer, localLayer}
 	// Scratch must be empty at the start.
 	Scratch = []string{"work/root", "work/local", "stage"}
 )
