@@ -41,3 +41,18 @@ func (c *Client) Transcript(ctx context.Context, agent *agentv1.Agent) iter.Seq2
 		return reply.GetTranscript(), reply.GetNextPageToken(), err
 	})
 }
+
+// AgentAt returns an agent and all of its transcript as they were after the run's event numbered seq.
+func (c *Client) AgentAt(ctx context.Context, runID, agentID string, seq int64) (agent *agentv1.Agent, transcript []*agentv1.Entry, _ error) {
+	for entry, err := range pages(func(token string) ([]*agentv1.Entry, string, error) {
+		reply, err := c.agents.GetAgent(ctx, &agentv1.GetAgentRequest{RunId: runID, Id: agentID, Seq: seq, PageToken: token})
+		agent = reply.GetAgent()
+		return reply.GetTranscript(), reply.GetNextPageToken(), err
+	}) {
+		if err != nil {
+			return nil, nil, err
+		}
+		transcript = append(transcript, entry)
+	}
+	return agent, transcript, nil
+}

@@ -1,6 +1,6 @@
-// Package client calls a runmesh server from Go: it registers workflows, starts, watches and
-// controls runs, steers and inspects agents, decides approvals, moves files, uses sandboxes, and
-// looks up models.
+// Package client calls a runmesh server from Go: it registers workflows, starts, watches, controls
+// and forks runs, looks back at them, steers and inspects agents, decides approvals, moves files,
+// uses sandboxes, and looks up models.
 //
 // The server's refusals are gRPC status errors, so [google.golang.org/grpc/status.Code] tells them
 // apart. A call fails with Unavailable when the server cannot be reached, except where its comment
@@ -22,6 +22,7 @@ import (
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
@@ -39,6 +40,7 @@ type Client struct {
 	conn          *grpc.ClientConn
 	workflows     workflowv1.WorkflowServiceClient
 	runs          runv1.RunServiceClient
+	history       historyv1.HistoryServiceClient
 	approvals     approvalv1.ApprovalServiceClient
 	agents        agentv1.AgentServiceClient
 	conversations conversationv1.ConversationServiceClient
@@ -87,6 +89,7 @@ func Dial(address, token string, options ...grpc.DialOption) (*Client, error) {
 		conn:          conn,
 		workflows:     workflowv1.NewWorkflowServiceClient(conn),
 		runs:          runv1.NewRunServiceClient(conn),
+		history:       historyv1.NewHistoryServiceClient(conn),
 		approvals:     approvalv1.NewApprovalServiceClient(conn),
 		agents:        agentv1.NewAgentServiceClient(conn),
 		conversations: conversationv1.NewConversationServiceClient(conn),

@@ -90,6 +90,8 @@ func (c *Client) Files(ctx context.Context, runID string) iter.Seq2[*corev1.File
 // filesOf reports whether the caller wants more.
 func (c *Client) filesOf(ctx context.Context, runID string, yield func(*corev1.File, error) bool) bool {
 	errands, children := map[string]bool{}, []string(nil)
+	// A child of a fork's source counts only if the fork keeps its result. Any other may still be running.
+	sourcesChildren := map[string]string{}
 	for event, err := range c.Watch(ctx, runID, WatchOptions{Types: []string{"tool.started", "tool.completed", "sandbox.command_completed"}}) {
 		if err != nil {
 			yield(nil, err)
@@ -99,10 +101,15 @@ func (c *Client) filesOf(ctx context.Context, runID string, yield func(*corev1.F
 		switch completed := event.GetToolCompleted(); {
 		case started.GetPurpose() != "":
 			errands[call] = true
+		case started.GetChildRunId() != "" && event.GetInherited():
+			sourcesChildren[call] = started.GetChildRunId()
 		case started.GetChildRunId() != "":
 			children = append(children, started.GetChildRunId())
 		case completed != nil && !errands[call] && completed.GetName() != "read_file":
 			made = completed.GetAttachments()
+			if child := sourcesChildren[call]; child != "" && event.GetInherited() {
+				children = append(children, child)
+			}
 		}
 		if slices.ContainsFunc(made, func(file *corev1.File) bool { return !yield(file, nil) }) {
 			return false

@@ -48,6 +48,12 @@ type StartOptions struct {
 	//
 	// Defaults to the workflow's sandbox.snapshot.
 	Snapshot *bool
+
+	// AgentCheckpoint is a text from [Client.AgentCheckpoint]. The first step that gives that agent a
+	// task goes on from it, with the turns that remain.
+	//
+	// Defaults to none.
+	AgentCheckpoint string
 }
 
 // Start starts a run, which from then on survives any crash of the server. ref is NAME for the
@@ -60,12 +66,13 @@ func (c *Client) Start(ctx context.Context, ref string, options StartOptions) (*
 		return nil, fmt.Errorf("encode the input: %w", err)
 	}
 	request := &runv1.StartRunRequest{
-		Workflow:       ref,
-		Input:          input,
-		Attachments:    options.Attachments,
-		IdempotencyKey: cmp.Or(options.IdempotencyKey, rand.Text()),
-		Model:          options.Model,
-		Snapshot:       options.Snapshot,
+		Workflow:        ref,
+		Input:           input,
+		Attachments:     options.Attachments,
+		IdempotencyKey:  cmp.Or(options.IdempotencyKey, rand.Text()),
+		Model:           options.Model,
+		Snapshot:        options.Snapshot,
+		AgentCheckpoint: options.AgentCheckpoint,
 	}
 	var reply *runv1.StartRunResponse
 	err = insist(ctx, func() (err error) {
@@ -127,6 +134,11 @@ type ListOptions struct {
 	// Defaults to every run, child or not.
 	Parent string
 
+	// Source keeps only the forks and retries of the run with this id.
+	//
+	// Defaults to every run, with a source or not.
+	Source string
+
 	// Metadata keeps only the runs whose metadata has each of these keys with that value. A value
 	// that is no string is compared as JSON text, such as "42" or "true".
 	//
@@ -140,7 +152,7 @@ func (c *Client) List(ctx context.Context, options ListOptions) iter.Seq2[*runv1
 	return pages(func(token string) ([]*runv1.Run, string, error) {
 		reply, err := c.runs.ListRuns(ctx, &runv1.ListRunsRequest{
 			Workflow: options.Workflow, Status: options.Status, StartTime: bound(options.Since), EndTime: bound(options.Before),
-			ParentRunId: options.Parent, Metadata: pairs(options.Metadata), PageToken: token,
+			ParentRunId: options.Parent, SourceRunId: options.Source, Metadata: pairs(options.Metadata), PageToken: token,
 		})
 		return reply.GetRuns(), reply.GetNextPageToken(), err
 	})
