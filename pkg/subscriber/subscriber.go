@@ -8,6 +8,9 @@
 // acknowledgement arrived, the next start gets that one event again. A run's id and an event's seq
 // name an event for good: store the latest seq of each run together with the work, and ignore an
 // event whose seq is not above it.
+//
+// A fork or a retry begins with copies of its source's events. They are no news, so by default the
+// handler gets none of them, and such a run's seq leaps from run.started to run.forked.
 package subscriber
 
 import (
@@ -33,8 +36,8 @@ const (
 // Handler does the work for one event. It may take as long as it needs.
 type Handler func(ctx context.Context, event *eventv1.Event) error
 
-// Options adjusts a subscriber. The zero value gets every event of the tenant. A subscriber that
-// is started again with other options keeps its position in the stream.
+// Options adjusts a subscriber. The zero value gets all that happens in the tenant. A subscriber
+// that is started again with other options keeps its position in the stream.
 type Options struct {
 	// Workflow chooses the runs of the workflow with this name. Empty means all.
 	Workflow string
@@ -42,6 +45,9 @@ type Options struct {
 	Run string
 	// Type chooses one type, such as "run.failed", or one domain, such as "step.*". Empty means all.
 	Type string
+	// Inherited also chooses the events that a fork or a retry has from its source, for a handler
+	// that keeps whole histories. The default leaves them out, since their work has been done.
+	Inherited bool
 	// RedeliverAfter is how long NATS holds back the event that a dead subscriber was handling,
 	// and so all events after it. The default is 5 seconds.
 	RedeliverAfter time.Duration
@@ -69,7 +75,7 @@ func Run(ctx context.Context, credentials *eventv1.NatsCredentials, options Opti
 		return err
 	}
 
-	s := &session{handle: handle, redeliverAfter: cmp.Or(options.RedeliverAfter, defaultRedeliverAfter)}
+	s := &session{handle: handle, inherited: options.Inherited, redeliverAfter: cmp.Or(options.RedeliverAfter, defaultRedeliverAfter)}
 	consumer, err := createConsumer(ctx, js, credentials.GetStream(), jetstream.ConsumerConfig{
 		Durable:       credentials.GetConsumer(),
 		FilterSubject: filter,
@@ -111,6 +117,7 @@ func createConsumer(ctx context.Context, js jetstream.JetStream, stream string, 
 
 type session struct {
 	handle         Handler
+	inherited      bool
 	redeliverAfter time.Duration
 	// handled is the stream sequence of the latest event that was handled, which comes again if
 	// NATS lost its acknowledgement.
@@ -147,6 +154,9 @@ func (s *session) deliver(ctx context.Context, message jetstream.Msg) error {
 	event := &eventv1.Event{}
 	if err := proto.Unmarshal(message.Data(), event); err != nil {
 		return fmt.Errorf("the message on %s is not an event: %w", message.Subject(), err)
+	}
+	if event.GetInherited() && !s.inherited {
+		return nil
 	}
 	defer s.hold(message)()
 	if err := s.handle(ctx, event); err != nil {
