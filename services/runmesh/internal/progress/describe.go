@@ -161,6 +161,8 @@ const waitingForSlot = "waiting for a slot of "
 // standing words an event that holds a whole run up, and is empty for any other.
 func standing(event *eventv1.Event) string {
 	switch {
+	case event.GetInherited():
+		return ""
 	case event.GetRunPaused() != nil:
 		return "paused"
 	case event.GetRunEnding().GetCancellation() != nil:

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize/english"
 
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 
@@ -39,8 +40,10 @@ func (p pen) indented(by int) pen {
 	return p
 }
 
-func (p pen) title(workflow, runID string) []string {
-	return []string{p.fit(terminal.Strong.Render(terminal.Line(workflow)) + "  " + terminal.Faint.Render(terminal.Line(runID))), ""}
+func (p pen) title(started *eventv1.Event) []string {
+	lines := []string{p.fit(terminal.Strong.Render(terminal.Line(started.GetWorkflow())) + "  " + terminal.Faint.Render(terminal.Line(started.GetRunId())))}
+	lines = append(lines, styled(terminal.Faint, p.wrap(Origin(started.GetRunStarted().GetSource())))...)
+	return append(lines, "")
 }
 
 func (p pen) step(step *node) []string {
@@ -202,6 +205,9 @@ func (p pen) mark(n *node) string {
 }
 
 func (p pen) elapsed(n *node) string {
+	if n.kept {
+		return "kept"
+	}
 	if n.state == running {
 		return terminal.Duration(p.now.Sub(n.start))
 	}

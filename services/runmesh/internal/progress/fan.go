@@ -83,6 +83,14 @@ func (f *fan) count(item int, event *eventv1.Event) {
 type fans map[string]*fan
 
 func (fs fans) apply(event *eventv1.Event) {
+	if forked := event.GetRunForked(); forked != nil {
+		for _, f := range fs {
+			if f.toldTime = event.GetTime().AsTime(); forked.GetSource().GetRetry() && !f.loop {
+				// A retry runs these items again.
+				f.spoilt, f.failures = map[int]bool{}, 0
+			}
+		}
+	}
 	path := event.GetStep()
 	if owner, item := ownerOf(path); fs[owner] != nil {
 		fs[owner].count(item, event)

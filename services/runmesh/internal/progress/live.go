@@ -114,7 +114,7 @@ func (l *live) paint(now time.Time, occasion occasion) {
 
 	var staying, moving []string
 	if l.first != nil {
-		staying, l.first = p.title(l.first.GetWorkflow(), l.first.GetRunId()), nil
+		staying, l.first = p.title(l.first), nil
 	}
 	for len(run.children) > 0 && (occasion == closing || run.children[0].state != running) {
 		staying = append(staying, p.step(run.children[0])...)
@@ -127,7 +127,9 @@ func (l *live) paint(now time.Time, occasion occasion) {
 		// The cursor rests on a line of its own.
 		p.rows = max(height-1, 1)
 		for _, step := range run.children {
-			moving = append(moving, p.step(step)...)
+			if !l.tree.inheriting {
+				moving = append(moving, p.step(step)...)
+			}
 		}
 		moving = fold(append(moving, "", p.status(run, cmp.Or(l.notice, l.tree.standing))), p.rows)
 	}

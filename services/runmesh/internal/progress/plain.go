@@ -41,6 +41,10 @@ func newPlain(out *terminal.Writer, unfolded bool) *plain {
 func (p *plain) Show(event *eventv1.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if event.GetInherited() {
+		p.inherit(event)
+		return
+	}
 	if ending := p.fans[event.GetStep()]; ending != nil && endsStep(event) {
 		p.tellCount(event.GetStep(), ending)
 	}
@@ -74,6 +78,9 @@ func (p *plain) showRun(event *eventv1.Event) {
 	switch payload := event.GetPayload().(type) {
 	case *eventv1.Event_RunStarted:
 		p.out.Linef("run %s of %s started", terminal.Line(event.GetRunId()), terminal.Line(event.GetWorkflow()))
+		if origin := Origin(payload.RunStarted.GetSource()); origin != "" {
+			p.out.Linef("run is %s", origin)
+		}
 	case *eventv1.Event_RunCompleted:
 		p.out.Linef("run completed in %s", totals(payload.RunCompleted))
 	case *eventv1.Event_RunFailed:

@@ -87,7 +87,9 @@ func (t *tree) addStep(event *eventv1.Event) *node {
 func (t *tree) endStep(event *eventv1.Event, how state) {
 	step := find(t.steps, event.GetStep())
 	step.finish(how, event.GetTime().AsTime())
-	step.prune()
+	if step.prune(); event.GetInherited() {
+		step.keep()
+	}
 	delete(t.steps, event.GetStep())
 	// Pruning only once half may go keeps an item's cost apart from the map's width.
 	if owner, _ := ownerOf(event.GetStep()); t.fans[owner].folded() {

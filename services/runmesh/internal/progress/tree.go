@@ -47,6 +47,9 @@ type node struct {
 	// asked is set on a turn once its model has been called.
 	asked bool
 
+	// kept is set on what a fork or a retry has from its source.
+	kept bool
+
 	isStep bool
 	kind   string
 	// fan is set for a map or a loop, and ended counts its children that are still to be pruned.
@@ -91,6 +94,8 @@ type tree struct {
 	run node
 	// standing says what holds the whole run up, if anything does.
 	standing string
+	// inheriting is set while the events are those of the run's source.
+	inheriting bool
 	// steps are by path, agents and their turns by agent, and calls by id. An agent's node is its step
 	// or its `delegate` call, a model call's is its turn, and a command's is its step.
 	steps, agents, turns, calls map[string]*node
@@ -125,6 +130,8 @@ func (n *node) add(title, detail string, event *eventv1.Event) *node {
 
 func (t *tree) apply(event *eventv1.Event) {
 	t.fans.apply(event)
+	t.inheriting = event.GetInherited()
+	t.applyFork(event)
 	t.applyRun(event)
 	t.applyStep(event)
 	t.applyApproval(event)
@@ -138,7 +145,7 @@ func (t *tree) apply(event *eventv1.Event) {
 // around and the run.
 func (t *tree) applyUsage(event *eventv1.Event) {
 	used := consumed(event)
-	if used == nil {
+	if used == nil || event.GetInherited() {
 		return
 	}
 	nodes := []*node{&t.run, find(t.turns, event.GetAgent())}
