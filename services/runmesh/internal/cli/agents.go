@@ -32,12 +32,7 @@ func runsSteerCommand(c console) *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&agentID, "agent", "", "steer the agent `ID`, which is a step's path or a sub-agent's id; needed when several steps have one running")
-	_ = command.RegisterFlagCompletionFunc("agent", func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		if len(args) == 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		return completeWithinRun(&p, runIDs, agentIDs)(command, args[:1], typed)
-	})
+	_ = command.RegisterFlagCompletionFunc("agent", completeFlagWithinRun(&p, agentIDs))
 	p.addFlags(command)
 	return command
 }
@@ -59,10 +54,7 @@ func runsAgentsCommand(c console) *cobra.Command {
 			}}
 		},
 	}
-	command := l.command(c, "List a run's agents and sub-agents, with their state and health")
-	command.Use, command.Args = "agents ID", exactlyOne("a run's id")
-	command.ValidArgsFunction = firstArgument(completeFromMesh(&l.place, runIDs))
-	command.PreRun = func(_ *cobra.Command, args []string) { runID = args[0] }
+	command := l.ofRun(c, "agents", "List a run's agents and sub-agents, with their state and health", &runID)
 	command.Flags().Uint16Var(&l.limit, "limit", 100, "list at most `N` agents; 0 lists all")
 	return command
 }

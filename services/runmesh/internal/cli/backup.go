@@ -2,12 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -61,10 +59,16 @@ It includes the secret and the token that a data folder keeps, and never those o
 				return err
 			}
 			var manifest *backup.Manifest
-			if err := writeWhole(args[0], c.raw, func(to io.Writer) (err error) {
+			write := func(to io.Writer) (err error) {
 				manifest, err = store.Backup(command.Context(), to, !withoutSecret)
 				return err
-			}); err != nil {
+			}
+			if args[0] == standardOutput {
+				err = write(c.raw)
+			} else {
+				err = writeWhole(args[0], 0o600, write)
+			}
+			if err != nil {
 				return err
 			}
 			c.note("Backed up " + describeBackup(manifest))
@@ -80,25 +84,6 @@ It includes the secret and the token that a data folder keeps, and never those o
 	_ = command.Flags().MarkHidden("config")
 	command.Flags().BoolVar(&withoutSecret, "without-secret", false, "leave out the data folder's secret and token")
 	return command
-}
-
-// writeWhole replaces a file only with all of its new content, for its owner alone to read.
-func writeWhole(path string, standard io.Writer, write func(io.Writer) error) error {
-	if path == "-" {
-		return write(standard)
-	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return usagef("%s is not a file; name one, or - for standard output", path)
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return usagef("%s cannot be written: %v", path, errors.Unwrap(err))
-	}
-	defer os.Remove(draft.Name())
-	if err := cmp.Or(write(draft), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return mesh.Rename(draft.Name(), path)
 }
 
 func describeBackup(manifest *backup.Manifest) string {

@@ -18,6 +18,9 @@ import (
 // lookup asks a mesh for the words that could come next.
 type lookup func(context.Context, server) ([]cobra.Completion, error)
 
+// runLookup asks it for the names of something that a run has.
+type runLookup func(ctx context.Context, s server, runID string) ([]cobra.Completion, error)
+
 // completeFromMesh asks only a mesh that is already running: a key press must not start one.
 func completeFromMesh(p *place, look lookup) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, _ string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
@@ -34,12 +37,22 @@ func completeFromMesh(p *place, look lookup) cobra.CompletionFunc {
 }
 
 // completeWithinRun completes a run's id, and then the name of something that the run has.
-func completeWithinRun(p *place, runs lookup, within func(ctx context.Context, s server, runID string) ([]cobra.Completion, error)) cobra.CompletionFunc {
+func completeWithinRun(p *place, runs lookup, within runLookup) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) != 1 {
 			return firstArgument(completeFromMesh(p, runs))(command, args, typed)
 		}
 		return completeFromMesh(p, func(ctx context.Context, s server) ([]cobra.Completion, error) { return within(ctx, s, args[0]) })(command, args, typed)
+	}
+}
+
+// completeFlagWithinRun completes a flag with the name of something that the first argument's run has.
+func completeFlagWithinRun(p *place, within runLookup) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return completeWithinRun(p, runIDs, within)(command, args[:1], typed)
 	}
 }
 

@@ -91,14 +91,12 @@ func scanFolder(dir string, limits config.Limits, enter func(folder string)) (fi
 		return []workflowFile{{path: dir, err: badFile(err)}}, nil
 	}
 	for _, entry := range entries {
-		name, path := entry.Name(), filepath.Join(dir, entry.Name())
-		switch {
-		// A data folder holds what sandboxes wrote, which must not become a workflow.
-		case strings.HasPrefix(name, "."), name == config.DefaultFile, name == "node_modules", entry.IsDir() && mesh.IsDataDir(path):
+		switch path := filepath.Join(dir, entry.Name()); {
+		case passedOver(path, entry):
 		case entry.IsDir():
 			below, othersBelow := scanFolder(path, limits, enter)
 			files, others = append(files, below...), append(others, othersBelow...)
-		case hasWorkflowExtension(name) && entry.Type()&^fs.ModeSymlink == 0:
+		case mayBeWorkflow(entry):
 			if file := readWorkflow(path, limits); file.err == nil && isOtherDocument(file.source, limits) {
 				others = append(others, path)
 			} else {
@@ -109,6 +107,23 @@ func scanFolder(dir string, limits config.Limits, enter func(folder string)) (fi
 	return files, others
 }
 
+// passedOver reports whether a search of a folder leaves an entry out. A data folder holds what
+// sandboxes wrote, which must not become a workflow.
+func passedOver(path string, entry fs.DirEntry) bool {
+	name := entry.Name()
+	return strings.HasPrefix(name, ".") || name == config.DefaultFile || name == "node_modules" || entry.IsDir() && mesh.IsDataDir(path)
+}
+
+func mayBeWorkflow(entry fs.DirEntry) bool {
+	return hasWorkflowExtension(entry.Name()) && !strings.HasSuffix(entry.Name(), recordingSuffix) && entry.Type()&^fs.ModeSymlink == 0
+}
+
+func sameFile(one, other string) bool {
+	oneInfo, oneErr := os.Stat(one)
+	otherInfo, otherErr := os.Stat(other)
+	return oneErr == nil && otherErr == nil && os.SameFile(oneInfo, otherInfo)
+}
+
 func hasWorkflowExtension(path string) bool {
 	return slices.Contains(yamlExtensions, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
 }
@@ -116,9 +131,18 @@ func hasWorkflowExtension(path string) bool {
 // isOtherDocument tells a config, a script or an input from a workflow. A file that does not parse
 // may be a workflow, so it is not passed over.
 func isOtherDocument(source string, limits config.Limits) bool {
+	root := parseDocument(source, limits)
+	return root != nil && !isWorkflow(root)
+}
+
+// parseDocument returns nil for a text that does not parse within a workflow's limits.
+func parseDocument(source string, limits config.Limits) *yamldoc.Node {
 	if units.Size(len(source)) > limits.WorkflowSource {
-		return false
+		return nil
 	}
-	root := yamldoc.Parse(source, yamldoc.Limits{Depth: limits.WorkflowNesting, Expanded: limits.WorkflowExpanded}, new(yamldoc.Problems))
-	return root != nil && root.Field("steps").Key == nil && root.Field("agents").Key == nil && root.Field("tools").Key == nil
+	return yamldoc.Parse(source, yamldoc.Limits{Depth: limits.WorkflowNesting, Expanded: limits.WorkflowExpanded}, new(yamldoc.Problems))
+}
+
+func isWorkflow(root *yamldoc.Node) bool {
+	return root.Field("steps").Key != nil || root.Field("agents").Key != nil || root.Field("tools").Key != nil
 }

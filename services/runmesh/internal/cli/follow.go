@@ -20,7 +20,7 @@ import (
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 
-// following is how `run` and `runs watch` show a run.
+// following is how a command shows a run as it happens.
 type following struct {
 	place
 	unfolded bool

@@ -54,6 +54,15 @@ func (l *listing[T]) command(c console, short string) *cobra.Command {
 	return command
 }
 
+// ofRun is command for a list of what one run has. It sets runID before it fetches.
+func (l *listing[T]) ofRun(c console, verb, short string, runID *string) *cobra.Command {
+	command := l.command(c, short)
+	command.Use, command.Args = verb+" ID", exactlyOne("a run's id")
+	command.ValidArgsFunction = firstArgument(completeFromMesh(&l.place, runIDs))
+	command.PreRun = func(_ *cobra.Command, args []string) { *runID = args[0] }
+	return command
+}
+
 // yielded makes a reply that has no pages fit for a listing.
 func yielded[T any](items []T, err error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {

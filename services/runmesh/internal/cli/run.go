@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -21,6 +22,7 @@ type runRequest struct {
 	input       string
 	attachments []string
 	snapshot    bool
+	checkpoint  *string
 	options     client.StartOptions
 }
 
@@ -51,6 +53,7 @@ Ctrl-C cancels the run and waits for its finally, and a second Ctrl-C leaves at 
 	flags.StringVar(&r.options.Model, "model", "", "give every agent the model `REF`: PROVIDER/MODEL or an alias")
 	flags.StringVar(&r.options.IdempotencyKey, "idempotency-key", "", "start one run for this `KEY`, however often the command is repeated")
 	flags.BoolVar(&r.snapshot, "snapshot", false, "keep a snapshot of the sandbox, or with =false none, whatever the workflow says")
+	flags.Func("agent-checkpoint", "have an agent go on from `FILE`, which \"runmesh runs checkpoint\" wrote", verbatimSetter(&r.checkpoint))
 	r.addFollowFlags(command)
 	r.addFlags(command)
 	return command
@@ -64,22 +67,32 @@ func namesFile(subject string) bool {
 	return err == nil && !info.IsDir() || !refPattern.MatchString(subject)
 }
 
-func (c console) run(ctx context.Context, subject string, r *runRequest) (err error) {
-	isFile := namesFile(subject)
-	if isFile {
-		r.workflowFile = subject
+// workflowFinder returns a definition from a mesh, where it first registers one that is a file.
+type workflowFinder func(context.Context, server) (*workflowv1.Workflow, error)
+
+// findWorkflow reads a subject that is a file, so that a bad one needs no mesh.
+func (p *place) findWorkflow(subject string) (workflowFinder, error) {
+	if !namesFile(subject) {
+		return func(ctx context.Context, s server) (*workflowv1.Workflow, error) { return s.Workflow(ctx, subject) }, nil
+	}
+	p.workflowFile = subject
+	file := readWorkflow(subject, p.limits())
+	return func(ctx context.Context, s server) (*workflowv1.Workflow, error) { return register(ctx, s, file) }, file.err
+}
+
+func (c console) run(ctx context.Context, subject string, r *runRequest) error {
+	find, err := r.findWorkflow(subject)
+	if err != nil {
+		return err
 	}
 	limits := r.limits()
-	find := func(ctx context.Context, s server) (*workflowv1.Workflow, error) { return s.Workflow(ctx, subject) }
-	if isFile {
-		file := readWorkflow(subject, limits)
-		if file.err != nil {
-			return file.err
-		}
-		find = func(ctx context.Context, s server) (*workflowv1.Workflow, error) { return register(ctx, s, file) }
-	}
 	if r.options.Input, err = readJSON("--input", r.input, limits); err != nil {
 		return err
+	}
+	if r.checkpoint != nil {
+		if r.options.AgentCheckpoint, err = readCheckpoint(*r.checkpoint, limits); err != nil {
+			return err
+		}
 	}
 	if err := checkAttachments(r.attachments); err != nil {
 		return err
@@ -99,8 +112,8 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) (err er
 
 // start runs a workflow, and follows the run to its end.
 func (c console) start(ctx context.Context, s server, workflow *workflowv1.Workflow, r *runRequest) error {
-	name, key := workflow.GetName(), r.options.IdempotencyKey
-	if err := r.checkRepeat(s, name, key); err != nil {
+	key := r.options.IdempotencyKey
+	if err := r.checkRepeat(s, workflow.GetName(), key); err != nil {
 		return err
 	}
 	for _, path := range r.attachments {
@@ -110,18 +123,25 @@ func (c console) start(ctx context.Context, s server, workflow *workflowv1.Workf
 		}
 		r.options.Attachments = append(r.options.Attachments, id)
 	}
+	return c.launch(ctx, s, &r.following, key, func(ctx context.Context) (*runv1.Run, error) {
+		return s.Start(ctx, client.Ref(workflow), r.options)
+	})
+}
+
+// launch follows the run that start begins, which is this command's to cancel. key is its idempotency key, if it has one.
+func (c console) launch(ctx context.Context, s server, f *following, key string, start func(context.Context) (*runv1.Run, error)) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	// An interrupt now would leave a run whose id nobody knows.
-	run, err := s.Start(s.lifetime, client.Ref(workflow), r.options)
+	run, err := start(s.lifetime)
 	if err != nil {
 		return err
 	}
-	c.remember(s, &r.place, unfinished{Run: run.GetId(), Workflow: name, Key: key})
+	c.remember(s, &f.place, unfinished{Run: run.GetId(), Workflow: run.GetWorkflow(), Key: key})
 	ctx, release := cancelOnInterrupt(ctx, s, run.GetId())
 	defer release()
-	return c.follow(ctx, s, &r.following, run)
+	return c.follow(ctx, s, f, run)
 }
 
 // readJSON reads the value of a flag that takes JSON or @FILE.

@@ -38,6 +38,7 @@ func runsListCommand(c console) *cobra.Command {
 	flags.Func("since", "list only the runs started at or after `TIME`: 2h (ago), 2025-09-30, or '2025-09-30 14:00'", timeSetter(&options.Since))
 	flags.Func("before", "list only the runs started before `TIME`", timeSetter(&options.Before))
 	flags.StringVar(&options.Parent, "parent", "", "list only the children of the run `ID`")
+	flags.StringVar(&options.Source, "source", "", "list only the forks and retries of the run `ID`")
 	flags.Func("metadata", "list only the runs whose metadata has `KEY=VALUE`; may be repeated", func(pair string) error {
 		key, value, found := strings.Cut(pair, "=")
 		if _, repeated := options.Metadata[key]; !found || repeated {
@@ -49,6 +50,7 @@ func runsListCommand(c console) *cobra.Command {
 	flags.Uint16Var(&l.limit, "limit", 20, "list at most `N` runs; 0 lists all")
 	_ = command.RegisterFlagCompletionFunc("workflow", completeFromMesh(&l.place, workflowNames))
 	_ = command.RegisterFlagCompletionFunc("parent", completeFromMesh(&l.place, runIDs))
+	_ = command.RegisterFlagCompletionFunc("source", completeFromMesh(&l.place, runIDs))
 	_ = command.RegisterFlagCompletionFunc("status", completeFrom(statusNames()...))
 	return command
 }

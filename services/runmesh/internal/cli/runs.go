@@ -13,14 +13,16 @@ import (
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
+	"github.com/runmesh/runmesh/services/runmesh/internal/progress"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 
 func runsCommand(c console) *cobra.Command {
-	return noun("runs", "List, watch and control runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c),
+	return noun("runs", "List, watch, control and fork runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c),
 		runsAgentsCommand(c), runsTranscriptCommand(c), runsSteerCommand(c),
 		runsCancelCommand(c), runsPauseCommand(c), runsResumeCommand(c), runsSignalCommand(c), runsDeleteCommand(c),
-		runsTokenCommand(c), runsExportCommand(c), runsVerifyCommand(c))
+		runsForkCommand(c), runsRetryCommand(c), runsEventsCommand(c), runsStateCommand(c), runsFilesCommand(c), runsDiffCommand(c),
+		runsCheckpointCommand(c), runsRecordCommand(c), runsTokenCommand(c), runsExportCommand(c), runsVerifyCommand(c))
 }
 
 func runsShowCommand(c console) *cobra.Command {
@@ -37,7 +39,7 @@ func runsShowCommand(c console) *cobra.Command {
 			if asJSON {
 				return c.writeJSON(run)
 			}
-			c.showRun(run)
+			c.out.Table(describeRun(run, elapsed(run)))
 			return nil
 		})
 	})
@@ -45,8 +47,7 @@ func runsShowCommand(c console) *cobra.Command {
 	return command
 }
 
-func (c console) showRun(run *runv1.Run) {
-	var r record
+func describeRun(run *runv1.Run, took string) (r record) {
 	r.add("run", run.GetId())
 	r.add("workflow", run.GetWorkflow())
 	r.add("version", run.GetVersion())
@@ -56,12 +57,15 @@ func (c console) showRun(run *runv1.Run) {
 	if run.GetRootRunId() != run.GetParentRunId() {
 		r.add("root", run.GetRootRunId())
 	}
+	if source := run.GetSource(); source != nil {
+		r.add("source", fmt.Sprintf("%s, after its event %d", progress.Origin(source), source.GetSeq()))
+	}
 	r.addStyled("status", styledStatus(run))
 	for _, wait := range run.GetWaitingOn() {
 		r.add("waiting on", describeWait(wait))
 	}
 	r.add("started", localTime(run.GetCreateTime()))
-	r.add("took", elapsed(run))
+	r.add("took", took)
 	r.add("usage", terminal.Usage(run.GetUsage()))
 	for _, file := range run.GetAttachments() {
 		r.add("attachment", terminal.Facts(file.GetName(), units.Size(file.GetSize()).String(), file.GetId()))
@@ -72,7 +76,7 @@ func (c console) showRun(run *runv1.Run) {
 	if run.GetError() != nil {
 		r.add("error", describeError(run.GetError()))
 	}
-	c.out.Table(r)
+	return r
 }
 
 func describeWait(wait *runv1.Wait) string {

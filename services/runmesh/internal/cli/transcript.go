@@ -18,9 +18,9 @@ import (
 
 func runsTranscriptCommand(c console) *cobra.Command {
 	var (
-		p        place
-		asJSON   bool
-		startSeq int64
+		p            place
+		asJSON       bool
+		startSeq, at int64
 	)
 	command := &cobra.Command{
 		Use:               "transcript ID [AGENT]",
@@ -34,11 +34,7 @@ func runsTranscriptCommand(c console) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				agent, err := s.Agent(ctx, args[0], id, startSeq)
-				if err != nil {
-					return err
-				}
-				entries, _, err := collect(s.Transcript(ctx, agent), 0)
+				agent, entries, err := readTranscript(ctx, s, args[0], id, startSeq, at)
 				if err != nil {
 					return err
 				}
@@ -54,9 +50,23 @@ func runsTranscriptCommand(c console) *cobra.Command {
 		},
 	}
 	command.Flags().Int64Var(&startSeq, "seq", 0, "of a retried step's agents, print the one that \"runs agents\" lists with `SEQ`, and not the latest")
+	command.Flags().Func("at", "print it as it was after the run's event numbered `N`", seqSetter(&at))
+	command.MarkFlagsMutuallyExclusive("seq", "at")
 	addJSONFlag(command, &asJSON)
 	p.addFlags(command)
 	return command
+}
+
+func readTranscript(ctx context.Context, s server, runID, agentID string, startSeq, at int64) (*agentv1.Agent, []*agentv1.Entry, error) {
+	if at > 0 {
+		return s.AgentAt(ctx, runID, agentID, at)
+	}
+	agent, err := s.Agent(ctx, runID, agentID, startSeq)
+	if err != nil {
+		return nil, nil, err
+	}
+	entries, _, err := collect(s.Transcript(ctx, agent), 0)
+	return agent, entries, err
 }
 
 func chooseAgent(ctx context.Context, s server, p *place, args []string) (only string, _ error) {

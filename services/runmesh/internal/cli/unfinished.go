@@ -41,9 +41,7 @@ func (u unfinished) uses(path string) bool {
 	if u.Config == "" || path == "" {
 		return u.Config == path
 	}
-	own, ownErr := os.Stat(u.Config)
-	other, otherErr := os.Stat(path)
-	return ownErr == nil && otherErr == nil && os.SameFile(own, other)
+	return sameFile(u.Config, path)
 }
 
 func (u unfinished) file(dataDir string) string {
