@@ -19,6 +19,7 @@ import (
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	privatev1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
@@ -39,6 +40,7 @@ const patience = time.Minute
 type services struct {
 	runv1.UnimplementedRunServiceServer
 	agentv1.UnimplementedAgentServiceServer
+	historyv1.UnimplementedHistoryServiceServer
 	conversationv1.UnimplementedConversationServiceServer
 	filev1.UnimplementedFileServiceServer
 	eventv1.UnimplementedEventServiceServer
@@ -206,6 +208,7 @@ func (g *gateway) startService(name string) {
 			case "scheduler":
 				runv1.RegisterRunServiceServer(server, g.services)
 				agentv1.RegisterAgentServiceServer(server, g.services)
+				historyv1.RegisterHistoryServiceServer(server, g.services)
 				conversationv1.RegisterConversationServiceServer(server, g.services)
 				privatev1.RegisterWebhookServiceServer(server, g.services)
 				workerv1.RegisterWorkerServiceServer(server, g.services)

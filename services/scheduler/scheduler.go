@@ -13,7 +13,9 @@ import (
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -126,7 +128,8 @@ func (s *service) openStores(ctx context.Context) (err error) {
 	}
 	s.launcher = &launch.Launcher{
 		Journal: s.journal, Catalog: s.catalog, Limits: n.Config.Limits, Quotas: n.Gate().Quotas, Unfinished: s.index.Unfinished,
-		Active: quota.NewPool(n.Config.Capacity.ActiveRuns, "runs being worked on", "active_runs"),
+		Active:   quota.NewPool(n.Config.Capacity.ActiveRuns, "runs being worked on", "active_runs"),
+		Identify: n.Keys.Signer().Identify, Redactor: n.Redactor(), Custody: brokerv1.NewCustodyServiceClient(s.broker), Token: n.Keys.ServiceToken(),
 	}
 	return nil
 }
@@ -142,11 +145,13 @@ func (s *service) addAPI(context.Context) error {
 		Journal: s.journal, Launcher: s.launcher, Runner: s.chores.Runner, Index: s.index, Files: filev1.NewFileServiceClient(s.broker),
 		Limits: n.Config.Limits, Redactor: n.Redactor(), Room: n.Room, Serving: s.serving, Starting: s.admit,
 	}
+	reader := &api.Reader{Journal: s.journal, Scanner: s.journal.Scanner(), Catalog: s.catalog, Limits: n.Config.Limits, Redactor: n.Redactor()}
 	s.registrations = append(s.registrations, func(server *grpc.Server) {
 		workflowv1.RegisterWorkflowServiceServer(server, &api.Workflows{Catalog: s.catalog, Room: n.Room})
 		keyv1.RegisterKeyServiceServer(server, &api.Keys{Keyring: n.Keys, Store: n.Gate().Keys, Journal: s.journal})
 		runv1.RegisterRunServiceServer(server, s.runs)
-		agentv1.RegisterAgentServiceServer(server, &api.Agents{Journal: s.journal, Scanner: s.journal.Scanner(), Redactor: n.Redactor()})
+		agentv1.RegisterAgentServiceServer(server, &api.Agents{Reader: reader})
+		historyv1.RegisterHistoryServiceServer(server, &api.History{Reader: reader, Launcher: s.launcher, Rules: n.Config.Redact.Rules()})
 		conversationv1.RegisterConversationServiceServer(server, &api.Conversations{Chores: s.chores, Redactor: n.Redactor()})
 		approvalv1.RegisterApprovalServiceServer(server, &api.Approvals{
 			Journal: s.journal, Runner: s.chores.Runner, Index: s.index, Limits: n.Config.Limits, Redactor: n.Redactor(),

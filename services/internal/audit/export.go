@@ -89,7 +89,8 @@ func (x *export) lineage(e *eventv1.Event) string {
 		x.above = &corev1.Lineage{Tenant: e.GetTenant(), Principal: started.GetPrincipal(), RootRunId: cmp.Or(parent.GetRootRunId(), e.GetRunId())}
 		x.grants[""] = parent.GetGrants()
 	}
-	if e.GetAgentSpawned() == nil {
+	// An inherited agent acted in another run, whose record has its lineage.
+	if e.GetAgentSpawned() == nil || e.GetInherited() {
 		return ""
 	}
 	x.grants[e.GetAgent()] = append(slices.Clip(x.grants[e.GetAgentSpawned().GetParent()]), event.Grant(e))

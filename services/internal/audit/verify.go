@@ -150,7 +150,9 @@ func (v *verification) event(given entry) error {
 	case *eventv1.Event_RunCompleted, *eventv1.Event_RunFailed, *eventv1.Event_RunCancelled:
 		v.End = e.GetType()
 	case *eventv1.Event_AgentSpawned:
-		return v.agent(e, given.Lineage)
+		if !e.GetInherited() {
+			return v.agent(e, given.Lineage)
+		}
 	}
 	return nil
 }

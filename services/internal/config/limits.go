@@ -26,6 +26,8 @@ type Limits struct {
 	File units.Size `yaml:"file"`
 	// ModelRequest bounds a request to an OpenAI-compatible or Anthropic-compatible route.
 	ModelRequest units.Size `yaml:"model_request"`
+	// History bounds the events of a run that is to be forked, retried or recorded.
+	History units.Size `yaml:"history"`
 	// Items bounds the items of a map, the passes of a loop, and the events that a run keeps.
 	Items int `yaml:"items"`
 	// Depth bounds how many runs can be above a child run.
@@ -44,6 +46,7 @@ func defaultLimits() Limits {
 		ToolResult:       64 * units.KiB,
 		File:             units.GiB,
 		ModelRequest:     32 * units.MiB,
+		History:          128 * units.MiB,
 		Items:            100_000,
 		Depth:            16,
 		AgentLife:        units.Duration(365 * 24 * time.Hour),

@@ -34,3 +34,11 @@ func Sum(a, b *corev1.Usage) *corev1.Usage {
 		CostUsd: math.Round((a.GetCostUsd()+b.GetCostUsd())*1e9) / 1e9,
 	}
 }
+
+// EndsCall reports whether an event ends a call's last attempt.
+func EndsCall(e *eventv1.Event) bool {
+	if failure := Failure(e); failure != nil {
+		return failure.GetRetryTime() == nil && !failure.GetAsking()
+	}
+	return e.GetModelCompleted() != nil || e.GetToolCompleted() != nil || e.GetSandboxCommandCompleted() != nil
+}

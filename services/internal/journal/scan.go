@@ -110,3 +110,12 @@ func endingBy(trail []waymark, seq int64) int {
 	}
 	return count
 }
+
+// CommitsBy counts those of a run's commits up to tail that have begun by the event with a number.
+func (s *Scanner) CommitsBy(ctx context.Context, tail *Commit, seq int64) (int, error) {
+	trail, err := s.trail(ctx, tail)
+	if err != nil {
+		return 0, s.journal.unlessDeleted(ctx, tail, err)
+	}
+	return endingBy(trail, seq-1) + 1, nil
+}

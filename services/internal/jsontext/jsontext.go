@@ -173,3 +173,15 @@ func Items(array string) ([]string, error) {
 	}
 	return items, nil
 }
+
+// Canonical returns one text for all that have the same value: compact, with sorted keys and the fewest
+// escapes. Numbers stay as they are written.
+func Canonical(text string) (string, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return "", err
+	}
+	return Of(value), nil
+}

@@ -5,6 +5,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
 )
@@ -74,6 +75,24 @@ func (r *Redactor) Metadata(metadata *corev1.Json) *corev1.Json {
 		at = paths{{AnyKey}}
 	}
 	return &corev1.Json{Text: r.value(metadata.GetText(), at)}
+}
+
+// Said returns a message of an agent's conversation as readers see it. The agent's step may be unknown.
+// It changes no message.
+func (r *Redactor) Said(message *modelv1.Message, step string) *modelv1.Message {
+	if r == nil {
+		return message
+	}
+	message = proto.CloneOf(message)
+	p := &pass{Redactor: r, step: step, all: r.hidesType("agent.recalled", "agent.compacted")}
+	switch message.GetRole() {
+	case modelv1.Role_ROLE_TOOL:
+		p.all = p.all || r.hidesType("tool.completed", "tool.failed", "tool.hooked")
+	case modelv1.Role_ROLE_SYSTEM:
+		p.all = p.all || r.hidesType("agent.prepared")
+	}
+	p.message(message)
+	return message
 }
 
 // Part redacts in place a message that comes from an event of a type.

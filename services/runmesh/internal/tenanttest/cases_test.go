@@ -118,6 +118,10 @@ var cases = []rpcCase{
 	{method: "EventService.GetEvent", lowest: viewer, request: `{"runId": "$RUN", "seq": 1}`, byRunToken: true},
 	{method: "AgentService.ListAgents", lowest: viewer, request: ofRun, byRunToken: true},
 	{method: "AgentService.GetAgent", lowest: viewer, request: `{"runId": "$RUN", "id": "$AGENT"}`, byRunToken: true},
+	{method: "HistoryService.GetRunState", lowest: viewer, request: ofRun, byRunToken: true},
+	{method: "HistoryService.GetAgentCheckpoint", lowest: viewer, request: `{"runId": "$RUN", "agentId": "$AGENT"}`, byRunToken: true},
+	{method: "HistoryService.ListStateFiles", lowest: developer, request: `{"runId": "$RUN", "seq": 1}`},
+	{method: "HistoryService.DiffStateFiles", lowest: developer, request: `{"runId": "$RUN", "seq": 1}`},
 
 	{method: "ApprovalService.ListApprovals", lowest: viewer, request: ofRun, byRunToken: true},
 	{method: "ApprovalService.GetApproval", lowest: viewer, request: `{"runId": "$RUN", "id": "$APPROVAL"}`, byRunToken: true},
@@ -135,6 +139,9 @@ var cases = []rpcCase{
 	{method: "RunService.CancelRun", lowest: developer, request: `{"id": "$RUN", "force": true}`, byRunToken: true, right: cancel},
 	{method: "RunService.WaitRun", lowest: viewer, request: theRun, byRunToken: true},
 	{method: "EventService.ExportRun", lowest: viewer, request: ofRun, byRunToken: true},
+	{method: "HistoryService.RecordRun", lowest: viewer, request: ofRun},
+	{method: "RunService.ForkRun", lowest: developer, request: `{"id": "$RUN", "step": "none"}`, owner: codes.FailedPrecondition},
+	{method: "RunService.RetryRun", lowest: developer, request: `{"id": "$RUN", "workflow": "other"}`, owner: codes.InvalidArgument},
 	{method: "RunService.DeleteRun", lowest: admin, request: theRun},
 }
 

@@ -3,18 +3,12 @@ package api
 import (
 	"cmp"
 	"context"
-	"iter"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
-	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	"github.com/runmesh/runmesh/services/internal/auth"
-	"github.com/runmesh/runmesh/services/internal/journal"
-	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/scheduler/internal/roster"
 )
 
@@ -22,9 +16,7 @@ import (
 type Agents struct {
 	agentv1.UnimplementedAgentServiceServer
 
-	Journal  *journal.Journal
-	Scanner  *journal.Scanner
-	Redactor *redact.Redactor
+	*Reader
 }
 
 // ListAgents implements the AgentService.
@@ -33,11 +25,11 @@ func (a *Agents) ListAgents(ctx context.Context, request *agentv1.ListAgentsRequ
 	if err := readToken(request.GetPageToken(), &after); err != nil {
 		return nil, err
 	}
-	run, err := a.run(ctx, request.GetRunId())
+	now, err := a.at(ctx, request.GetRunId(), 0)
 	if err != nil {
 		return nil, err
 	}
-	agents, next, err := run.List(after, pageSize(request.GetPageSize()))
+	agents, next, err := now.roster(ctx).List(after, pageSize(request.GetPageSize()))
 	reply := &agentv1.ListAgentsResponse{Agents: agents}
 	if next > 0 {
 		reply.NextPageToken = token(next)
@@ -52,9 +44,17 @@ func (a *Agents) GetAgent(ctx context.Context, request *agentv1.GetAgentRequest)
 	if err := readToken(request.GetPageToken(), &query.StartSeq, &query.AfterSeq); err != nil {
 		return nil, err
 	}
-	run, err := a.run(ctx, request.GetRunId())
+	then, err := a.at(ctx, request.GetRunId(), request.GetSeq())
 	if err != nil {
 		return nil, err
+	}
+	run := then.roster(ctx)
+	if request.GetSeq() > 0 {
+		summary, err := then.summary(ctx)
+		if err != nil {
+			return nil, err
+		}
+		run.Paused, run.Now = summary.GetStatus() == runv1.RunStatus_RUN_STATUS_PAUSED, summary.GetUpdateTime().AsTime()
 	}
 	agent, page, err := run.Get(query)
 	if err != nil {
@@ -68,16 +68,4 @@ func (a *Agents) GetAgent(ctx context.Context, request *agentv1.GetAgentRequest)
 		reply.NextPageToken = token(agent.GetStartSeq(), page.Entries[len(page.Entries)-1].GetSeq())
 	}
 	return reply, nil
-}
-
-func (a *Agents) run(ctx context.Context, id string) (roster.Run, error) {
-	tail, err := a.Journal.Tail(ctx, auth.Caller(ctx).Tenant, id)
-	if err != nil {
-		return roster.Run{}, err
-	}
-	return roster.Run{
-		Events:   func(afterSeq int64) iter.Seq2[*eventv1.Event, error] { return a.Scanner.Scan(ctx, tail, afterSeq) },
-		Redactor: a.Redactor.With(tail.GetRun().GetRedaction()),
-		Paused:   tail.GetRun().GetStatus() == runv1.RunStatus_RUN_STATUS_PAUSED, Now: time.Now(),
-	}, nil
 }

@@ -64,8 +64,7 @@ func (c *Conversations) GetConversation(ctx context.Context, request *conversati
 	}}
 	redactor := c.Redactor.With(stored.Redaction)
 	for size, bytes := pageSize(cmp.Or(request.GetPageSize(), largestPage)), 0; next < count; next++ {
-		message := stored.Messages[next]
-		redactor.Part("agent.message", message)
+		message := redactor.Said(stored.Messages[next], "")
 		if bytes += proto.Size(message); len(reply.Messages) == size || len(reply.Messages) > 0 && bytes > largeItem {
 			reply.NextPageToken = token(stored.Version, next)
 			break

@@ -31,10 +31,15 @@ var refusalCodes = map[machine.Reason]codes.Code{
 // apply commits an input to one of the caller's runs.
 func apply(ctx context.Context, runs *runner.Runner, id string, input runner.Input) (*journal.Commit, error) {
 	tail, err := runs.Apply(ctx, auth.Caller(ctx).Tenant, id, input)
+	return tail, refusalStatus(err)
+}
+
+// refusalStatus gives a code to a refusal of the machine's, and returns any other error as it is.
+func refusalStatus(err error) error {
 	if refusal, ok := errors.AsType[*machine.Refusal](err); ok {
-		return nil, status.Error(refusalCodes[refusal.Reason], refusal.Message)
+		return status.Error(refusalCodes[refusal.Reason], refusal.Message)
 	}
-	return tail, err
+	return err
 }
 
 func (r *Runs) apply(ctx context.Context, id string, input runner.Input) (*runv1.Run, error) {

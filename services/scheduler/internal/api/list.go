@@ -33,8 +33,8 @@ func (r *Runs) ListRuns(ctx context.Context, request *runv1.ListRunsRequest) (*r
 		}
 	}
 	runs, next, err := r.Index.List(ctx, index.Query{
-		Tenant: auth.Caller(ctx).Tenant, Workflow: request.GetWorkflow(), Parent: request.GetParentRunId(), Status: request.GetStatus(),
-		From: timeBound(request.GetStartTime()), Until: timeBound(request.GetEndTime()), Metadata: request.GetMetadata(),
+		Tenant: auth.Caller(ctx).Tenant, Workflow: request.GetWorkflow(), Parent: request.GetParentRunId(), Source: request.GetSourceRunId(),
+		Status: request.GetStatus(), From: timeBound(request.GetStartTime()), Until: timeBound(request.GetEndTime()), Metadata: request.GetMetadata(),
 		Size: pageSize(request.GetPageSize()), After: after,
 	})
 	for i, run := range runs {

@@ -19,6 +19,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 
@@ -28,46 +29,41 @@ const brokerPatience = 5 * time.Second
 // StartRun implements the RunService. It stores the first event and no more: the run's owner,
 // which that commit wakes, does the rest.
 func (r *Runs) StartRun(ctx context.Context, request *runv1.StartRunRequest) (*runv1.StartRunResponse, error) {
-	id := newRunID(auth.Caller(ctx).Tenant, request)
-	r.Starting(id)
-	run, err := r.start(ctx, id, request)
-	if err != nil && request.GetIdempotencyKey() != "" {
-		// Whatever stopped this request, an earlier one with its key may have got through.
-		if existing, getErr := r.GetRun(ctx, &runv1.GetRunRequest{Id: id}); getErr == nil {
-			return &runv1.StartRunResponse{Run: existing.GetRun()}, nil
-		} else if errors.Is(err, journal.ErrConflict) {
-			return nil, getErr
+	name, _, _ := strings.Cut(request.GetWorkflow(), "@")
+	started := &eventv1.RunStarted{Input: request.GetInput(), Model: request.GetModel(), IdempotencyKey: request.GetIdempotencyKey(), Snapshot: request.Snapshot}
+	run, err := r.launch(ctx, name, started, func(launched launch.Request) (_ *runv1.Run, err error) {
+		if started.Attachments, err = r.describe(ctx, request.GetAttachments()); err != nil {
+			return nil, err
 		}
-	}
+		launched.Ref, launched.Checkpoint = request.GetWorkflow(), request.GetAgentCheckpoint()
+		return r.Launcher.Start(ctx, launched)
+	})
 	return &runv1.StartRunResponse{Run: run}, err
 }
 
-// newRunID derives the id from the idempotency key, if there is one. The journal's fence then lets
-// only one request with that key start a run, and there is no second store to keep in step.
-func newRunID(tenant string, request *runv1.StartRunRequest) string {
-	name, _, _ := strings.Cut(request.GetWorkflow(), "@")
-	return machine.RunID(tenant, name, cmp.Or(request.GetIdempotencyKey(), rand.Text()))
-}
-
-func (r *Runs) start(ctx context.Context, id string, request *runv1.StartRunRequest) (*runv1.Run, error) {
-	caller := auth.Caller(ctx)
-	if err := r.Room(); err != nil {
-		return nil, err
+// launch has start store a new run. Its id comes from its idempotency key, if it has one, within a scope.
+// The journal's fence then lets only one request with that key start a run, and there is no second store
+// to keep in step.
+func (r *Runs) launch(ctx context.Context, scope string, started *eventv1.RunStarted, start func(launch.Request) (*runv1.Run, error)) (*runv1.Run, error) {
+	caller, key := auth.Caller(ctx), started.GetIdempotencyKey()
+	id := machine.RunID(caller.Tenant, scope, cmp.Or(key, rand.Text()))
+	r.Starting(id)
+	var run *runv1.Run
+	err := r.Room()
+	if started.Principal = caller.Name; err == nil {
+		run, err = start(launch.Request{Tenant: caller.Tenant, ID: id, Started: started})
 	}
-	attachments, err := r.describe(ctx, request.GetAttachments())
-	if err != nil {
-		return nil, err
+	if err == nil {
+		run.Input, run.Attachments = started.GetInput(), started.GetAttachments()
+		return r.Redactor.Run(run), nil
 	}
-	started := &eventv1.RunStarted{
-		Input: request.GetInput(), Attachments: attachments,
-		Model: request.GetModel(), IdempotencyKey: request.GetIdempotencyKey(), Principal: caller.Name, Snapshot: request.Snapshot,
+	if key != "" {
+		// Whatever stopped this request, an earlier one with its key may have got through.
+		if existing, getErr := r.GetRun(ctx, &runv1.GetRunRequest{Id: id}); getErr == nil || errors.Is(err, journal.ErrConflict) {
+			return existing.GetRun(), getErr
+		}
 	}
-	run, err := r.Launcher.Start(ctx, caller.Tenant, id, request.GetWorkflow(), started)
-	if err != nil {
-		return nil, err
-	}
-	run.Input, run.Attachments = started.GetInput(), attachments
-	return r.Redactor.Run(run), nil
+	return nil, refusalStatus(err)
 }
 
 // describe looks the attachments up as the caller, who must be able to see them.

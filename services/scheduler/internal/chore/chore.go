@@ -136,17 +136,15 @@ func (d *Doer) start(ctx context.Context, child *machine.Child) (*effectv1.Failu
 	if limit := d.Launcher.Limits.Depth; int(child.Started.GetParent().GetDepth()) > limit {
 		return failure(fault.TooLarge, "a child run here would be deeper than the limit of %d (limits.depth)", limit)
 	}
-	start := d.Launcher.Start
-	if child.Cancel != nil {
-		start = d.Launcher.StartCancelled
-	}
-	_, err := start(ctx, child.Ticket.GetTenant(), child.ID, child.Ref, proto.CloneOf(child.Started))
+	_, err := d.Launcher.Start(ctx, launch.Request{
+		Tenant: child.Ticket.GetTenant(), ID: child.ID, Ref: child.Ref, Started: proto.CloneOf(child.Started), Cancelled: child.Cancel != nil,
+	})
 	switch code := status.Code(err); {
 	case errors.Is(err, journal.ErrConflict):
 		return nil, nil
 	case code == codes.InvalidArgument:
 		return failure(fault.InvalidInput, "%s", status.Convert(err).Message())
-	case code == codes.NotFound, code == codes.FailedPrecondition:
+	case code == codes.NotFound, code == codes.FailedPrecondition, errors.As(err, new(*machine.Refusal)):
 		return failure(fault.Failed, "%s", status.Convert(err).Message())
 	default:
 		return nil, err

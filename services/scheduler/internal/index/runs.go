@@ -23,8 +23,8 @@ const pageBytes = 1 << 20
 
 // Query selects one page of a tenant's runs. Its zero fields select all.
 type Query struct {
-	Tenant, Workflow, Parent string
-	Status                   runv1.RunStatus
+	Tenant, Workflow, Parent, Source string
+	Status                           runv1.RunStatus
 	// From and Until bound the time of a run's start. Until is outside the range.
 	From, Until *time.Time
 	// Metadata has the KEY=VALUE pairs that a run must all have.
@@ -57,9 +57,9 @@ func (l *latest) changes(origin uint64) ([]statement, error) {
 	}
 	created := l.run.GetCreateTime().AsTime().UnixNano()
 	ended := sql.Null[int64]{V: l.run.GetEndTime().AsTime().UnixNano(), Valid: l.run.GetEndTime() != nil}
-	changes := []statement{change(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?)
+	changes := []statement{change(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?)
 		ON CONFLICT DO UPDATE SET status = excluded.status, ended = excluded.ended, run = excluded.run`,
-		origin, l.tenant, l.run.GetId(), l.run.GetWorkflow(), int32(l.run.GetStatus()), created, ended, l.run.GetParentRunId(), summary)}
+		origin, l.tenant, l.run.GetId(), l.run.GetWorkflow(), int32(l.run.GetStatus()), created, ended, l.run.GetParentRunId(), l.run.GetSource().GetRunId(), summary)}
 	if l.metadata == nil {
 		return changes, nil
 	}
@@ -130,12 +130,17 @@ func (q Query) sql() (string, []any) {
 	case q.Parent != "":
 		from = `runs INDEXED BY by_parent`
 		where.add(`parent = ?`, q.Parent)
+	case q.Source != "":
+		from = `runs INDEXED BY by_source`
 	case len(pairs) > 0:
 		from, walked, pairs = `pairs INDEXED BY by_pair CROSS JOIN runs ON runs.origin = pairs.origin`, `pairs`, pairs[1:]
 		where.add(`pairs.digest = ?`, pairDigest(q.Tenant, q.Metadata[0]))
 	}
 	for _, pair := range pairs {
 		where.add(`EXISTS (SELECT 1 FROM pairs AS other WHERE other.origin = runs.origin AND other.digest = ?)`, pairDigest(q.Tenant, pair))
+	}
+	if q.Source != "" {
+		where.add(`source = ?`, q.Source)
 	}
 	if q.Workflow != "" {
 		where.add(`workflow = ?`, q.Workflow)

@@ -12,7 +12,7 @@ import (
 )
 
 // layout is part of a table's identity, so changing the schema only takes changing this.
-const layout = "3"
+const layout = "4"
 
 // A run's origin is the stream sequence of its first commit, and times are in nanoseconds. Every
 // index ends in the rowid, so each gives its runs in the order of a listing.
@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS runs (
 	created  INTEGER NOT NULL,
 	ended    INTEGER,
 	parent   TEXT,
+	source   TEXT,
 	run      BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS by_tenant ON runs (tenant, created);
@@ -35,6 +36,7 @@ CREATE INDEX IF NOT EXISTS by_workflow ON runs (tenant, workflow, created);
 CREATE INDEX IF NOT EXISTS by_status ON runs (tenant, status, created);
 CREATE INDEX IF NOT EXISTS by_workflow_status ON runs (tenant, workflow, status, created);
 CREATE INDEX IF NOT EXISTS by_parent ON runs (tenant, parent, created) WHERE parent IS NOT NULL;
+CREATE INDEX IF NOT EXISTS by_source ON runs (tenant, source, created) WHERE source IS NOT NULL;
 CREATE INDEX IF NOT EXISTS by_end ON runs (ended) WHERE ended IS NOT NULL AND parent IS NULL;
 
 CREATE TABLE IF NOT EXISTS metadata (origin INTEGER PRIMARY KEY, object TEXT NOT NULL);

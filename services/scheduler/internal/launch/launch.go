@@ -12,6 +12,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
@@ -19,9 +20,11 @@ import (
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/quota"
+	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/catalog"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
+	"github.com/runmesh/runmesh/services/scheduler/internal/portable"
 )
 
 // Launcher starts runs.
@@ -34,44 +37,79 @@ type Launcher struct {
 	Unfinished func(ctx context.Context, tenant string) (int, error)
 	// Active has the runs that this scheduler is working on.
 	Active *quota.Pool
+	// Identify and Redactor are a machine.State's.
+	Identify func(*corev1.Lineage) string
+	Redactor *redact.Redactor
+	// Custody is the sandbox-broker's, and Token what its calls carry.
+	Custody brokerv1.CustodyServiceClient
+	Token   string
+}
+
+// Request is a run to be started.
+type Request struct {
+	Tenant, ID string
+	// Ref names its definition. In a fork, an empty one stands for the source's.
+	Ref string
+	// Started is its first event, which the launcher completes.
+	Started *eventv1.RunStarted
+	// Checkpoint is the text of an agent's, if one is to go on from it.
+	Checkpoint string
+	// Cancelled is for a child that is no longer wanted. It ends in its first commit.
+	Cancelled bool
 }
 
 // Start checks a run's input, completes its first event, and stores that and no more: the run's
 // owner, which the commit wakes, does the rest. A run with that id gives journal.ErrConflict.
-func (l *Launcher) Start(ctx context.Context, tenant, id, ref string, started *eventv1.RunStarted) (*runv1.Run, error) {
-	return l.start(ctx, tenant, id, ref, started, false)
+func (l *Launcher) Start(ctx context.Context, request Request) (*runv1.Run, error) {
+	entry, err := l.resolve(ctx, request.Tenant, request.Ref, request.Started)
+	if err != nil {
+		return nil, err
+	}
+	state, err := l.prepare(ctx, request, entry)
+	if err != nil {
+		return nil, err
+	}
+	if retried, err := l.retriedBy(ctx, request); err != nil {
+		return nil, err
+	} else if retried != nil {
+		return l.fork(ctx, request, state, retried, &machine.Fork{Retry: true})
+	}
+	request.Started.Source = nil
+	return l.store(ctx, request, state, state.Start(request.Tenant, request.ID, request.Started, time.Now()))
 }
 
-// StartCancelled is Start for a child that is no longer wanted. It ends in its first commit.
-func (l *Launcher) StartCancelled(ctx context.Context, tenant, id, ref string, started *eventv1.RunStarted) (*runv1.Run, error) {
-	return l.start(ctx, tenant, id, ref, started, true)
-}
-
-func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *eventv1.RunStarted, cancelled bool) (*runv1.Run, error) {
+// prepare completes a run's first event for a definition, and returns a state that has no events yet.
+func (l *Launcher) prepare(ctx context.Context, request Request, entry *workflowv1.Workflow) (*machine.State, error) {
+	started := request.Started
 	input, err := Value("the input", started.GetInput(), "{}", l.Limits)
 	if err != nil {
 		return nil, err
 	}
-	entry, err := l.resolve(ctx, tenant, ref, started)
-	if err != nil {
-		return nil, err
-	}
 	started.Input, started.Version, started.Digest = input, entry.GetVersion(), entry.GetDigest()
-	definition, err := l.Catalog.ForRun(ctx, tenant, entry.GetName(), started)
+	definition, err := l.Catalog.ForRun(ctx, request.Tenant, entry.GetName(), started)
 	if err != nil {
 		return nil, err
 	}
 	if len(definition.Steps) == 0 {
-		return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s has no steps; it only lends agents and tools through `uses`", ref)
+		return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s has no steps; it only lends agents and tools through `uses`", request.Ref)
 	}
 	if err := definition.InputSchema.Check(input.GetText()); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "the input does not fit the input_schema of %s: %v", entry.GetName(), err)
 	}
-
+	if request.Checkpoint != "" {
+		if started.Resumption, err = portable.Resume(request.Checkpoint, definition, started, l.Limits); err != nil {
+			return nil, status.Error(codes.InvalidArgument, err.Error())
+		}
+	}
 	started.Redaction = definition.RunRedaction(started.GetRedaction())
 	state := machine.New(definition, l.Limits)
-	events := state.Start(tenant, id, started, time.Now())
-	if cancelled {
+	state.Identify, state.Redactor = l.Identify, l.Redactor
+	return state, nil
+}
+
+// store makes a run's first commit.
+func (l *Launcher) store(ctx context.Context, request Request, state *machine.State, events []*eventv1.Event) (*runv1.Run, error) {
+	if request.Cancelled {
 		events = append(events, state.Cancel(&eventv1.Cancellation{Reason: "its parent no longer needed it", Force: true}, time.Now())...)
 	}
 	var commit *journal.Commit
@@ -79,7 +117,7 @@ func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *e
 		commit, err = l.Journal.Append(ctx, nil, state.Summary(), events)
 		return err
 	}
-	if err := l.withinQuota(ctx, tenant, id, started, store); err != nil {
+	if err := l.withinQuota(ctx, request.Tenant, request.ID, request.Started, store); err != nil {
 		return nil, err
 	}
 	return commit.GetRun(), nil
@@ -88,7 +126,7 @@ func (l *Launcher) start(ctx context.Context, tenant, id, ref string, started *e
 // withinQuota never refuses a child, since its parent holds a place and could not end without it. Nor
 // does overload refuse a schedule, which has nobody to try again.
 func (l *Launcher) withinQuota(ctx context.Context, tenant, id string, started *eventv1.RunStarted, store func() error) error {
-	if started.GetParent() != nil {
+	if started.GetParent().GetRunId() != "" {
 		return store()
 	}
 	err := l.Active.Check(tenant)
@@ -106,7 +144,7 @@ func (l *Launcher) withinQuota(ctx context.Context, tenant, id string, started *
 
 // resolve finds a child's definition by the pins that it inherits, and pins those of any other run.
 func (l *Launcher) resolve(ctx context.Context, tenant, ref string, started *eventv1.RunStarted) (*workflowv1.Workflow, error) {
-	if started.GetParent() == nil {
+	if started.GetParent().GetRunId() == "" {
 		entry, err := l.Catalog.Resolve(ctx, tenant, ref)
 		if err != nil {
 			return nil, err

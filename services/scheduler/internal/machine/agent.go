@@ -54,8 +54,12 @@ func (a *agent) fold(s *State, e *eventv1.Event) bool {
 	case *eventv1.Event_AgentRecalled:
 		return a.step.foldRecalled(s, payload.AgentRecalled)
 	case *eventv1.Event_AgentSpawned:
-		a.spawned = payload.AgentSpawned
-		a.foldGrant(s, e)
+		if a.foldGrant(s, e); payload.AgentSpawned.GetReason() == forFork {
+			break
+		}
+		if a.spawned = payload.AgentSpawned; a.spawned.GetReason() == forCheckpoint {
+			a.messages, s.resumed = nil, a.id
+		}
 		a.files = append(a.files, a.spawned.GetAttachments()...)
 		s.addFiles(a.spawned.GetAttachments())
 	case *eventv1.Event_AgentSettled:

@@ -25,8 +25,9 @@ type agentStep struct {
 	lead *agent
 	// agents has the lead and the sub-agents that have not settled, by id.
 	agents map[string]*agent
-	// conversation is nil unless the step continues one.
+	// conversation is nil unless the step continues one. A step is detached from one that it read in another run.
 	conversation *conversation
+	detached     bool
 	delegations  int
 	// read has the mail that its agents have taken, by address.
 	read map[string][]letter
@@ -70,7 +71,7 @@ func (st *agentStep) begin(s *State, input string) {
 }
 
 func (st *agentStep) fold(s *State, e *eventv1.Event) bool {
-	if spawned := e.GetAgentSpawned(); spawned.GetParent() != "" && !st.foldSubagent(e.GetAgent(), spawned) {
+	if spawned := e.GetAgentSpawned(); spawned.GetParent() != "" && spawned.GetReason() != forFork && !st.foldSubagent(e.GetAgent(), spawned) {
 		return false
 	}
 	a := st.agents[e.GetAgent()]
@@ -145,4 +146,22 @@ func (st *agentStep) request(s *State, c *call) Call {
 
 func (st *agentStep) succeed(t *transition, c *call, result Result) {
 	st.agentOf(c).answered(t, c, result)
+}
+
+// agentStep returns the step's kind if that is an agent's, even while it is being reviewed.
+func (s *step) agentStep() *agentStep {
+	kind := s.kind
+	if reviewed, ok := kind.(*reviewStep); ok {
+		kind = reviewed.done
+	}
+	agents, _ := kind.(*agentStep)
+	return agents
+}
+
+// agents returns those that the step has at work, by id.
+func (s *step) agents() map[string]*agent {
+	if agents := s.agentStep(); agents != nil {
+		return agents.agents
+	}
+	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
@@ -27,9 +29,9 @@ const (
 	aboutInterrupted = "interrupted"
 )
 
-// ask raises an approval, whose id comes from the number of its event.
+// ask raises an approval. A new one's id comes from the number of its event.
 func (t *transition) ask(s *step, e *eventv1.Event, request *eventv1.ApprovalRequested) {
-	request.Id = approvalPrefix + strconv.FormatInt(t.seq+1, 10)
+	request.Id = cmp.Or(request.GetId(), approvalPrefix+strconv.FormatInt(t.seq+1, 10))
 	if end := s.deadline(); request.GetKind() != aboutReview && !end.IsZero() && (request.GetExpireTime() == nil || end.Before(request.GetExpireTime().AsTime())) {
 		request.ExpireTime = optionalTime(end)
 	}
@@ -37,9 +39,21 @@ func (t *transition) ask(s *step, e *eventv1.Event, request *eventv1.ApprovalReq
 	t.emit(e)
 }
 
+// askAgain tells a fork's own watchers of an approval that is pending in it, with the time that it now has.
+func (t *transition) askAgain(s *step, asked *eventv1.Event) {
+	request := proto.CloneOf(asked.GetApprovalRequested())
+	if request.ExpireTime = nil; request.GetKind() == aboutQuestion {
+		request.ExpireTime = optionalTime(s.call(asked.GetCall().GetId()).waitEnd(0))
+	}
+	t.ask(s, &eventv1.Event{Step: s.path, Agent: asked.GetAgent(), Call: asked.GetCall()}, request)
+}
+
 func (s *State) foldApproval(st *step, e *eventv1.Event) bool {
 	decision := e.GetApprovalResolved()
-	if decision == nil {
+	if i := slices.Index(st.approvals, st.approval(e.GetApprovalRequested().GetId())); i >= 0 {
+		st.approvals[i] = e
+		return true
+	} else if decision == nil {
 		if st.approvals = append(st.approvals, e); e.GetApprovalRequested().GetKind() == aboutReview {
 			st.kind = &reviewStep{plainStep{st}, st.kind}
 		}

@@ -67,7 +67,11 @@ func (t *transition) attemptFailed(c *call, result Result) {
 
 // interrupted deals with an attempt whose outcome is not known.
 func (t *transition) interrupted(c *call) {
-	failure := &eventv1.CallFailed{Error: fault.Engine(c.executor(), fault.Interrupted, "a crash cut the call off")}
+	cause := "crash"
+	if t.forking {
+		cause = "fork"
+	}
+	failure := &eventv1.CallFailed{Error: fault.Engine(c.executor(), fault.Interrupted, "a %s cut the call off", cause)}
 	obstacle := t.rollBack(c)
 	switch policy := c.onInterrupt(t.reachesOut(c) || obstacle != ""); {
 	case policy == workflow.Fail:
@@ -86,8 +90,8 @@ func (t *transition) interrupted(c *call) {
 		}
 		t.ask(c.step, c.event(), &eventv1.ApprovalRequested{
 			Kind: aboutInterrupted, Tool: event.Tool(c.start).GetName(), Payload: event.Tool(c.start).GetArguments(),
-			Message: fmt.Sprintf("A crash cut off the call to %s, and it is not known whether it took effect.%s Approve to make it again, or reject to fail it.",
-				cmp.Or(failure.GetName(), "the shell"), obstacle),
+			Message: fmt.Sprintf("A %s cut off the call to %s, and it is not known whether it took effect.%s Approve to make it again, or reject to fail it.",
+				cause, cmp.Or(failure.GetName(), "the shell"), obstacle),
 		})
 	}
 }
@@ -119,6 +123,10 @@ func (t *transition) retryDueCalls(s *step) {
 		}
 		again := c.event()
 		again.Call, again.Payload = &eventv1.Call{Id: c.id(), Attempt: c.start.GetCall().GetAttempt() + 1}, c.start.GetPayload()
+		if asked, model := again.GetModelStarted(), t.started.GetModel(); asked != nil && model != "" {
+			// A fork may have another than the first attempt had.
+			again.Payload = &eventv1.Event_ModelStarted{ModelStarted: &eventv1.ModelStarted{Model: model, Summarizes: asked.GetSummarizes()}}
+		}
 		if earlier := event.Tool(c.start); c.tool == nil {
 			t.emit(again)
 		} else {

@@ -29,6 +29,8 @@ type call struct {
 	deferred bool
 	// failures counts the attempts that failed, and interruptions those that a crash cut off.
 	failures, interruptions int32
+	// retries is the run that the latest attempt's child run retries, if any.
+	retries string
 }
 
 type callState int
@@ -159,6 +161,8 @@ func (s *State) foldAttempt(c *call, e *eventv1.Event) {
 	if c.start, c.state = e, inFlight; e.GetToolQueued() != nil {
 		c.state = queued
 	}
+	c.retries = s.retries[c.id()]
+	delete(s.retries, c.id())
 	if c.step.repeatable {
 		s.attempts[c.id()] = e.GetCall().GetAttempt()
 	}

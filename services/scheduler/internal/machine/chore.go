@@ -105,7 +105,7 @@ func (s *State) childOf(c *call) *Child {
 	above := s.started.GetParent()
 	return &Child{Ticket: ticketOf(c.start), ID: c.child(), Ref: c.tool.Workflow, Started: &eventv1.RunStarted{
 		Input: c.input(), Attachments: s.started.GetAttachments(),
-		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(), Redaction: s.redactionBelow(c),
+		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(), Redaction: s.redactionBelow(c), Source: sourceOf(c),
 		Parent: &eventv1.Parent{
 			RunId: s.id, Step: c.step.path, Call: c.start.GetCall(), RootRunId: s.rootID(), Depth: above.GetDepth() + 1, Grants: s.grants(c.actor()),
 			Budgets: s.budgetsOver(c), Loans: event.Tool(c.start).GetLoans(), Conversations: s.heldAbove(c),
@@ -141,7 +141,7 @@ func (s *State) runChores() []Chore {
 		}})
 	}
 	chores = append(chores, s.sandboxChores()...)
-	if ended && s.started.GetParent() != nil {
+	if ended && s.started.GetParent().GetRunId() != "" {
 		chores = append(chores, Chore{ID: "report", Report: s.report()})
 	}
 	return chores

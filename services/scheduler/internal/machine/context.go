@@ -166,7 +166,7 @@ func (a *agent) foldCompacted(compacted *eventv1.AgentCompacted) bool {
 			messages = append(messages, a.messages[start:end]...)
 		}
 	}
-	a.messages, a.counted, a.turn.compacted = messages, nil, compacted.GetStrategy() != forPrepare
+	a.messages, a.counted, a.turn.compacted = messages, nil, compacted.GetStrategy() != forPrepare && compacted.GetStrategy() != forFork
 	// Where `prepare` has left no task, what it put first stands for one, and so stays.
 	if spoken := withoutSystem(messages); len(spoken) > 0 && !slices.ContainsFunc(spoken, a.pinned) {
 		a.tasks = []*modelv1.Message{spoken[0]}

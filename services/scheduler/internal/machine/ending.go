@@ -23,7 +23,8 @@ type ending struct {
 func (s *State) foldEnding(e *eventv1.RunEnding) {
 	s.main.closed = true
 	if s.ending == nil {
-		s.ending = &ending{err: e.GetError()}
+		// A retry's handlers are not those of its source over again, so their calls have keys of their own.
+		s.ending, s.keyRun = &ending{err: e.GetError()}, ""
 		name, steps := s.outcomeHandler(e.GetError())
 		s.ending.outcome = s.openHandler(name, steps)
 		s.ending.finally = s.openHandler("finally", s.definition.Finally)

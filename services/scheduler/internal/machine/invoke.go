@@ -17,11 +17,14 @@ type invokeStep struct {
 	plainStep
 	invoke *workflow.Invoke
 
-	// taken is set once a service or a worker has had the call.
+	// taken is set once a service or a worker has had the call, and child if that is a run.
 	taken   bool
+	child   string
 	answer  *eventv1.ToolCompleted
 	failure *corev1.Error
 }
+
+func (i *invokeStep) callID() string { return i.path + "/tool" }
 
 func (i *invokeStep) toolOf(*State, *eventv1.Event) *workflow.Tool {
 	return i.invoke.Tool
@@ -41,7 +44,7 @@ func (i *invokeStep) fold(_ *State, e *eventv1.Event) bool {
 	switch e.GetPayload().(type) {
 	case *eventv1.Event_ToolQueued:
 	case *eventv1.Event_ToolStarted:
-		i.taken = true
+		i.taken, i.child = true, e.GetToolStarted().GetChildRunId()
 	case *eventv1.Event_ToolCompleted:
 		i.answer = e.GetToolCompleted()
 	case *eventv1.Event_ToolFailed:
@@ -70,7 +73,7 @@ func (i *invokeStep) advance(t *transition) {
 			t.failStep(i.step, failure)
 			return
 		}
-		e := &eventv1.Event{Step: i.path, Call: t.nextAttempt(i.path + "/tool")}
+		e := &eventv1.Event{Step: i.path, Call: t.nextAttempt(i.callID())}
 		t.startTool(e, i.invoke.Tool, &eventv1.ToolStarted{Arguments: &corev1.Json{Text: arguments}, Loans: loans})
 	}
 }

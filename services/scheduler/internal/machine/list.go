@@ -45,30 +45,57 @@ type container interface {
 
 // openList is part of the fold. A list does nothing until it is advanced.
 func (s *State) openList(prefix string, steps []*workflow.Step, owner *step, b bindings) *list {
-	l := &list{prefix: prefix, definitions: steps, owner: owner, bindings: b, unmet: make([]int, len(steps)), ended: map[string]*step{}}
-	for i, definition := range steps {
-		if l.unmet[i] = len(definition.Needs); l.unmet[i] == 0 {
+	l := &list{prefix: prefix, definitions: steps, owner: owner, bindings: b, ended: map[string]*step{}}
+	if owner != nil {
+		l.outer = owner.list
+	}
+	s.enter(l)
+	return l
+}
+
+// enter makes a list one of the open ones. Its steps that have not ended are yet to start.
+func (s *State) enter(l *list) {
+	l.unmet, l.ready = make([]int, len(l.definitions)), nil
+	for i, definition := range l.definitions {
+		for _, needed := range definition.Needs {
+			if l.ended[l.definitions[needed].ID] == nil {
+				l.unmet[i]++
+			}
+		}
+		if l.unmet[i] == 0 && l.ended[definition.ID] == nil {
 			l.ready = append(l.ready, i)
 		}
 	}
-	if owner != nil {
-		l.outer, owner.lists = owner.list, append(owner.lists, l)
+	if l.owner != nil {
+		l.owner.lists = append(l.owner.lists, l)
 	}
-	s.lists[prefix] = l
-	return l
+	s.lists[l.prefix] = l
 }
 
 func (l *list) pathOf(definition *workflow.Step) string {
 	return strings.TrimPrefix(l.prefix+"."+definition.ID, ".")
 }
 
-// admit returns a new step for a path, or nil if no such step is ready.
-func (s *State) admit(path string) *step {
+// findReady returns the list of the step with a path, and its place among the ready ones, or -1.
+func (s *State) findReady(path string) (*list, int) {
 	l := s.lists[path[:max(strings.LastIndexByte(path, '.'), 0)]]
 	if l == nil {
-		return nil
+		return nil, -1
 	}
-	i := slices.IndexFunc(l.ready, func(index int) bool { return l.pathOf(l.definitions[index]) == path })
+	return l, slices.IndexFunc(l.ready, func(index int) bool { return l.pathOf(l.definitions[index]) == path })
+}
+
+// readyStep returns the definition of a step that can start, or nil.
+func (s *State) readyStep(path string) *workflow.Step {
+	if l, i := s.findReady(path); i >= 0 {
+		return l.definitions[l.ready[i]]
+	}
+	return nil
+}
+
+// admit returns a new step for a path, or nil if no such step is ready.
+func (s *State) admit(path string) *step {
+	l, i := s.findReady(path)
 	if i < 0 {
 		return nil
 	}

@@ -85,6 +85,10 @@ type State struct {
 	// talks has, by ticket, those of the conversations whose slot the run wants or has not given back.
 	conversations map[conversationID]*conversation
 	talks         map[int64]*conversation
+
+	heritage
+	// resumed is the id of the agent that went on from the run's checkpoint, once one has.
+	resumed string
 }
 
 // New returns the state of a run that has no events yet.
@@ -152,6 +156,8 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 		s.final, s.err = runv1.RunStatus_RUN_STATUS_CANCELLED, s.ending.err
 	case *eventv1.Event_RunEnding:
 		s.foldEnding(payload.RunEnding)
+	case *eventv1.Event_RunForked:
+		return s.foldForked(payload.RunForked)
 	case *eventv1.Event_RunPaused, *eventv1.Event_RunResumed:
 		s.paused = e.GetRunPaused() != nil
 	case *eventv1.Event_RunMetadata:

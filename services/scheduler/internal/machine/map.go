@@ -18,11 +18,12 @@ type mapStep struct {
 	each *workflow.Map
 
 	// values has the items, and each one's output in its place once it has ended.
-	values    []string
-	opened    int
-	size      int
-	tolerated int
-	failure   *corev1.Error
+	values []string
+	opened int
+	size   int
+	// tolerated are the items that have failed, and again those that a retry has yet to take up.
+	tolerated, again []*list
+	failure          *corev1.Error
 }
 
 func (m *mapStep) prepare(t *transition, variables expr.Variables) (string, *corev1.Error) {
@@ -45,7 +46,20 @@ func (m *mapStep) begin(s *State, input string) {
 	m.openItems(s)
 }
 
+// reopen has each item that failed go on from the step that did.
+func (m *mapStep) reopen(s *State) {
+	for _, l := range m.tolerated {
+		delete(l.ended, l.decider.definition.ID)
+		l.decider, l.done, m.size = nil, false, m.size-len(m.values[l.item])
+	}
+	m.again, m.tolerated = append(m.again, m.tolerated...), nil
+	m.openItems(s)
+}
+
 func (m *mapStep) openItems(s *State) {
+	for ; m.failure == nil && len(m.again) > 0 && len(m.lists) < m.each.Concurrency; m.again = m.again[1:] {
+		s.enter(m.again[0])
+	}
 	for ; m.failure == nil && m.opened < len(m.values) && len(m.lists) < m.each.Concurrency; m.opened++ {
 		b := m.bindings().with("item", m.values[m.opened]).with("index", strconv.Itoa(m.opened))
 		s.openList(fmt.Sprintf("%s[%d]", m.path, m.opened), m.each.Steps, m.step, b).item = m.opened
@@ -56,9 +70,9 @@ func (m *mapStep) listEnded(s *State, l *list) {
 	switch err := l.err(); {
 	case err == nil:
 		m.values[l.item] = l.output()
-	case m.tolerated < m.each.Tolerate:
+	case len(m.tolerated) < m.each.Tolerate:
 		m.values[l.item] = jsontext.Object(member("error", errorJSON(err)))
-		m.tolerated++
+		m.tolerated = append(m.tolerated, l)
 	default:
 		m.failure = cmp.Or(m.failure, err)
 	}

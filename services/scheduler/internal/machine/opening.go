@@ -30,21 +30,28 @@ func (a *agent) spawn(t *transition) *corev1.Error {
 	if err != nil {
 		return t.expressionError(fmt.Errorf("attachments: %w", err))
 	}
+	if spawned.Attachments = files; a.resumes(t.State) {
+		a.resume(t, spawned)
+		return nil
+	}
 	system, err := a.system(t.State, a.definition, a.name, files)
 	if err != nil {
 		return t.expressionError(fmt.Errorf("system: %w", err))
 	}
-	messages, err := a.task(variables)
+	amended := t.amendment.of(a)
+	if amended.system != nil {
+		system = withNotices(*amended.system, a.definition, files)
+	}
+	messages, err := a.task(variables, amended.prompt)
 	if err != nil {
 		return t.expressionError(err)
 	}
 	// The step is being done afresh, for a reviewer of its own or of a step around it.
 	task := messages[len(messages)-1]
-	if feedback := a.step.nearestReview().feedback(); feedback != "" {
+	if feedback := paragraphs(a.step.nearestReview().feedback(), amended.feedback); feedback != "" {
 		task.Parts[0] = textPart(task.GetParts()[0].GetText() + "\n\n" + feedback)
 	}
 	show(task, files)
-	spawned.Attachments = files
 	a.open(t, spawned, system, messages...)
 	a.startTurn(t, &eventv1.AgentTurn{})
 	return nil
@@ -53,8 +60,12 @@ func (a *agent) spawn(t *transition) *corev1.Error {
 // open emits agent.spawned and the first messages, of which the last is the task.
 func (a *agent) open(t *transition, spawned *eventv1.AgentSpawned, system string, messages ...*modelv1.Message) {
 	messages = withSystem(system, messages)
-	spawned.Name, spawned.Model = a.name, cmp.Or(t.started.GetModel(), a.definition.Model)
 	spawned.TaskSeq = t.seq + 1 + int64(len(messages))
+	a.introduce(t, spawned, messages)
+}
+
+func (a *agent) introduce(t *transition, spawned *eventv1.AgentSpawned, messages []*modelv1.Message) {
+	spawned.Name, spawned.Model = a.name, cmp.Or(t.started.GetModel(), a.definition.Model)
 	e := a.event()
 	e.Payload = &eventv1.Event_AgentSpawned{AgentSpawned: spawned}
 	t.emit(e)
@@ -90,8 +101,11 @@ func paragraphs(texts ...string) string {
 	return strings.Join(kept, "\n\n")
 }
 
-// task evaluates the step's `prompt` or its `messages`.
-func (a *agent) task(variables expr.Variables) ([]*modelv1.Message, error) {
+// task evaluates the step's `prompt` or its `messages`, unless a fork has replaced them.
+func (a *agent) task(variables expr.Variables, replacement *string) ([]*modelv1.Message, error) {
+	if replacement != nil {
+		return []*modelv1.Message{textMessage(modelv1.Role_ROLE_USER, *replacement)}, nil
+	}
 	if a.step.delegate.Messages == nil {
 		prompt, err := a.step.delegate.Prompt.Text(variables)
 		if err != nil {

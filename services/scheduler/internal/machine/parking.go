@@ -1,8 +1,6 @@
 package machine
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -38,18 +36,10 @@ func (t *transition) parkIfWaiting() {
 }
 
 func (s *State) parkChore() Chore {
-	request := &brokerv1.ParkSandboxRequest{Tenant: s.tenant, RunId: s.id, Names: []string{s.sandbox.name}, WaitTime: s.parking.parked.GetTime()}
-	for _, st := range s.openSteps() {
-		copies := []*sandbox{st.sandbox}
-		if agents, ok := st.kind.(*agentStep); ok {
-			for _, id := range slices.Sorted(maps.Keys(agents.agents)) {
-				copies = append(copies, agents.agents[id].sandbox)
-			}
-		}
-		for _, b := range copies {
-			if b != nil && b.asked {
-				request.Names = append(request.Names, b.name)
-			}
+	request := &brokerv1.ParkSandboxRequest{Tenant: s.tenant, RunId: s.id, WaitTime: s.parking.parked.GetTime()}
+	for _, b := range s.sandboxes() {
+		if b.asked || b == &s.sandbox {
+			request.Names = append(request.Names, b.name)
 		}
 	}
 	return Chore{ID: choreID("park", s.parking.parked), Park: request}

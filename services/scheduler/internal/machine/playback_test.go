@@ -2,12 +2,14 @@ package machine_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
@@ -19,6 +21,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 func (p *player) result(verb, arguments string) machine.Result {
@@ -139,4 +142,41 @@ func (p *player) approval(id string) string {
 		}
 	}
 	return id
+}
+
+func (p *player) edit(arguments string) {
+	var old, replacement string
+	_, err := fmt.Sscanf(arguments, "%q %q", &old, &replacement)
+	require.NoError(p.t, err)
+	require.Contains(p.t, p.edited, old)
+	p.edited = strings.Replace(p.edited, old, replacement, 1)
+}
+
+// fork reports whether the new run was made. Its inherited events are not printed.
+func (p *player) fork(fork *machine.Fork, options string) bool {
+	var history []*eventv1.Event
+	for _, data := range p.journal {
+		history = append(history, &eventv1.Event{})
+		require.NoError(p.t, proto.Unmarshal(data, history[len(history)-1]))
+	}
+	asked := struct {
+		*machine.Fork
+		Input json.RawMessage
+		Model string
+	}{Fork: fork, Input: json.RawMessage(history[0].GetRunStarted().GetInput().GetText())}
+	require.NoError(p.t, json.Unmarshal([]byte(cmp.Or(options, "{}")), &asked))
+	source := p.edited
+	definition, err := workflow.Parse(source, p.limits, nil)
+	require.NoError(p.t, err)
+	fork.Definition, p.edited = p.definition, p.source
+
+	state, started := machine.New(definition, p.limits), &eventv1.RunStarted{Input: &corev1.Json{Text: string(asked.Input)}, Model: asked.Model}
+	events, err := state.Fork("acme", fmt.Sprint("run_", p.runs+1), started, history, fork, p.now)
+	if err != nil {
+		p.print("refused:", err.Error())
+		return false
+	}
+	p.state, p.definition, p.source, p.edited, p.journal, p.runs = state, definition, source, source, nil, p.runs+1
+	p.commit(events)
+	return true
 }

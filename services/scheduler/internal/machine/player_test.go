@@ -28,11 +28,15 @@ var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
 type player struct {
 	t          *testing.T
+	source     string
 	definition *workflow.Workflow
-	limits     config.Limits
-	state      *machine.State
-	journal    [][]byte
-	now        time.Time
+	// edited is the source for the next fork, and runs counts the forks.
+	edited  string
+	runs    int
+	limits  config.Limits
+	state   *machine.State
+	journal [][]byte
+	now     time.Time
 	// calls has every attempt that was ever pending, so that late results can be played.
 	calls map[string]machine.Call
 	// children has the child runs among them, and spent, files and finish are for the next result.
@@ -53,7 +57,7 @@ func newPlayer(t *testing.T, source string) *player {
 	limits.StepOutput, limits.ToolResult, limits.Items = units.KiB, 150, 5
 	definition, err := workflow.Parse(source, limits, nil)
 	require.NoError(t, err)
-	return &player{t: t, definition: definition, limits: limits, now: epoch, children: map[string]*machine.Child{}, stored: map[string]machine.History{}}
+	return &player{t: t, source: source, edited: source, runs: 1, definition: definition, limits: limits, now: epoch, children: map[string]*machine.Child{}, stored: map[string]machine.History{}}
 }
 
 func (p *player) play(command string) {
@@ -62,6 +66,13 @@ func (p *player) play(command string) {
 	switch verb {
 	case "start":
 		p.start(first, strings.Fields(rest))
+	case "edit":
+		p.edit(first + " " + rest)
+		return
+	case "fork", "retry":
+		if !p.fork(&machine.Fork{Retry: verb == "retry", Step: first}, rest) {
+			return
+		}
 	case "wait":
 		p.now = p.now.Add(p.duration(first))
 	case "show":
@@ -178,7 +189,7 @@ func (p *player) commit(events []*eventv1.Event) {
 		data, err := proto.Marshal(event)
 		require.NoError(p.t, err)
 		p.journal = append(p.journal, data)
-		if !p.quiet {
+		if !p.quiet && !event.GetInherited() && (p.runs == 1 || event.GetRunStarted() == nil) {
 			p.showEvent(event)
 		}
 	}

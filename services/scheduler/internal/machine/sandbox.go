@@ -2,8 +2,10 @@ package machine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
@@ -18,6 +20,8 @@ type sandbox struct {
 	// name is the number of the event that made it, and is empty for the run's first.
 	name       string
 	checkpoint *eventv1.SandboxCheckpoint
+	// checkpointSeq is the number of the event that has it.
+	checkpointSeq int64
 	// network is the workflow's, within the scopes of whoever works in it.
 	network *workflow.Network
 	// asked means that the broker may hold it, and used that a command has completed, so that there
@@ -110,4 +114,32 @@ func (s *State) sandboxSpec(b *sandbox) *brokerv1.Sandbox {
 		spec.Limits = &sandboxv1.Limits{Memory: int64(asked.Memory), Pids: asked.Pids, Cpus: asked.CPUs, Disk: int64(asked.Disk)}
 	}
 	return spec
+}
+
+// sandboxes returns the run's, and then the copies that are in use.
+func (s *State) sandboxes() []*sandbox {
+	all := []*sandbox{&s.sandbox}
+	for _, st := range s.openSteps() {
+		all = append(all, st.sandbox)
+		for _, id := range slices.Sorted(maps.Keys(st.agents())) {
+			all = append(all, st.agents()[id].sandbox)
+		}
+	}
+	return slices.DeleteFunc(all, func(b *sandbox) bool { return b == nil })
+}
+
+// Checkpoint returns the id of the one that has the files of the run's sandbox, or of that in which an open
+// step or an agent works. It is empty while no command has left any.
+func (s *State) Checkpoint(id string) (string, error) {
+	path, _, _ := strings.Cut(id, "/")
+	b := &s.sandbox
+	if st := s.open[path]; st != nil {
+		b = s.sandboxFor(st, &eventv1.Event{Agent: id})
+	} else if id != "" {
+		return "", refuse(TooLate, "the step %.200q is not under way at the event %d", id, s.seq)
+	}
+	if !b.restorable() {
+		return "", refuse(TooLate, "the sandbox's files at the event %d have no checkpoint; its provider takes none, or the workflow has `checkpoints: false`", s.seq)
+	}
+	return b.checkpoint.GetId(), nil
 }

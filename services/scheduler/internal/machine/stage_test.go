@@ -27,6 +27,7 @@ var agentRuns = flag.Uint64("agents", 100, "how many random workflows of agents 
 
 // TestRandomAgentsKeepTheirPromises gives random agents a random model, random results and random
 // people, between crashes, pauses and cancellations. The witness checks all that they emit and ask for.
+// Each run is then recorded and replayed, and forked or retried twice over.
 func TestRandomAgentsKeepTheirPromises(t *testing.T) {
 	seen := map[string]bool{}
 	for seed := range *agentRuns {
@@ -51,7 +52,7 @@ func TestRandomAgentsKeepTheirPromises(t *testing.T) {
 		return
 	}
 	for kind := range strings.FieldsSeq(`run.completed run.failed run.cancelled agent.steered agent.iteration agent.recalled agent.mail_read
-		tool result question review interrupted delegate revision repair report list save prepare drop_oldest sliding summarize paid`) {
+		tool result question review interrupted delegate revision repair report list save prepare drop_oldest sliding summarize paid fork`) {
 		assert.True(t, seen[kind], "no run came to %s", kind)
 	}
 }
@@ -71,6 +72,14 @@ type stage struct {
 func (s *stage) run() {
 	s.state, s.folded = machine.New(s.definition, s.limits), machine.New(s.definition, s.limits)
 	s.commit(s.state.Start("acme", "run_1", &eventv1.RunStarted{Input: &corev1.Json{Text: "{}"}}, s.now))
+	s.play()
+	s.record()
+	s.fork()
+	s.fork()
+}
+
+// play takes the run to its end.
+func (s *stage) play() {
 	for inputs := 0; ; inputs++ {
 		require.Less(s.t, inputs, 20_000, "the run does not end")
 		events, _ := s.state.Advance(s.now)
@@ -86,7 +95,7 @@ func (s *stage) run() {
 			return
 		}
 		require.NotEmpty(s.t, moves, "the run is stuck")
-		if s.IntN(12) == 0 {
+		if s.now = s.now.Add(time.Microsecond); s.IntN(12) == 0 {
 			s.meddle()
 		} else {
 			moves[s.IntN(len(moves))]()

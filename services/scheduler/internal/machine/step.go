@@ -108,7 +108,7 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 func (s *State) foldSandbox(b *sandbox, e *eventv1.Event) {
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_SandboxCheckpointed:
-		b.checkpoint = payload.SandboxCheckpointed
+		b.checkpoint, b.checkpointSeq = payload.SandboxCheckpointed, s.seq
 	case *eventv1.Event_SandboxRolledBack:
 		s.foldRollback(b)
 	case *eventv1.Event_SandboxPlaced:

@@ -25,7 +25,7 @@ func (s *State) Summary() *runv1.Run {
 		Status: runv1.RunStatus_RUN_STATUS_RUNNING, Error: s.err, Usage: s.usage.proto(), LastSeq: s.seq,
 		CreateTime: timestamppb.New(s.startTime), UpdateTime: timestamppb.New(s.time),
 		ParentRunId: s.started.GetParent().GetRunId(), RootRunId: s.started.GetParent().GetRootRunId(),
-		Principal: s.started.GetPrincipal(), Redaction: s.redaction,
+		Principal: s.started.GetPrincipal(), Redaction: s.redaction, Source: s.started.GetSource(),
 	}
 	if s.metadata != nil {
 		run.Metadata = &corev1.Json{Text: jsontext.Object(s.metadata...)}

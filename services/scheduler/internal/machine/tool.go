@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"encoding/base32"
 	"encoding/hex"
 	"fmt"
@@ -86,7 +87,7 @@ func (s *State) toolRequest(c *call) Call {
 	arguments := c.input()
 	// The arguments count, because a step that is retried may come to the same place with others. A
 	// revision makes new calls even with the same.
-	sum := digest(s.id, c.id(), arguments.GetText(), c.step.nearestReview().seq)
+	sum := digest(cmp.Or(s.keyRunOf(c), s.id), c.id(), arguments.GetText(), c.step.nearestReview().seq)
 	key := hex.EncodeToString(sum[:16])
 	switch {
 	case tool.HTTP != nil:

@@ -31,10 +31,11 @@ type toolCall struct {
 
 	startTime, endTime time.Time
 	outcome            eventv1.Outcome
-	// failure is what went wrong with a call that has no result, and unfit is set if that was its arguments.
-	failure     string
-	unfit       bool
-	attachments []*corev1.File
+	// failure is what went wrong with a call that has no result. unfit is set if that was its arguments,
+	// and fatal if it ends the agent.
+	failure      string
+	unfit, fatal bool
+	attachments  []*corev1.File
 	// limit is how much of the result the model is shown, and savedPath where the whole is if that is more.
 	limit     units.Size
 	savedPath string
@@ -64,7 +65,7 @@ func (a *agent) foldToolCall(s *State, c *toolCall, e *eventv1.Event) bool {
 			}
 			// A model can mend its own mistakes, but not the mesh, and must not answer without it.
 			if err := failure.GetError(); err.GetKind() == fault.KindEngine && err.GetCode() != string(fault.Interrupted) {
-				a.turn.failure = err
+				a.turn.failure, c.fatal = err, true
 			}
 		}
 	case *eventv1.Event_ToolHooked:

@@ -37,6 +37,9 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the transcripts in testdata w
 //	> spend IN OUT DOLLARS          the next result consumed this, and has a record if a model's
 //	> attach NAME…                  the next result has these files
 //	> finish LENGTH|REFUSAL         the next answer ends so
+//	> fork STEP [JSON]              goes on in a fork; the object has fields of machine.Fork, Input or Model
+//	> retry                         goes on in a retry
+//	> edit "OLD" "NEW"              the next fork or retry has the workflow so changed
 //	> limits RESULT OUTPUT DEPTH    the next run has these
 //
 // Without an id or a ticket, a command is for the first that is pending.

@@ -43,6 +43,8 @@ type transition struct {
 	wantsSlot bool
 	// stirred is set when one step has done what another, which was advanced before it, may wait for.
 	stirred bool
+	// forking is set in the transition that begins a fork's own history.
+	forking bool
 }
 
 func (s *State) transition(now time.Time) *transition {

@@ -43,7 +43,9 @@ type turn struct {
 
 func (a *agent) foldTurnStarted(started *eventv1.AgentTurn) {
 	a.previous, a.turn = a.turn, &turn{index: started.GetIndex(), reason: started.GetReason(), stopReason: started.GetStopReason()}
-	a.round.count(started.GetReason())
+	if a.round.count(started.GetReason()); started.GetReason() == forCheckpoint {
+		a.round.turns += started.GetIndex()
+	}
 }
 
 func (a *agent) foldTurn(s *State, e *eventv1.Event) bool {
@@ -106,7 +108,7 @@ func (a *agent) callID(name string) string {
 }
 
 func (a *agent) startTurn(t *transition, started *eventv1.AgentTurn) {
-	started.Index = a.turns()
+	started.Index = max(started.GetIndex(), a.turns())
 	e := a.event()
 	e.Payload = &eventv1.Event_AgentTurnStarted{AgentTurnStarted: started}
 	t.emit(e)

@@ -12,6 +12,7 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 
@@ -49,7 +50,14 @@ func (w *witness) observe(e *eventv1.Event) {
 		w.seen[kind] = true
 	}
 	id, failure := e.GetCall().GetId(), cmp.Or(e.GetToolFailed(), e.GetModelFailed())
+	if e.GetInherited() {
+		w.bill(e.GetAgent(), event.Usage(e).GetInputTokens())
+	}
 	switch {
+	case e.GetRunForked() != nil:
+		w.tokens[""] = 0
+	case e.GetAgentSpawned().GetReason() == "fork":
+		require.NotNil(w.t, w.running[e.GetAgent()], "an agent goes on that is not running")
 	case e.GetAgentSpawned() != nil:
 		w.spawned(e)
 	case e.GetAgentSettled() != nil:

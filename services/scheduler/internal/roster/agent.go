@@ -32,7 +32,7 @@ func begunBy(e *eventv1.Event) *agent {
 		Agent string `json:"agent"`
 	}
 	switch started, spawned := e.GetStepStarted(), e.GetAgentSpawned(); {
-	case spawned.GetParent() != "":
+	case spawned.GetParent() != "" && spawned.GetReason() != "fork":
 		given.Agent = spawned.GetName()
 	// A step whose expressions failed has no input, and starts no agent.
 	case started.GetKind() != "agent" || json.Unmarshal([]byte(started.GetInput().GetText()), &given) != nil:
@@ -93,7 +93,7 @@ func (a *agent) foldCall(e *eventv1.Event) {
 	case failure != nil && !failure.GetDeferred() && failure.GetOutcome() != eventv1.Outcome_OUTCOME_CANCELLED:
 		a.suffer(failure.GetError())
 	}
-	if endsCall(e) {
+	if event.EndsCall(e) {
 		delete(a.calls, id)
 	}
 }
@@ -145,12 +145,4 @@ func (a *agent) state(paused bool) agentv1.AgentState {
 		}
 	}
 	return agentv1.AgentState_AGENT_STATE_READY
-}
-
-// endsCall reports whether an event ends a call's last attempt.
-func endsCall(e *eventv1.Event) bool {
-	if failure := event.Failure(e); failure != nil {
-		return failure.GetRetryTime() == nil && !failure.GetAsking()
-	}
-	return e.GetModelCompleted() != nil || e.GetToolCompleted() != nil
 }

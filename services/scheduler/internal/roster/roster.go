@@ -1,5 +1,5 @@
-// Package roster tells the state, the health and the transcript of a run's agents from its events
-// alone. It keeps only the agents of one page, and stops reading once those have ended.
+// Package roster tells the state of a run's steps and agents, and the agents' health and transcripts,
+// from its events alone. It keeps only those of one page, and stops reading once they have ended.
 package roster
 
 import (

@@ -107,7 +107,7 @@ func (t *transcript) foldUse(e *eventv1.Event) *agentv1.ToolUse {
 	if started := event.Tool(e); use == nil && started != nil && started.GetPurpose() == "" {
 		t.uses[id] = &agentv1.ToolUse{Name: started.GetName(), Arguments: started.GetArguments(), StartTime: e.GetTime()}
 	}
-	if use == nil || !endsCall(e) {
+	if use == nil || !event.EndsCall(e) {
 		return nil
 	}
 	delete(t.uses, id)

@@ -60,6 +60,6 @@ func Open(ctx context.Context, js jetstream.JetStream, config Config) (*Triggers
 // start runs the very definition whose trigger fired, even if another has been registered since.
 func (t *Triggers) start(ctx context.Context, tenant, id string, entry *workflowv1.Workflow, principal, input string) error {
 	started := &eventv1.RunStarted{Input: &corev1.Json{Text: input}, Principal: principal}
-	_, err := t.Launcher.Start(ctx, tenant, id, entry.GetName()+"@"+entry.GetDigest(), started)
+	_, err := t.Launcher.Start(ctx, launch.Request{Tenant: tenant, ID: id, Ref: entry.GetName() + "@" + entry.GetDigest(), Started: started})
 	return err
 }

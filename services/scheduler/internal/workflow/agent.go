@@ -88,7 +88,7 @@ func (s *agentSpec) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 func (p *parser) readAgents(specs map[string]*agentSpec, fields []yamldoc.Field) {
 	for _, field := range fields {
 		p.checkID(field.Key)
-		agent := &Agent{Name: field.Key.Text, owner: p.definition}
+		agent := &Agent{Name: field.Key.Text, Fingerprint: fingerprintOf(field.Value), owner: p.definition}
 		if spec := specs[agent.Name]; spec != nil {
 			agent.Description = spec.Description
 		}

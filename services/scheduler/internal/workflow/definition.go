@@ -15,6 +15,7 @@ import (
 // Agent is a model with its instructions and tools. What the file leaves out is nil.
 type Agent struct {
 	Name, Description string
+	Fingerprint       Fingerprint
 	Model             string
 	System            *expr.Template
 	Options           Options

@@ -33,6 +33,7 @@ type Step struct {
 	// Label, Group and OutputSchema describe the step in its workflow's graph.
 	Label, Group string
 	OutputSchema *schema.Schema
+	Fingerprint  Fingerprint
 }
 
 // Action is what a step does. It is one of this package's types that embed isAction.
@@ -173,7 +174,7 @@ func (p *parser) stepOf(kind kind, node *yamldoc.Node, at place) *Step {
 		ID: shared.ID, Kind: kind.key, Action: spec.action(p, node, inside), If: p.condition(shared.If, at), Review: review,
 		Retry: p.retry(shared.Retry, inside), Timeout: shared.Timeout.value(), ContinueOnError: shared.ContinueOnError,
 		OnInterrupt: shared.OnInterrupt, OwnSandbox: shared.Sandbox != "",
-		Label: shared.Label, Group: shared.Group, OutputSchema: p.schema(shared.OutputSchema),
+		Label: shared.Label, Group: shared.Group, OutputSchema: p.schema(shared.OutputSchema), Fingerprint: fingerprintOf(node),
 	}
 }
 

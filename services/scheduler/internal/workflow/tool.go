@@ -16,6 +16,7 @@ import (
 type Tool struct {
 	Name        string
 	Description string
+	Fingerprint Fingerprint
 	// Input and Output are nil when the file gives no schema.
 	Input, Output *schema.Schema
 	OnInterrupt   Interrupt
@@ -105,7 +106,7 @@ func (p *parser) readTools(specs map[string]*toolSpec, fields []yamldoc.Field) {
 		p.definition.tools[name] = &Tool{
 			Name: name, Description: spec.Description, Input: p.schema(spec.InputSchema), Output: p.schema(spec.OutputSchema),
 			OnInterrupt: spec.OnInterrupt, HTTP: spec.HTTP, Script: spec.Run, Queue: spec.Worker, Workflow: spec.Workflow, UsesSandbox: spec.Sandbox,
-			Identity: spec.Identity,
+			Identity: spec.Identity, Fingerprint: fingerprintOf(field.Value),
 		}
 	}
 }

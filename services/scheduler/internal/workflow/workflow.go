@@ -68,6 +68,18 @@ func (w *Workflow) everyStep() iter.Seq[*Step] {
 	}
 }
 
+// Assigns reports whether a step may give an agent a task. One whose `agent` is an expression may give any.
+func (w *Workflow) Assigns(agent string) bool {
+	for step := range w.everyStep() {
+		if delegate, ok := step.Action.(*Delegate); ok {
+			if name, err := delegate.Agent.Text(nil); err != nil || name == agent {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Concurrency bounds how many runs with the same key have calls in flight.
 type Concurrency struct {
 	// Key is nil when it is the workflow's name.
