@@ -52,6 +52,14 @@ func TestEveryExampleRuns(t *testing.T) {
 	}
 }
 
+func TestTheExamplesRecordingsReplay(t *testing.T) {
+	folder, err := filepath.Abs(examples)
+	require.NoError(t, err)
+	workflows, err := filepath.Glob(filepath.Join(folder, "*", "workflow.yaml"))
+	require.NoError(t, err)
+	assert.Contains(t, newUser(t).runmesh(0, "test", folder).stdout, fmt.Sprintf("\n%d passed\n", len(workflows)))
+}
+
 func runContentPipeline(u *user, workflow string) {
 	run := u.start("run", workflow, "--input", `{"topic": "tides"}`)
 	run.await(`Release "A short guide to tides"\?`)

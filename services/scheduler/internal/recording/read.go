@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
+var anySchema = regexp.MustCompile(`^runmesh\.recording\.v\d+$`)
+
 // Read reads a file. Its error names the file as damaged, and says where.
 func Read(text string, limits config.Limits) (*Recording, error) {
 	var problems yamldoc.Problems
@@ -20,7 +23,7 @@ func Read(text string, limits config.Limits) (*Recording, error) {
 	bounds := yamldoc.Limits{Depth: jsontext.MaxDepth + 16, Expanded: 8 * limits.History, ExpandedKey: "8 times limits.history"}
 	r := &Recording{}
 	if root := yamldoc.Parse(text, bounds, &problems); root != nil && problems.Err() == nil {
-		if schema := root.Field("schema").Value; schema != nil && schema.Text != schemaID && strings.HasPrefix(schema.Text, "runmesh.recording.v") {
+		if schema := root.Field("schema").Value; schema != nil && schema.Text != schemaID && anySchema.MatchString(schema.Text) {
 			return nil, fmt.Errorf("the recording's schema is %s, and this build reads %s; upgrade runmesh", schema, schemaID)
 		}
 		r.read(root, &problems)
