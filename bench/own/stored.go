@@ -52,13 +52,13 @@ func measureStored(ctx context.Context, mesh *rig.Mesh, targets *rig.Targets) (e
 	if err != nil {
 		return err
 	}
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		start := time.Now()
 		mesh.Stop(signal)
-		if err := errors.Join(mesh.Start(ctx), s.start(ctx), s.list(ctx)); err != nil {
+		if err := errors.Join(mesh.Start(ctx), s.Run(ctx, "tiny", nil), s.list(ctx)); err != nil {
 			return err
 		}
-		targets.AtMost(fmt.Sprintf("Seconds from being %s to a run and a list", signal), time.Since(start).Seconds(), 15)
+		targets.AtMost(fmt.Sprintf("Seconds from being %s to the end of a run and a list", signal), time.Since(start).Seconds(), 15)
 		restarted, err := mesh.PeakMemory()
 		fmt.Printf("Memory had peaked at %.0f MB, and that start took %.0f MB.\n", peak, restarted)
 		if peak = max(peak, restarted); err != nil {

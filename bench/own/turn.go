@@ -10,16 +10,16 @@ import (
 	"net"
 
 	"github.com/runmesh/runmesh/bench/internal/rig"
+	"github.com/runmesh/runmesh/pkg/client"
 )
 
-// hops counts a turn's round trips: to NATS for each of its two commits, to the model-gateway and on to the
-// provider, and to the api-gateway and on to the worker.
-const hops = 6
+// hops counts a turn's round trips over TCP: to the provider and to the worker. In one process the others are in memory.
+const hops = 2
 
 const turnsWorkflow = `name: turns-%[1]d
 agents: {a: {model: standin/caller, tools: [noop], max_turns: %[1]d}}
 steps: [{id: ask, agent: a, prompt: Go.}]
-output: done
+output: ${{ steps.ask.tool_calls.filter(c, c.outcome == "succeeded").size() }}
 ` + rig.NoopTool
 
 // measureTurn takes the difference between a long run and a short one, so that a run's own cost drops out.
@@ -31,7 +31,13 @@ func measureTurn(ctx context.Context, mesh *rig.Mesh, targets *rig.Targets) erro
 		return err
 	}
 	timeRuns := func(turns int) (float64, error) {
-		return rig.Time(20, func() error { return mesh.Run(ctx, fmt.Sprint("turns-", turns), nil) })
+		return rig.Time(20, func() error {
+			var calls int
+			if _, err := mesh.API.StartAndWait(ctx, fmt.Sprint("turns-", turns), client.StartOptions{}, &calls); err != nil || calls == turns {
+				return err
+			}
+			return fmt.Errorf("%d turns made %d calls", turns, calls)
+		})
 	}
 	var turns, syncs, trips []float64
 	for range rounds {
@@ -48,7 +54,7 @@ func measureTurn(ctx context.Context, mesh *rig.Mesh, targets *rig.Targets) erro
 	}
 	turn, sync, trip := rig.Median(turns), rig.Median(syncs), rig.Median(trips)
 	fmt.Printf("An agent's turn takes %.2f ms, a bare sync %.3f ms and a bare round trip %.3f ms.\n", turn, sync, trip)
-	targets.AtMost("A turn, times its two syncs and six round trips", turn/(2*sync+hops*trip), 2)
+	targets.AtMost("A turn, times its two syncs and two round trips", turn/(2*sync+hops*trip), 2)
 	return nil
 }
 

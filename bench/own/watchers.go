@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/runmesh/runmesh/bench/internal/rig"
 	"github.com/runmesh/runmesh/pkg/client"
@@ -94,19 +96,26 @@ func measureWatchers(ctx context.Context, mesh *rig.Mesh, targets *rig.Targets) 
 	memory, err := mesh.PeakMemory()
 	fmt.Printf("%d watchers got %d events, %.1f a second in each run: median %.0f ms after their signal was due, p99 %.0f ms. The server peaked at %.0f MB.\n",
 		len(delays), len(all), beats/took.Seconds(), rig.Median(all), rig.Quantile(all, 0.99), memory)
+	targets.AtLeast("Events a second in each run", beats/took.Seconds(), 9.5)
 	targets.AtMost("Events that a watcher missed", float64(len(delays)*beats-len(all)), 0)
 	return err
 }
 
-// signalRun sends each signal when it is due, whether or not the one before has been answered, and has it say when that was.
+// signalRun sends each signal when it is due, whether or not the one before has been answered, and has it say when
+// that was. One that overload refuses is sent again.
 func signalRun(ctx context.Context, c *client.Client, run string, start time.Time) error {
 	var sending errgroup.Group
 	for i := range beats {
 		due := start.Add(time.Duration(i) * beat)
 		time.Sleep(time.Until(due))
 		sending.Go(func() error {
-			_, err := c.Signal(ctx, run, "beat", client.SignalOptions{Payload: due.UnixNano(), IdempotencyKey: strconv.Itoa(i)})
-			return err
+			for {
+				_, err := c.Signal(ctx, run, "beat", client.SignalOptions{Payload: due.UnixNano(), IdempotencyKey: strconv.Itoa(i)})
+				if status.Code(err) != codes.ResourceExhausted {
+					return err
+				}
+				time.Sleep(time.Second)
+			}
 		})
 	}
 	if err := sending.Wait(); err != nil {

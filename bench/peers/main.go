@@ -64,6 +64,6 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	targets.AtLeast("Syncs that a run of W1 waits for", syncs, shortRun+0.5)
+	targets.AtLeast("Syncs that a run of W1 waits for", syncs, shortRun+1.5)
 	return targets.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/runmesh/runmesh/bench/internal/rig"
+	"github.com/runmesh/runmesh/pkg/client"
 )
 
 func startRunmesh(ctx context.Context, program ...string) (system, error) {
@@ -19,6 +20,7 @@ func startRunmesh(ctx context.Context, program ...string) (system, error) {
 	}
 	s := system{stop: mesh.Close, run: func(ctx context.Context, steps int) error { return mesh.Run(ctx, fmt.Sprint("steps-", steps), nil) }}
 	s.settle, err = mesh.Settler(ctx)
+	s.inOrder = func(ctx context.Context, sync time.Duration) error { return checkOrder(ctx, mesh, sync) }
 	for _, steps := range []int{shortRun, longRun} {
 		var source strings.Builder
 		fmt.Fprintf(&source, "name: steps-%d\n%soutput: done\nsteps:\n", steps, rig.NoopTool)
@@ -45,10 +47,31 @@ func countSyncs(ctx context.Context) (float64, error) {
 			return 0, err
 		}
 		w1[i], err = rig.Time(15, func() error { return s.run(ctx, shortRun) })
+		if err == nil {
+			err = s.inOrder(ctx, added)
+		}
 		if s.stop(); err != nil {
 			return 0, err
 		}
 	}
 	fmt.Printf("Under strace W1 takes %.1f ms, and %.1f ms with %s added to each sync.\n", w1[0], w1[1], delay)
 	return (w1[1] - w1[0]) / rig.Milliseconds(delay), nil
+}
+
+// checkOrder fails if a worker gets a call sooner than the syncs before it allow: one for the run's start, and
+// one for the start of each call so far.
+func checkOrder(ctx context.Context, mesh *rig.Mesh, sync time.Duration) error {
+	source := fmt.Sprintf("name: order\ntools: {clock: {worker: bench}}\nsteps: [{id: all, loop: {times: %d}, do: [{id: look, tool: clock}]}]\noutput: ${{ steps.all.results }}", shortRun)
+	if _, err := mesh.API.Register(ctx, source); err != nil {
+		return err
+	}
+	var arrivals []time.Time
+	start := time.Now()
+	_, err := mesh.API.StartAndWait(ctx, "order", client.StartOptions{}, &arrivals)
+	for i, arrival := range arrivals {
+		if after := arrival.Sub(start); after < time.Duration(i+2)*sync {
+			return fmt.Errorf("the call %d reached its worker after %s, before its start can have been synced", i+1, after)
+		}
+	}
+	return err
 }

@@ -17,6 +17,8 @@ const shortRun, longRun = 10, 1000
 
 // system is a server on fresh data.
 type system struct {
+	// inOrder checks that calls wait for syncs that take some time. Only runmesh has it.
+	inOrder func(ctx context.Context, sync time.Duration) error
 	// run returns once a run of so many steps has completed.
 	run func(ctx context.Context, steps int) error
 	// settle returns once all that follows from those runs is done. It may be nil.

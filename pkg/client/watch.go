@@ -89,13 +89,14 @@ func (w *watch) follow(ctx context.Context, yield func(*eventv1.Event, error) bo
 		if err != nil {
 			return err
 		}
-		event, err := w.whole(ctx, reply.GetEvent())
-		if err != nil {
-			return err
-		}
-		w.seq = max(w.seq, event.GetSeq())
-		if w.given.trim(event) && !yield(event, nil) {
-			return nil
+		for _, event := range reply.GetEvents() {
+			if event, err = w.whole(ctx, event); err != nil {
+				return err
+			}
+			w.seq = max(w.seq, event.GetSeq())
+			if w.given.trim(event) && !yield(event, nil) {
+				return nil
+			}
 		}
 	}
 }

@@ -50,7 +50,7 @@ func TestOnlyPublicServicesAreExposed(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{
 		"runmesh.event.v1.EventService", "runmesh.file.v1.FileService", "runmesh.model.v1.ModelService", "runmesh.run.v1.RunService", "runmesh.workflow.v1.WorkflowService",
-		"runmesh.agent.v1.AgentService", "runmesh.conversation.v1.ConversationService", "runmesh.key.v1.KeyService",
+		"runmesh.agent.v1.AgentService", "runmesh.conversation.v1.ConversationService", "runmesh.key.v1.KeyService", "runmesh.history.v1.HistoryService",
 		"runmesh.approval.v1.ApprovalService", "runmesh.secret.v1.SecretService", "runmesh.trigger.v1.TriggerService", "runmesh.worker.v1.WorkerService",
 		"runmesh.sandbox.v1.SandboxService", "runmesh.sandbox.v1.ProcessService", "runmesh.sandbox.v1.SandboxFileService",
 		"runmesh.sandbox.v1.DesktopService", "runmesh.sandbox.v1.SnapshotService",
@@ -85,7 +85,7 @@ func TestAWatchHasHeadersOnlyIfItIsAccepted(t *testing.T) {
 	close(events)
 	message, err := stream.Recv()
 	require.NoError(t, err)
-	assert.Equal(t, "run.started", message.GetEvent().GetType())
+	assert.Equal(t, "run.started", message.GetEvents()[0].GetType())
 	_, err = stream.Recv()
 	assert.ErrorIs(t, err, io.EOF)
 }

@@ -34,7 +34,7 @@ func watchOf(events <-chan *eventv1.Event, end error) func(*eventv1.WatchRunRequ
 				if !open {
 					return end
 				}
-				err = stream.Send(&eventv1.WatchRunResponse{Event: e})
+				err = stream.Send(&eventv1.WatchRunResponse{Events: []*eventv1.Event{e}})
 			case <-stream.Context().Done():
 				err = stream.Context().Err()
 			}
@@ -50,7 +50,7 @@ func TestAStreamSendsItsHeadersAtOnceAndThenFrames(t *testing.T) {
 
 	response := g.do("GET /v1/runs/r/stream", nil)
 	assert.Equal(t, "text/event-stream", response.Header.Get("Content-Type"))
-	const envelope = `"step":"","tenant":"","workflow":"","agent":"","principal":"","traceId":"","spanId":"","redacted":false`
+	const envelope = `"step":"","tenant":"","workflow":"","agent":"","principal":"","traceId":"","spanId":"","redacted":false,"inherited":false`
 	events <- &eventv1.Event{Type: "delta.text", Payload: &eventv1.Event_DeltaText{DeltaText: &eventv1.TextDelta{Text: "\n\nid: 9"}}}
 	const first = "event: delta.text\n" + `data: {"runId":"","type":"delta.text",` + envelope + `,"deltaText":{"offset":"0","text":"\n\nid: 9","index":0}}` + "\n\n"
 	got := make([]byte, len(first))

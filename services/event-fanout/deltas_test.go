@@ -127,13 +127,14 @@ func TestADeltaThatOvertakesItsStartedEventWaitsForIt(t *testing.T) {
 	first := r.startAttempt(1)
 	first.Text("joined")
 	// This feed does not follow the journal, so it hears of deltas and never of commits.
-	deaf, err := feed.New(m.ctx, m.journal, m.JetStream.Conn(), nil)
-	require.NoError(t, err)
+	deaf := feed.New(m.journal, m.JetStream.Conn(), nil)
 	sent, tail := make(chan *eventv1.Event, 16), r.tail
 	meshtest.Go(t, func(ctx context.Context) error {
 		go deaf.Dispatch(ctx)
-		_ = deaf.Watch(ctx, tail, 2, event.Filter{"*"}, func(e *eventv1.Event) error {
-			sent <- e
+		_ = deaf.Watch(ctx, tail, 2, event.Filter{"*"}, func(events []*eventv1.Event) error {
+			for _, e := range events {
+				sent <- e
+			}
 			return nil
 		})
 		return nil

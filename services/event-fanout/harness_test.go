@@ -134,8 +134,27 @@ func (a *attempt) fail() {
 	a.run.commit(&eventv1.Event{Call: a.call, Payload: &eventv1.Event_ModelFailed{ModelFailed: &eventv1.CallFailed{}}})
 }
 
+// singly reads a watch an event at a time.
+type singly struct {
+	stream eventv1.EventService_WatchRunClient
+	ready  []*eventv1.Event
+}
+
+func (s *singly) Recv() (*eventv1.Event, error) {
+	if len(s.ready) == 0 {
+		message, err := s.stream.Recv()
+		if err != nil {
+			return nil, err
+		}
+		s.ready = message.GetEvents()
+	}
+	e := s.ready[0]
+	s.ready = s.ready[1:]
+	return e, nil
+}
+
 type watch struct {
-	eventv1.EventService_WatchRunClient
+	*singly
 	t *testing.T
 }
 
@@ -148,14 +167,14 @@ func (f fanout) watch(r *run, after int64, types ...string) watch {
 	header, err := stream.Header()
 	require.NoError(t, err)
 	require.NotNil(t, header)
-	return watch{stream, t}
+	return watch{&singly{stream: stream}, t}
 }
 
 func (w watch) next() *eventv1.Event {
 	w.t.Helper()
 	message, err := w.Recv()
 	require.NoError(w.t, err)
-	return message.GetEvent()
+	return message
 }
 
 // expect reads events, each written as "SEQ TYPE", "delta.reset ATTEMPT" or "delta.text ATTEMPT OFFSET TEXT".

@@ -24,6 +24,7 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/api"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/compare"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/desktop"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/direct"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native"
@@ -117,6 +118,7 @@ func (b *service) open(ctx context.Context, gateway gatewayv1.CompatServiceClien
 	b.runner = command.NewRunner(command.Parts{
 		Node: b.Node, Drivers: drivers, Files: b.files, Snapshots: snapshots, Ports: modelport.NewOpener(b.Node, gateway),
 		Proxies: &proxy.Opener{Guard: b.guard, Secrets: b.secrets, Config: b.Config}, PrepareDesktop: desktop.Prepare,
+		Views: compare.Source{Store: b.checkpoints, Drivers: drivers},
 	})
 	b.direct, err = direct.Open(ctx, b.runner, b.checkpoints)
 	return err

@@ -39,7 +39,10 @@ func Replay(text []byte, source func(name string) (string, error), limits config
 			return Replayed{}, fmt.Errorf("the workflow %s has no agent %q to lend", loan.Workflow, loan.Agent)
 		}
 	}
-	if definition, err = definition.Borrow(lent); err != nil {
+	if definition, err = definition.Borrow(lent); err == nil && recorded.Workspace {
+		definition, err = definition.WithWorkspace()
+	}
+	if err != nil {
 		return Replayed{}, err
 	}
 	return recorded.Replay(definition, limits)

@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 )
 
 // Quantile returns the sample that a share of them are below.
@@ -69,6 +71,10 @@ func SyncTime() (float64, error) {
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
+	var disk unix.Statfs_t
+	if err := unix.Statfs(file.Name(), &disk); err != nil || disk.Type == unix.TMPFS_MAGIC {
+		return 0, cmp.Or(err, errors.New("the temporary folder is in memory, where a sync is free; set TMPDIR to one on a disk"))
+	}
 	return Time(1000, func() error {
 		_, err := file.Write(make([]byte, 400))
 		return errors.Join(err, file.Sync())

@@ -6,6 +6,9 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
+	"syscall"
+	"time"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
@@ -30,7 +33,7 @@ func StartMesh(ctx context.Context, config string, program ...string) (m *Mesh, 
 	m = &Mesh{URL: "http://" + http, Token: "sk-" + rand.Text(), address: FreeAddress()}
 	m.Process = &Process{
 		Args:  append(program, "dev", "--data", "data", "--http", http, "--grpc", m.address, "--nats", FreeAddress()),
-		Files: map[string]string{"runmesh.yaml": config}, Env: []string{"RUNMESH_TOKEN=" + m.Token}, Ready: Answers(m.URL + "/readyz"),
+		Files: map[string]string{"runmesh.yaml": config}, Env: []string{"RUNMESH_TOKEN=" + m.Token, "RUNMESH_CPU_PROFILE=" + os.Getenv("RUNMESH_CPU_PROFILE")}, Ready: Answers(m.URL + "/readyz"),
 	}
 	if err := m.Start(ctx); err != nil {
 		return nil, err
@@ -49,6 +52,10 @@ func (m *Mesh) Close() {
 	_ = m.API.Close()
 	if m.worker != nil {
 		m.worker.Remove()
+	}
+	if os.Getenv("RUNMESH_CPU_PROFILE") != "" {
+		// Only a clean stop writes the profile.
+		m.Stop(syscall.SIGTERM)
 	}
 	m.Remove()
 }
@@ -72,7 +79,8 @@ func Work(ctx context.Context, args []string) error {
 		return err
 	}
 	noop := client.Handle("noop", func(context.Context, client.ToolCall, struct{}) (int, error) { return 0, nil })
-	return c.Work(ctx, "bench", client.WorkerOptions{Capacity: 1000}, noop)
+	clock := client.Handle("clock", func(context.Context, client.ToolCall, struct{}) (time.Time, error) { return time.Now(), nil })
+	return c.Work(ctx, "bench", client.WorkerOptions{Capacity: 1000}, noop, clock)
 }
 
 // Run returns once a run has completed.

@@ -42,7 +42,7 @@ func TestAUsersValueIsInlineAndExact(t *testing.T) {
 	} {
 		t.Run(value, func(t *testing.T) {
 			assertRoundTrip(t, &runv1.StartRunRequest{Workflow: "w", Input: &corev1.Json{Text: value}},
-				`{"workflow":"w","input":`+value+`,"attachments":[],"idempotencyKey":"","model":""}`)
+				`{"workflow":"w","input":`+value+`,"attachments":[],"idempotencyKey":"","model":"","agentCheckpoint":"","workspace":""}`)
 			assertRoundTrip(t, &corev1.Json{Text: value}, value)
 		})
 	}
@@ -91,7 +91,7 @@ func TestABodyAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 
 func TestErrorsSpeakOfWhatWasSent(t *testing.T) {
 	for body, want := range map[string]string{
-		`{"inputs": {}}`:                     `unknown field "inputs"; the fields are attachments, idempotencyKey, input, model, snapshot, workflow`,
+		`{"inputs": {}}`:                     `unknown field "inputs"; the fields are agentCheckpoint, attachments, idempotencyKey, input, model, snapshot, workflow, workspace`,
 		"{\n  \"workflow\": 'a'}":            `invalid JSON at 2:15: invalid character '\'' looking for beginning of value; JSON's quotes are plain double ones, like "a"`,
 		`{} {}`:                              `invalid JSON at 1:4: invalid character '{' after top-level value`,
 		`{"input": [1], "workflow": 5}`:      `invalid value for string field workflow: 5`,

@@ -55,6 +55,14 @@ func Compile(node *yamldoc.Node, scope Scope, problems *yamldoc.Problems) *Templ
 	return &Template{written: node.Text, limit: cmp.Or(scope.Limit, defaultLimit), render: compile(node, scope, problems)}
 }
 
+// Literal returns the template of a node whose texts are all data. A nil node gives a nil template.
+func Literal(node *yamldoc.Node, limit units.Size) *Template {
+	if node == nil {
+		return nil
+	}
+	return &Template{written: node.Text, limit: limit, render: constant(node.JSON())}
+}
+
 // Written returns a scalar as its file has it. A list, a map and a nil template give the empty string.
 func (t *Template) Written() string {
 	if t == nil {

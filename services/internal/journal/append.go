@@ -146,6 +146,9 @@ func (j *Journal) compose(ctx context.Context, tail *Commit, run *runv1.Run, eve
 // FilesOf returns the files that an event gives its run. A child's attachments are its parent's.
 func FilesOf(e *eventv1.Event) []*corev1.File {
 	if started := e.GetRunStarted(); started != nil && started.GetParent().GetRunId() == "" {
+		if archive := started.GetWorkspace(); archive != nil {
+			return append(slices.Clip(started.GetAttachments()), archive)
+		}
 		return started.GetAttachments()
 	}
 	files := slices.Concat(e.GetToolCompleted().GetAttachments(), e.GetSandboxCommandCompleted().GetAttachments(), e.GetAgentSpawned().GetAttachments())

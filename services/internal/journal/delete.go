@@ -45,15 +45,19 @@ func (j *Journal) Erase(ctx context.Context, tombstone *Commit) error {
 	if err := j.awaitExport(ctx, tombstone.Sequence); err != nil {
 		return err
 	}
-	for commit := tombstone; commit.GetPrevious() != 0; {
-		var err error
-		if commit, err = j.At(ctx, commit.GetPrevious()); status.Code(err) == codes.DataLoss {
+	for previous := tombstone.GetPrevious(); previous != 0; {
+		data, err := j.get(ctx, previous)
+		if status.Code(err) == codes.DataLoss {
 			break
 		} else if err != nil {
 			return err
 		}
+		// A commit that fails its hash may still say where its blob and the commit before it are.
+		commit := &journalv1.Commit{}
+		_ = proto.Unmarshal(data, commit)
+		previous = min(commit.GetPrevious(), previous-1)
 		if digest := commit.GetBlob(); digest != "" {
-			if err := j.blobs.Delete(ctx, commit.GetTenant(), commit.RunID(), digest); err != nil {
+			if err := j.blobs.Delete(ctx, tombstone.GetTenant(), tombstone.RunID(), digest); err != nil {
 				return err
 			}
 		}

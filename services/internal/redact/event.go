@@ -39,6 +39,11 @@ func (p *pass) places(e *eventv1.Event) {
 	if asked := e.GetApprovalRequested(); asked.GetKind() == "review" {
 		p.place(asked.GetPayload(), output)
 	}
+	// A declaration has copies of what the step's other events do, under other names.
+	if declared := e.GetStepDeclared().GetDefinition(); declared != nil && len(p.paths)+len(p.events) > 0 {
+		p.set(&declared.Text, markJSON)
+	}
+	p.place(e.GetSandboxCommandCompleted().GetResult(), output)
 	if e.GetAgent() != "" {
 		return
 	}

@@ -15,9 +15,9 @@ import (
 // labels are the text fields that say what something is, and hold none of a run's data. They are all
 // the text that stays in an event of a hidden type, so a field that is added later is hidden.
 var labels = []protoreflect.Name{
-	"action", "agent", "approver", "approvers", "broker", "previous_broker", "call_id", "child_run_id", "code", "delegate_scopes", "did", "digest", "file_id", "id", "kind",
+	"action", "agent", "approver", "approvers", "broker", "previous_broker", "call_id", "capabilities", "child_run_id", "code", "delegate_scopes", "did", "digest", "file_id", "id", "kind",
 	"level", "mime_type", "model", "name", "parent", "phase", "pins", "principal", "provider", "purpose", "queue", "requested_model", "root_run_id", "run_id",
-	"scopes", "step", "stop_reason", "strategy", "subsystem", "tool", "version", "worker", "workflow",
+	"scopes", "session", "step", "stop_reason", "strategy", "subsystem", "tool", "version", "worker", "workflow",
 }
 
 // pass goes through one message, and changes it in place.

@@ -19,10 +19,18 @@ func (e events) stream(w http.ResponseWriter, r *http.Request, path map[string]s
 		writeError(w, err)
 		return
 	}
+	var ready []*eventv1.Event
 	serveEvents(w, r, func() (frame, error) {
-		message, err := watch.Recv()
-		event := message.GetEvent()
-		return frame{event.GetSeq(), event.GetType(), event}, err
+		for len(ready) == 0 {
+			message, err := watch.Recv()
+			if err != nil {
+				return frame{}, err
+			}
+			ready = message.GetEvents()
+		}
+		event := ready[0]
+		ready = ready[1:]
+		return frame{event.GetSeq(), event.GetType(), event}, nil
 	})
 }
 

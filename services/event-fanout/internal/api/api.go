@@ -60,8 +60,8 @@ func (s *Server) WatchRun(request *eventv1.WatchRunRequest, stream eventv1.Event
 	if err := stream.SendHeader(nil); err != nil {
 		return err
 	}
-	return s.Feed.Watch(stream.Context(), tail, request.GetAfterSeq(), filter, func(e *eventv1.Event) error {
-		return stream.Send(&eventv1.WatchRunResponse{Event: e})
+	return s.Feed.Watch(stream.Context(), tail, request.GetAfterSeq(), filter, func(events []*eventv1.Event) error {
+		return stream.Send(&eventv1.WatchRunResponse{Events: events})
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -31,8 +32,9 @@ type Feed struct {
 	conn    *nats.Conn
 	// redactor has the server's rules.
 	redactor *redact.Redactor
-	// joined is signalled when a subject gets its first listener.
-	joined chan struct{}
+	// position is the commit after which Follow goes on, or 0 while it follows nothing. begun is signalled when it is set.
+	position atomic.Uint64
+	begun    chan struct{}
 
 	commits chan *journal.Commit
 	deltas  chan *nats.Msg
@@ -52,7 +54,7 @@ type audience struct {
 // New returns a feed, which needs Follow and Dispatch to run.
 func New(runs *journal.Journal, conn *nats.Conn, redactor *redact.Redactor) *Feed {
 	return &Feed{
-		journal: runs, conn: conn, redactor: redactor, joined: make(chan struct{}, 1),
+		journal: runs, conn: conn, redactor: redactor, begun: make(chan struct{}, 1),
 		commits: make(chan *journal.Commit), deltas: make(chan *nats.Msg, deltaBacklog), stopped: make(chan struct{}),
 		audiences: map[string]*audience{},
 	}
@@ -63,9 +65,9 @@ var errUnwatched = errors.New("nobody watches")
 // Follow reads the journal whenever there are watchers, until ctx ends or NATS fails.
 func (f *Feed) Follow(ctx context.Context) error {
 	for {
-		for f.deserted() {
+		for f.position.Load() == 0 {
 			select {
-			case <-f.joined:
+			case <-f.begun:
 			case <-ctx.Done():
 				return ctx.Err()
 			}
@@ -76,46 +78,44 @@ func (f *Feed) Follow(ctx context.Context) error {
 	}
 }
 
-func (f *Feed) follow(ctx context.Context) error {
-	end, err := f.journal.End(ctx)
-	if err != nil {
+// begin is for a watcher who listens, and is about to catch up. Each commit that it does not find will come to its mailbox.
+func (f *Feed) begin(ctx context.Context) error {
+	if f.position.Load() > 0 {
+		return nil
+	}
+	if _, err := f.journal.Doubt(ctx); err != nil {
 		return err
 	}
-	f.alertAll()
-	lastWatched := time.Now()
-	return f.journal.FollowSome(ctx, end, f.watched, func(commit *journal.Commit) error {
-		if !f.deserted() {
-			lastWatched = time.Now()
-		} else if time.Since(lastWatched) > unwatched {
-			return errUnwatched
-		}
-		if commit.RunID() == "" {
-			return nil
-		}
+	end, err := f.journal.End(ctx)
+	if err == nil && f.position.CompareAndSwap(0, end) {
 		select {
-		case f.commits <- commit:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
-}
-
-func (f *Feed) deserted() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return len(f.audiences) == 0
-}
-
-// alertAll has each watcher read what was committed while nothing was followed.
-func (f *Feed) alertAll() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, listeners := range f.audiences {
-		for box := range listeners.mailboxes {
-			box.put(letter{}, 0)
+		case f.begun <- struct{}{}:
+		default:
 		}
 	}
+	return err
+}
+
+func (f *Feed) follow(ctx context.Context) error {
+	lastWatched := time.Now()
+	return f.journal.FollowSome(ctx, f.position.Load(), f.watched, func(commit *journal.Commit) error {
+		if commit.RunID() != "" {
+			select {
+			case f.commits <- commit:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.position.Store(commit.Sequence); len(f.audiences) > 0 {
+			lastWatched = time.Now()
+		} else if time.Since(lastWatched) > unwatched {
+			f.position.Store(0)
+			return errUnwatched
+		}
+		return nil
+	})
 }
 
 // watched may say no just before a watcher comes, who then reads the commit from the journal.
@@ -178,10 +178,6 @@ func (f *Feed) listen(subject string, box *mailbox) (leave func(), err error) {
 		}
 		listeners = &audience{subscription, map[*mailbox]struct{}{}}
 		f.audiences[subject] = listeners
-		select {
-		case f.joined <- struct{}{}:
-		default:
-		}
 	}
 	listeners.mailboxes[box] = struct{}{}
 	return func() {

@@ -19,8 +19,7 @@ const (
 	letterOverhead = 512
 )
 
-// letter is a commit, a delta or, with neither, a reason to read the journal.
-// The watchers of a run share it, and none changes it.
+// letter is a commit or a delta. The watchers of a run share it, and none changes it.
 type letter struct {
 	commit *sharedCommit
 	delta  *effectv1.LiveDelta

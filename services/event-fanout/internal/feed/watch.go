@@ -1,11 +1,14 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"math"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
@@ -20,6 +23,8 @@ import (
 const (
 	// replayPause is how long a replay gets to arrive before a watcher asks for another.
 	replayPause = 250 * time.Millisecond
+	// batchBytes is the size past which events that are ready go out.
+	batchBytes = 32 << 10
 	// everything is past the number of any event.
 	everything = math.MaxInt64
 )
@@ -33,7 +38,10 @@ type watcher struct {
 	tenant, run string
 	after       int64
 	filter      event.Filter
-	send        func(*eventv1.Event) error
+	// ready has what is yet to go out, and readyBytes its size.
+	out        func([]*eventv1.Event) error
+	ready      []*eventv1.Event
+	readyBytes int
 	// redactor follows the commits, since a run's rules grow when it recalls a conversation.
 	redactor *redact.Redactor
 
@@ -48,10 +56,10 @@ type watcher struct {
 // Watch calls send with the events after a number of the run whose latest commit is tail. It
 // returns nil after the run's last event, and rpc.ErrStopping if the feed stops before that. A
 // send that blocks delays no other watcher.
-func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, filter event.Filter, send func(*eventv1.Event) error) error {
+func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, filter event.Filter, send func([]*eventv1.Event) error) error {
 	start := min(after, tail.LastSeq())
 	w := &watcher{
-		feed: f, tenant: tail.GetTenant(), run: tail.RunID(), after: after, filter: filter, send: send,
+		feed: f, tenant: tail.GetTenant(), run: tail.RunID(), after: after, filter: filter, out: send,
 		first: start, last: start, open: attempts{},
 	}
 	err := w.read(ctx, tail, everything)
@@ -59,9 +67,26 @@ func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, fil
 		err = w.follow(ctx)
 	}
 	if errors.Is(err, errEnded) {
+		err = nil
+	}
+	return cmp.Or(w.flush(), err)
+}
+
+// send holds an event back until the watcher has nothing more to do at once, so that one which
+// falls behind costs less for each event, and not more.
+func (w *watcher) send(e *eventv1.Event) error {
+	if w.ready, w.readyBytes = append(w.ready, e), w.readyBytes+proto.Size(e); w.readyBytes < batchBytes {
 		return nil
 	}
-	return err
+	return w.flush()
+}
+
+func (w *watcher) flush() error {
+	ready := w.ready
+	if w.ready, w.readyBytes = nil, 0; len(ready) == 0 {
+		return nil
+	}
+	return w.out(ready)
 }
 
 // follow subscribes, and only then catches up, so that nothing falls between the two.
@@ -76,8 +101,14 @@ func (w *watcher) follow(ctx context.Context) error {
 	}
 
 	var pause <-chan time.Time
-	err := w.resync(ctx)
+	err := w.feed.begin(ctx)
+	if err == nil {
+		err = w.resync(ctx)
+	}
 	for err == nil {
+		if err := w.flush(); err != nil {
+			return err
+		}
 		if pause == nil && w.needsReplay() {
 			// A request that is lost leaves the gap, and so is made again.
 			_ = w.feed.conn.PublishRequest(topology.DeltaReplaySubject(w.tenant, w.run), inbox, nil)
@@ -127,13 +158,10 @@ func (w *watcher) empty(ctx context.Context, box *mailbox) error {
 	}
 	for _, l := range letters {
 		var err error
-		switch {
-		case l.commit != nil:
+		if l.commit != nil {
 			err = w.onCommit(ctx, l.commit)
-		case l.delta != nil:
+		} else {
 			err = w.onDelta(ctx, l.delta)
-		default:
-			err = w.catchUp(ctx, everything)
 		}
 		if err != nil {
 			return err

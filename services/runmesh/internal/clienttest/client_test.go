@@ -122,10 +122,16 @@ func (s *fragileStream) RecvMsg(message any) error {
 	if err := s.ClientStream.RecvMsg(message); err != nil {
 		return err
 	}
-	event := message.(*eventv1.WatchRunResponse).GetEvent()
-	end := event.GetDeltaStdout().GetOffset() + int64(len(event.GetDeltaStdout().GetData()))
-	s.broken = event.GetSeq() > 0 || end > *s.furthest
-	*s.furthest = max(*s.furthest, end)
+	// The stream breaks after the first event that is new.
+	reply := message.(*eventv1.WatchRunResponse)
+	for i, event := range reply.GetEvents() {
+		end := event.GetDeltaStdout().GetOffset() + int64(len(event.GetDeltaStdout().GetData()))
+		s.broken = event.GetSeq() > 0 || end > *s.furthest
+		if *s.furthest = max(*s.furthest, end); s.broken {
+			reply.Events = reply.Events[:i+1]
+			break
+		}
+	}
 	return nil
 }
 

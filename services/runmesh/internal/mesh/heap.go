@@ -11,7 +11,8 @@ import (
 const (
 	// leastGarbage is how much a service may make before it is collected, however little is live.
 	leastGarbage = 64 << 20
-	// leastPercent is how much it may make beside a large heap, which is mostly NATS's subjects.
+	// mostGarbage is how much it may make beside a larger heap, which is mostly NATS's subjects, down to leastPercent of that.
+	mostGarbage               = 192 << 20
 	leastPercent, mostPercent = 40, 800
 )
 
@@ -29,7 +30,8 @@ func pace(percent uint64) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
 		// A change stops the world, so small ones are rounded away.
-		percent := min(max(leastGarbage*100/max(live[0].Value.Uint64(), 1)/20*20, leastPercent), mostPercent)
+		size := max(live[0].Value.Uint64(), 1)
+		percent := min(max((min(max(size, leastGarbage), mostGarbage)*100/size+19)/20*20, leastPercent), mostPercent)
 		if percent != was {
 			debug.SetGCPercent(int(percent))
 		}

@@ -37,6 +37,11 @@ func (c *Commands) RunCommand(ctx context.Context, request *brokerv1.RunCommandR
 	})
 }
 
+// Converse implements the CommandService.
+func (c *Commands) Converse(stream brokerv1.CommandService_ConverseServer) error {
+	return c.Runner.Dialogues.Serve(stream)
+}
+
 // TakeCheckpoint implements the CommandService. Only a broker that is stopping leaves it unanswered,
 // since the worker's result must not be lost over it.
 func (c *Commands) TakeCheckpoint(ctx context.Context, request *brokerv1.TakeCheckpointRequest) (*brokerv1.TakeCheckpointResponse, error) {

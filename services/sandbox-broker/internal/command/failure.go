@@ -3,12 +3,14 @@ package command
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/dialogue"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 )
@@ -23,6 +25,11 @@ type authorError struct {
 func toFailure(err error) *effectv1.Failure {
 	if author, ok := errors.AsType[authorError](err); ok {
 		return &effectv1.Failure{Error: fault.Workflow(author.code, "%v", author)}
+	}
+	if said, ok := errors.AsType[*dialogue.Failure](err); ok {
+		failure := fault.Workflow(said.Code, "%s", said.Message)
+		failure.Step = fmt.Sprintf("%.1000s", said.Step)
+		return &effectv1.Failure{Error: failure}
 	}
 	if bad, ok := errors.AsType[driver.BadCommandError](err); ok {
 		return &effectv1.Failure{Error: fault.Workflow(fault.Failed, "%v", bad)}

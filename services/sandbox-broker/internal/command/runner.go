@@ -14,6 +14,8 @@ import (
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/node"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/compare"
+	"github.com/runmesh/runmesh/services/sandbox-broker/internal/dialogue"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
@@ -30,6 +32,7 @@ type Parts struct {
 	Snapshots *snapshot.Catalog
 	Ports     *modelport.Opener
 	Proxies   *proxy.Opener
+	Views     compare.Source
 	// PrepareDesktop gives a sandbox its screen, and returns the variables by which commands find that.
 	PrepareDesktop func(context.Context, *Session) (map[string]string, error)
 }
@@ -37,8 +40,9 @@ type Parts struct {
 // Runner owns the sandboxes of one broker.
 type Runner struct {
 	Parts
-	pool   pool
-	quotas quotas
+	Dialogues dialogue.Hub
+	pool      pool
+	quotas    quotas
 }
 
 // NewRunner returns one that its owner must Stop.
@@ -62,12 +66,16 @@ func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (
 	var meter modelport.Meter
 	var exit *brokerv1.Exit
 	trace, err := r.Change(ctx, id, request.GetSandbox(), func(s *Session) (err error) {
-		exit, err = s.run(ctx, command, request.GetCommand().GetModelCaller(), &meter)
+		if request.GetCommand().GetDialogue() != nil {
+			exit, err = s.talk(ctx, request, command, live, &meter)
+		} else {
+			exit, err = s.run(ctx, command, request.GetCommand().GetModelCaller(), &meter)
+		}
 		return err
 	})
 	reply := &brokerv1.RunCommandResponse{Refusals: trace.Refusals, Checkpoint: trace.Checkpoint}
 	if err == nil {
-		exit.Stdout, exit.Stderr, exit.Usage = stdout.kept, stderr.kept, meter.Total()
+		exit.Stdout, exit.Stderr, exit.Usage = stdout.kept, stderr.kept, meter.Take()
 		reply.Result = &brokerv1.RunCommandResponse_Exit{Exit: exit}
 		return reply, nil
 	}
@@ -75,7 +83,7 @@ func (r *Runner) Run(ctx context.Context, request *brokerv1.RunCommandRequest) (
 	if err != nil {
 		return nil, err
 	}
-	failure.Usage, reply.Result = meter.Total(), &brokerv1.RunCommandResponse_Failure{Failure: failure}
+	failure.Usage, reply.Result = meter.Take(), &brokerv1.RunCommandResponse_Failure{Failure: failure}
 	return reply, nil
 }
 

@@ -51,6 +51,7 @@ func (s *Session) checkpoint(ctx context.Context) (*eventv1.SandboxCheckpoint, e
 	switch {
 	case err == nil:
 		taken.Id, taken.Image, taken.Size = saved.State, saved.Image, saved.Size
+		taken.Origin = s.origin(ctx)
 		return taken, nil
 	case ctx.Err() != nil || diskFull(err):
 		return nil, err
@@ -58,6 +59,17 @@ func (s *Session) checkpoint(ctx context.Context) (*eventv1.SandboxCheckpoint, e
 	s.runner.Node.Log.WarnContext(ctx, "a sandbox's files have no checkpoint", "run", s.order.id.Name, "error", err)
 	taken.Error = fault.Workflow(fault.Failed, "%v", err).GetMessage()
 	return taken, s.sync(ctx)
+}
+
+// origin returns the state of the snapshot that the sandbox began with, until its run has a checkpoint. The
+// name of a snapshot may come to stand for other files, and a fork is to have these.
+func (s *Session) origin(ctx context.Context) string {
+	if o := s.order; o.GetFrom() != "" && o.GetCheckpoint().GetId() == "" {
+		if found, err := s.runner.snapshotOf(ctx, o); err == nil {
+			return found.Value.GetState()
+		}
+	}
+	return ""
 }
 
 // save also returns a time that is later than that of every earlier checkpoint, whatever clocks do.

@@ -56,6 +56,14 @@ func Page(ctx context.Context, before, after View, query Query) (page []*history
 	return page, len(page) < len(names), nil
 }
 
+// All returns every change, with no patch.
+func All(before, after View) (changes []*historyv1.FileChange) {
+	for _, name := range changed(before, after) {
+		changes = append(changes, &historyv1.FileChange{Before: before.show(name), After: after.show(name)})
+	}
+	return changes
+}
+
 func changed(before, after View) (names []string) {
 	for name, old := range before.files {
 		if e := after.files[name]; e == nil || e.Kind != old.Kind || e.Mode != old.Mode || e.Target != old.Target || !e.SameContent(old) {

@@ -1,7 +1,9 @@
 package modelport
 
 import (
+	"net/http"
 	"sync"
+	"sync/atomic"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
@@ -9,16 +11,39 @@ import (
 
 // Meter sums what a command's calls consume.
 type Meter struct {
-	mu    sync.Mutex
-	total *corev1.Usage
+	mu         sync.Mutex
+	total      *corev1.Usage
+	overBudget atomic.Bool
 }
 
-// Total returns nil if no call reported any usage.
-func (m *Meter) Total() *corev1.Usage {
+// Take returns what has been consumed since it was last called, or nil if no call has reported anything.
+func (m *Meter) Take() (total *corev1.Usage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.total
+	total, m.total = m.total, nil
+	return total
 }
+
+// OverBudget reports whether any call was refused for a budget.
+func (m *Meter) OverBudget() bool {
+	return m.overBudget.Load()
+}
+
+// watched tells a meter of a reply's status.
+type watched struct {
+	http.ResponseWriter
+	meter *Meter
+}
+
+func (w watched) WriteHeader(status int) {
+	if status == http.StatusPaymentRequired {
+		w.meter.overBudget.Store(true)
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap is for http.ResponseController.
+func (w watched) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (m *Meter) add(more *corev1.Usage) {
 	if more == nil {

@@ -64,7 +64,7 @@ type Port struct {
 
 // Open serves a caller in a sandbox until the port is closed, and adds what its calls consume to meter.
 func (o *Opener) Open(ctx context.Context, sandbox driver.Sandbox, caller *gatewayv1.Caller, meter *Meter) (*Port, error) {
-	listener, err := listen(ctx, sandbox)
+	listener, err := Listen(ctx, sandbox)
 	if err != nil {
 		return nil, fmt.Errorf("opening the model endpoints in the sandbox: %w", err)
 	}
@@ -83,7 +83,8 @@ func (o *Opener) Open(ctx context.Context, sandbox driver.Sandbox, caller *gatew
 	return p, nil
 }
 
-func listen(ctx context.Context, sandbox driver.Sandbox) (net.Listener, error) {
+// Listen opens a socket on the loopback of a sandbox's commands.
+func Listen(ctx context.Context, sandbox driver.Sandbox) (net.Listener, error) {
 	socket, err := sandbox.Listen(ctx)
 	if err != nil {
 		return nil, err
@@ -143,5 +144,5 @@ func (p *Port) call(w http.ResponseWriter, r *http.Request) {
 	defer body.leave()
 	r = r.WithContext(r.Context())
 	r.Body = body
-	p.meter.add(p.relay.Serve(w, r, p.caller))
+	p.meter.add(p.relay.Serve(watched{w, p.meter}, r, p.caller))
 }

@@ -88,7 +88,7 @@ func TestCallsPastTheLimitWaitTheirTurn(t *testing.T) {
 	calls.Wait()
 	port.Close()
 	assert.False(t, gateway.crowded.Load())
-	assert.EqualValues(t, 3*mostCalls, port.meter.Total().GetInputTokens())
+	assert.EqualValues(t, 3*mostCalls, port.meter.Take().GetInputTokens())
 	assert.True(t, port.share.room.free.TryAcquire(shares*port.share.room.share), "the calls gave their room back")
 }
 

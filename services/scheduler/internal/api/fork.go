@@ -53,8 +53,8 @@ func (r *Runs) fork(ctx context.Context, id, ref string, started *eventv1.RunSta
 			return nil, status.Errorf(codes.FailedPrecondition, "the run %s completed, so there is nothing to retry; fork it to run a step again", id)
 		case fork.Retry && !event.Final(state):
 			return nil, status.Errorf(codes.FailedPrecondition, "the run %s has not ended; cancel it, or wait for its end", id)
-		case ref != "" && r.Redactor.With(source.Run.GetRedaction()) != nil && auth.Caller(ctx).Role < keyv1.Role_ROLE_ADMIN:
-			return nil, status.Error(codes.PermissionDenied, "the run has redacted values, which another definition could show; only an admin may name one")
+		case (ref != "" || started.GetInput() != nil || fork.Amends()) && r.Redactor.With(source.Run.GetRedaction()) != nil && auth.Caller(ctx).Role < keyv1.Role_ROLE_ADMIN:
+			return nil, status.Error(codes.PermissionDenied, "the run has redacted values, which a fork that is told something else could show; only an admin may change more than its model")
 		}
 		launched.Ref = ref
 		return r.Launcher.Fork(ctx, launched, source, fork)

@@ -69,7 +69,7 @@ func (h *History) compare(ctx context.Context, request filesRequest, since int64
 	if compared.Path = path.Clean(compared.GetPath()); !path.IsAbs(compared.GetPath()) {
 		compared.Path = path.Join("/workspace", compared.GetPath())
 	}
-	if compared.Before, compared.After, err = then.checkpoints(ctx, request.GetStep(), since); err != nil || compared.GetBefore() == compared.GetAfter() {
+	if compared.Before, compared.After, err = then.checkpoints(ctx, request.GetStep(), since, patches); err != nil || compared.GetBefore() == compared.GetAfter() {
 		return nil, "", refusalStatus(err)
 	}
 	ctx, cancel := context.WithTimeout(rpc.WithToken(ctx, h.Launcher.Token), comparePatience)
@@ -82,11 +82,12 @@ func (h *History) compare(ctx context.Context, request filesRequest, since int64
 }
 
 // checkpoints returns the ids of those of a step's sandbox after an earlier event and now. Before the step
-// began, the run's sandbox stands for its own.
-func (m moment) checkpoints(ctx context.Context, step string, since int64) (before, after string, err error) {
+// began, the run's sandbox stands for its own. For a diff, a snapshot's files were there from the start.
+func (m moment) checkpoints(ctx context.Context, step string, since int64, diff bool) (before, after string, err error) {
 	var earlier error
+	var origin string
 	state, err := m.fold(ctx, func(state *machine.State, e *eventv1.Event) {
-		if e.GetSeq() != since {
+		if origin = cmp.Or(origin, e.GetRunStarted().GetOrigin().GetId(), e.GetSandboxCheckpointed().GetOrigin()); e.GetSeq() != since {
 			return
 		}
 		if before, earlier = state.Checkpoint(step); earlier != nil {
@@ -96,6 +97,8 @@ func (m moment) checkpoints(ctx context.Context, step string, since int64) (befo
 	if err != nil {
 		return "", "", err
 	}
-	after, err = state.Checkpoint(step)
+	if after, err = state.Checkpoint(step); diff {
+		before, after = cmp.Or(before, origin), cmp.Or(after, origin)
+	}
 	return before, after, cmp.Or(err, earlier)
 }

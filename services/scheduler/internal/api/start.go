@@ -21,6 +21,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
+	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
 // brokerPatience is how long a start with attachments waits for a sandbox-broker that is down.
@@ -33,6 +34,9 @@ func (r *Runs) StartRun(ctx context.Context, request *runv1.StartRunRequest) (*r
 	started := &eventv1.RunStarted{Input: request.GetInput(), Model: request.GetModel(), IdempotencyKey: request.GetIdempotencyKey(), Snapshot: request.Snapshot}
 	run, err := r.launch(ctx, name, started, func(launched launch.Request) (_ *runv1.Run, err error) {
 		if started.Attachments, err = r.describe(ctx, request.GetAttachments()); err != nil {
+			return nil, err
+		}
+		if started.Workspace, err = r.workspace(ctx, request.GetWorkspace()); err != nil {
 			return nil, err
 		}
 		launched.Ref, launched.Checkpoint = request.GetWorkflow(), request.GetAgentCheckpoint()
@@ -64,6 +68,19 @@ func (r *Runs) launch(ctx context.Context, scope string, started *eventv1.RunSta
 		}
 	}
 	return nil, refusalStatus(err)
+}
+
+// workspace returns a run's archive under the name by which it is unpacked, or nil.
+func (r *Runs) workspace(ctx context.Context, id string) (*corev1.File, error) {
+	if id == "" {
+		return nil, nil
+	}
+	files, err := r.describe(ctx, []string{id})
+	if err != nil {
+		return nil, err
+	}
+	files[0].Name = workflow.WorkspaceFile
+	return files[0], nil
 }
 
 // describe looks the attachments up as the caller, who must be able to see them.

@@ -70,7 +70,10 @@ func (c *Catalog) ForRun(ctx context.Context, tenant, name string, started *even
 			return nil, status.Errorf(codes.FailedPrecondition, "the workflow %s has no agent %q to lend", loan.GetWorkflow(), loan.GetAgent())
 		}
 	}
-	if definition, err = definition.Borrow(lent); err != nil {
+	if definition, err = definition.Borrow(lent); err == nil && started.GetWorkspace() != nil {
+		definition, err = definition.WithWorkspace()
+	}
+	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
 	pinned, err := c.pinned(ctx, tenant, started.GetPins())

@@ -137,7 +137,8 @@ func (d *Doer) start(ctx context.Context, child *machine.Child) (*effectv1.Failu
 		return failure(fault.TooLarge, "a child run here would be deeper than the limit of %d (limits.depth)", limit)
 	}
 	_, err := d.Launcher.Start(ctx, launch.Request{
-		Tenant: child.Ticket.GetTenant(), ID: child.ID, Ref: child.Ref, Started: proto.CloneOf(child.Started), Cancelled: child.Cancel != nil,
+		Tenant: child.Ticket.GetTenant(), ID: child.ID, Ref: child.Ref, Started: proto.CloneOf(child.Started),
+		Unpinned: child.Unpinned, Cancelled: child.Cancel != nil,
 	})
 	switch code := status.Code(err); {
 	case errors.Is(err, journal.ErrConflict):

@@ -88,6 +88,10 @@ func agentOutput(agent *workflow.Agent) string {
 	if known := agent != nil && agent.Model != ""; known && agent.Iterations == 0 {
 		rounds = nil
 	}
+	if agent == nil || agent.Model == "" || agent.Runtime != nil {
+		change := object(key("path", text), key("change", `{"enum":["created","changed","deleted"]}`))
+		rounds = append(rounds, key("files_changed", anyOf(arrayOf(change), null)), key("commands", arrayOf(text)))
+	}
 	if agent != nil && agent.OutputSchema != nil {
 		// An agent that stops at a limit has no answer that fits.
 		json = anyOf(agent.OutputSchema.Text(), null)

@@ -64,7 +64,7 @@ func (l *Launcher) Fork(ctx context.Context, request Request, source *Past, fork
 	was, started := source.Started(), request.Started
 	started.Input, started.Model = cmp.Or(started.GetInput(), was.GetInput()), cmp.Or(started.GetModel(), was.GetModel())
 	started.Attachments, started.Snapshot, started.Resumption = was.GetAttachments(), was.Snapshot, was.GetResumption()
-	started.Pins, started.Redaction = was.GetPins(), was.GetRedaction()
+	started.Pins, started.Redaction, started.Workspace = was.GetPins(), was.GetRedaction(), was.GetWorkspace()
 	if loans := was.GetParent().GetLoans(); len(loans) > 0 {
 		started.Parent = &eventv1.Parent{Loans: loans}
 	}
@@ -74,7 +74,7 @@ func (l *Launcher) Fork(ctx context.Context, request Request, source *Past, fork
 			return nil, status.Errorf(codes.InvalidArgument, "the run is of the workflow %s, and can go on only in a version of that, not in %.128q", entry.GetName(), name)
 		}
 		var err error
-		if entry, err = l.resolve(ctx, request.Tenant, request.Ref, started); err != nil {
+		if entry, err = l.resolve(ctx, request); err != nil {
 			return nil, err
 		}
 	}
@@ -130,7 +130,7 @@ func (l *Launcher) fork(ctx context.Context, request Request, state *machine.Sta
 func (l *Launcher) hold(ctx context.Context, request Request, events []*eventv1.Event) error {
 	held := &brokerv1.HoldCheckpointsRequest{Tenant: request.Tenant, RunId: request.ID}
 	for _, e := range events {
-		if id := e.GetSandboxCheckpointed().GetId(); id != "" {
+		if id := cmp.Or(e.GetSandboxCheckpointed(), e.GetRunStarted().GetOrigin()).GetId(); id != "" {
 			held.Ids = append(held.Ids, id)
 		}
 	}

@@ -4,6 +4,7 @@ package launch
 import (
 	"cmp"
 	"context"
+	"maps"
 	"strings"
 	"time"
 
@@ -54,6 +55,8 @@ type Request struct {
 	Started *eventv1.RunStarted
 	// Checkpoint is the text of an agent's, if one is to go on from it.
 	Checkpoint string
+	// Unpinned lets a child whose pins lack Ref have what that now stands for.
+	Unpinned bool
 	// Cancelled is for a child that is no longer wanted. It ends in its first commit.
 	Cancelled bool
 }
@@ -61,7 +64,7 @@ type Request struct {
 // Start checks a run's input, completes its first event, and stores that and no more: the run's
 // owner, which the commit wakes, does the rest. A run with that id gives journal.ErrConflict.
 func (l *Launcher) Start(ctx context.Context, request Request) (*runv1.Run, error) {
-	entry, err := l.resolve(ctx, request.Tenant, request.Ref, request.Started)
+	entry, err := l.resolve(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -143,13 +146,19 @@ func (l *Launcher) withinQuota(ctx context.Context, tenant, id string, started *
 }
 
 // resolve finds a child's definition by the pins that it inherits, and pins those of any other run.
-func (l *Launcher) resolve(ctx context.Context, tenant, ref string, started *eventv1.RunStarted) (*workflowv1.Workflow, error) {
-	if started.GetParent().GetRunId() == "" {
+func (l *Launcher) resolve(ctx context.Context, request Request) (*workflowv1.Workflow, error) {
+	tenant, ref, started := request.Tenant, request.Ref, request.Started
+	if started.GetParent().GetRunId() == "" || request.Unpinned && started.GetPins()[ref] == "" {
 		entry, err := l.Catalog.Resolve(ctx, tenant, ref)
 		if err != nil {
 			return nil, err
 		}
-		started.Pins, err = l.Catalog.Pin(ctx, tenant, entry)
+		pins, err := l.Catalog.Pin(ctx, tenant, entry)
+		if err == nil && request.Unpinned {
+			// The agents that it is lent need the parent's.
+			maps.Copy(pins, started.GetPins())
+		}
+		started.Pins = pins
 		return entry, err
 	}
 	name, _, _ := strings.Cut(ref, "@")

@@ -47,9 +47,14 @@ type agent struct {
 	delegations int
 	// usage includes that of sub-agents.
 	usage usage
+	// outside is used only by an agent that has a runtime.
+	outside outside
 }
 
 func (a *agent) fold(s *State, e *eventv1.Event) bool {
+	if a.definition.Runtime != nil && a.turn != nil && a.foldRuntime(s, e) {
+		return true
+	}
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_AgentRecalled:
 		return a.step.foldRecalled(s, payload.AgentRecalled)

@@ -25,9 +25,8 @@ type agentStep struct {
 	lead *agent
 	// agents has the lead and the sub-agents that have not settled, by id.
 	agents map[string]*agent
-	// conversation is nil unless the step continues one. A step is detached from one that it read in another run.
+	// conversation is nil unless the step continues one.
 	conversation *conversation
-	detached     bool
 	delegations  int
 	// read has the mail that its agents have taken, by address.
 	read map[string][]letter
@@ -141,11 +140,19 @@ func (st *agentStep) agentOf(c *call) *agent {
 }
 
 func (st *agentStep) request(s *State, c *call) Call {
+	if c.talks() {
+		return st.agentOf(c).runtimeRequest(s, c)
+	}
 	return st.agentOf(c).request(s, c)
 }
 
 func (st *agentStep) succeed(t *transition, c *call, result Result) {
-	st.agentOf(c).answered(t, c, result)
+	if !c.talks() {
+		st.agentOf(c).answered(t, c, result)
+		return
+	}
+	st.agentOf(c).dropObserved(t)
+	t.endDialogue(c, result, "the runtime exited without a line of the type `done`")
 }
 
 // agentStep returns the step's kind if that is an agent's, even while it is being reviewed.

@@ -17,6 +17,8 @@ func (a *agent) checkArguments(s *State, name, arguments string) error {
 	switch {
 	case !strings.HasPrefix(arguments, "{"):
 		return errors.New("a call's arguments must be an object")
+	case a.definition.Runtime != nil:
+		return nil
 	case tool == workflow.Builtin(workflow.ReadFile) && !a.mayRead(decoded[fields](arguments).text("path")):
 		return fmt.Errorf("only saved results may be read, such as %s", a.saved[len(a.saved)-1])
 	}

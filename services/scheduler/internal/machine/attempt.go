@@ -72,8 +72,15 @@ func (t *transition) interrupted(c *call) {
 		cause = "fork"
 	}
 	failure := &eventv1.CallFailed{Error: fault.Engine(c.executor(), fault.Interrupted, "a %s cut the call off", cause)}
+	if c.talks() && c.program() == nil {
+		c.step.agentStep().agentOf(c).dropObserved(t)
+	}
 	obstacle := t.rollBack(c)
-	switch policy := c.onInterrupt(t.reachesOut(c) || obstacle != ""); {
+	policy := c.onInterrupt(t.reachesOut(c) || obstacle != "")
+	if program := c.program(); program != nil {
+		policy = program.interruptTasks(t, policy, failure.GetError())
+	}
+	switch {
 	case policy == workflow.Fail:
 	case policy == workflow.Ask:
 		failure.Asking = true
@@ -123,8 +130,12 @@ func (t *transition) retryDueCalls(s *step) {
 		}
 		again := c.event()
 		again.Call, again.Payload = &eventv1.Call{Id: c.id(), Attempt: c.start.GetCall().GetAttempt() + 1}, c.start.GetPayload()
-		if asked, model := again.GetModelStarted(), t.started.GetModel(); asked != nil && model != "" {
+		if asked := again.GetModelStarted(); asked != nil {
 			// A fork may have another than the first attempt had.
+			model := cmp.Or(t.started.GetModel(), asked.GetModel())
+			if asked.GetSummarizes() == 0 {
+				model = s.agentStep().agentOf(c).model(t.State)
+			}
 			again.Payload = &eventv1.Event_ModelStarted{ModelStarted: &eventv1.ModelStarted{Model: model, Summarizes: asked.GetSummarizes()}}
 		}
 		if earlier := event.Tool(c.start); c.tool == nil {

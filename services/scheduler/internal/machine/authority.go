@@ -126,6 +126,9 @@ func (a *agent) admit(t *transition, spawned *eventv1.AgentSpawned) *corev1.Erro
 	if around := t.enclosing(a); a.sandbox == nil && a.mayUseSandbox() && !around.restorable() && !around.network.Same(t.definition.Sandbox.Network.Within(grant.GetScopes())) {
 		return a.refused("its scopes give it another network, so it needs a copy of the sandbox, and there is no checkpoint to make one from")
 	}
+	if a.sandbox == nil && a.analyzes() && !t.enclosing(a).restorable() {
+		return a.refused("it analyzes a copy of the sandbox, and there is no checkpoint to make one from")
+	}
 	spawned.Scopes, spawned.DelegateScopes, spawned.Depth, spawned.ExpireTime = grant.GetScopes(), grant.GetDelegateScopes(), grant.GetDepth(), grant.GetExpireTime()
 	spawned.Offline = grant.GetOffline()
 	if t.Identify != nil {
@@ -169,7 +172,7 @@ func (a *agent) connecting(scopes scope.Set) (names []string) {
 		}
 	}
 	for _, grant := range a.definition.Grants {
-		if grant.Server.List.Connects() {
+		if grant.Server.List.Connects() && a.definition.Runtime == nil {
 			names = append(names, "the MCP server "+grant.Server.Name)
 		}
 	}
@@ -180,10 +183,10 @@ func (a *agent) refused(format string, args ...any) *corev1.Error {
 	return fault.Workflow(fault.Denied, "the agent %s may not start: %s", a.name, fmt.Sprintf(format, args...))
 }
 
-// foldGrant also gives the agent a private copy of the sandbox if its scopes mean another network.
+// foldGrant also gives the agent a private copy of the sandbox if its scopes mean another network, or it only analyzes.
 func (a *agent) foldGrant(s *State, spawned *eventv1.Event) {
 	a.grant = event.Grant(spawned)
-	if around, network := s.enclosing(a), s.definition.Sandbox.Network.Within(a.grant.GetScopes()); a.sandbox == nil && !around.network.Same(network) {
+	if around, network := s.enclosing(a), s.definition.Sandbox.Network.Within(a.grant.GetScopes()); a.sandbox == nil && (a.analyzes() || !around.network.Same(network)) {
 		a.sandbox = s.copyOf(around)
 		a.sandbox.network = network
 	}

@@ -58,9 +58,9 @@ func (c *call) child() string { return c.start.GetToolStarted().GetChildRunId() 
 // executing reports whether a service or a worker is busy with the call.
 func (c *call) executing() bool { return c.state == inFlight && c.child() == "" && !c.local() }
 
-// local reports whether the machine itself is the call's tool.
+// local reports whether the machine itself is the call's tool, or only hears of it from a runtime.
 func (c *call) local() bool {
-	return c.tool != nil && c.tool.Builtin && !usesSandbox(c.tool) && c.tool.Name != workflow.SaveResult
+	return c.start.GetRemark() > 0 || c.tool != nil && c.tool.Builtin && !usesSandbox(c.tool) && c.tool.Name != workflow.SaveResult
 }
 
 // input is what the call's tool is given. That of `prepare` has the whole conversation, so a journal
@@ -166,7 +166,7 @@ func (s *State) foldAttempt(c *call, e *eventv1.Event) {
 	if c.step.repeatable {
 		s.attempts[c.id()] = e.GetCall().GetAttempt()
 	}
-	if user, ok := c.step.kind.(toolUser); ok && event.Tool(e) != nil {
+	if user, ok := c.step.kind.(toolUser); ok && event.Tool(e) != nil && e.GetRemark() == 0 {
 		c.tool = user.toolOf(s, e)
 	}
 	s.foldSandboxStart(c)

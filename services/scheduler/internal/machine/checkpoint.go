@@ -20,7 +20,7 @@ type write struct {
 
 // overlapped reports whether any other write was under way at some time during this one.
 func (w write) overlapped() bool {
-	return w.joined || w.sandbox.writes != w.number
+	return w.joined || w.sandbox != nil && w.sandbox.writes != w.number
 }
 
 // restorable reports whether the sandbox can be made again as its last call with a result left it.
@@ -50,7 +50,8 @@ func (s *State) foldSandboxStart(c *call) {
 	}
 	b := s.sandboxFor(c.step, c.start)
 	b.asked, b.attempts, s.parking, s.unplaced = true, b.attempts+1, parking{awake: true}, c
-	if !c.isBuiltin(workflow.ReadFile) {
+	// A program lasts as long as all its steps, so only the ends of its tasks count as writes.
+	if !c.isBuiltin(workflow.ReadFile) && c.program() == nil {
 		b.writing, b.writes = b.writing+1, b.writes+1
 		c.write = write{sandbox: b, number: b.writes, joined: b.writing > 1}
 	}
@@ -63,7 +64,9 @@ func (s *State) foldSandboxEnd(c *call, e *eventv1.Event) {
 	if (c.isCommand() || usesSandbox(c.tool)) && (failure == nil || c.tool != nil && c.tool.Server != nil && failure.GetOutcome() == eventv1.Outcome_OUTCOME_TOOL_ERROR) {
 		s.sandboxFor(c.step, c.start).used = true
 	}
-	if b := c.write.sandbox; b != nil {
+	if b := c.write.sandbox; c.program() != nil && failure == nil {
+		s.sandboxOf(c.step).changed = true
+	} else if b != nil {
 		b.changed = b.changed || !failure.GetDeferred() && failure.GetOutcome() != eventv1.Outcome_OUTCOME_CANCELLED && failure.GetError().GetCode() != string(fault.Interrupted)
 		b.writing, c.write = b.writing-1, write{}
 	}
@@ -76,10 +79,10 @@ func (s *State) foldRollback(b *sandbox) {
 
 // recordCheckpoint passes over one that is older than the sandbox's, since results can come in any order.
 func (t *transition) recordCheckpoint(c *call, taken *eventv1.SandboxCheckpoint) {
-	if taken == nil || c.write.sandbox == nil {
+	if taken == nil || c.write.sandbox == nil && c.program() == nil {
 		return
 	}
-	last := c.write.sandbox.checkpoint
+	last := t.sandboxFor(c.step, c.start).checkpoint
 	if last != nil && (!taken.GetTakeTime().AsTime().After(last.GetTakeTime().AsTime()) ||
 		taken.GetId() == last.GetId() && !c.write.overlapped()) {
 		return
@@ -91,16 +94,20 @@ func (t *transition) recordCheckpoint(c *call, taken *eventv1.SandboxCheckpoint)
 
 // rollBack undoes what a command or an edit did before it was cut off. Where it cannot, it says why.
 func (t *transition) rollBack(c *call) (obstacle string) {
+	b := t.sandboxFor(c.step, c.start)
 	switch {
 	case !c.isCommand() && !c.isBuiltin(workflow.EditFile):
 		return ""
+	// These go on where they were, so what they left is theirs to find.
+	case c.talks() && (c.program() == nil || b.writing > 0 || !b.restorable()):
+		return ""
 	case c.write.overlapped():
 		return "another call used the sandbox meanwhile"
-	case !c.write.sandbox.restorable():
+	case !b.restorable():
 		return "the sandbox has no checkpoint"
 	}
 	e := c.event()
-	e.Payload = &eventv1.Event_SandboxRolledBack{SandboxRolledBack: cmp.Or(c.write.sandbox.checkpoint, &eventv1.SandboxCheckpoint{})}
+	e.Payload = &eventv1.Event_SandboxRolledBack{SandboxRolledBack: cmp.Or(b.checkpoint, &eventv1.SandboxCheckpoint{})}
 	t.emit(e)
 	return ""
 }

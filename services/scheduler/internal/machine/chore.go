@@ -52,6 +52,8 @@ type Child struct {
 	ID, Ref string
 	// Started lacks the version and the digest, which its pins give for Ref.
 	Started *eventv1.RunStarted
+	// Unpinned is set when a program asked for it, so that the pins may not have Ref.
+	Unpinned bool
 	// Cancel, when set, has it cancelled. One that is not there is stored as cancelled from the
 	// start, so that no late start can come after.
 	Cancel *eventv1.Cancellation
@@ -103,7 +105,7 @@ func (s *State) abandon(c *call) {
 
 func (s *State) childOf(c *call) *Child {
 	above := s.started.GetParent()
-	return &Child{Ticket: ticketOf(c.start), ID: c.child(), Ref: c.tool.Workflow, Started: &eventv1.RunStarted{
+	return &Child{Ticket: ticketOf(c.start), ID: c.child(), Ref: c.tool.Workflow, Unpinned: c.step.list.growing, Started: &eventv1.RunStarted{
 		Input: c.input(), Attachments: s.started.GetAttachments(),
 		Model: s.started.GetModel(), Principal: s.started.GetPrincipal(), Pins: s.started.GetPins(), Redaction: s.redactionBelow(c), Source: sourceOf(c),
 		Parent: &eventv1.Parent{

@@ -28,6 +28,8 @@ type conversation struct {
 	// history is the latest that the run knows, and unsaved is set until it has been stored.
 	history History
 	unsaved bool
+	// session is the id under which a runtime has the history too, in this run's sandbox.
+	session string
 }
 
 // conversationID has a workflow only when that is not the run's own.
@@ -146,7 +148,7 @@ func (st *agentStep) foldRecalled(s *State, recalled *eventv1.AgentRecalled) boo
 	}
 	c := st.conversation
 	if c.recalled = true; !recalled.GetUnchanged() {
-		c.history = History{Version: recalled.GetVersion(), Messages: recalled.GetMessages()}
+		c.history, c.session = History{Version: recalled.GetVersion(), Messages: recalled.GetMessages()}, ""
 	}
 	st.lead.messages = slices.Clone(c.history.Messages)
 	s.redaction = redact.Union(s.redaction, recalled.GetRedaction())
@@ -160,7 +162,8 @@ func (st *agentStep) leaveConversation(s *State, retried bool) {
 		return
 	}
 	c, lead := st.conversation, st.lead
-	if c.user = ""; !retried && (lead.previous != nil || lead.turn != nil && lead.turn.answerSeq > 0) {
+	// An agent that went on from a checkpoint has another conversation than the stored one.
+	if c.user = ""; !retried && s.resumed != st.path && (lead.previous != nil || lead.turn != nil && lead.turn.answerSeq > 0) {
 		c.history, c.unsaved = History{c.history.Version + 1, withoutSystem(lead.messages), redact.ForHistory(s.redaction, st.path)}, true
 	}
 }

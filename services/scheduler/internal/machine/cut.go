@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
@@ -22,7 +24,8 @@ func lastIndex(history []*eventv1.Event, test func(*eventv1.Event) bool) int {
 	return -1
 }
 
-func (f *Fork) cut(history []*eventv1.Event) (int, error) {
+// cut takes a test of whether the new run would begin a step as the event at some place says.
+func (f *Fork) cut(history []*eventv1.Event, beginsAlike func(start int) bool) (int, error) {
 	if f.Retry {
 		cut, _ := failureCut(history)
 		return cut, nil
@@ -58,11 +61,25 @@ func (f *Fork) cut(history []*eventv1.Event) (int, error) {
 		}
 		return 0, refuse(TooLate, "the agent of the step %s did not come to an end; fork at one of its turns", path)
 	}
-	// The stored conversation has moved on, so the agent begins with what it was given then.
-	if recalled := slices.IndexFunc(history[start:], func(e *eventv1.Event) bool { return e.GetStep() == path && e.GetAgentRecalled() != nil }); recalled >= 0 {
+	// The stored conversation has moved on, so the agent begins with what it was given then, unless its key is now another.
+	if recalled := slices.IndexFunc(history[start:], func(e *eventv1.Event) bool { return e.GetStep() == path && e.GetAgentRecalled() != nil }); recalled >= 0 && beginsAlike(start) {
 		return start + recalled + 1, nil
 	}
 	return start, nil
+}
+
+// wouldBegin reports whether a run of this definition, with some first event, would begin a step as an event of a history says.
+func (s *State) wouldBegin(started *eventv1.RunStarted, history []*eventv1.Event, start int) bool {
+	trial, first := New(s.definition, s.limits), proto.CloneOf(history[0])
+	first.Payload = &eventv1.Event_RunStarted{RunStarted: started}
+	for _, e := range slices.Concat([]*eventv1.Event{first}, history[1:start+1]) {
+		if trial.Fold(e) != nil {
+			return false
+		}
+	}
+	st := trial.open[history[start].GetStep()]
+	holds, _ := st.definition.If.Holds(st.list.variables())
+	return holds && trial.beginsAlike(st, history[start])
 }
 
 func neverRan(history []*eventv1.Event, path string) error {
@@ -123,6 +140,12 @@ func failureCut(history []*eventv1.Event) (cut int, path string) {
 		decided = len(history) - 1
 	}
 	path = cmp.Or(history[decided].GetRunEnding().GetError(), history[decided].GetRunFailed().GetError()).GetStep()
+	// A program may have gone on long after the step whose error it threw.
+	if program := lastIndex(history[:decided], func(e *eventv1.Event) bool {
+		return e.GetStepStarted().GetKind() == "code" && within(path, e.GetStep())
+	}); program >= 0 {
+		path = history[program].GetStep()
+	}
 	if cut = lastIndex(history[:decided], func(e *eventv1.Event) bool { return e.GetStep() == path && e.GetStepFailed() != nil }); cut < 0 {
 		return decided, ""
 	}

@@ -37,6 +37,11 @@ type Call struct {
 	Home *Home
 }
 
+// Talks reports whether the call is a command that has a dialogue with its run. See Remark.
+func (c Call) Talks() bool {
+	return c.Command.GetCommand().GetDialogue() != nil
+}
+
 // WorkerCall is a call of a worker's tool.
 type WorkerCall struct {
 	Queue, Tool    string

@@ -11,7 +11,6 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
@@ -36,16 +35,24 @@ type Fork struct {
 	Output string
 }
 
+// Amends reports whether the fork gives the run something that its source did not have.
+func (f *Fork) Amends() bool {
+	return f.Prompt != nil || f.System != nil || f.Feedback+f.Output != ""
+}
+
 // Fork is Start for a run that begins with the history of another, whose events it does not change. Its
 // error is a *Refusal, after which the state is of no further use.
 func (s *State) Fork(tenant, id string, started *eventv1.RunStarted, history []*eventv1.Event, fork *Fork, now time.Time) ([]*eventv1.Event, error) {
-	cut, err := fork.cut(history)
+	cut, err := fork.cut(history, func(start int) bool { return s.wouldBegin(started, history, start) })
 	if err != nil {
 		return nil, err
 	}
 	started.Source = &corev1.Source{RunId: history[0].GetRunId(), Seq: int64(cut), Step: fork.Step, Retry: fork.Retry}
+	if s.definition.Sandbox.From == fork.Definition.Sandbox.From {
+		started.Origin = originOf(history)
+	}
 	events := s.Start(tenant, id, started, now)
-	copies, err := s.inherit(fork.Definition, history[:cut])
+	copies, err := s.inherit(fork, history[:cut])
 	if err != nil {
 		return nil, err
 	}
@@ -67,15 +74,27 @@ func (s *State) Fork(tenant, id string, started *eventv1.RunStarted, history []*
 			return nil, refuse(TooLate, "%s", err.GetMessage())
 		}
 	}
-	if err := t.amend(fork); err != nil {
+	if err := t.amend(fork); err.GetCode() == string(fault.Denied) {
+		return nil, refuse(Forbidden, "%s", err.GetMessage())
+	} else if err != nil {
 		return nil, refuse(Invalid, "%s", err.GetMessage())
 	}
 	return append(events, t.events...), nil
 }
 
+// originOf returns the snapshot's files that a run's sandbox began with, or nil.
+func originOf(history []*eventv1.Event) *eventv1.SandboxCheckpoint {
+	for _, e := range history {
+		if first := e.GetSandboxCheckpointed(); first.GetOrigin() != "" {
+			return &eventv1.SandboxCheckpoint{Id: first.GetOrigin(), Provider: first.GetProvider(), Image: first.GetImage()}
+		}
+	}
+	return history[0].GetRunStarted().GetOrigin()
+}
+
 // inherit folds copies of all but the first of a source's events, and returns them.
-func (s *State) inherit(was *workflow.Workflow, history []*eventv1.Event) ([]*eventv1.Event, error) {
-	versions := &versions{old: New(was, s.limits), changed: map[string]string{}}
+func (s *State) inherit(fork *Fork, history []*eventv1.Event) ([]*eventv1.Event, error) {
+	versions := &versions{old: New(fork.Definition, s.limits), changed: map[string]string{}, stale: map[int64]bool{}}
 	if err := versions.old.Fold(history[0]); err != nil {
 		return nil, err
 	}
@@ -89,29 +108,7 @@ func (s *State) inherit(was *workflow.Workflow, history []*eventv1.Event) ([]*ev
 		}
 		copies = append(copies, e)
 	}
-	return copies, versions.checkCalls(s)
-}
-
-// carry records the results that the calls in flight at the cut came to have, so that they are not
-// made twice. A fork leaves out those that changed files, which are to be as they were.
-func (s *State) carry(history []*eventv1.Event, cut int, retry bool) (events []*eventv1.Event) {
-	var failed string
-	if retry {
-		_, failed = failureCut(history)
-	}
-	for i := cut; i < len(history); i++ {
-		e := history[i]
-		result, ends := ResultAt(history, i)
-		c := s.callOf(result.Ticket, inFlight)
-		switch {
-		case !ends || c == nil || c.local() || result.CutOff():
-		case retry && (e.GetStep() == failed || result.Failure != nil || result.Exit.GetCode() != 0):
-		case !retry && c.write.sandbox != nil:
-		default:
-			events = append(events, s.Record(result, e.GetTime().AsTime())...)
-		}
-	}
-	return events
+	return copies, versions.checkOpen(s, fork.Retry)
 }
 
 // takeUp deals with what an open step had under way in the source.
@@ -122,7 +119,11 @@ func (t *transition) takeUp(st *step, retry bool) *corev1.Error {
 		return nil
 	}
 	for _, id := range slices.Sorted(maps.Keys(agents)) {
-		if err := agents[id].renew(t); err != nil {
+		err := agents[id].renew(t)
+		if err == nil && retry && id == st.path {
+			err = agents[id].renewSystem(t)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -133,6 +134,9 @@ func (t *transition) takeUp(st *step, retry bool) *corev1.Error {
 		switch {
 		case c.state != inFlight || c.local():
 		case retry:
+			if a := agents[c.start.GetAgent()]; a != nil && c.talks() {
+				a.dropObserved(t)
+			}
 			t.failCall(c, &eventv1.CallFailed{Error: errUnfinished, RetryTime: timestamppb.New(t.now)})
 		default:
 			t.interrupted(c)
@@ -152,8 +156,9 @@ func (st *step) failing() bool {
 	case *invokeStep:
 		return calling || kind.failure != nil || kind.answer.GetOutcome() == eventv1.Outcome_OUTCOME_TOOL_ERROR
 	case *agentStep:
-		// Nothing is lost, and it gets a turn in the stored conversation.
-		return kind.detached && kind.lead.turns() <= 1 && (kind.lead.turn == nil || kind.lead.turn.answerSeq == 0)
+		// Nothing is lost, and it gets its prompt afresh, and a turn in the stored conversation.
+		lead := kind.lead
+		return lead != nil && lead.turns() == 1 && lead.turn.answerSeq == 0 && lead.outside.session == "" && len(lead.turn.observed) == 0
 	default:
 		return false
 	}
@@ -162,7 +167,9 @@ func (st *step) failing() bool {
 // restart has a step's expressions evaluated again, which may be what another version has mended.
 func (t *transition) restart(st *step) {
 	for _, c := range slices.Clone(st.calls) {
-		t.failCall(c, &eventv1.CallFailed{Error: errUnfinished})
+		if c.start.GetAgent() == "" {
+			t.failCall(c, &eventv1.CallFailed{Error: errUnfinished})
+		}
 	}
 	t.stopAttempt(st, errUnfinished)
 	t.emit(&eventv1.Event{Step: st.path, Payload: &eventv1.Event_StepRetrying{StepRetrying: &eventv1.StepRetrying{
@@ -186,57 +193,4 @@ func (a *agent) renew(t *transition) *corev1.Error {
 	e.Payload = &eventv1.Event_AgentSpawned{AgentSpawned: spawned}
 	t.emit(e)
 	return nil
-}
-
-// amend makes the changes that cannot wait for the step's start, since that is in the past.
-func (t *transition) amend(fork *Fork) *corev1.Error {
-	if fork.Output != "" {
-		return t.replaceOutput(fork.Step, fork.Output)
-	}
-	a := t.runningAgent(fork.Step)
-	if a == nil || a.turn == nil {
-		return nil
-	}
-	system, err := a.system(t.State, a.definition, a.name, a.step.lead.files)
-	if err != nil {
-		return t.expressionError(err)
-	}
-	if given := t.amendment.of(a).system; given != nil {
-		system = withNotices(*given, a.definition, a.step.lead.files)
-	}
-	a.replaceSystem(t, system)
-	if fork.Turn != nil && fork.Feedback != "" {
-		e := a.event()
-		e.Payload = &eventv1.Event_AgentSteered{AgentSteered: &eventv1.AgentSteered{Text: fork.Feedback, Principal: t.started.GetPrincipal()}}
-		t.emit(e)
-	}
-	return nil
-}
-
-func (t *transition) replaceOutput(path, output string) *corev1.Error {
-	if skipped := t.readyStep(path); skipped != nil {
-		t.emitStarted(path, &eventv1.StepStarted{Kind: skipped.Kind, Attempt: 1})
-	}
-	st := t.open[path]
-	err := t.checkOutput("the output", output, st.definition.OutputSchema)
-	if err == nil {
-		t.acceptOutput(st, output)
-	}
-	return err
-}
-
-func (a *agent) replaceSystem(t *transition, system string) {
-	first, had := len(a.messages)-len(withoutSystem(a.messages)), ""
-	if first > 0 {
-		had = textOf(a.messages[0])
-	}
-	if system == had {
-		return
-	}
-	var kept passages
-	if system != "" {
-		kept = passages{{Message: textMessage(modelv1.Role_ROLE_SYSTEM, system)}}
-	}
-	kept.keep(first, len(a.messages))
-	a.emitCompacted(t, &eventv1.AgentCompacted{Strategy: forFork, Passages: kept})
 }

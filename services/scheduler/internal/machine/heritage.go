@@ -15,8 +15,7 @@ type heritage struct {
 	// was open when the history ended. Otherwise it is the run itself.
 	keyRun string
 	keys   map[string]string
-	// retries has, by the id of a call that is to be made again, the child run that it had.
-	retries map[string]string
+	salvage
 }
 
 // amendment is what a fork changes for one agent.
@@ -72,7 +71,7 @@ func (s *State) foldForked(forked *eventv1.RunForked) bool {
 		s.keyRun = cmp.Or(s.keyRun, source.GetRunId())
 		return true
 	}
-	s.keyRun, s.retries = "", nil
+	s.keyRun, s.salvage = "", salvage{}
 	return s.foldAmendment(forked)
 }
 
@@ -101,7 +100,7 @@ func (st *agentStep) leaveSource(s *State) {
 	switch c := st.conversation; {
 	case c == nil:
 	case st.talking() && c.recalled:
-		st.conversation, st.detached = nil, true
+		st.conversation = nil
 	default:
 		st.conversation = s.conversationOf(c.conversationID)
 	}
@@ -113,6 +112,8 @@ func (s *State) forgive(st *step) {
 		st.review.attempts = st.attempt
 	}
 	for _, c := range st.calls {
+		// The step may start again, though its definition has no `retry`.
+		s.attempts[c.id()] = c.start.GetCall().GetAttempt()
 		if c.failures, c.interruptions = 0, 0; c.child() != "" {
 			put(&s.retries, c.id(), c.child())
 		}
@@ -124,6 +125,8 @@ func (s *State) forgive(st *step) {
 		}
 	case *mapStep:
 		kind.reopen(s)
+	case *codeStep:
+		kind.forgetFailures()
 	case *agentStep:
 		for _, a := range kind.agents {
 			if a.turn != nil && !a.turn.ended {

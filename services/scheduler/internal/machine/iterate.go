@@ -42,6 +42,8 @@ func (r *round) count(reason string) {
 func iterationNotice(definition *workflow.Agent) string {
 	if definition.Iterations == 0 {
 		return ""
+	} else if definition.Runtime != nil {
+		return "You work in rounds. " + statusNotice
 	}
 	return fmt.Sprintf("You work in rounds of up to %d turns. End each round by calling %s. "+
 		"Its exit_signal is \"done\" once the whole task is, \"blocked\" if you cannot get further, and otherwise \"continue\".",
@@ -61,6 +63,8 @@ func (a *agent) iterated(stop string) sequel {
 	switch {
 	case signal == "" && stop == "" && a.turn.reason != forReport:
 		return sequel{}
+	case signal == "" && a.round.reminders < mostReminders && a.definition.Runtime != nil:
+		return sequel{next: &eventv1.AgentTurn{Reason: forReport}, request: "This round is over. Use no tool. " + statusNotice}
 	case signal == "" && a.round.reminders < mostReminders:
 		return sequel{next: &eventv1.AgentTurn{Reason: forReport}, request: "This round is over. Call " + workflow.ReportStatus + " now, and no other tool."}
 	case signal == onDone || signal == onBlocked:
@@ -81,5 +85,5 @@ func (a *agent) report() string {
 			return c.arguments
 		}
 	}
-	return ""
+	return a.turn.status
 }

@@ -34,6 +34,10 @@ func newKind(s *step) kind {
 		return &invokeStep{plainStep: plain, invoke: action}
 	case *workflow.Delegate:
 		return &agentStep{plainStep: plain, delegate: action}
+	case *workflow.Code:
+		return &codeStep{plainStep: plain, code: action}
+	case *workflow.Task:
+		return taskStep{plain}
 	case *workflow.Sequence, *workflow.Parallel, *workflow.Branch:
 		return &groupStep{plainStep: plain}
 	case *workflow.Loop:

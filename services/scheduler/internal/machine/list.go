@@ -21,7 +21,8 @@ type list struct {
 	outer    *list
 	bindings bindings
 	// item is the list's place among those of a map.
-	item int
+	item    int
+	salvage salvage
 
 	// unmet has, for each step, how many of its needs have not ended, and ready the steps that have
 	// none and have not started.
@@ -35,6 +36,8 @@ type list struct {
 	begun, done bool
 	// closed makes the steps that never ended read as null, for the run's handlers.
 	closed bool
+	// growing is set for a program's list, which never ends by itself.
+	growing bool
 }
 
 // container is a kind of step that has lists.
@@ -102,7 +105,7 @@ func (s *State) admit(path string) *step {
 	definition := l.definitions[l.ready[i]]
 	st := &step{
 		definition: definition, path: path, list: l, startSeq: s.seq, startTime: s.time,
-		repeatable: definition.Retry.Attempts > 1 || definition.Review != nil || l.owner != nil && l.owner.repeatable,
+		repeatable: definition.Retry.Attempts > 1 || definition.Review != nil || definition.Kind == "code" || l.owner != nil && l.owner.repeatable,
 	}
 	if definition.OwnSandbox {
 		st.sandbox = s.copyOf(s.sandboxOf(l.owner))
@@ -114,6 +117,8 @@ func (s *State) admit(path string) *step {
 
 // dismiss takes an ended step out of its list, and ends the list if that was its last.
 func (s *State) dismiss(st *step, how outcome) {
+	delete(s.outputs, st.path)
+	foldSalvage(st, how)
 	s.dropAttempt(st, false)
 	s.retire(st.sandbox)
 	delete(s.open, st.path)
@@ -130,7 +135,10 @@ func (s *State) dismiss(st *step, how outcome) {
 			}
 		}
 	}
-	if len(l.open) > 0 || l.decider == nil && len(l.ended) < len(l.definitions) {
+	if l.growing {
+		l.owner.kind.(*codeStep).foldEnd(s, st)
+		return
+	} else if len(l.open) > 0 || l.decider == nil && len(l.ended) < len(l.definitions) {
 		return
 	}
 	l.done = true
@@ -191,7 +199,7 @@ func (l *list) output() string {
 func (l *list) outputsByID(value func(*step) string) string {
 	var members []jsontext.Member
 	for _, definition := range l.definitions {
-		if s := l.ended[definition.ID]; s != nil {
+		if s := l.ended[definition.ID]; s != nil && !definition.Implied {
 			members = append(members, member(definition.ID, value(s)))
 		}
 	}

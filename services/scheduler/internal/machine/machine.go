@@ -145,8 +145,11 @@ func (s *State) foldRun(e *eventv1.Event) bool {
 	case *eventv1.Event_RunStarted:
 		s.tenant, s.id, s.started, s.startTime = e.GetTenant(), e.GetRunId(), payload.RunStarted, s.time
 		s.redaction = s.started.GetRedaction()
-		s.addFiles(s.started.GetAttachments())
+		if s.addFiles(s.started.GetAttachments()); s.started.GetWorkspace() != nil {
+			s.addFiles([]*corev1.File{s.started.GetWorkspace()})
+		}
 		s.traceID, s.sandbox.network = e.GetTraceId(), s.definition.Sandbox.Network.Within(s.ownGrant().GetScopes())
+		s.sandbox.checkpoint = s.started.GetOrigin()
 		s.main = s.openList("", s.definition.Steps, nil, s.runBindings())
 	case *eventv1.Event_RunCompleted:
 		s.final, s.output = runv1.RunStatus_RUN_STATUS_COMPLETED, payload.RunCompleted.GetOutput().GetText()

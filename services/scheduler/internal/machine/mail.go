@@ -136,7 +136,7 @@ func (a *agent) waitsForMail(t *transition, open *call) bool {
 
 // waitOf returns what a call that the machine serves is waiting for, if that is its own to say.
 func (st *agentStep) waitOf(c *call) wait {
-	if name := c.tool.Name; name == workflow.SendMessage || name == workflow.ReadMessages {
+	if c.isBuiltin(workflow.SendMessage) || c.isBuiltin(workflow.ReadMessages) {
 		a := st.agentOf(c)
 		return wait{kind: "mail", name: cmp.Or(c.arguments().text("to"), a.name), end: c.waitEnd(a.definition.ToolTimeout)}
 	}

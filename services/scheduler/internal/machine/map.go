@@ -49,6 +49,7 @@ func (m *mapStep) begin(s *State, input string) {
 // reopen has each item that failed go on from the step that did.
 func (m *mapStep) reopen(s *State) {
 	for _, l := range m.tolerated {
+		s.take(l.salvage)
 		delete(l.ended, l.decider.definition.ID)
 		l.decider, l.done, m.size = nil, false, m.size-len(m.values[l.item])
 	}

@@ -18,6 +18,9 @@ import (
 // listTools asks the agent's MCP servers for their tools. The first answer holds for the whole run,
 // so that a model's tools do not change under it.
 func (a *agent) listTools(t *transition) (waits bool, err *corev1.Error) {
+	if a.definition.Runtime != nil {
+		return false, nil
+	}
 	for _, grant := range a.definition.Grants {
 		id := a.listID(grant.Server)
 		if catalog, known := t.catalogs[grant.Server]; known && a.step.call(id) == nil {

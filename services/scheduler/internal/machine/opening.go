@@ -88,6 +88,11 @@ func (a *agent) system(s *State, definition *workflow.Agent, name string, files 
 
 // withNotices adds to an author's system prompt what the agent's other keys need the model to know.
 func withNotices(system string, definition *workflow.Agent, files []*corev1.File) string {
+	if runtime := definition.Runtime; runtime != nil && runtime.Analyzes {
+		system = paragraphs(runtime.Instructions, system, "Change no file: your changes would be thrown away, and only your answer counts.")
+	} else if runtime != nil {
+		system = paragraphs(runtime.Instructions, system)
+	}
 	return paragraphs(system, filesNotice(files), iterationNotice(definition), outputNotice(definition))
 }
 

@@ -99,6 +99,11 @@ func (a *agent) text() string {
 // result is the output of a settled agent's step.
 func (a *agent) result() string {
 	value, _ := a.json()
+	var changes json.RawMessage
+	var commands []string
+	if a.definition.Runtime != nil {
+		changes, commands = json.RawMessage(cmp.Or(string(a.outside.changes), jsontext.Null)), a.commandsRun()
+	}
 	return jsontext.Of(struct {
 		Text        string           `json:"text"`
 		JSON        json.RawMessage  `json:"json"`
@@ -109,8 +114,10 @@ func (a *agent) result() string {
 		StopReason  string           `json:"stop_reason"`
 		Iterations  int32            `json:"iterations,omitempty"`
 		Report      json.RawMessage  `json:"report,omitempty"`
+		Changes     json.RawMessage  `json:"files_changed,omitempty"`
+		Commands    []string         `json:"commands,omitzero"`
 	}{
 		a.text(), json.RawMessage(value), append([]toolCallRecord{}, a.records...), a.turns(), a.usage, attachmentsOf(a.attachments),
-		a.settled.GetStopReason(), a.round.ended, json.RawMessage(a.round.last),
+		a.settled.GetStopReason(), a.round.ended, json.RawMessage(a.round.last), changes, commands,
 	})
 }

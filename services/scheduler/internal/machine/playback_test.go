@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
+	"github.com/runmesh/runmesh/services/scheduler/internal/recording"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 
@@ -39,6 +41,8 @@ func (p *player) result(verb, arguments string) machine.Result {
 			parts = append(parts, &modelv1.Part{Content: &modelv1.Part_ToolCall{ToolCall: asked}})
 		}
 		return answer(parts...)
+	case "end":
+		return machine.Result{Exit: &brokerv1.Exit{Result: &corev1.Json{Text: arguments}}}
 	case "return":
 		return machine.Result{Value: &corev1.Json{Text: arguments}}
 	case "exit":
@@ -154,11 +158,7 @@ func (p *player) edit(arguments string) {
 
 // fork reports whether the new run was made. Its inherited events are not printed.
 func (p *player) fork(fork *machine.Fork, options string) bool {
-	var history []*eventv1.Event
-	for _, data := range p.journal {
-		history = append(history, &eventv1.Event{})
-		require.NoError(p.t, proto.Unmarshal(data, history[len(history)-1]))
-	}
+	history := p.history()
 	asked := struct {
 		*machine.Fork
 		Input json.RawMessage
@@ -179,4 +179,39 @@ func (p *player) fork(fork *machine.Fork, options string) bool {
 	p.state, p.definition, p.source, p.edited, p.journal, p.runs = state, definition, source, source, nil, p.runs+1
 	p.commit(events)
 	return true
+}
+
+// tell has a line heard twice, as after a change of scheduler.
+func (p *player) tell(call, line string) {
+	p.said++
+	said := &brokerv1.ConverseResponse{Number: p.said, Line: line, Checkpoint: p.checkpoint, Usage: p.spent}
+	remark := &machine.Remark{Ticket: p.call(call).Ticket, ConverseResponse: said}
+	p.checkpoint, p.spent, p.remarks = nil, nil, append(p.remarks, remark)
+	p.commit(p.state.Hear(remark, p.now))
+	require.Empty(p.t, p.state.Hear(remark, p.now))
+}
+
+func (p *player) showReplies() {
+	p.remarks = slices.DeleteFunc(p.remarks, func(remark *machine.Remark) bool {
+		line, known := p.state.Reply(remark)
+		if line != "" {
+			p.print("reply:", line)
+		}
+		return known || !p.state.Awaits(remark.Ticket)
+	})
+}
+
+// record checks that the run replays.
+func (p *player) record() {
+	_, warning, err := recording.Record(p.definition, p.history(), nil, p.limits)
+	require.NoError(p.t, err)
+	p.print("recorded", warning)
+}
+
+func (p *player) history() (events []*eventv1.Event) {
+	for _, data := range p.journal {
+		events = append(events, &eventv1.Event{})
+		require.NoError(p.t, proto.Unmarshal(data, events[len(events)-1]))
+	}
+	return events
 }

@@ -46,6 +46,10 @@ type player struct {
 	finish   modelv1.FinishReason
 	// checkpoint is for the next result too.
 	checkpoint *eventv1.SandboxCheckpoint
+	pace       time.Duration
+	// remarks have had no reply, and said counts all.
+	remarks []*machine.Remark
+	said    int64
 	// stored has the conversations by key, from run to run.
 	stored             map[string]machine.History
 	quiet, showsScopes bool
@@ -61,11 +65,18 @@ func newPlayer(t *testing.T, source string) *player {
 }
 
 func (p *player) play(command string) {
+	p.now = p.now.Add(p.pace)
 	verb, rest, _ := strings.Cut(command, " ")
 	first, rest, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "start":
 		p.start(first, strings.Fields(rest))
+	case "pace":
+		p.pace = p.duration(first)
+		return
+	case "record":
+		p.record()
+		return
 	case "edit":
 		p.edit(first + " " + rest)
 		return
@@ -92,6 +103,11 @@ func (p *player) play(command string) {
 	case "scopes":
 		p.showsScopes = true
 		return
+	case "child":
+		p.print(brief(p.children[first+"#1"].Started.GetSource().ProtoReflect()))
+		return
+	case "tell":
+		p.tell(first, rest)
 	case "lineage":
 		p.print(p.call(first).Ticket.GetTool(), brief(p.call(first).Lineage.ProtoReflect()))
 		return
@@ -129,6 +145,7 @@ func (p *player) play(command string) {
 	p.commit(events)
 	events, _ = p.state.Advance(p.now)
 	require.Empty(p.t, events, "one Advance must do all that can be done")
+	p.showReplies()
 	p.showPending()
 }
 

@@ -73,6 +73,9 @@ func exitIn(output *corev1.Json) *brokerv1.Exit {
 // commandResult finds what a command wrote in its step's next event. Of one that failed, only what
 // the error quotes is kept.
 func commandResult(completed *eventv1.CommandCompleted, next *eventv1.Event) Result {
+	if completed.GetResult() != nil {
+		return Result{Exit: &brokerv1.Exit{Code: completed.GetExitCode(), Attachments: completed.GetAttachments(), Result: completed.GetResult()}}
+	}
 	if output := cmp.Or(next.GetStepCompleted().GetOutput(), next.GetApprovalRequested().GetPayload()); output != nil {
 		return Result{Exit: exitIn(output)}
 	}
@@ -105,4 +108,11 @@ func (s *State) Request(e *eventv1.Event) (Call, bool) {
 func (s *State) Awaits(ticket *effectv1.Ticket) bool {
 	c := s.callOf(ticket, inFlight)
 	return c != nil && !c.local()
+}
+
+// HasRuntime reports whether the running agent with an id has one.
+func (s *State) HasRuntime(id string) bool {
+	path, _, _ := strings.Cut(id, "/")
+	st := s.open[path]
+	return st != nil && st.agents()[id] != nil && st.agents()[id].definition.Runtime != nil
 }

@@ -33,14 +33,20 @@ func (s *State) Standing(id string) Standing {
 
 // resumes reports whether the run's checkpoint is for this agent. Each attempt of its step begins there.
 func (a *agent) resumes(s *State) bool {
-	return s.started.GetResumption().GetAgent() == a.name && cmp.Or(s.resumed, a.id) == a.id
+	return s.started.GetResumption().GetAgent() == a.name && cmp.Or(s.resumed, a.id) == a.id && s.amendment.of(a).prompt == nil
 }
 
 // resume is open for a conversation that is under way, and whose first message is the task.
 func (a *agent) resume(t *transition, spawned *eventv1.AgentSpawned) {
 	from := t.started.GetResumption()
-	system := len(from.GetMessages()) - len(withoutSystem(from.GetMessages()))
-	spawned.Reason, spawned.TaskSeq = forCheckpoint, t.seq+2+int64(system)
-	a.introduce(t, spawned, from.GetMessages())
+	messages, amended := slices.Clip(from.GetMessages()), t.amendment.of(a)
+	if amended.system != nil {
+		messages = withSystem(withNotices(*amended.system, a.definition, spawned.GetAttachments()), withoutSystem(messages))
+	}
+	if amended.feedback != "" {
+		messages = append(messages, textMessage(modelv1.Role_ROLE_USER, amended.feedback))
+	}
+	spawned.Reason, spawned.TaskSeq = forCheckpoint, t.seq+2+int64(len(messages)-len(withoutSystem(messages)))
+	a.introduce(t, spawned, messages)
 	a.startTurn(t, &eventv1.AgentTurn{Reason: forCheckpoint, Index: from.GetTurns()})
 }

@@ -38,6 +38,8 @@ type step struct {
 
 	// steered has what people have told its own agent, which each attempt is told again.
 	steered []string
+	// kept has the steps that its program completed in earlier attempts, by id.
+	kept    map[string]*step
 	review  review
 	outcome outcome
 	output  lazyValue
@@ -66,6 +68,9 @@ func (s *step) deadline() time.Time {
 
 // foldStep reports whether the event fits.
 func (s *State) foldStep(e *eventv1.Event) bool {
+	if e.GetStepDeclared() != nil {
+		return s.foldDeclared(e)
+	}
 	st := s.open[e.GetStep()]
 	if st == nil && (e.GetStepStarted() != nil || e.GetStepSkipped() != nil) {
 		st = s.admit(e.GetStep())
@@ -141,6 +146,11 @@ func (s *State) dropAttempt(st *step, retried bool) {
 // startStep skips a step that is ready, or starts its first attempt.
 func (t *transition) startStep(l *list, definition *workflow.Step) {
 	path := l.pathOf(definition)
+	if output, kept := t.outputs[path]; kept {
+		t.emitStarted(path, &eventv1.StepStarted{Kind: definition.Kind, Attempt: 1})
+		t.acceptOutput(t.open[path], output)
+		return
+	}
 	switch holds, err := definition.If.Holds(l.variables()); {
 	case err != nil:
 		t.emitStarted(path, &eventv1.StepStarted{Kind: definition.Kind, Attempt: 1})

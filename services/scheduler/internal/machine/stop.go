@@ -89,6 +89,8 @@ func (a *agent) stopReason() (string, error) {
 		}
 	}
 	switch finish := a.turn.finishReason; {
+	case a.turn.exhausted:
+		return onMaxTurns, nil
 	case len(a.turn.toolCalls) == 0 && finish == modelv1.FinishReason_FINISH_REASON_LENGTH:
 		return onMaxTokens, nil
 	case len(a.turn.toolCalls) == 0 && finish == modelv1.FinishReason_FINISH_REASON_REFUSAL:

@@ -120,8 +120,12 @@ func (a *agent) toolCall(id string) *toolCall {
 	if a == nil || a.turn == nil {
 		return nil
 	}
-	if i := slices.IndexFunc(a.turn.toolCalls, func(c *toolCall) bool { return c.id == id }); i >= 0 {
-		return a.turn.toolCalls[i]
+	calls := a.turn.toolCalls
+	if a.definition.Runtime != nil {
+		calls = a.turn.observed
+	}
+	if i := slices.IndexFunc(calls, func(c *toolCall) bool { return c.id == id }); i >= 0 {
+		return calls[i]
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func (s *State) Summary() *runv1.Run {
 		run.Status = runv1.RunStatus_RUN_STATUS_PAUSED
 	case !s.main.begun && s.ending == nil:
 		run.Status = runv1.RunStatus_RUN_STATUS_PENDING
-	case len(run.GetWaitingOn()) > 0 && !s.anyCall((*call).executing):
+	case len(run.GetWaitingOn()) > 0 && !s.anyCall((*call).busy):
 		run.Status = runv1.RunStatus_RUN_STATUS_WAITING
 	}
 	return run
@@ -94,6 +94,9 @@ func (s *State) waitsOf(st *step) []wait {
 	var waits []wait
 	if own, ok := st.kind.(waiter); ok {
 		waits = append(waits, own.wait())
+	}
+	if program, ok := st.kind.(*codeStep); ok && program.steps != nil {
+		waits = append(waits, wait{end: program.restTime(s.definition)})
 	}
 	for _, asked := range st.approvals {
 		w := wait{kind: "approval", name: asked.GetApprovalRequested().GetId()}

@@ -23,6 +23,9 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the transcripts in testdata w
 //	> fail CALL lasting|passing|engine|cancelled|budget|after=DURATION|limit=DURATION MESSAGE
 //	> crash CALL                    the attempt is gone
 //	> return CALL JSON              a tool or a child run answers
+//	> tell CALL LINE                a program or a runtime says something; replies are printed
+//	> end CALL JSON                 it exits with that result
+//	> child CALL                    prints the run that its child retries
 //	> assign CALL                   a worker takes it
 //	> signal EVENT PAYLOAD [KEY]
 //	> approve|reject|revise ID|- WHO [COMMENT] [data=JSON]
@@ -32,6 +35,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the transcripts in testdata w
 //	> recall                        a conversation is read
 //	> release                       it is stored and printed, and its slot given back
 //	> wait DURATION
+//	> pace DURATION                 so long passes before each later command
 //	> show CALL                     prints the request
 //	> payer CALL                    prints who pays for it, and a model call's options
 //	> spend IN OUT DOLLARS          the next result consumed this, and has a record if a model's
@@ -39,6 +43,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the transcripts in testdata w
 //	> finish LENGTH|REFUSAL         the next answer ends so
 //	> fork STEP [JSON]              goes on in a fork; the object has fields of machine.Fork, Input or Model
 //	> retry                         goes on in a retry
+//	> record                        prints why the run that has ended does not replay, if it does not
 //	> edit "OLD" "NEW"              the next fork or retry has the workflow so changed
 //	> limits RESULT OUTPUT DEPTH    the next run has these
 //

@@ -45,6 +45,8 @@ type transition struct {
 	stirred bool
 	// forking is set in the transition that begins a fork's own history.
 	forking bool
+	// remark is the number of the one that causes the events, if any does.
+	remark *int64
 }
 
 func (s *State) transition(now time.Time) *transition {
@@ -58,7 +60,7 @@ func (s *State) transition(now time.Time) *transition {
 func (t *transition) emit(e *eventv1.Event) {
 	e.RunId, e.Tenant, e.Workflow = t.id, t.tenant, t.definition.Name
 	e.Principal, e.TraceId, e.SpanId = t.started.GetPrincipal(), t.traceID, event.SpanID(e)
-	e.Seq, e.Time, e.Type = new(t.seq+1), timestamppb.New(t.now), event.TypeOf(e)
+	e.Seq, e.Time, e.Type, e.Remark = new(t.seq+1), timestamppb.New(t.now), event.TypeOf(e), t.remark
 	if err := t.Fold(e); err != nil {
 		panic(err)
 	}

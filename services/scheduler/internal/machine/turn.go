@@ -36,6 +36,10 @@ type turn struct {
 	finishReason modelv1.FinishReason
 	text         string
 	toolCalls    []*toolCall
+	// A runtime's turn has the calls that it told of, its report for `iterate`, and whether it reached `max_turns`.
+	observed  []*toolCall
+	status    string
+	exhausted bool
 	// failure ends the agent.
 	failure *corev1.Error
 	ended   bool
@@ -150,6 +154,10 @@ func (a *agent) askModel(t *transition) {
 	}
 	for _, text := range a.steering {
 		a.say(t, textMessage(modelv1.Role_ROLE_USER, text))
+	}
+	if a.definition.Runtime != nil {
+		a.callRuntime(t)
+		return
 	}
 	a.callModel(t, "model", &eventv1.ModelStarted{Model: a.model(t.State)})
 }

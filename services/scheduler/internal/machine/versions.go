@@ -12,6 +12,8 @@ type versions struct {
 	old *State
 	// changed has what differs in each open step, by path.
 	changed map[string]string
+	// stale has the attempts that would have begun otherwise, such as a map with other items, by the numbers of their events.
+	stale map[int64]bool
 }
 
 func (v *versions) fold(s *State, e *eventv1.Event) error {
@@ -28,6 +30,9 @@ func (v *versions) fold(s *State, e *eventv1.Event) error {
 		case is.Fingerprint != was.Fingerprint:
 			v.changed[path] = "it is written differently"
 		}
+	}
+	if was, is := v.old.open[path], s.open[path]; e.GetStepCompleted() != nil && len(was.lists) == 0 && len(is.lists) > 0 {
+		return otherStep(path, "it has more steps")
 	}
 	if err := v.old.Fold(e); err != nil {
 		return err
@@ -46,6 +51,8 @@ func (v *versions) fold(s *State, e *eventv1.Event) error {
 func (v *versions) compare(s *State, e *eventv1.Event) {
 	path := e.GetStep()
 	switch was, is := v.old.open[path], s.open[path]; {
+	case e.GetStepStarted().GetInput() != nil && v.changed[path] != "":
+		v.stale[e.GetSeq()] = !s.beginsAlike(is, e)
 	case e.GetAgentSpawned() != nil:
 		if was.agents()[e.GetAgent()].definition.Fingerprint != is.agents()[e.GetAgent()].definition.Fingerprint {
 			v.changed[path] = "its agent " + e.GetAgentSpawned().GetName() + " is written differently"
@@ -55,6 +62,23 @@ func (v *versions) compare(s *State, e *eventv1.Event) {
 			v.changed[path] = "it called " + event.Tool(e).GetName() + ", which has changed"
 		}
 	}
+}
+
+// beginsAlike reports whether a step's expressions give what an event says that they did.
+func (s *State) beginsAlike(st *step, started *eventv1.Event) bool {
+	input, err := newKind(st).prepare(s.transition(s.time), st.variables())
+	return err == nil && input == started.GetStepStarted().GetInput().GetText()
+}
+
+// checkOpen refuses a change that comes too late for a step which is to go on, and is not to start again.
+func (v *versions) checkOpen(s *State, retry bool) error {
+	for _, st := range s.openSteps() {
+		agents := st.agentStep()
+		if st.kind != nil && v.stale[st.attemptSeq] && (!retry || !st.failing()) || agents != nil && agents.lead != nil && agents.lead.definition == nil {
+			return otherStep(st.path, "it had begun with other items, another agent or another wait")
+		}
+	}
+	return v.checkCalls(s)
 }
 
 // toolEssence has the digest of the definition too, if the tool starts a child run.

@@ -11,6 +11,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
@@ -21,7 +22,9 @@ func (p *player) giveNext() bool {
 	effects := p.state.Pending()
 	calls := map[string]machine.Call{}
 	for _, call := range awaited(effects) {
-		calls[call.Ticket.GetCall().GetId()] = call
+		if calls[call.Ticket.GetCall().GetId()] = call; call.Talks() {
+			calls[cmp.Or(call.Ticket.GetAgent(), call.Ticket.GetStep())] = call
+		}
 	}
 	for i := 0; i < len(p.inputs); i++ {
 		first := p.inputs[i].input
@@ -85,6 +88,11 @@ func (p *player) delivery(in *input, calls map[string]machine.Call, chores []mac
 	switch call, id := calls[in.Answer], p.approvals[in.Decide]; {
 	case in.Answer != "" && call.Ticket != nil && p.state.Awaits(call.Ticket):
 		return func() ([]*eventv1.Event, error) { return p.state.Record(p.result(in, call), p.now), nil }
+	case calls[in.Remark].Talks():
+		said := &brokerv1.ConverseResponse{Number: p.seq, Line: string(in.Data), Checkpoint: p.checkpoint(), Usage: in.Usage.proto()}
+		return func() ([]*eventv1.Event, error) {
+			return p.state.Hear(&machine.Remark{Ticket: calls[in.Remark].Ticket, ConverseResponse: said}, p.now), nil
+		}
 	case id != "":
 		decision := eventv1.Decision(eventv1.Decision_value["DECISION_"+strings.ToUpper(in.Decision)])
 		return func() ([]*eventv1.Event, error) {
@@ -112,13 +120,17 @@ func (p *player) delivery(in *input, calls map[string]machine.Call, chores []mac
 	}
 }
 
-// result comes with a checkpoint, so that a sandbox can be copied and rolled back as a real one is.
 func (p *player) result(in *input, call machine.Call) machine.Result {
 	result := in.result(call)
 	if !result.CutOff() {
-		result.Checkpoint = &eventv1.SandboxCheckpoint{Id: strconv.FormatInt(p.seq, 10), TakeTime: timestamppb.New(p.now.Add(time.Duration(p.seq)))}
+		result.Checkpoint = p.checkpoint()
 	}
 	return result
+}
+
+// checkpoint makes one up, so that a sandbox can be copied and rolled back as a real one is.
+func (p *player) checkpoint() *eventv1.SandboxCheckpoint {
+	return &eventv1.SandboxCheckpoint{Id: strconv.FormatInt(p.seq, 10), TakeTime: timestamppb.New(p.made.Began.Add(time.Duration(p.seq)))}
 }
 
 func (p *player) recall(in *input, chores []machine.Chore) func() ([]*eventv1.Event, error) {

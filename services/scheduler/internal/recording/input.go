@@ -14,6 +14,7 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
@@ -21,6 +22,7 @@ import (
 // The kinds of input.
 const (
 	ofAnswer  = "answer"
+	ofRemark  = "remark"
 	ofDecide  = "decide"
 	ofRecall  = "recall"
 	ofSteer   = "steer"
@@ -29,7 +31,7 @@ const (
 	ofClock   = "clock"
 )
 
-var inputKinds = []string{ofAnswer, ofDecide, ofRecall, ofSteer, ofSignal, ofControl, ofClock}
+var inputKinds = []string{ofAnswer, ofRemark, ofDecide, ofRecall, ofSteer, ofSignal, ofControl, ofClock}
 
 // offset is the time since the run began.
 type offset time.Duration
@@ -49,6 +51,8 @@ type input struct {
 	// Answer is a call's id, and Decide that of the call or the step that asked a person.
 	Answer string `json:"answer,omitempty"`
 	Decide string `json:"decide,omitempty"`
+	// Remark is the path of the `code` step, or the id of the agent, whose program or runtime said Data.
+	Remark string `json:"remark,omitempty"`
 	// Recall is the path of a step that reads a conversation, Steer an agent's id, and Signal an event's name.
 	Recall string `json:"recall,omitempty"`
 	Steer  string `json:"steer,omitempty"`
@@ -112,6 +116,11 @@ func (in *input) check() error {
 // is taken for its answer.
 func inputAt(history []*eventv1.Event, i int) *input {
 	e := history[i]
+	if speaker, line := machine.RemarkIn(e); line != "" {
+		return &input{Remark: speaker, Data: json.RawMessage(line), answer: answer{Usage: usageOf(event.Usage(e))}}
+	} else if e.GetRemark() > 0 {
+		return nil
+	}
 	if result, ends := machine.ResultAt(history, i); ends {
 		return &input{Answer: e.GetCall().GetId(), answer: answerOf(result)}
 	}
@@ -168,7 +177,7 @@ func asker(e *eventv1.Event) string {
 }
 
 func answerOf(result machine.Result) answer {
-	a := answer{Result: raw(result.Value), Error: failureOf(result.Failure.GetError()), Usage: usageOf(result.Usage)}
+	a := answer{Result: raw(cmp.Or(result.Value, result.Exit.GetResult())), Error: failureOf(result.Failure.GetError()), Usage: usageOf(result.Usage)}
 	a.Attachments = filesOf(slices.Concat(result.Attachments, result.Exit.GetAttachments()))
 	switch failed := result.Failure; {
 	case result.Completion != nil:
@@ -201,8 +210,8 @@ func (a answer) result(call machine.Call) machine.Result {
 		said.Role, said.Model = modelv1.Role_ROLE_ASSISTANT, a.Model
 		finish := modelv1.FinishReason_value["FINISH_REASON_"+strings.ToUpper(a.Finish)]
 		result.Completion = &gatewayv1.Completion{Message: said, FinishReason: modelv1.FinishReason(finish)}
-	case a.ExitCode != nil:
-		result.Exit = &brokerv1.Exit{Code: *a.ExitCode, Stdout: []byte(a.Stdout), Stderr: []byte(a.Stderr), Attachments: files}
+	case a.ExitCode != nil, call.Command != nil && (a.Result == nil || call.Talks()):
+		result.Exit = &brokerv1.Exit{Code: *cmp.Or(a.ExitCode, new(int32)), Stdout: []byte(a.Stdout), Stderr: []byte(a.Stderr), Attachments: files, Result: value(a.Result)}
 	default:
 		result.Value, result.Attachments = cmp.Or(value(a.Result), &corev1.Json{Text: jsontext.Null}), files
 	}

@@ -46,13 +46,20 @@ func Record(definition *workflow.Workflow, history []*eventv1.Event, rules *core
 
 // strayIn says how a replay went another way than a run, and is empty if it did not.
 func (r *Recording) strayIn(again *Recording) string {
-	deeds := map[string]bool{}
+	deeds, calls := map[string]bool{}, map[string][]string{}
 	for _, e := range again.entries {
 		deeds[e.key()] = true
 	}
 	for _, e := range r.entries {
 		if e.input == nil && !deeds[e.key()] {
 			return "a replay does not come to the " + e.key()
+		} else if e.kind == ofCall {
+			calls[e.subject] = append(calls[e.subject], e.text)
+		}
+	}
+	for _, e := range again.entries {
+		if e.kind == ofCall && r.Redact == nil && !slices.ContainsFunc(calls[e.subject], func(made string) bool { return same(made, e.text) }) {
+			return "a replay asks for something else in the " + e.key()
 		}
 	}
 	var ends [2]struct{ End deed }

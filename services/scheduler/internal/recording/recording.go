@@ -34,6 +34,7 @@ type header struct {
 	Began       time.Time       `json:"began"`
 	Input       json.RawMessage `json:"input"`
 	Attachments []file          `json:"attachments,omitempty"`
+	Workspace   bool            `json:"workspace,omitempty"`
 	Model       string          `json:"model,omitempty"`
 	Loans       []Loan          `json:"loans,omitempty"`
 	Resume      *resumption     `json:"resume,omitempty"`
@@ -79,7 +80,7 @@ func headerOf(e *eventv1.Event) header {
 	started := e.GetRunStarted()
 	h := header{
 		Schema: schemaID, Workflow: e.GetWorkflow(), Run: e.GetRunId(), Tenant: e.GetTenant(),
-		Input: raw(started.GetInput()), Attachments: filesOf(started.GetAttachments()), Model: started.GetModel(),
+		Input: raw(started.GetInput()), Attachments: filesOf(started.GetAttachments()), Model: started.GetModel(), Workspace: started.GetWorkspace() != nil,
 	}
 	for _, loan := range started.GetParent().GetLoans() {
 		h.Loans = append(h.Loans, Loan{loan.GetRole(), loan.GetWorkflow(), loan.GetAgent(), loan.GetSystem()})

@@ -24,6 +24,11 @@ type Replayed struct {
 
 // Replay gives the recorded inputs to a definition. Deeds that do not depend on each other may come in any order.
 func (r *Recording) Replay(definition *workflow.Workflow, limits config.Limits) (Replayed, error) {
+	// A placeholder need not fit.
+	if err := definition.InputSchema.Check(string(r.Input)); err != nil && !strings.Contains(string(r.Input), "[redacted") {
+		refusal := fmt.Sprintf("the input does not fit the input_schema: %v", err)
+		return Replayed{Difference: udiff.Unified("input, recorded", "input, replayed", "the run starts\n", refusal+"\n"), Obstacle: refusal}, nil
+	}
 	made, obstacle := r.play(definition, limits)
 	difference, err := diff(r.firstDifference(made, obstacle != ""))
 	if err != nil || obstacle != "" {

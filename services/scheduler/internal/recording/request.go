@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -18,7 +19,8 @@ import (
 
 // request is what a call asks for.
 type request struct {
-	Model string `json:"model,omitempty"`
+	Model      string `json:"model,omitempty"`
+	Summarizes bool   `json:"summarizes,omitempty"`
 	// Options and Tools are left out while they are those of the agent's call before.
 	Options json.RawMessage `json:"options,omitempty"`
 	Tools   *[]tool         `json:"tools,omitempty"`
@@ -29,7 +31,9 @@ type request struct {
 	Tool      string            `json:"tool,omitempty"`
 	HTTP      string            `json:"http,omitempty"`
 	Worker    string            `json:"worker,omitempty"`
+	Runtime   string            `json:"runtime,omitempty"`
 	Run       string            `json:"run,omitempty"`
+	Shell     string            `json:"shell,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
 	Cwd       string            `json:"cwd,omitempty"`
 	Stdin     string            `json:"stdin,omitempty"`
@@ -48,6 +52,11 @@ func toolOf(offered *gatewayv1.Tool) tool {
 		return tool{Name: offered.GetName()}
 	}
 	return tool{offered.GetName(), offered.GetDescription(), raw(offered.GetInputSchema())}
+}
+
+// summaryRequest is for the call that shortens a conversation. Its prompt quotes messages, in which no rule could find what it hides.
+func summaryRequest(asked *gatewayv1.GenerateRequest) request {
+	return request{Model: asked.GetModel(), Summarizes: true}
 }
 
 // modelRequest takes the prompt of the agent's call before, or nil.
@@ -71,7 +80,16 @@ func modelRequest(asked *gatewayv1.GenerateRequest, before *gatewayv1.Prompt, st
 }
 
 func commandRequest(started *eventv1.CommandStarted, call machine.Call) request {
-	return request{Run: call.Command.GetCommand().GetScript(), Env: started.GetEnv(), Cwd: started.GetCwd(), Stdin: started.GetStdin()}
+	if command := call.Command.GetCommand(); command.GetDialogue().GetRuntime() != "" {
+		return request{Runtime: cmp.Or(command.GetScript(), command.GetDialogue().GetRuntime()), Cwd: started.GetCwd()}
+	} else if call.Talks() {
+		return request{Runtime: command.GetInterpreter()[0]}
+	}
+	shell := strings.Join(call.Command.GetCommand().GetInterpreter(), " ")
+	if shell == "sh -e" {
+		shell = ""
+	}
+	return request{Run: call.Command.GetCommand().GetScript(), Shell: shell, Env: started.GetEnv(), Cwd: started.GetCwd(), Stdin: started.GetStdin()}
 }
 
 func toolRequest(started *eventv1.ToolStarted, call machine.Call) request {

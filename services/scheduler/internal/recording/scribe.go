@@ -22,6 +22,7 @@ import (
 // The kinds of deed.
 const (
 	ofCall = "call"
+	ofTell = "tell"
 	ofAsk  = "ask"
 	ofWait = "wait"
 	ofEmit = "emit"
@@ -29,13 +30,15 @@ const (
 	ofEnd  = "end"
 )
 
-var deedKinds = []string{ofCall, ofAsk, ofWait, ofEmit, ofStep}
+var deedKinds = []string{ofCall, ofTell, ofAsk, ofWait, ofEmit, ofStep}
 
 // deed is something that a workflow did. One of its first fields is set.
 type deed struct {
-	// Call is a call's id, and Ask that of the call or the step that asks a person. The others are steps' paths.
+	// Call is a call's id, and Ask that of the call or the step that asks a person. Tell is an
+	// agent's id, and the others are steps' paths.
 	Call string `json:"call,omitempty"`
 	Ask  string `json:"ask,omitempty"`
+	Tell string `json:"tell,omitempty"`
 	Wait string `json:"wait,omitempty"`
 	Emit string `json:"emit,omitempty"`
 	Step string `json:"step,omitempty"`
@@ -75,7 +78,7 @@ func (s *scribe) take(e *eventv1.Event) (*entry, error) {
 	var call machine.Call
 	id, starts := e.GetCall().GetId(), e.GetModelStarted() != nil || e.GetSandboxCommandStarted() != nil || event.Tool(e) != nil
 	switch {
-	case starts && s.open[id]:
+	case starts && (s.open[id] || e.GetRemark() > 0):
 		return nil, nil
 	case starts:
 		call, _ = s.state.Request(e)
@@ -109,6 +112,9 @@ func (s *scribe) deedOf(e *eventv1.Event, call machine.Call, redactor *redact.Re
 	path := e.GetStep()
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_ModelStarted:
+		if payload.ModelStarted.GetSummarizes() > 0 {
+			return &deed{Call: e.GetCall().GetId(), request: summaryRequest(call.Model)}
+		}
 		return &deed{Call: e.GetCall().GetId(), request: modelRequest(call.Model, s.prompts[e.GetAgent()], path, redactor)}
 	case *eventv1.Event_SandboxCommandStarted:
 		return &deed{Call: e.GetCall().GetId(), request: commandRequest(payload.SandboxCommandStarted, call)}
@@ -117,6 +123,11 @@ func (s *scribe) deedOf(e *eventv1.Event, call machine.Call, redactor *redact.Re
 	case *eventv1.Event_ApprovalRequested:
 		asked := payload.ApprovalRequested
 		return &deed{Ask: asker(e), Type: asked.GetKind(), Text: asked.GetMessage(), Payload: raw(asked.GetPayload()), Approvers: asked.GetApprovers()}
+	case *eventv1.Event_AgentMessage:
+		// A runtime has no model calls that would show what it is told.
+		if said := payload.AgentMessage.GetMessage(); e.GetRemark() == 0 && s.state.HasRuntime(e.GetAgent()) {
+			return &deed{Tell: e.GetAgent(), request: request{Messages: []message{messageOf(said)}}}
+		}
 	case *eventv1.Event_StepStarted:
 		if kind := payload.StepStarted.GetKind(); kind == "sleep" || kind == "wait" {
 			return &deed{Wait: path, For: raw(payload.StepStarted.GetInput())}

@@ -82,6 +82,8 @@ func (a *agent) foldCall(e *eventv1.Event) {
 		if model.GetSummarizes() == 0 {
 			a.Model = model.GetModel()
 		}
+	case e.GetSandboxCommandStarted() != nil:
+		a.calls[id] = agentv1.AgentState_AGENT_STATE_RUNNING
 	case tool != nil:
 		if a.calls[id] = stateDuring(tool); !open && tool.GetPurpose() == "" {
 			a.Health.ToolCalls++

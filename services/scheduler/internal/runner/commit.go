@@ -41,7 +41,10 @@ func (d *driver) readTail(ctx context.Context) error {
 	if known != nil && d.tail.Sequence < known.Sequence {
 		return errBehind
 	}
-	d.checked = now
+	if d.checked = now; known != nil && d.tail.Sequence == known.Sequence {
+		// It knows more of itself, which spares the next append some reads.
+		d.tail = known
+	}
 	// A run that was deleted, and started again under the same key, is another run.
 	if d.state == nil || d.tail.OriginSequence() != known.OriginSequence() {
 		d.state = nil
@@ -143,6 +146,10 @@ func (d *driver) giveUpClaims() {
 func (d *driver) decide(now time.Time) []*eventv1.Event {
 	d.state.Claim = d.claim
 	var events []*eventv1.Event
+	// What a command said comes before its end.
+	for _, r := range d.remarks {
+		events = append(events, d.state.Hear(r.Remark, now)...)
+	}
 	for _, result := range d.results {
 		events = append(events, d.state.Record(result, now)...)
 	}

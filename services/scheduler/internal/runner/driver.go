@@ -50,6 +50,8 @@ type driver struct {
 	requests []*request
 	results  []machine.Result
 	flights  map[attemptKey]*flight
+	// remarks are yet to be heard, and unanswered have been.
+	remarks, unanswered []remark
 	// claims give up the workers' places that were kept for events which are not yet committed.
 	claims []func()
 	// doing has the ids of the chores that have begun and not ended.
@@ -154,6 +156,7 @@ func (d *driver) step(ctx context.Context) (owner bool, timer time.Time, err err
 
 	effects := d.pending()
 	d.reconcile(ctx, effects.Calls, own, owner)
+	d.answerRemarks()
 	if d.leads {
 		d.beginChores(ctx, effects.Chores)
 	}
@@ -180,6 +183,8 @@ func (d *driver) receive(ctx context.Context) error {
 		case landing:
 			stale, err := d.land(m)
 			look, failure = look || stale, errors.Join(failure, err)
+		case remark:
+			d.remarks = append(d.remarks, m)
 		case *request:
 			d.requests, look = append(d.requests, m), true
 		case choreEnd:

@@ -55,6 +55,12 @@ func (d *driver) reconcile(ctx context.Context, calls []machine.Call, own *journ
 	for _, call := range calls {
 		pending[keyOf(call.Ticket)] = true
 		switch f := d.flights[keyOf(call.Ticket)]; {
+		// It could not end without new steps, so it is left running for the next scheduler.
+		case call.Talks() && d.isDraining():
+			if f != nil {
+				f.cancel()
+				delete(d.flights, keyOf(call.Ticket))
+			}
 		case f != nil && f.refused, own != nil && call.Ticket.GetStartedSeq() >= own.GetFirstSeq():
 			d.fly(ctx, call, d.checked)
 		case f == nil && owner:
@@ -73,7 +79,9 @@ func (d *driver) reconcile(ctx context.Context, calls []machine.Call, own *journ
 func (d *driver) fly(ctx context.Context, call machine.Call, wanted time.Time) {
 	ctx, cancel := context.WithCancel(ctx)
 	f := &flight{call: call, cancel: cancel}
-	d.flights[keyOf(call.Ticket)] = f
+	if d.flights[keyOf(call.Ticket)] = f; call.Talks() {
+		d.listen(ctx, f)
+	}
 	d.working.Go(func() {
 		defer cancel()
 		result, err := d.Dispatcher.Perform(ctx, call, wanted)

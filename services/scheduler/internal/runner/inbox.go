@@ -4,7 +4,7 @@ import (
 	"sync"
 )
 
-// message is a heldWake, a *request, a landing, a choreEnd, or nil to have the driver go on.
+// message is a heldWake, a *request, a landing, a remark, a choreEnd, or nil to have the driver go on.
 type message any
 
 // inbox is a driver's queue. It has no bound of its own, since a run has only so many effects in

@@ -18,6 +18,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/scheduler/internal/dispatch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -33,6 +34,7 @@ type Journal interface {
 // Dispatcher is a *dispatch.Dispatcher.
 type Dispatcher interface {
 	Perform(ctx context.Context, call machine.Call, wanted time.Time) (machine.Result, error)
+	Converse(ctx context.Context, call machine.Call, hear dispatch.Hearer)
 	Release(ctx context.Context, call machine.Call)
 }
 

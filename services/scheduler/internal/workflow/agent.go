@@ -31,6 +31,10 @@ type agentSpec struct {
 	DelegateScopes  *[]string      `yaml:"delegate_scopes" doc:"What it may pass on to sub-agents and child runs. The default is what their definitions name."`
 	Boundary        Boundary       `yaml:"boundary" doc:"Outer limits for the agent and for all below it."`
 	Mailbox         *mailboxSpec   `yaml:"mailbox" doc:"Gives it a mailbox, and the tools send_message and read_messages."`
+	Runtime         string         `yaml:"runtime" default:"builtin" doc:"What does the agent's work in the sandbox: claude-code, codex, or a command that speaks the runtime protocol."`
+	Mode            string         `yaml:"mode" oneof:"code analyze" doc:"With analyze, a runtime works in a copy of the sandbox, and is told to change nothing. The default is code, or the preset's."`
+	Preset          string         `yaml:"preset" oneof:"review bug-fix refactor docs" doc:"Gives a runtime the instructions and the mode for a kind of task."`
+	Cwd             string         `yaml:"cwd" doc:"The folder that a runtime works in. The default is /workspace."`
 }
 
 type contextSpec struct {
@@ -116,6 +120,10 @@ func (p *parser) readAgent(agent *Agent, spec *agentSpec, node *yamldoc.Node) {
 	}
 	agent.System, agent.system = p.text(spec.System, anywhere), spec.System
 
+	if p.readRuntime(agent, spec, node); agent.Runtime != nil {
+		p.readAuthority(agent, spec, node)
+		return
+	}
 	p.grant(agent, listAt(node, "tools"))
 	p.readSubagents(agent, listAt(node, "subagents"))
 	if spec.Iterate != nil {

@@ -45,6 +45,9 @@ type Agent struct {
 	// Mailbox is how many messages the agent's holds, or 0 when it has none.
 	Mailbox int
 
+	// Runtime is nil for an agent whose loop is the machine's own.
+	Runtime *Runtime
+
 	// Scopes and DelegateScopes are nil when the file leaves them to their defaults.
 	Scopes, DelegateScopes *scope.Set
 	Boundary               Boundary

@@ -62,6 +62,8 @@ type parser struct {
 	limits   config.Limits
 	library  Library
 	stored   bool
+	// literal is set for a step that a program wrote, in which no text is an expression.
+	literal bool
 	// room is what is left of the limit on the expanded workflow. See spend.
 	room units.Size
 

@@ -58,7 +58,7 @@ func (n *naming) child(ref string) {
 	n.scopes = append(n.scopes, w.sandboxScopes()...)
 	for step := range w.everyStep() {
 		switch action := step.Action.(type) {
-		case *Command:
+		case *Command, *Code:
 			n.tool(Builtin(RunCode))
 		case *Invoke:
 			if n.child(action.Tool.Workflow); step.Kind == "tool" {

@@ -34,6 +34,8 @@ type Step struct {
 	Label, Group string
 	OutputSchema *schema.Schema
 	Fingerprint  Fingerprint
+	// Implied is set for a step that is not in the file, and so is no part of the run's output.
+	Implied bool
 }
 
 // Action is what a step does. It is one of this package's types that embed isAction.
@@ -75,6 +77,7 @@ var kinds = []kind{
 	{"run", func() stepSpec { return new(commandSpec) }, true},
 	{"tool", func() stepSpec { return new(invokeSpec) }, true},
 	{"agent", func() stepSpec { return new(delegateSpec) }, true},
+	{"code", func() stepSpec { return new(codeSpec) }, true},
 	{"sequence", func() stepSpec { return new(sequenceSpec) }, false},
 	{"parallel", func() stepSpec { return new(parallelSpec) }, false},
 	{"branch", func() stepSpec { return new(branchSpec) }, false},

@@ -15,6 +15,9 @@ func (p *parser) template(node *yamldoc.Node, at place) *expr.Template {
 }
 
 func (p *parser) compile(node *yamldoc.Node, scope expr.Scope) *expr.Template {
+	if p.literal {
+		return expr.Literal(node, p.limits.StepOutput)
+	}
 	if node == nil || !p.spend(node, len(node.Text)) {
 		return nil
 	}

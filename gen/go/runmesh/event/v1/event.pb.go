@@ -189,6 +189,9 @@ type Event struct {
 	Redacted bool `protobuf:"varint,13,opt,name=redacted,proto3" json:"redacted,omitempty"`
 	// Whether it happened in the run that this one was forked from, and so is no news.
 	Inherited bool `protobuf:"varint,14,opt,name=inherited,proto3" json:"inherited,omitempty"`
+	// For one that a program or a runtime in the sandbox caused, the number of the line in which it
+	// did, from 1 in each attempt.
+	Remark *int64 `protobuf:"varint,16,opt,name=remark,proto3,oneof" json:"remark,omitempty"`
 	// What happened.
 	//
 	// Types that are valid to be assigned to Payload:
@@ -209,6 +212,7 @@ type Event struct {
 	//	*Event_StepSkipped
 	//	*Event_StepRetrying
 	//	*Event_StepCancelled
+	//	*Event_StepDeclared
 	//	*Event_AgentSpawned
 	//	*Event_AgentSettled
 	//	*Event_AgentTurnStarted
@@ -221,6 +225,7 @@ type Event struct {
 	//	*Event_AgentRecalled
 	//	*Event_AgentMailSent
 	//	*Event_AgentMailRead
+	//	*Event_AgentConnected
 	//	*Event_ModelStarted
 	//	*Event_ModelCompleted
 	//	*Event_ModelFailed
@@ -387,6 +392,13 @@ func (x *Event) GetInherited() bool {
 	return false
 }
 
+func (x *Event) GetRemark() int64 {
+	if x != nil && x.Remark != nil {
+		return *x.Remark
+	}
+	return 0
+}
+
 func (x *Event) GetPayload() isEvent_Payload {
 	if x != nil {
 		return x.Payload
@@ -538,6 +550,15 @@ func (x *Event) GetStepCancelled() *StepCancelled {
 	return nil
 }
 
+func (x *Event) GetStepDeclared() *StepDeclared {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_StepDeclared); ok {
+			return x.StepDeclared
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetAgentSpawned() *AgentSpawned {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_AgentSpawned); ok {
@@ -641,6 +662,15 @@ func (x *Event) GetAgentMailRead() *MailRead {
 	if x != nil {
 		if x, ok := x.Payload.(*Event_AgentMailRead); ok {
 			return x.AgentMailRead
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAgentConnected() *AgentConnected {
+	if x != nil {
+		if x, ok := x.Payload.(*Event_AgentConnected); ok {
+			return x.AgentConnected
 		}
 	}
 	return nil
@@ -1028,6 +1058,11 @@ type Event_StepCancelled struct {
 	StepCancelled *StepCancelled `protobuf:"bytes,35,opt,name=step_cancelled,json=stepCancelled,proto3,oneof"`
 }
 
+type Event_StepDeclared struct {
+	// The program of a `code` step asked for a step.
+	StepDeclared *StepDeclared `protobuf:"bytes,36,opt,name=step_declared,json=stepDeclared,proto3,oneof"`
+}
+
 type Event_AgentSpawned struct {
 	// An agent began.
 	AgentSpawned *AgentSpawned `protobuf:"bytes,40,opt,name=agent_spawned,json=agentSpawned,proto3,oneof"`
@@ -1086,6 +1121,11 @@ type Event_AgentMailSent struct {
 type Event_AgentMailRead struct {
 	// An agent took messages out of its mailbox.
 	AgentMailRead *MailRead `protobuf:"bytes,51,opt,name=agent_mail_read,json=agentMailRead,proto3,oneof"`
+}
+
+type Event_AgentConnected struct {
+	// An agent's runtime is up.
+	AgentConnected *AgentConnected `protobuf:"bytes,52,opt,name=agent_connected,json=agentConnected,proto3,oneof"`
 }
 
 type Event_ModelStarted struct {
@@ -1285,6 +1325,8 @@ func (*Event_StepRetrying) isEvent_Payload() {}
 
 func (*Event_StepCancelled) isEvent_Payload() {}
 
+func (*Event_StepDeclared) isEvent_Payload() {}
+
 func (*Event_AgentSpawned) isEvent_Payload() {}
 
 func (*Event_AgentSettled) isEvent_Payload() {}
@@ -1308,6 +1350,8 @@ func (*Event_AgentRecalled) isEvent_Payload() {}
 func (*Event_AgentMailSent) isEvent_Payload() {}
 
 func (*Event_AgentMailRead) isEvent_Payload() {}
+
+func (*Event_AgentConnected) isEvent_Payload() {}
 
 func (*Event_ModelStarted) isEvent_Payload() {}
 
@@ -1504,7 +1548,11 @@ type RunStarted struct {
 	// For a fork or a retry, where it comes from.
 	Source *v1.Source `protobuf:"bytes,12,opt,name=source,proto3" json:"source,omitempty"`
 	// The checkpoint from which an agent is to go on, if the request had one.
-	Resumption    *AgentResumption `protobuf:"bytes,13,opt,name=resumption,proto3" json:"resumption,omitempty"`
+	Resumption *AgentResumption `protobuf:"bytes,13,opt,name=resumption,proto3" json:"resumption,omitempty"`
+	// A gzipped tar archive that its first step, _workspace, unpacks in the sandbox.
+	Workspace *v1.File `protobuf:"bytes,14,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// For a fork of a run with `sandbox.from`, the files that its source began with.
+	Origin        *SandboxCheckpoint `protobuf:"bytes,15,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1626,6 +1674,20 @@ func (x *RunStarted) GetSource() *v1.Source {
 func (x *RunStarted) GetResumption() *AgentResumption {
 	if x != nil {
 		return x.Resumption
+	}
+	return nil
+}
+
+func (x *RunStarted) GetWorkspace() *v1.File {
+	if x != nil {
+		return x.Workspace
+	}
+	return nil
+}
+
+func (x *RunStarted) GetOrigin() *SandboxCheckpoint {
+	if x != nil {
+		return x.Origin
 	}
 	return nil
 }
@@ -4166,7 +4228,9 @@ type CommandCompleted struct {
 	// The files that it left in /mnt/output.
 	Attachments []*v1.File `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	// What its model calls consumed. Not set when nothing.
-	Usage         *v1.Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *v1.Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
+	// What a program returned, or how a runtime ended.
+	Result        *v1.Json `protobuf:"bytes,5,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4229,6 +4293,114 @@ func (x *CommandCompleted) GetUsage() *v1.Usage {
 	return nil
 }
 
+func (x *CommandCompleted) GetResult() *v1.Json {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+// The payload of step.declared.
+type StepDeclared struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The step as a workflow file would have it. It holds no expressions.
+	Definition    *v1.Json `protobuf:"bytes,1,opt,name=definition,proto3" json:"definition,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepDeclared) Reset() {
+	*x = StepDeclared{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepDeclared) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepDeclared) ProtoMessage() {}
+
+func (x *StepDeclared) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepDeclared.ProtoReflect.Descriptor instead.
+func (*StepDeclared) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *StepDeclared) GetDefinition() *v1.Json {
+	if x != nil {
+		return x.Definition
+	}
+	return nil
+}
+
+// The payload of agent.connected.
+type AgentConnected struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id under which the runtime keeps its own history.
+	Session string `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// What it can do, such as "resume".
+	Capabilities  []string `protobuf:"bytes,2,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentConnected) Reset() {
+	*x = AgentConnected{}
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentConnected) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentConnected) ProtoMessage() {}
+
+func (x *AgentConnected) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentConnected.ProtoReflect.Descriptor instead.
+func (*AgentConnected) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *AgentConnected) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *AgentConnected) GetCapabilities() []string {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
+}
+
 // The payload of model.failed, tool.failed and sandbox.command_failed.
 type CallFailed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4258,7 +4430,7 @@ type CallFailed struct {
 
 func (x *CallFailed) Reset() {
 	*x = CallFailed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4270,7 +4442,7 @@ func (x *CallFailed) String() string {
 func (*CallFailed) ProtoMessage() {}
 
 func (x *CallFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[40]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4283,7 +4455,7 @@ func (x *CallFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFailed.ProtoReflect.Descriptor instead.
 func (*CallFailed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{40}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CallFailed) GetName() string {
@@ -4381,7 +4553,7 @@ type ApprovalRequested struct {
 
 func (x *ApprovalRequested) Reset() {
 	*x = ApprovalRequested{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4393,7 +4565,7 @@ func (x *ApprovalRequested) String() string {
 func (*ApprovalRequested) ProtoMessage() {}
 
 func (x *ApprovalRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[41]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4406,7 +4578,7 @@ func (x *ApprovalRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRequested.ProtoReflect.Descriptor instead.
 func (*ApprovalRequested) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{41}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ApprovalRequested) GetId() string {
@@ -4477,7 +4649,7 @@ type ApprovalResolved struct {
 
 func (x *ApprovalResolved) Reset() {
 	*x = ApprovalResolved{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4489,7 +4661,7 @@ func (x *ApprovalResolved) String() string {
 func (*ApprovalResolved) ProtoMessage() {}
 
 func (x *ApprovalResolved) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[42]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4502,7 +4674,7 @@ func (x *ApprovalResolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalResolved.ProtoReflect.Descriptor instead.
 func (*ApprovalResolved) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{42}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ApprovalResolved) GetId() string {
@@ -4557,7 +4729,7 @@ type SignalReceived struct {
 
 func (x *SignalReceived) Reset() {
 	*x = SignalReceived{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4569,7 +4741,7 @@ func (x *SignalReceived) String() string {
 func (*SignalReceived) ProtoMessage() {}
 
 func (x *SignalReceived) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[43]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4582,7 +4754,7 @@ func (x *SignalReceived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalReceived.ProtoReflect.Descriptor instead.
 func (*SignalReceived) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{43}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *SignalReceived) GetEvent() string {
@@ -4624,7 +4796,7 @@ type SignalConsumed struct {
 
 func (x *SignalConsumed) Reset() {
 	*x = SignalConsumed{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4636,7 +4808,7 @@ func (x *SignalConsumed) String() string {
 func (*SignalConsumed) ProtoMessage() {}
 
 func (x *SignalConsumed) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[44]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4649,7 +4821,7 @@ func (x *SignalConsumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalConsumed.ProtoReflect.Descriptor instead.
 func (*SignalConsumed) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{44}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *SignalConsumed) GetSignalSeq() int64 {
@@ -4674,7 +4846,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4686,7 +4858,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[45]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4699,7 +4871,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{45}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Slot) GetKey() string {
@@ -4738,7 +4910,7 @@ type SandboxRefused struct {
 
 func (x *SandboxRefused) Reset() {
 	*x = SandboxRefused{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4750,7 +4922,7 @@ func (x *SandboxRefused) String() string {
 func (*SandboxRefused) ProtoMessage() {}
 
 func (x *SandboxRefused) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[46]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4763,7 +4935,7 @@ func (x *SandboxRefused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxRefused.ProtoReflect.Descriptor instead.
 func (*SandboxRefused) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{46}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SandboxRefused) GetHost() string {
@@ -4800,7 +4972,7 @@ type LogWritten struct {
 
 func (x *LogWritten) Reset() {
 	*x = LogWritten{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4812,7 +4984,7 @@ func (x *LogWritten) String() string {
 func (*LogWritten) ProtoMessage() {}
 
 func (x *LogWritten) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[47]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4825,7 +4997,7 @@ func (x *LogWritten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogWritten.ProtoReflect.Descriptor instead.
 func (*LogWritten) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{47}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *LogWritten) GetLevel() string {
@@ -4855,7 +5027,7 @@ type Custom struct {
 
 func (x *Custom) Reset() {
 	*x = Custom{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4867,7 +5039,7 @@ func (x *Custom) String() string {
 func (*Custom) ProtoMessage() {}
 
 func (x *Custom) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[48]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4880,7 +5052,7 @@ func (x *Custom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Custom.ProtoReflect.Descriptor instead.
 func (*Custom) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{48}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Custom) GetName() string {
@@ -4912,7 +5084,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4924,7 +5096,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[49]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4937,7 +5109,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{49}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *TextDelta) GetOffset() int64 {
@@ -4974,7 +5146,7 @@ type OutputDelta struct {
 
 func (x *OutputDelta) Reset() {
 	*x = OutputDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4986,7 +5158,7 @@ func (x *OutputDelta) String() string {
 func (*OutputDelta) ProtoMessage() {}
 
 func (x *OutputDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[50]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4999,7 +5171,7 @@ func (x *OutputDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputDelta.ProtoReflect.Descriptor instead.
 func (*OutputDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{50}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *OutputDelta) GetOffset() int64 {
@@ -5025,7 +5197,7 @@ type ResetDelta struct {
 
 func (x *ResetDelta) Reset() {
 	*x = ResetDelta{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5037,7 +5209,7 @@ func (x *ResetDelta) String() string {
 func (*ResetDelta) ProtoMessage() {}
 
 func (x *ResetDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[51]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5050,7 +5222,7 @@ func (x *ResetDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetDelta.ProtoReflect.Descriptor instead.
 func (*ResetDelta) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{51}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{53}
 }
 
 // The payload of sandbox.checkpointed and sandbox.rolled_back: a sandbox's files at one moment.
@@ -5067,14 +5239,16 @@ type SandboxCheckpoint struct {
 	// When it was taken. Of a sandbox's checkpoints, the latest by this time counts.
 	TakeTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=take_time,json=takeTime,proto3" json:"take_time,omitempty"`
 	// Why none could be taken. The sandbox's earlier checkpoints are out of date from here on.
-	Error         string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// In a sandbox's first, the id of the one that it began with, if that was a snapshot's.
+	Origin        string `protobuf:"bytes,7,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SandboxCheckpoint) Reset() {
 	*x = SandboxCheckpoint{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5086,7 +5260,7 @@ func (x *SandboxCheckpoint) String() string {
 func (*SandboxCheckpoint) ProtoMessage() {}
 
 func (x *SandboxCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[52]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5099,7 +5273,7 @@ func (x *SandboxCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxCheckpoint.ProtoReflect.Descriptor instead.
 func (*SandboxCheckpoint) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{52}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SandboxCheckpoint) GetId() string {
@@ -5144,6 +5318,13 @@ func (x *SandboxCheckpoint) GetError() string {
 	return ""
 }
 
+func (x *SandboxCheckpoint) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
 // The payload of sandbox.parked.
 type SandboxParked struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -5153,7 +5334,7 @@ type SandboxParked struct {
 
 func (x *SandboxParked) Reset() {
 	*x = SandboxParked{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5165,7 +5346,7 @@ func (x *SandboxParked) String() string {
 func (*SandboxParked) ProtoMessage() {}
 
 func (x *SandboxParked) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[53]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5178,7 +5359,7 @@ func (x *SandboxParked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxParked.ProtoReflect.Descriptor instead.
 func (*SandboxParked) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{53}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{55}
 }
 
 // The payload of sandbox.snapshot_started and sandbox.snapshot_completed. A snapshot's id is its run's.
@@ -5192,7 +5373,7 @@ type SandboxSnapshot struct {
 
 func (x *SandboxSnapshot) Reset() {
 	*x = SandboxSnapshot{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[54]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5204,7 +5385,7 @@ func (x *SandboxSnapshot) String() string {
 func (*SandboxSnapshot) ProtoMessage() {}
 
 func (x *SandboxSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[54]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5217,7 +5398,7 @@ func (x *SandboxSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxSnapshot.ProtoReflect.Descriptor instead.
 func (*SandboxSnapshot) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{54}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *SandboxSnapshot) GetSize() int64 {
@@ -5240,7 +5421,7 @@ type SandboxPlaced struct {
 
 func (x *SandboxPlaced) Reset() {
 	*x = SandboxPlaced{}
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[55]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5252,7 +5433,7 @@ func (x *SandboxPlaced) String() string {
 func (*SandboxPlaced) ProtoMessage() {}
 
 func (x *SandboxPlaced) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_event_proto_msgTypes[55]
+	mi := &file_runmesh_event_v1_event_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5265,7 +5446,7 @@ func (x *SandboxPlaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxPlaced.ProtoReflect.Descriptor instead.
 func (*SandboxPlaced) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{55}
+	return file_runmesh_event_v1_event_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *SandboxPlaced) GetBroker() string {
@@ -5286,7 +5467,7 @@ var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xd7%\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\x93'\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -5302,7 +5483,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\btrace_id\x18\v \x01(\tR\atraceId\x12\x17\n" +
 	"\aspan_id\x18\f \x01(\tR\x06spanId\x12\x1a\n" +
 	"\bredacted\x18\r \x01(\bR\bredacted\x12\x1c\n" +
-	"\tinherited\x18\x0e \x01(\bR\tinherited\x12;\n" +
+	"\tinherited\x18\x0e \x01(\bR\tinherited\x12\x1b\n" +
+	"\x06remark\x18\x10 \x01(\x03H\x02R\x06remark\x88\x01\x01\x12;\n" +
 	"\treference\x18\x0f \x01(\v2\x1b.runmesh.event.v1.ReferenceH\x00R\treference\x12?\n" +
 	"\vrun_started\x18\x14 \x01(\v2\x1c.runmesh.event.v1.RunStartedH\x00R\n" +
 	"runStarted\x12E\n" +
@@ -5326,6 +5508,7 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\fstep_skipped\x18! \x01(\v2\x1d.runmesh.event.v1.StepSkippedH\x00R\vstepSkipped\x12E\n" +
 	"\rstep_retrying\x18\" \x01(\v2\x1e.runmesh.event.v1.StepRetryingH\x00R\fstepRetrying\x12H\n" +
 	"\x0estep_cancelled\x18# \x01(\v2\x1f.runmesh.event.v1.StepCancelledH\x00R\rstepCancelled\x12E\n" +
+	"\rstep_declared\x18$ \x01(\v2\x1e.runmesh.event.v1.StepDeclaredH\x00R\fstepDeclared\x12E\n" +
 	"\ragent_spawned\x18( \x01(\v2\x1e.runmesh.event.v1.AgentSpawnedH\x00R\fagentSpawned\x12E\n" +
 	"\ragent_settled\x18) \x01(\v2\x1e.runmesh.event.v1.AgentSettledH\x00R\fagentSettled\x12K\n" +
 	"\x12agent_turn_started\x18* \x01(\v2\x1b.runmesh.event.v1.AgentTurnH\x00R\x10agentTurnStarted\x12G\n" +
@@ -5337,7 +5520,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x0fagent_iteration\x180 \x01(\v2 .runmesh.event.v1.AgentIterationH\x00R\x0eagentIteration\x12H\n" +
 	"\x0eagent_recalled\x181 \x01(\v2\x1f.runmesh.event.v1.AgentRecalledH\x00R\ragentRecalled\x12@\n" +
 	"\x0fagent_mail_sent\x182 \x01(\v2\x16.runmesh.event.v1.MailH\x00R\ragentMailSent\x12D\n" +
-	"\x0fagent_mail_read\x183 \x01(\v2\x1a.runmesh.event.v1.MailReadH\x00R\ragentMailRead\x12E\n" +
+	"\x0fagent_mail_read\x183 \x01(\v2\x1a.runmesh.event.v1.MailReadH\x00R\ragentMailRead\x12K\n" +
+	"\x0fagent_connected\x184 \x01(\v2 .runmesh.event.v1.AgentConnectedH\x00R\x0eagentConnected\x12E\n" +
 	"\rmodel_started\x18< \x01(\v2\x1e.runmesh.event.v1.ModelStartedH\x00R\fmodelStarted\x12K\n" +
 	"\x0fmodel_completed\x18= \x01(\v2 .runmesh.event.v1.ModelCompletedH\x00R\x0emodelCompleted\x12A\n" +
 	"\fmodel_failed\x18> \x01(\v2\x1c.runmesh.event.v1.CallFailedH\x00R\vmodelFailed\x12B\n" +
@@ -5378,12 +5562,13 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\vdelta_reset\x18\xcd\x01 \x01(\v2\x1c.runmesh.event.v1.ResetDeltaH\x00R\n" +
 	"deltaResetB\t\n" +
 	"\apayloadB\x06\n" +
-	"\x04_seq\"0\n" +
+	"\x04_seqB\t\n" +
+	"\a_remark\"0\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x1f\n" +
 	"\tReference\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size\"\x84\x05\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\"\xf6\x05\n" +
 	"\n" +
 	"RunStarted\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
@@ -5401,7 +5586,9 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06source\x18\f \x01(\v2\x17.runmesh.core.v1.SourceR\x06source\x12A\n" +
 	"\n" +
 	"resumption\x18\r \x01(\v2!.runmesh.event.v1.AgentResumptionR\n" +
-	"resumption\x1a7\n" +
+	"resumption\x123\n" +
+	"\tworkspace\x18\x0e \x01(\v2\x15.runmesh.core.v1.FileR\tworkspace\x12;\n" +
+	"\x06origin\x18\x0f \x01(\v2#.runmesh.event.v1.SandboxCheckpointR\x06origin\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
@@ -5595,12 +5782,20 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x05stdin\x18\x03 \x01(\tR\x05stdin\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x01\n" +
 	"\x10CommandCompleted\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x125\n" +
 	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x127\n" +
 	"\vattachments\x18\x03 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12,\n" +
-	"\x05usage\x18\x04 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xc0\x03\n" +
+	"\x05usage\x18\x04 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x12-\n" +
+	"\x06result\x18\x05 \x01(\v2\x15.runmesh.core.v1.JsonR\x06result\"E\n" +
+	"\fStepDeclared\x125\n" +
+	"\n" +
+	"definition\x18\x01 \x01(\v2\x15.runmesh.core.v1.JsonR\n" +
+	"definition\"N\n" +
+	"\x0eAgentConnected\x12\x18\n" +
+	"\asession\x18\x01 \x01(\tR\asession\x12\"\n" +
+	"\fcapabilities\x18\x02 \x03(\tR\fcapabilities\"\xc0\x03\n" +
 	"\n" +
 	"CallFailed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
@@ -5661,14 +5856,15 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"\f\n" +
 	"\n" +
-	"ResetDelta\"\xb8\x01\n" +
+	"ResetDelta\"\xd0\x01\n" +
 	"\x11SandboxCheckpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x14\n" +
 	"\x05image\x18\x03 \x01(\tR\x05image\x12\x12\n" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\x127\n" +
 	"\ttake_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\btakeTime\x12\x14\n" +
-	"\x05error\x18\x06 \x01(\tR\x05error\"\x0f\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\x12\x16\n" +
+	"\x06origin\x18\a \x01(\tR\x06origin\"\x0f\n" +
 	"\rSandboxParked\"%\n" +
 	"\x0fSandboxSnapshot\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x03R\x04size\"P\n" +
@@ -5705,7 +5901,7 @@ func file_runmesh_event_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_event_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
+var file_runmesh_event_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
 var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: runmesh.event.v1.Outcome
 	(Decision)(0),                 // 1: runmesh.event.v1.Decision
@@ -5749,41 +5945,43 @@ var file_runmesh_event_v1_event_proto_goTypes = []any{
 	(*ToolHooked)(nil),            // 39: runmesh.event.v1.ToolHooked
 	(*CommandStarted)(nil),        // 40: runmesh.event.v1.CommandStarted
 	(*CommandCompleted)(nil),      // 41: runmesh.event.v1.CommandCompleted
-	(*CallFailed)(nil),            // 42: runmesh.event.v1.CallFailed
-	(*ApprovalRequested)(nil),     // 43: runmesh.event.v1.ApprovalRequested
-	(*ApprovalResolved)(nil),      // 44: runmesh.event.v1.ApprovalResolved
-	(*SignalReceived)(nil),        // 45: runmesh.event.v1.SignalReceived
-	(*SignalConsumed)(nil),        // 46: runmesh.event.v1.SignalConsumed
-	(*Slot)(nil),                  // 47: runmesh.event.v1.Slot
-	(*SandboxRefused)(nil),        // 48: runmesh.event.v1.SandboxRefused
-	(*LogWritten)(nil),            // 49: runmesh.event.v1.LogWritten
-	(*Custom)(nil),                // 50: runmesh.event.v1.Custom
-	(*TextDelta)(nil),             // 51: runmesh.event.v1.TextDelta
-	(*OutputDelta)(nil),           // 52: runmesh.event.v1.OutputDelta
-	(*ResetDelta)(nil),            // 53: runmesh.event.v1.ResetDelta
-	(*SandboxCheckpoint)(nil),     // 54: runmesh.event.v1.SandboxCheckpoint
-	(*SandboxParked)(nil),         // 55: runmesh.event.v1.SandboxParked
-	(*SandboxSnapshot)(nil),       // 56: runmesh.event.v1.SandboxSnapshot
-	(*SandboxPlaced)(nil),         // 57: runmesh.event.v1.SandboxPlaced
-	nil,                           // 58: runmesh.event.v1.RunStarted.PinsEntry
-	nil,                           // 59: runmesh.event.v1.CommandStarted.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 60: google.protobuf.Timestamp
-	(*v1.Json)(nil),               // 61: runmesh.core.v1.Json
-	(*v1.File)(nil),               // 62: runmesh.core.v1.File
-	(*v1.Redaction)(nil),          // 63: runmesh.core.v1.Redaction
-	(*v1.Source)(nil),             // 64: runmesh.core.v1.Source
-	(*v11.Message)(nil),           // 65: runmesh.model.v1.Message
-	(*v1.Budget)(nil),             // 66: runmesh.core.v1.Budget
-	(*v1.Grant)(nil),              // 67: runmesh.core.v1.Grant
-	(*v1.Usage)(nil),              // 68: runmesh.core.v1.Usage
-	(*durationpb.Duration)(nil),   // 69: google.protobuf.Duration
-	(*v1.Error)(nil),              // 70: runmesh.core.v1.Error
-	(v11.FinishReason)(0),         // 71: runmesh.model.v1.FinishReason
-	(*v11.Hop)(nil),               // 72: runmesh.model.v1.Hop
-	(*v11.ContentReference)(nil),  // 73: runmesh.model.v1.ContentReference
+	(*StepDeclared)(nil),          // 42: runmesh.event.v1.StepDeclared
+	(*AgentConnected)(nil),        // 43: runmesh.event.v1.AgentConnected
+	(*CallFailed)(nil),            // 44: runmesh.event.v1.CallFailed
+	(*ApprovalRequested)(nil),     // 45: runmesh.event.v1.ApprovalRequested
+	(*ApprovalResolved)(nil),      // 46: runmesh.event.v1.ApprovalResolved
+	(*SignalReceived)(nil),        // 47: runmesh.event.v1.SignalReceived
+	(*SignalConsumed)(nil),        // 48: runmesh.event.v1.SignalConsumed
+	(*Slot)(nil),                  // 49: runmesh.event.v1.Slot
+	(*SandboxRefused)(nil),        // 50: runmesh.event.v1.SandboxRefused
+	(*LogWritten)(nil),            // 51: runmesh.event.v1.LogWritten
+	(*Custom)(nil),                // 52: runmesh.event.v1.Custom
+	(*TextDelta)(nil),             // 53: runmesh.event.v1.TextDelta
+	(*OutputDelta)(nil),           // 54: runmesh.event.v1.OutputDelta
+	(*ResetDelta)(nil),            // 55: runmesh.event.v1.ResetDelta
+	(*SandboxCheckpoint)(nil),     // 56: runmesh.event.v1.SandboxCheckpoint
+	(*SandboxParked)(nil),         // 57: runmesh.event.v1.SandboxParked
+	(*SandboxSnapshot)(nil),       // 58: runmesh.event.v1.SandboxSnapshot
+	(*SandboxPlaced)(nil),         // 59: runmesh.event.v1.SandboxPlaced
+	nil,                           // 60: runmesh.event.v1.RunStarted.PinsEntry
+	nil,                           // 61: runmesh.event.v1.CommandStarted.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 62: google.protobuf.Timestamp
+	(*v1.Json)(nil),               // 63: runmesh.core.v1.Json
+	(*v1.File)(nil),               // 64: runmesh.core.v1.File
+	(*v1.Redaction)(nil),          // 65: runmesh.core.v1.Redaction
+	(*v1.Source)(nil),             // 66: runmesh.core.v1.Source
+	(*v11.Message)(nil),           // 67: runmesh.model.v1.Message
+	(*v1.Budget)(nil),             // 68: runmesh.core.v1.Budget
+	(*v1.Grant)(nil),              // 69: runmesh.core.v1.Grant
+	(*v1.Usage)(nil),              // 70: runmesh.core.v1.Usage
+	(*durationpb.Duration)(nil),   // 71: google.protobuf.Duration
+	(*v1.Error)(nil),              // 72: runmesh.core.v1.Error
+	(v11.FinishReason)(0),         // 73: runmesh.model.v1.FinishReason
+	(*v11.Hop)(nil),               // 74: runmesh.model.v1.Hop
+	(*v11.ContentReference)(nil),  // 75: runmesh.model.v1.ContentReference
 }
 var file_runmesh_event_v1_event_proto_depIdxs = []int32{
-	60,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
+	62,  // 0: runmesh.event.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,   // 1: runmesh.event.v1.Event.call:type_name -> runmesh.event.v1.Call
 	4,   // 2: runmesh.event.v1.Event.reference:type_name -> runmesh.event.v1.Reference
 	5,   // 3: runmesh.event.v1.Event.run_started:type_name -> runmesh.event.v1.RunStarted
@@ -5801,135 +5999,141 @@ var file_runmesh_event_v1_event_proto_depIdxs = []int32{
 	20,  // 15: runmesh.event.v1.Event.step_skipped:type_name -> runmesh.event.v1.StepSkipped
 	21,  // 16: runmesh.event.v1.Event.step_retrying:type_name -> runmesh.event.v1.StepRetrying
 	22,  // 17: runmesh.event.v1.Event.step_cancelled:type_name -> runmesh.event.v1.StepCancelled
-	23,  // 18: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
-	24,  // 19: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
-	25,  // 20: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
-	25,  // 21: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
-	26,  // 22: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
-	27,  // 23: runmesh.event.v1.Event.agent_steered:type_name -> runmesh.event.v1.AgentSteered
-	28,  // 24: runmesh.event.v1.Event.agent_prepared:type_name -> runmesh.event.v1.AgentPrepared
-	29,  // 25: runmesh.event.v1.Event.agent_compacted:type_name -> runmesh.event.v1.AgentCompacted
-	31,  // 26: runmesh.event.v1.Event.agent_iteration:type_name -> runmesh.event.v1.AgentIteration
-	32,  // 27: runmesh.event.v1.Event.agent_recalled:type_name -> runmesh.event.v1.AgentRecalled
-	33,  // 28: runmesh.event.v1.Event.agent_mail_sent:type_name -> runmesh.event.v1.Mail
-	34,  // 29: runmesh.event.v1.Event.agent_mail_read:type_name -> runmesh.event.v1.MailRead
-	35,  // 30: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
-	36,  // 31: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
-	42,  // 32: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
-	37,  // 33: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
-	38,  // 34: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
-	42,  // 35: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
-	37,  // 36: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
-	39,  // 37: runmesh.event.v1.Event.tool_hooked:type_name -> runmesh.event.v1.ToolHooked
-	40,  // 38: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
-	41,  // 39: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
-	42,  // 40: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
-	54,  // 41: runmesh.event.v1.Event.sandbox_checkpointed:type_name -> runmesh.event.v1.SandboxCheckpoint
-	54,  // 42: runmesh.event.v1.Event.sandbox_rolled_back:type_name -> runmesh.event.v1.SandboxCheckpoint
-	55,  // 43: runmesh.event.v1.Event.sandbox_parked:type_name -> runmesh.event.v1.SandboxParked
-	56,  // 44: runmesh.event.v1.Event.sandbox_snapshot_started:type_name -> runmesh.event.v1.SandboxSnapshot
-	56,  // 45: runmesh.event.v1.Event.sandbox_snapshot_completed:type_name -> runmesh.event.v1.SandboxSnapshot
-	57,  // 46: runmesh.event.v1.Event.sandbox_placed:type_name -> runmesh.event.v1.SandboxPlaced
-	43,  // 47: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
-	44,  // 48: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
-	45,  // 49: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
-	46,  // 50: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
-	47,  // 51: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
-	47,  // 52: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
-	47,  // 53: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
-	49,  // 54: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
-	50,  // 55: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
-	48,  // 56: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
-	51,  // 57: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
-	51,  // 58: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
-	51,  // 59: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
-	52,  // 60: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
-	52,  // 61: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
-	53,  // 62: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
-	61,  // 63: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
-	62,  // 64: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
-	58,  // 65: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
-	8,   // 66: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
-	63,  // 67: runmesh.event.v1.RunStarted.redaction:type_name -> runmesh.core.v1.Redaction
-	64,  // 68: runmesh.event.v1.RunStarted.source:type_name -> runmesh.core.v1.Source
-	6,   // 69: runmesh.event.v1.RunStarted.resumption:type_name -> runmesh.event.v1.AgentResumption
-	65,  // 70: runmesh.event.v1.AgentResumption.messages:type_name -> runmesh.model.v1.Message
-	64,  // 71: runmesh.event.v1.RunForked.source:type_name -> runmesh.core.v1.Source
-	3,   // 72: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
-	66,  // 73: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
-	9,   // 74: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
-	47,  // 75: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
-	67,  // 76: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
-	61,  // 77: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
-	68,  // 78: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
-	69,  // 79: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
-	70,  // 80: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
-	68,  // 81: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
-	69,  // 82: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
-	68,  // 83: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
-	69,  // 84: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
-	70,  // 85: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
-	14,  // 86: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
-	61,  // 87: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
-	61,  // 88: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
-	61,  // 89: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
-	69,  // 90: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
-	68,  // 91: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
-	70,  // 92: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
-	69,  // 93: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
-	68,  // 94: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
-	70,  // 95: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
-	60,  // 96: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
-	69,  // 97: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
-	68,  // 98: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
-	62,  // 99: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
-	60,  // 100: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
-	68,  // 101: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
-	70,  // 102: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
-	65,  // 103: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
-	30,  // 104: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
-	65,  // 105: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
-	61,  // 106: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
-	65,  // 107: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
-	63,  // 108: runmesh.event.v1.AgentRecalled.redaction:type_name -> runmesh.core.v1.Redaction
-	61,  // 109: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
-	71,  // 110: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
-	68,  // 111: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
-	69,  // 112: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
-	72,  // 113: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
-	73,  // 114: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
-	73,  // 115: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
-	61,  // 116: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
-	9,   // 117: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
-	0,   // 118: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
-	61,  // 119: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
-	62,  // 120: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
-	69,  // 121: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
-	68,  // 122: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
-	61,  // 123: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
-	59,  // 124: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
-	69,  // 125: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
-	62,  // 126: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
-	68,  // 127: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
-	0,   // 128: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
-	70,  // 129: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
-	69,  // 130: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
-	60,  // 131: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
-	68,  // 132: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
-	72,  // 133: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
-	73,  // 134: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
-	61,  // 135: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
-	60,  // 136: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
-	1,   // 137: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
-	61,  // 138: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
-	61,  // 139: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
-	61,  // 140: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
-	60,  // 141: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
-	142, // [142:142] is the sub-list for method output_type
-	142, // [142:142] is the sub-list for method input_type
-	142, // [142:142] is the sub-list for extension type_name
-	142, // [142:142] is the sub-list for extension extendee
-	0,   // [0:142] is the sub-list for field type_name
+	42,  // 18: runmesh.event.v1.Event.step_declared:type_name -> runmesh.event.v1.StepDeclared
+	23,  // 19: runmesh.event.v1.Event.agent_spawned:type_name -> runmesh.event.v1.AgentSpawned
+	24,  // 20: runmesh.event.v1.Event.agent_settled:type_name -> runmesh.event.v1.AgentSettled
+	25,  // 21: runmesh.event.v1.Event.agent_turn_started:type_name -> runmesh.event.v1.AgentTurn
+	25,  // 22: runmesh.event.v1.Event.agent_turn_ended:type_name -> runmesh.event.v1.AgentTurn
+	26,  // 23: runmesh.event.v1.Event.agent_message:type_name -> runmesh.event.v1.AgentMessage
+	27,  // 24: runmesh.event.v1.Event.agent_steered:type_name -> runmesh.event.v1.AgentSteered
+	28,  // 25: runmesh.event.v1.Event.agent_prepared:type_name -> runmesh.event.v1.AgentPrepared
+	29,  // 26: runmesh.event.v1.Event.agent_compacted:type_name -> runmesh.event.v1.AgentCompacted
+	31,  // 27: runmesh.event.v1.Event.agent_iteration:type_name -> runmesh.event.v1.AgentIteration
+	32,  // 28: runmesh.event.v1.Event.agent_recalled:type_name -> runmesh.event.v1.AgentRecalled
+	33,  // 29: runmesh.event.v1.Event.agent_mail_sent:type_name -> runmesh.event.v1.Mail
+	34,  // 30: runmesh.event.v1.Event.agent_mail_read:type_name -> runmesh.event.v1.MailRead
+	43,  // 31: runmesh.event.v1.Event.agent_connected:type_name -> runmesh.event.v1.AgentConnected
+	35,  // 32: runmesh.event.v1.Event.model_started:type_name -> runmesh.event.v1.ModelStarted
+	36,  // 33: runmesh.event.v1.Event.model_completed:type_name -> runmesh.event.v1.ModelCompleted
+	44,  // 34: runmesh.event.v1.Event.model_failed:type_name -> runmesh.event.v1.CallFailed
+	37,  // 35: runmesh.event.v1.Event.tool_started:type_name -> runmesh.event.v1.ToolStarted
+	38,  // 36: runmesh.event.v1.Event.tool_completed:type_name -> runmesh.event.v1.ToolCompleted
+	44,  // 37: runmesh.event.v1.Event.tool_failed:type_name -> runmesh.event.v1.CallFailed
+	37,  // 38: runmesh.event.v1.Event.tool_queued:type_name -> runmesh.event.v1.ToolStarted
+	39,  // 39: runmesh.event.v1.Event.tool_hooked:type_name -> runmesh.event.v1.ToolHooked
+	40,  // 40: runmesh.event.v1.Event.sandbox_command_started:type_name -> runmesh.event.v1.CommandStarted
+	41,  // 41: runmesh.event.v1.Event.sandbox_command_completed:type_name -> runmesh.event.v1.CommandCompleted
+	44,  // 42: runmesh.event.v1.Event.sandbox_command_failed:type_name -> runmesh.event.v1.CallFailed
+	56,  // 43: runmesh.event.v1.Event.sandbox_checkpointed:type_name -> runmesh.event.v1.SandboxCheckpoint
+	56,  // 44: runmesh.event.v1.Event.sandbox_rolled_back:type_name -> runmesh.event.v1.SandboxCheckpoint
+	57,  // 45: runmesh.event.v1.Event.sandbox_parked:type_name -> runmesh.event.v1.SandboxParked
+	58,  // 46: runmesh.event.v1.Event.sandbox_snapshot_started:type_name -> runmesh.event.v1.SandboxSnapshot
+	58,  // 47: runmesh.event.v1.Event.sandbox_snapshot_completed:type_name -> runmesh.event.v1.SandboxSnapshot
+	59,  // 48: runmesh.event.v1.Event.sandbox_placed:type_name -> runmesh.event.v1.SandboxPlaced
+	45,  // 49: runmesh.event.v1.Event.approval_requested:type_name -> runmesh.event.v1.ApprovalRequested
+	46,  // 50: runmesh.event.v1.Event.approval_resolved:type_name -> runmesh.event.v1.ApprovalResolved
+	47,  // 51: runmesh.event.v1.Event.signal_received:type_name -> runmesh.event.v1.SignalReceived
+	48,  // 52: runmesh.event.v1.Event.signal_consumed:type_name -> runmesh.event.v1.SignalConsumed
+	49,  // 53: runmesh.event.v1.Event.slot_requested:type_name -> runmesh.event.v1.Slot
+	49,  // 54: runmesh.event.v1.Event.slot_granted:type_name -> runmesh.event.v1.Slot
+	49,  // 55: runmesh.event.v1.Event.slot_released:type_name -> runmesh.event.v1.Slot
+	51,  // 56: runmesh.event.v1.Event.log_written:type_name -> runmesh.event.v1.LogWritten
+	52,  // 57: runmesh.event.v1.Event.custom:type_name -> runmesh.event.v1.Custom
+	50,  // 58: runmesh.event.v1.Event.sandbox_refused:type_name -> runmesh.event.v1.SandboxRefused
+	53,  // 59: runmesh.event.v1.Event.delta_text:type_name -> runmesh.event.v1.TextDelta
+	53,  // 60: runmesh.event.v1.Event.delta_thinking:type_name -> runmesh.event.v1.TextDelta
+	53,  // 61: runmesh.event.v1.Event.delta_tool_input:type_name -> runmesh.event.v1.TextDelta
+	54,  // 62: runmesh.event.v1.Event.delta_stdout:type_name -> runmesh.event.v1.OutputDelta
+	54,  // 63: runmesh.event.v1.Event.delta_stderr:type_name -> runmesh.event.v1.OutputDelta
+	55,  // 64: runmesh.event.v1.Event.delta_reset:type_name -> runmesh.event.v1.ResetDelta
+	63,  // 65: runmesh.event.v1.RunStarted.input:type_name -> runmesh.core.v1.Json
+	64,  // 66: runmesh.event.v1.RunStarted.attachments:type_name -> runmesh.core.v1.File
+	60,  // 67: runmesh.event.v1.RunStarted.pins:type_name -> runmesh.event.v1.RunStarted.PinsEntry
+	8,   // 68: runmesh.event.v1.RunStarted.parent:type_name -> runmesh.event.v1.Parent
+	65,  // 69: runmesh.event.v1.RunStarted.redaction:type_name -> runmesh.core.v1.Redaction
+	66,  // 70: runmesh.event.v1.RunStarted.source:type_name -> runmesh.core.v1.Source
+	6,   // 71: runmesh.event.v1.RunStarted.resumption:type_name -> runmesh.event.v1.AgentResumption
+	64,  // 72: runmesh.event.v1.RunStarted.workspace:type_name -> runmesh.core.v1.File
+	56,  // 73: runmesh.event.v1.RunStarted.origin:type_name -> runmesh.event.v1.SandboxCheckpoint
+	67,  // 74: runmesh.event.v1.AgentResumption.messages:type_name -> runmesh.model.v1.Message
+	66,  // 75: runmesh.event.v1.RunForked.source:type_name -> runmesh.core.v1.Source
+	3,   // 76: runmesh.event.v1.Parent.call:type_name -> runmesh.event.v1.Call
+	68,  // 77: runmesh.event.v1.Parent.budgets:type_name -> runmesh.core.v1.Budget
+	9,   // 78: runmesh.event.v1.Parent.loans:type_name -> runmesh.event.v1.Loan
+	49,  // 79: runmesh.event.v1.Parent.conversations:type_name -> runmesh.event.v1.Slot
+	69,  // 80: runmesh.event.v1.Parent.grants:type_name -> runmesh.core.v1.Grant
+	63,  // 81: runmesh.event.v1.RunCompleted.output:type_name -> runmesh.core.v1.Json
+	70,  // 82: runmesh.event.v1.RunCompleted.usage:type_name -> runmesh.core.v1.Usage
+	71,  // 83: runmesh.event.v1.RunCompleted.duration:type_name -> google.protobuf.Duration
+	72,  // 84: runmesh.event.v1.RunFailed.error:type_name -> runmesh.core.v1.Error
+	70,  // 85: runmesh.event.v1.RunFailed.usage:type_name -> runmesh.core.v1.Usage
+	71,  // 86: runmesh.event.v1.RunFailed.duration:type_name -> google.protobuf.Duration
+	70,  // 87: runmesh.event.v1.RunCancelled.usage:type_name -> runmesh.core.v1.Usage
+	71,  // 88: runmesh.event.v1.RunCancelled.duration:type_name -> google.protobuf.Duration
+	72,  // 89: runmesh.event.v1.RunEnding.error:type_name -> runmesh.core.v1.Error
+	14,  // 90: runmesh.event.v1.RunEnding.cancellation:type_name -> runmesh.event.v1.Cancellation
+	63,  // 91: runmesh.event.v1.RunMetadata.changes:type_name -> runmesh.core.v1.Json
+	63,  // 92: runmesh.event.v1.StepStarted.input:type_name -> runmesh.core.v1.Json
+	63,  // 93: runmesh.event.v1.StepCompleted.output:type_name -> runmesh.core.v1.Json
+	71,  // 94: runmesh.event.v1.StepCompleted.duration:type_name -> google.protobuf.Duration
+	70,  // 95: runmesh.event.v1.StepCompleted.usage:type_name -> runmesh.core.v1.Usage
+	72,  // 96: runmesh.event.v1.StepFailed.error:type_name -> runmesh.core.v1.Error
+	71,  // 97: runmesh.event.v1.StepFailed.duration:type_name -> google.protobuf.Duration
+	70,  // 98: runmesh.event.v1.StepFailed.usage:type_name -> runmesh.core.v1.Usage
+	72,  // 99: runmesh.event.v1.StepRetrying.error:type_name -> runmesh.core.v1.Error
+	62,  // 100: runmesh.event.v1.StepRetrying.retry_time:type_name -> google.protobuf.Timestamp
+	71,  // 101: runmesh.event.v1.StepCancelled.duration:type_name -> google.protobuf.Duration
+	70,  // 102: runmesh.event.v1.StepCancelled.usage:type_name -> runmesh.core.v1.Usage
+	64,  // 103: runmesh.event.v1.AgentSpawned.attachments:type_name -> runmesh.core.v1.File
+	62,  // 104: runmesh.event.v1.AgentSpawned.expire_time:type_name -> google.protobuf.Timestamp
+	70,  // 105: runmesh.event.v1.AgentSettled.usage:type_name -> runmesh.core.v1.Usage
+	72,  // 106: runmesh.event.v1.AgentSettled.error:type_name -> runmesh.core.v1.Error
+	67,  // 107: runmesh.event.v1.AgentMessage.message:type_name -> runmesh.model.v1.Message
+	30,  // 108: runmesh.event.v1.AgentCompacted.passages:type_name -> runmesh.event.v1.Passage
+	67,  // 109: runmesh.event.v1.Passage.message:type_name -> runmesh.model.v1.Message
+	63,  // 110: runmesh.event.v1.AgentIteration.report:type_name -> runmesh.core.v1.Json
+	67,  // 111: runmesh.event.v1.AgentRecalled.messages:type_name -> runmesh.model.v1.Message
+	65,  // 112: runmesh.event.v1.AgentRecalled.redaction:type_name -> runmesh.core.v1.Redaction
+	63,  // 113: runmesh.event.v1.Mail.body:type_name -> runmesh.core.v1.Json
+	73,  // 114: runmesh.event.v1.ModelCompleted.finish_reason:type_name -> runmesh.model.v1.FinishReason
+	70,  // 115: runmesh.event.v1.ModelCompleted.usage:type_name -> runmesh.core.v1.Usage
+	71,  // 116: runmesh.event.v1.ModelCompleted.duration:type_name -> google.protobuf.Duration
+	74,  // 117: runmesh.event.v1.ModelCompleted.route:type_name -> runmesh.model.v1.Hop
+	75,  // 118: runmesh.event.v1.ModelCompleted.prompt:type_name -> runmesh.model.v1.ContentReference
+	75,  // 119: runmesh.event.v1.ModelCompleted.completion:type_name -> runmesh.model.v1.ContentReference
+	63,  // 120: runmesh.event.v1.ToolStarted.arguments:type_name -> runmesh.core.v1.Json
+	9,   // 121: runmesh.event.v1.ToolStarted.loans:type_name -> runmesh.event.v1.Loan
+	0,   // 122: runmesh.event.v1.ToolCompleted.outcome:type_name -> runmesh.event.v1.Outcome
+	63,  // 123: runmesh.event.v1.ToolCompleted.result:type_name -> runmesh.core.v1.Json
+	64,  // 124: runmesh.event.v1.ToolCompleted.attachments:type_name -> runmesh.core.v1.File
+	71,  // 125: runmesh.event.v1.ToolCompleted.duration:type_name -> google.protobuf.Duration
+	70,  // 126: runmesh.event.v1.ToolCompleted.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 127: runmesh.event.v1.ToolHooked.value:type_name -> runmesh.core.v1.Json
+	61,  // 128: runmesh.event.v1.CommandStarted.env:type_name -> runmesh.event.v1.CommandStarted.EnvEntry
+	71,  // 129: runmesh.event.v1.CommandCompleted.duration:type_name -> google.protobuf.Duration
+	64,  // 130: runmesh.event.v1.CommandCompleted.attachments:type_name -> runmesh.core.v1.File
+	70,  // 131: runmesh.event.v1.CommandCompleted.usage:type_name -> runmesh.core.v1.Usage
+	63,  // 132: runmesh.event.v1.CommandCompleted.result:type_name -> runmesh.core.v1.Json
+	63,  // 133: runmesh.event.v1.StepDeclared.definition:type_name -> runmesh.core.v1.Json
+	0,   // 134: runmesh.event.v1.CallFailed.outcome:type_name -> runmesh.event.v1.Outcome
+	72,  // 135: runmesh.event.v1.CallFailed.error:type_name -> runmesh.core.v1.Error
+	71,  // 136: runmesh.event.v1.CallFailed.duration:type_name -> google.protobuf.Duration
+	62,  // 137: runmesh.event.v1.CallFailed.retry_time:type_name -> google.protobuf.Timestamp
+	70,  // 138: runmesh.event.v1.CallFailed.usage:type_name -> runmesh.core.v1.Usage
+	74,  // 139: runmesh.event.v1.CallFailed.route:type_name -> runmesh.model.v1.Hop
+	75,  // 140: runmesh.event.v1.CallFailed.prompt:type_name -> runmesh.model.v1.ContentReference
+	63,  // 141: runmesh.event.v1.ApprovalRequested.payload:type_name -> runmesh.core.v1.Json
+	62,  // 142: runmesh.event.v1.ApprovalRequested.expire_time:type_name -> google.protobuf.Timestamp
+	1,   // 143: runmesh.event.v1.ApprovalResolved.decision:type_name -> runmesh.event.v1.Decision
+	63,  // 144: runmesh.event.v1.ApprovalResolved.data:type_name -> runmesh.core.v1.Json
+	63,  // 145: runmesh.event.v1.SignalReceived.payload:type_name -> runmesh.core.v1.Json
+	63,  // 146: runmesh.event.v1.Custom.payload:type_name -> runmesh.core.v1.Json
+	62,  // 147: runmesh.event.v1.SandboxCheckpoint.take_time:type_name -> google.protobuf.Timestamp
+	148, // [148:148] is the sub-list for method output_type
+	148, // [148:148] is the sub-list for method input_type
+	148, // [148:148] is the sub-list for extension type_name
+	148, // [148:148] is the sub-list for extension extendee
+	0,   // [0:148] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_event_proto_init() }
@@ -5954,6 +6158,7 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_StepSkipped)(nil),
 		(*Event_StepRetrying)(nil),
 		(*Event_StepCancelled)(nil),
+		(*Event_StepDeclared)(nil),
 		(*Event_AgentSpawned)(nil),
 		(*Event_AgentSettled)(nil),
 		(*Event_AgentTurnStarted)(nil),
@@ -5966,6 +6171,7 @@ func file_runmesh_event_v1_event_proto_init() {
 		(*Event_AgentRecalled)(nil),
 		(*Event_AgentMailSent)(nil),
 		(*Event_AgentMailRead)(nil),
+		(*Event_AgentConnected)(nil),
 		(*Event_ModelStarted)(nil),
 		(*Event_ModelCompleted)(nil),
 		(*Event_ModelFailed)(nil),
@@ -6009,7 +6215,7 @@ func file_runmesh_event_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_event_proto_rawDesc), len(file_runmesh_event_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   58,
+			NumMessages:   60,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

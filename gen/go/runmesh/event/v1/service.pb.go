@@ -90,8 +90,8 @@ func (x *WatchRunRequest) GetTypes() []string {
 // One message of a watch.
 type WatchRunResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The next event or delta.
-	Event         *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// The next events and deltas: one or more, as many as were ready.
+	Events        []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -126,9 +126,9 @@ func (*WatchRunResponse) Descriptor() ([]byte, []int) {
 	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *WatchRunResponse) GetEvent() *Event {
+func (x *WatchRunResponse) GetEvents() []*Event {
 	if x != nil {
-		return x.Event
+		return x.Events
 	}
 	return nil
 }
@@ -672,9 +672,9 @@ const file_runmesh_event_v1_service_proto_rawDesc = "" +
 	"\x0fWatchRunRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12$\n" +
 	"\tafter_seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\bafterSeq\x12\x1e\n" +
-	"\x05types\x18\x03 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x05types\"A\n" +
-	"\x10WatchRunResponse\x12-\n" +
-	"\x05event\x18\x01 \x01(\v2\x17.runmesh.event.v1.EventR\x05event\"\xa7\x01\n" +
+	"\x05types\x18\x03 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x05types\"C\n" +
+	"\x10WatchRunResponse\x12/\n" +
+	"\x06events\x18\x01 \x03(\v2\x17.runmesh.event.v1.EventR\x06events\"\xa7\x01\n" +
 	"\x11ListEventsRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12$\n" +
 	"\tafter_seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\bafterSeq\x12$\n" +
@@ -744,7 +744,7 @@ var file_runmesh_event_v1_service_proto_goTypes = []any{
 	(*Event)(nil),                        // 11: runmesh.event.v1.Event
 }
 var file_runmesh_event_v1_service_proto_depIdxs = []int32{
-	11, // 0: runmesh.event.v1.WatchRunResponse.event:type_name -> runmesh.event.v1.Event
+	11, // 0: runmesh.event.v1.WatchRunResponse.events:type_name -> runmesh.event.v1.Event
 	11, // 1: runmesh.event.v1.ListEventsResponse.events:type_name -> runmesh.event.v1.Event
 	11, // 2: runmesh.event.v1.GetEventResponse.event:type_name -> runmesh.event.v1.Event
 	10, // 3: runmesh.event.v1.IssueNatsCredentialsResponse.credentials:type_name -> runmesh.event.v1.NatsCredentials

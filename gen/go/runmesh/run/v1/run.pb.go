@@ -419,8 +419,10 @@ type StartRunRequest struct {
 	Snapshot *bool `protobuf:"varint,6,opt,name=snapshot,proto3,oneof" json:"snapshot,omitempty"`
 	// The text of an agent's checkpoint. The first step that gives that agent a task goes on from it.
 	AgentCheckpoint string `protobuf:"bytes,7,opt,name=agent_checkpoint,json=agentCheckpoint,proto3" json:"agent_checkpoint,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The id of an uploaded, gzipped tar archive. A first step, _workspace, unpacks it in /workspace.
+	Workspace     string `protobuf:"bytes,8,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartRunRequest) Reset() {
@@ -498,6 +500,13 @@ func (x *StartRunRequest) GetSnapshot() bool {
 func (x *StartRunRequest) GetAgentCheckpoint() string {
 	if x != nil {
 		return x.AgentCheckpoint
+	}
+	return ""
+}
+
+func (x *StartRunRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
 	}
 	return ""
 }
@@ -1858,7 +1867,7 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x125\n" +
 	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"\xbf\x02\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\xdd\x02\n" +
 	"\x0fStartRunRequest\x12&\n" +
 	"\bworkflow\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\x02R\bworkflow\x12+\n" +
@@ -1867,7 +1876,8 @@ const file_runmesh_run_v1_run_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x0eidempotencyKey\x12\x1e\n" +
 	"\x05model\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x05model\x12\x1f\n" +
 	"\bsnapshot\x18\x06 \x01(\bH\x00R\bsnapshot\x88\x01\x01\x12)\n" +
-	"\x10agent_checkpoint\x18\a \x01(\tR\x0fagentCheckpointB\v\n" +
+	"\x10agent_checkpoint\x18\a \x01(\tR\x0fagentCheckpoint\x12\x1c\n" +
+	"\tworkspace\x18\b \x01(\tR\tworkspaceB\v\n" +
 	"\t_snapshot\"9\n" +
 	"\x10StartRunResponse\x12%\n" +
 	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\"'\n" +

@@ -130,7 +130,7 @@ func (s *sandbox) Listen(context.Context) (*os.File, error) {
 	if s.Stopped() {
 		return nil, driver.ErrStopped
 	}
-	return nil, driver.UnsupportedError("sandbox.models needs the native provider, since the broker cannot listen inside this one's sandboxes")
+	return nil, driver.UnsupportedError("sandbox.models, `code` steps and runtimes need the native provider, since the broker cannot listen inside this one's sandboxes")
 }
 
 // Save implements driver.Saver. It stops the sandbox, and removes its attachments, which a snapshot

@@ -275,7 +275,9 @@ type Command struct {
 	// How long it may take.
 	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// When set, the command can call the compatible model endpoints, as this caller.
-	ModelCaller   *v14.Caller `protobuf:"bytes,7,opt,name=model_caller,json=modelCaller,proto3" json:"model_caller,omitempty"`
+	ModelCaller *v14.Caller `protobuf:"bytes,7,opt,name=model_caller,json=modelCaller,proto3" json:"model_caller,omitempty"`
+	// When set, the command talks with its run while it lasts.
+	Dialogue      *Dialogue `protobuf:"bytes,8,opt,name=dialogue,proto3" json:"dialogue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -359,6 +361,206 @@ func (x *Command) GetModelCaller() *v14.Caller {
 	return nil
 }
 
+func (x *Command) GetDialogue() *Dialogue {
+	if x != nil {
+		return x.Dialogue
+	}
+	return nil
+}
+
+// How a command talks with its run.
+type Dialogue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the program of a `code` step. For an agent it is "claude-code", "codex", or "command"
+	// for the script, and the standard input is the task.
+	Runtime string `protobuf:"bytes,1,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	// The id of the checkpoint against which an agent's changes are listed. Empty means the files as they are.
+	Baseline      string `protobuf:"bytes,2,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dialogue) Reset() {
+	*x = Dialogue{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dialogue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dialogue) ProtoMessage() {}
+
+func (x *Dialogue) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dialogue.ProtoReflect.Descriptor instead.
+func (*Dialogue) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Dialogue) GetRuntime() string {
+	if x != nil {
+		return x.Runtime
+	}
+	return ""
+}
+
+func (x *Dialogue) GetBaseline() string {
+	if x != nil {
+		return x.Baseline
+	}
+	return ""
+}
+
+// The request of Converse. The first has only the ticket, and the others none.
+type ConverseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The attempt.
+	Ticket *v1.Ticket `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// The number of a remark that is in the journal, and whose reply is known.
+	Number int64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// The reply, as JSON. Many remarks have none.
+	Reply         string `protobuf:"bytes,3,opt,name=reply,proto3" json:"reply,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConverseRequest) Reset() {
+	*x = ConverseRequest{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConverseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConverseRequest) ProtoMessage() {}
+
+func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConverseRequest.ProtoReflect.Descriptor instead.
+func (*ConverseRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ConverseRequest) GetTicket() *v1.Ticket {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
+func (x *ConverseRequest) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *ConverseRequest) GetReply() string {
+	if x != nil {
+		return x.Reply
+	}
+	return ""
+}
+
+// The reply of Converse: a remark.
+type ConverseResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its place among the attempt's, from 1.
+	Number int64 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// What the command said, as JSON. An empty one only asks that all before it be stored.
+	Line string `protobuf:"bytes,2,opt,name=line,proto3" json:"line,omitempty"`
+	// The sandbox's files as they were then, if they are to be kept with it.
+	Checkpoint *v13.SandboxCheckpoint `protobuf:"bytes,3,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// What the command's model calls have consumed since this was last set.
+	Usage         *v11.Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConverseResponse) Reset() {
+	*x = ConverseResponse{}
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConverseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConverseResponse) ProtoMessage() {}
+
+func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConverseResponse.ProtoReflect.Descriptor instead.
+func (*ConverseResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ConverseResponse) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *ConverseResponse) GetLine() string {
+	if x != nil {
+		return x.Line
+	}
+	return ""
+}
+
+func (x *ConverseResponse) GetCheckpoint() *v13.SandboxCheckpoint {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *ConverseResponse) GetUsage() *v11.Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 // The reply of RunCommand.
 type RunCommandResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -379,7 +581,7 @@ type RunCommandResponse struct {
 
 func (x *RunCommandResponse) Reset() {
 	*x = RunCommandResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +593,7 @@ func (x *RunCommandResponse) String() string {
 func (*RunCommandResponse) ProtoMessage() {}
 
 func (x *RunCommandResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[3]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +606,7 @@ func (x *RunCommandResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunCommandResponse.ProtoReflect.Descriptor instead.
 func (*RunCommandResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunCommandResponse) GetResult() isRunCommandResponse_Result {
@@ -476,14 +678,16 @@ type Exit struct {
 	// The files that it left in /mnt/output.
 	Attachments []*v11.File `protobuf:"bytes,4,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	// What its calls to the model endpoints consumed.
-	Usage         *v11.Usage `protobuf:"bytes,5,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *v11.Usage `protobuf:"bytes,5,opt,name=usage,proto3" json:"usage,omitempty"`
+	// What a program returned, or how a runtime ended. Not set if it exited without saying.
+	Result        *v11.Json `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +699,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[4]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +712,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -546,6 +750,13 @@ func (x *Exit) GetUsage() *v11.Usage {
 	return nil
 }
 
+func (x *Exit) GetResult() *v11.Json {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 // The request of CloseSandbox.
 type CloseSandboxRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -567,7 +778,7 @@ type CloseSandboxRequest struct {
 
 func (x *CloseSandboxRequest) Reset() {
 	*x = CloseSandboxRequest{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +790,7 @@ func (x *CloseSandboxRequest) String() string {
 func (*CloseSandboxRequest) ProtoMessage() {}
 
 func (x *CloseSandboxRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[5]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,7 +803,7 @@ func (x *CloseSandboxRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSandboxRequest.ProtoReflect.Descriptor instead.
 func (*CloseSandboxRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CloseSandboxRequest) GetTenant() string {
@@ -646,7 +857,7 @@ type CloseSandboxResponse struct {
 
 func (x *CloseSandboxResponse) Reset() {
 	*x = CloseSandboxResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +869,7 @@ func (x *CloseSandboxResponse) String() string {
 func (*CloseSandboxResponse) ProtoMessage() {}
 
 func (x *CloseSandboxResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[6]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +882,7 @@ func (x *CloseSandboxResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSandboxResponse.ProtoReflect.Descriptor instead.
 func (*CloseSandboxResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{9}
 }
 
 // The request of TakeCheckpoint.
@@ -689,7 +900,7 @@ type TakeCheckpointRequest struct {
 
 func (x *TakeCheckpointRequest) Reset() {
 	*x = TakeCheckpointRequest{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +912,7 @@ func (x *TakeCheckpointRequest) String() string {
 func (*TakeCheckpointRequest) ProtoMessage() {}
 
 func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[7]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +925,7 @@ func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*TakeCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{7}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TakeCheckpointRequest) GetTenant() string {
@@ -751,7 +962,7 @@ type TakeCheckpointResponse struct {
 
 func (x *TakeCheckpointResponse) Reset() {
 	*x = TakeCheckpointResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[8]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +974,7 @@ func (x *TakeCheckpointResponse) String() string {
 func (*TakeCheckpointResponse) ProtoMessage() {}
 
 func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[8]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +987,7 @@ func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*TakeCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{8}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TakeCheckpointResponse) GetCheckpoint() *v13.SandboxCheckpoint {
@@ -812,7 +1023,7 @@ type TakeSnapshotRequest struct {
 
 func (x *TakeSnapshotRequest) Reset() {
 	*x = TakeSnapshotRequest{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[9]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +1035,7 @@ func (x *TakeSnapshotRequest) String() string {
 func (*TakeSnapshotRequest) ProtoMessage() {}
 
 func (x *TakeSnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[9]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +1048,7 @@ func (x *TakeSnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeSnapshotRequest.ProtoReflect.Descriptor instead.
 func (*TakeSnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{9}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TakeSnapshotRequest) GetTenant() string {
@@ -888,7 +1099,7 @@ type TakeSnapshotResponse struct {
 
 func (x *TakeSnapshotResponse) Reset() {
 	*x = TakeSnapshotResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[10]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +1111,7 @@ func (x *TakeSnapshotResponse) String() string {
 func (*TakeSnapshotResponse) ProtoMessage() {}
 
 func (x *TakeSnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[10]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +1124,7 @@ func (x *TakeSnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeSnapshotResponse.ProtoReflect.Descriptor instead.
 func (*TakeSnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{10}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TakeSnapshotResponse) GetSize() int64 {
@@ -947,7 +1158,7 @@ type ParkSandboxRequest struct {
 
 func (x *ParkSandboxRequest) Reset() {
 	*x = ParkSandboxRequest{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[11]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1170,7 @@ func (x *ParkSandboxRequest) String() string {
 func (*ParkSandboxRequest) ProtoMessage() {}
 
 func (x *ParkSandboxRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[11]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1183,7 @@ func (x *ParkSandboxRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParkSandboxRequest.ProtoReflect.Descriptor instead.
 func (*ParkSandboxRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{11}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ParkSandboxRequest) GetTenant() string {
@@ -1012,7 +1223,7 @@ type ParkSandboxResponse struct {
 
 func (x *ParkSandboxResponse) Reset() {
 	*x = ParkSandboxResponse{}
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[12]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1235,7 @@ func (x *ParkSandboxResponse) String() string {
 func (*ParkSandboxResponse) ProtoMessage() {}
 
 func (x *ParkSandboxResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[12]
+	mi := &file_runmesh_private_broker_v1_broker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1248,7 @@ func (x *ParkSandboxResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParkSandboxResponse.ProtoReflect.Descriptor instead.
 func (*ParkSandboxResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{12}
+	return file_runmesh_private_broker_v1_broker_proto_rawDescGZIP(), []int{15}
 }
 
 var File_runmesh_private_broker_v1_broker_proto protoreflect.FileDescriptor
@@ -1069,7 +1280,7 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\x06direct\x18\x0e \x01(\bR\x06direct\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xde\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x03\n" +
 	"\aCommand\x12 \n" +
 	"\vinterpreter\x18\x01 \x03(\tR\vinterpreter\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x12=\n" +
@@ -1077,10 +1288,25 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\x03cwd\x18\x04 \x01(\tR\x03cwd\x12\x14\n" +
 	"\x05stdin\x18\x05 \x01(\fR\x05stdin\x123\n" +
 	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12E\n" +
-	"\fmodel_caller\x18\a \x01(\v2\".runmesh.private.gateway.v1.CallerR\vmodelCaller\x1a6\n" +
+	"\fmodel_caller\x18\a \x01(\v2\".runmesh.private.gateway.v1.CallerR\vmodelCaller\x12?\n" +
+	"\bdialogue\x18\b \x01(\v2#.runmesh.private.broker.v1.DialogueR\bdialogue\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"@\n" +
+	"\bDialogue\x12\x18\n" +
+	"\aruntime\x18\x01 \x01(\tR\aruntime\x12\x1a\n" +
+	"\bbaseline\x18\x02 \x01(\tR\bbaseline\"z\n" +
+	"\x0fConverseRequest\x129\n" +
+	"\x06ticket\x18\x01 \x01(\v2!.runmesh.private.effect.v1.TicketR\x06ticket\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x03R\x06number\x12\x14\n" +
+	"\x05reply\x18\x03 \x01(\tR\x05reply\"\xb1\x01\n" +
+	"\x10ConverseResponse\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x12\n" +
+	"\x04line\x18\x02 \x01(\tR\x04line\x12C\n" +
+	"\n" +
+	"checkpoint\x18\x03 \x01(\v2#.runmesh.event.v1.SandboxCheckpointR\n" +
+	"checkpoint\x12,\n" +
+	"\x05usage\x18\x04 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\x98\x02\n" +
 	"\x12RunCommandResponse\x125\n" +
 	"\x04exit\x18\x01 \x01(\v2\x1f.runmesh.private.broker.v1.ExitH\x00R\x04exit\x12>\n" +
 	"\afailure\x18\x02 \x01(\v2\".runmesh.private.effect.v1.FailureH\x00R\afailure\x12<\n" +
@@ -1088,13 +1314,14 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x04 \x01(\v2#.runmesh.event.v1.SandboxCheckpointR\n" +
 	"checkpointB\b\n" +
-	"\x06result\"\xb1\x01\n" +
+	"\x06result\"\xe0\x01\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x03 \x01(\fR\x06stderr\x127\n" +
 	"\vattachments\x18\x04 \x03(\v2\x15.runmesh.core.v1.FileR\vattachments\x12,\n" +
-	"\x05usage\x18\x05 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\"\xfa\x01\n" +
+	"\x05usage\x18\x05 \x01(\v2\x16.runmesh.core.v1.UsageR\x05usage\x12-\n" +
+	"\x06result\x18\x06 \x01(\v2\x15.runmesh.core.v1.JsonR\x06result\"\xfa\x01\n" +
 	"\x13CloseSandboxRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12+\n" +
@@ -1126,10 +1353,11 @@ const file_runmesh_private_broker_v1_broker_proto_rawDesc = "" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x122\n" +
 	"\x05names\x18\x03 \x03(\tB\x1c\xbaH\x19\x92\x01\x16\"\x14r\x122\x10^[a-z0-9]{0,32}$R\x05names\x127\n" +
 	"\twait_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\bwaitTime\"\x15\n" +
-	"\x13ParkSandboxResponse2\xc2\x04\n" +
+	"\x13ParkSandboxResponse2\xab\x05\n" +
 	"\x0eCommandService\x12i\n" +
 	"\n" +
-	"RunCommand\x12,.runmesh.private.broker.v1.RunCommandRequest\x1a-.runmesh.private.broker.v1.RunCommandResponse\x12u\n" +
+	"RunCommand\x12,.runmesh.private.broker.v1.RunCommandRequest\x1a-.runmesh.private.broker.v1.RunCommandResponse\x12g\n" +
+	"\bConverse\x12*.runmesh.private.broker.v1.ConverseRequest\x1a+.runmesh.private.broker.v1.ConverseResponse(\x010\x01\x12u\n" +
 	"\x0eTakeCheckpoint\x120.runmesh.private.broker.v1.TakeCheckpointRequest\x1a1.runmesh.private.broker.v1.TakeCheckpointResponse\x12o\n" +
 	"\fTakeSnapshot\x12..runmesh.private.broker.v1.TakeSnapshotRequest\x1a/.runmesh.private.broker.v1.TakeSnapshotResponse\x12l\n" +
 	"\vParkSandbox\x12-.runmesh.private.broker.v1.ParkSandboxRequest\x1a..runmesh.private.broker.v1.ParkSandboxResponse\x12o\n" +
@@ -1148,75 +1376,86 @@ func file_runmesh_private_broker_v1_broker_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_broker_v1_broker_proto_rawDescData
 }
 
-var file_runmesh_private_broker_v1_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_runmesh_private_broker_v1_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_runmesh_private_broker_v1_broker_proto_goTypes = []any{
 	(*RunCommandRequest)(nil),      // 0: runmesh.private.broker.v1.RunCommandRequest
 	(*Sandbox)(nil),                // 1: runmesh.private.broker.v1.Sandbox
 	(*Command)(nil),                // 2: runmesh.private.broker.v1.Command
-	(*RunCommandResponse)(nil),     // 3: runmesh.private.broker.v1.RunCommandResponse
-	(*Exit)(nil),                   // 4: runmesh.private.broker.v1.Exit
-	(*CloseSandboxRequest)(nil),    // 5: runmesh.private.broker.v1.CloseSandboxRequest
-	(*CloseSandboxResponse)(nil),   // 6: runmesh.private.broker.v1.CloseSandboxResponse
-	(*TakeCheckpointRequest)(nil),  // 7: runmesh.private.broker.v1.TakeCheckpointRequest
-	(*TakeCheckpointResponse)(nil), // 8: runmesh.private.broker.v1.TakeCheckpointResponse
-	(*TakeSnapshotRequest)(nil),    // 9: runmesh.private.broker.v1.TakeSnapshotRequest
-	(*TakeSnapshotResponse)(nil),   // 10: runmesh.private.broker.v1.TakeSnapshotResponse
-	(*ParkSandboxRequest)(nil),     // 11: runmesh.private.broker.v1.ParkSandboxRequest
-	(*ParkSandboxResponse)(nil),    // 12: runmesh.private.broker.v1.ParkSandboxResponse
-	nil,                            // 13: runmesh.private.broker.v1.Sandbox.EnvEntry
-	nil,                            // 14: runmesh.private.broker.v1.Command.EnvEntry
-	(*v1.Ticket)(nil),              // 15: runmesh.private.effect.v1.Ticket
-	(*v11.File)(nil),               // 16: runmesh.core.v1.File
-	(*v12.Limits)(nil),             // 17: runmesh.sandbox.v1.Limits
-	(*v12.Network)(nil),            // 18: runmesh.sandbox.v1.Network
-	(*v13.SandboxCheckpoint)(nil),  // 19: runmesh.event.v1.SandboxCheckpoint
-	(*durationpb.Duration)(nil),    // 20: google.protobuf.Duration
-	(*v14.Caller)(nil),             // 21: runmesh.private.gateway.v1.Caller
-	(*v1.Failure)(nil),             // 22: runmesh.private.effect.v1.Failure
-	(*v13.SandboxRefused)(nil),     // 23: runmesh.event.v1.SandboxRefused
-	(*v11.Usage)(nil),              // 24: runmesh.core.v1.Usage
-	(*v11.Error)(nil),              // 25: runmesh.core.v1.Error
-	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
+	(*Dialogue)(nil),               // 3: runmesh.private.broker.v1.Dialogue
+	(*ConverseRequest)(nil),        // 4: runmesh.private.broker.v1.ConverseRequest
+	(*ConverseResponse)(nil),       // 5: runmesh.private.broker.v1.ConverseResponse
+	(*RunCommandResponse)(nil),     // 6: runmesh.private.broker.v1.RunCommandResponse
+	(*Exit)(nil),                   // 7: runmesh.private.broker.v1.Exit
+	(*CloseSandboxRequest)(nil),    // 8: runmesh.private.broker.v1.CloseSandboxRequest
+	(*CloseSandboxResponse)(nil),   // 9: runmesh.private.broker.v1.CloseSandboxResponse
+	(*TakeCheckpointRequest)(nil),  // 10: runmesh.private.broker.v1.TakeCheckpointRequest
+	(*TakeCheckpointResponse)(nil), // 11: runmesh.private.broker.v1.TakeCheckpointResponse
+	(*TakeSnapshotRequest)(nil),    // 12: runmesh.private.broker.v1.TakeSnapshotRequest
+	(*TakeSnapshotResponse)(nil),   // 13: runmesh.private.broker.v1.TakeSnapshotResponse
+	(*ParkSandboxRequest)(nil),     // 14: runmesh.private.broker.v1.ParkSandboxRequest
+	(*ParkSandboxResponse)(nil),    // 15: runmesh.private.broker.v1.ParkSandboxResponse
+	nil,                            // 16: runmesh.private.broker.v1.Sandbox.EnvEntry
+	nil,                            // 17: runmesh.private.broker.v1.Command.EnvEntry
+	(*v1.Ticket)(nil),              // 18: runmesh.private.effect.v1.Ticket
+	(*v11.File)(nil),               // 19: runmesh.core.v1.File
+	(*v12.Limits)(nil),             // 20: runmesh.sandbox.v1.Limits
+	(*v12.Network)(nil),            // 21: runmesh.sandbox.v1.Network
+	(*v13.SandboxCheckpoint)(nil),  // 22: runmesh.event.v1.SandboxCheckpoint
+	(*durationpb.Duration)(nil),    // 23: google.protobuf.Duration
+	(*v14.Caller)(nil),             // 24: runmesh.private.gateway.v1.Caller
+	(*v11.Usage)(nil),              // 25: runmesh.core.v1.Usage
+	(*v1.Failure)(nil),             // 26: runmesh.private.effect.v1.Failure
+	(*v13.SandboxRefused)(nil),     // 27: runmesh.event.v1.SandboxRefused
+	(*v11.Json)(nil),               // 28: runmesh.core.v1.Json
+	(*v11.Error)(nil),              // 29: runmesh.core.v1.Error
+	(*timestamppb.Timestamp)(nil),  // 30: google.protobuf.Timestamp
 }
 var file_runmesh_private_broker_v1_broker_proto_depIdxs = []int32{
-	15, // 0: runmesh.private.broker.v1.RunCommandRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
+	18, // 0: runmesh.private.broker.v1.RunCommandRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
 	1,  // 1: runmesh.private.broker.v1.RunCommandRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
 	2,  // 2: runmesh.private.broker.v1.RunCommandRequest.command:type_name -> runmesh.private.broker.v1.Command
-	13, // 3: runmesh.private.broker.v1.Sandbox.env:type_name -> runmesh.private.broker.v1.Sandbox.EnvEntry
-	16, // 4: runmesh.private.broker.v1.Sandbox.attachments:type_name -> runmesh.core.v1.File
-	17, // 5: runmesh.private.broker.v1.Sandbox.limits:type_name -> runmesh.sandbox.v1.Limits
-	18, // 6: runmesh.private.broker.v1.Sandbox.network:type_name -> runmesh.sandbox.v1.Network
-	19, // 7: runmesh.private.broker.v1.Sandbox.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
-	14, // 8: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
-	20, // 9: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
-	21, // 10: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
-	4,  // 11: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
-	22, // 12: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
-	23, // 13: runmesh.private.broker.v1.RunCommandResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
-	19, // 14: runmesh.private.broker.v1.RunCommandResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
-	16, // 15: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
-	24, // 16: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
-	1,  // 17: runmesh.private.broker.v1.TakeCheckpointRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
-	19, // 18: runmesh.private.broker.v1.TakeCheckpointResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
-	23, // 19: runmesh.private.broker.v1.TakeCheckpointResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
-	1,  // 20: runmesh.private.broker.v1.TakeSnapshotRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
-	25, // 21: runmesh.private.broker.v1.TakeSnapshotResponse.error:type_name -> runmesh.core.v1.Error
-	26, // 22: runmesh.private.broker.v1.ParkSandboxRequest.wait_time:type_name -> google.protobuf.Timestamp
-	0,  // 23: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
-	7,  // 24: runmesh.private.broker.v1.CommandService.TakeCheckpoint:input_type -> runmesh.private.broker.v1.TakeCheckpointRequest
-	9,  // 25: runmesh.private.broker.v1.CommandService.TakeSnapshot:input_type -> runmesh.private.broker.v1.TakeSnapshotRequest
-	11, // 26: runmesh.private.broker.v1.CommandService.ParkSandbox:input_type -> runmesh.private.broker.v1.ParkSandboxRequest
-	5,  // 27: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
-	3,  // 28: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
-	8,  // 29: runmesh.private.broker.v1.CommandService.TakeCheckpoint:output_type -> runmesh.private.broker.v1.TakeCheckpointResponse
-	10, // 30: runmesh.private.broker.v1.CommandService.TakeSnapshot:output_type -> runmesh.private.broker.v1.TakeSnapshotResponse
-	12, // 31: runmesh.private.broker.v1.CommandService.ParkSandbox:output_type -> runmesh.private.broker.v1.ParkSandboxResponse
-	6,  // 32: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
-	28, // [28:33] is the sub-list for method output_type
-	23, // [23:28] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	16, // 3: runmesh.private.broker.v1.Sandbox.env:type_name -> runmesh.private.broker.v1.Sandbox.EnvEntry
+	19, // 4: runmesh.private.broker.v1.Sandbox.attachments:type_name -> runmesh.core.v1.File
+	20, // 5: runmesh.private.broker.v1.Sandbox.limits:type_name -> runmesh.sandbox.v1.Limits
+	21, // 6: runmesh.private.broker.v1.Sandbox.network:type_name -> runmesh.sandbox.v1.Network
+	22, // 7: runmesh.private.broker.v1.Sandbox.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	17, // 8: runmesh.private.broker.v1.Command.env:type_name -> runmesh.private.broker.v1.Command.EnvEntry
+	23, // 9: runmesh.private.broker.v1.Command.timeout:type_name -> google.protobuf.Duration
+	24, // 10: runmesh.private.broker.v1.Command.model_caller:type_name -> runmesh.private.gateway.v1.Caller
+	3,  // 11: runmesh.private.broker.v1.Command.dialogue:type_name -> runmesh.private.broker.v1.Dialogue
+	18, // 12: runmesh.private.broker.v1.ConverseRequest.ticket:type_name -> runmesh.private.effect.v1.Ticket
+	22, // 13: runmesh.private.broker.v1.ConverseResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	25, // 14: runmesh.private.broker.v1.ConverseResponse.usage:type_name -> runmesh.core.v1.Usage
+	7,  // 15: runmesh.private.broker.v1.RunCommandResponse.exit:type_name -> runmesh.private.broker.v1.Exit
+	26, // 16: runmesh.private.broker.v1.RunCommandResponse.failure:type_name -> runmesh.private.effect.v1.Failure
+	27, // 17: runmesh.private.broker.v1.RunCommandResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
+	22, // 18: runmesh.private.broker.v1.RunCommandResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	19, // 19: runmesh.private.broker.v1.Exit.attachments:type_name -> runmesh.core.v1.File
+	25, // 20: runmesh.private.broker.v1.Exit.usage:type_name -> runmesh.core.v1.Usage
+	28, // 21: runmesh.private.broker.v1.Exit.result:type_name -> runmesh.core.v1.Json
+	1,  // 22: runmesh.private.broker.v1.TakeCheckpointRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
+	22, // 23: runmesh.private.broker.v1.TakeCheckpointResponse.checkpoint:type_name -> runmesh.event.v1.SandboxCheckpoint
+	27, // 24: runmesh.private.broker.v1.TakeCheckpointResponse.refusals:type_name -> runmesh.event.v1.SandboxRefused
+	1,  // 25: runmesh.private.broker.v1.TakeSnapshotRequest.sandbox:type_name -> runmesh.private.broker.v1.Sandbox
+	29, // 26: runmesh.private.broker.v1.TakeSnapshotResponse.error:type_name -> runmesh.core.v1.Error
+	30, // 27: runmesh.private.broker.v1.ParkSandboxRequest.wait_time:type_name -> google.protobuf.Timestamp
+	0,  // 28: runmesh.private.broker.v1.CommandService.RunCommand:input_type -> runmesh.private.broker.v1.RunCommandRequest
+	4,  // 29: runmesh.private.broker.v1.CommandService.Converse:input_type -> runmesh.private.broker.v1.ConverseRequest
+	10, // 30: runmesh.private.broker.v1.CommandService.TakeCheckpoint:input_type -> runmesh.private.broker.v1.TakeCheckpointRequest
+	12, // 31: runmesh.private.broker.v1.CommandService.TakeSnapshot:input_type -> runmesh.private.broker.v1.TakeSnapshotRequest
+	14, // 32: runmesh.private.broker.v1.CommandService.ParkSandbox:input_type -> runmesh.private.broker.v1.ParkSandboxRequest
+	8,  // 33: runmesh.private.broker.v1.CommandService.CloseSandbox:input_type -> runmesh.private.broker.v1.CloseSandboxRequest
+	6,  // 34: runmesh.private.broker.v1.CommandService.RunCommand:output_type -> runmesh.private.broker.v1.RunCommandResponse
+	5,  // 35: runmesh.private.broker.v1.CommandService.Converse:output_type -> runmesh.private.broker.v1.ConverseResponse
+	11, // 36: runmesh.private.broker.v1.CommandService.TakeCheckpoint:output_type -> runmesh.private.broker.v1.TakeCheckpointResponse
+	13, // 37: runmesh.private.broker.v1.CommandService.TakeSnapshot:output_type -> runmesh.private.broker.v1.TakeSnapshotResponse
+	15, // 38: runmesh.private.broker.v1.CommandService.ParkSandbox:output_type -> runmesh.private.broker.v1.ParkSandboxResponse
+	9,  // 39: runmesh.private.broker.v1.CommandService.CloseSandbox:output_type -> runmesh.private.broker.v1.CloseSandboxResponse
+	34, // [34:40] is the sub-list for method output_type
+	28, // [28:34] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_broker_proto_init() }
@@ -1224,7 +1463,7 @@ func file_runmesh_private_broker_v1_broker_proto_init() {
 	if File_runmesh_private_broker_v1_broker_proto != nil {
 		return
 	}
-	file_runmesh_private_broker_v1_broker_proto_msgTypes[3].OneofWrappers = []any{
+	file_runmesh_private_broker_v1_broker_proto_msgTypes[6].OneofWrappers = []any{
 		(*RunCommandResponse_Exit)(nil),
 		(*RunCommandResponse_Failure)(nil),
 	}
@@ -1234,7 +1473,7 @@ func file_runmesh_private_broker_v1_broker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_broker_v1_broker_proto_rawDesc), len(file_runmesh_private_broker_v1_broker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

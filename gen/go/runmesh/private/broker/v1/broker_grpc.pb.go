@@ -22,6 +22,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	CommandService_RunCommand_FullMethodName     = "/runmesh.private.broker.v1.CommandService/RunCommand"
+	CommandService_Converse_FullMethodName       = "/runmesh.private.broker.v1.CommandService/Converse"
 	CommandService_TakeCheckpoint_FullMethodName = "/runmesh.private.broker.v1.CommandService/TakeCheckpoint"
 	CommandService_TakeSnapshot_FullMethodName   = "/runmesh.private.broker.v1.CommandService/TakeSnapshot"
 	CommandService_ParkSandbox_FullMethodName    = "/runmesh.private.broker.v1.CommandService/ParkSandbox"
@@ -37,6 +38,8 @@ type CommandServiceClient interface {
 	// Makes one attempt at a command, and publishes its output as deltas meanwhile. It starts the
 	// run's sandbox if that is not running, and syncs the command's files before it answers.
 	RunCommand(ctx context.Context, in *RunCommandRequest, opts ...grpc.CallOption) (*RunCommandResponse, error)
+	// Carries the dialogue of an attempt. Each new stream gets every remark that has had no reply.
+	Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error)
 	// Takes a checkpoint of a sandbox that a worker may have changed.
 	TakeCheckpoint(ctx context.Context, in *TakeCheckpointRequest, opts ...grpc.CallOption) (*TakeCheckpointResponse, error)
 	// Keeps a sandbox's files as its run's snapshot. It succeeds when the run has one.
@@ -64,6 +67,19 @@ func (c *commandServiceClient) RunCommand(ctx context.Context, in *RunCommandReq
 	}
 	return out, nil
 }
+
+func (c *commandServiceClient) Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CommandService_ServiceDesc.Streams[0], CommandService_Converse_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ConverseRequest, ConverseResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CommandService_ConverseClient = grpc.BidiStreamingClient[ConverseRequest, ConverseResponse]
 
 func (c *commandServiceClient) TakeCheckpoint(ctx context.Context, in *TakeCheckpointRequest, opts ...grpc.CallOption) (*TakeCheckpointResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -114,6 +130,8 @@ type CommandServiceServer interface {
 	// Makes one attempt at a command, and publishes its output as deltas meanwhile. It starts the
 	// run's sandbox if that is not running, and syncs the command's files before it answers.
 	RunCommand(context.Context, *RunCommandRequest) (*RunCommandResponse, error)
+	// Carries the dialogue of an attempt. Each new stream gets every remark that has had no reply.
+	Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error
 	// Takes a checkpoint of a sandbox that a worker may have changed.
 	TakeCheckpoint(context.Context, *TakeCheckpointRequest) (*TakeCheckpointResponse, error)
 	// Keeps a sandbox's files as its run's snapshot. It succeeds when the run has one.
@@ -134,6 +152,9 @@ type UnimplementedCommandServiceServer struct{}
 
 func (UnimplementedCommandServiceServer) RunCommand(context.Context, *RunCommandRequest) (*RunCommandResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RunCommand not implemented")
+}
+func (UnimplementedCommandServiceServer) Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error {
+	return status.Error(codes.Unimplemented, "method Converse not implemented")
 }
 func (UnimplementedCommandServiceServer) TakeCheckpoint(context.Context, *TakeCheckpointRequest) (*TakeCheckpointResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method TakeCheckpoint not implemented")
@@ -185,6 +206,13 @@ func _CommandService_RunCommand_Handler(srv interface{}, ctx context.Context, de
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _CommandService_Converse_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(CommandServiceServer).Converse(&grpc.GenericServerStream[ConverseRequest, ConverseResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CommandService_ConverseServer = grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]
 
 func _CommandService_TakeCheckpoint_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TakeCheckpointRequest)
@@ -286,6 +314,13 @@ var CommandService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _CommandService_CloseSandbox_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Converse",
+			Handler:       _CommandService_Converse_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+	},
 	Metadata: "runmesh/private/broker/v1/broker.proto",
 }
