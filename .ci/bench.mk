@@ -3,7 +3,7 @@
 
 RESTATE_VERSION := 1.7.12
 RESTATE         := $(TOOLS)/restate-$(RESTATE_VERSION)
-POSTGRES        ?= $(or $(lastword $(wildcard /usr/lib/postgresql/*/bin)),$(TOOLS)/postgresql/bin)
+POSTGRES        ?= $(or $(lastword $(patsubst %/initdb,%,$(wildcard /usr/lib/postgresql/*/bin/initdb))),$(TOOLS)/postgresql/bin)
 
 .PHONY: bench bench-own bench-stored
 

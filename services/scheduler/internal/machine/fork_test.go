@@ -36,9 +36,10 @@ type world struct {
 // timeless leaves nothing in a workflow whose outcome depends on which call ends first, or that hides a failure.
 func timeless(n *node) {
 	n.timeout, n.continues, n.attempts, n.tolerate = 0, false, 1, 0
-	if n.kind == "parallel" {
+	switch n.kind {
+	case "parallel":
 		n.strategy = "all"
-	} else if n.kind == "loop" {
+	case "loop":
 		n.strategy, n.count = "times", min(n.count, mostPasses)
 	}
 	for _, inner := range slices.Concat(n.lists...) {

@@ -64,66 +64,64 @@ func newPlayer(t *testing.T, source string) *player {
 	return &player{t: t, source: source, edited: source, runs: 1, definition: definition, limits: limits, now: epoch, children: map[string]*machine.Child{}, stored: map[string]machine.History{}}
 }
 
+// aside carries out a command that leaves the run as it is, and reports whether the verb was one.
+func (p *player) aside(verb, first, rest string) bool {
+	switch verb {
+	case "pace":
+		p.pace = p.duration(first)
+	case "record":
+		p.record()
+	case "edit":
+		p.edit(first + " " + rest)
+	case "show":
+		p.showRequest(p.call(first))
+	case "payer":
+		p.showPayer(first)
+	case "spend":
+		p.spent = &corev1.Usage{}
+		_, err := fmt.Sscan(first+" "+rest, &p.spent.InputTokens, &p.spent.OutputTokens, &p.spent.CostUsd)
+		require.NoError(p.t, err)
+	case "attach":
+		p.files = filesNamed(strings.Fields(first + " " + rest))
+	case "scopes":
+		p.showsScopes = true
+	case "child":
+		p.print(brief(p.children[first+"#1"].Started.GetSource().ProtoReflect()))
+	case "lineage":
+		p.print(p.call(first).Ticket.GetTool(), brief(p.call(first).Lineage.ProtoReflect()))
+	case "leave":
+		p.checkpoint = &eventv1.SandboxCheckpoint{Id: first, TakeTime: timestamppb.New(epoch.Add(p.duration(rest)))}
+	case "chore":
+		p.showChore(strings.TrimSpace(first + " " + rest))
+	case "finish":
+		p.finish = modelv1.FinishReason(modelv1.FinishReason_value["FINISH_REASON_"+first])
+	case "limits":
+		_, err := fmt.Sscanf(first+" "+rest, "%d %d %d", &p.limits.ToolResult, &p.limits.StepOutput, &p.limits.Depth)
+		require.NoError(p.t, err)
+	default:
+		return false
+	}
+	return true
+}
+
 func (p *player) play(command string) {
 	p.now = p.now.Add(p.pace)
 	verb, rest, _ := strings.Cut(command, " ")
 	first, rest, _ := strings.Cut(rest, " ")
+	if p.aside(verb, first, rest) {
+		return
+	}
 	switch verb {
 	case "start":
 		p.start(first, strings.Fields(rest))
-	case "pace":
-		p.pace = p.duration(first)
-		return
-	case "record":
-		p.record()
-		return
-	case "edit":
-		p.edit(first + " " + rest)
-		return
 	case "fork", "retry":
 		if !p.fork(&machine.Fork{Retry: verb == "retry", Step: first}, rest) {
 			return
 		}
 	case "wait":
 		p.now = p.now.Add(p.duration(first))
-	case "show":
-		p.showRequest(p.call(first))
-		return
-	case "payer":
-		p.showPayer(first)
-		return
-	case "spend":
-		p.spent = &corev1.Usage{}
-		_, err := fmt.Sscan(first+" "+rest, &p.spent.InputTokens, &p.spent.OutputTokens, &p.spent.CostUsd)
-		require.NoError(p.t, err)
-		return
-	case "attach":
-		p.files = filesNamed(strings.Fields(first + " " + rest))
-		return
-	case "scopes":
-		p.showsScopes = true
-		return
-	case "child":
-		p.print(brief(p.children[first+"#1"].Started.GetSource().ProtoReflect()))
-		return
 	case "tell":
 		p.tell(first, rest)
-	case "lineage":
-		p.print(p.call(first).Ticket.GetTool(), brief(p.call(first).Lineage.ProtoReflect()))
-		return
-	case "leave":
-		p.checkpoint = &eventv1.SandboxCheckpoint{Id: first, TakeTime: timestamppb.New(epoch.Add(p.duration(rest)))}
-		return
-	case "chore":
-		p.showChore(strings.TrimSpace(first + " " + rest))
-		return
-	case "finish":
-		p.finish = modelv1.FinishReason(modelv1.FinishReason_value["FINISH_REASON_"+first])
-		return
-	case "limits":
-		_, err := fmt.Sscanf(first+" "+rest, "%d %d %d", &p.limits.ToolResult, &p.limits.StepOutput, &p.limits.Depth)
-		require.NoError(p.t, err)
-		return
 	case "recall", "release":
 		p.commit(p.converse(verb == "recall"))
 	case "assign", "signal", "approve", "reject", "revise", "steer", "cancel", "pause", "resume", "grant", "snapshot":

@@ -26,7 +26,7 @@ func (p *player) giveNext() bool {
 			calls[cmp.Or(call.Ticket.GetAgent(), call.Ticket.GetStep())] = call
 		}
 	}
-	for i := 0; i < len(p.inputs); i++ {
+	for i := range p.inputs {
 		first := p.inputs[i].input
 		if first.Clock != nil {
 			p.drop(i)

@@ -97,7 +97,7 @@ func transcribe(definition *workflow.Workflow, history []*eventv1.Event, rules *
 	}
 	t.origin = slices.MinFunc([]time.Time{t.timeOf(0), t.timeOf(1)}, time.Time.Compare)
 	r.Redact, r.Began = rulesOf(rules), t.origin
-	for start, end := 0, 1; start < len(history); start = end {
+	for start, end := 0, 0; start < len(history); start = end {
 		// The events of one commit have one time.
 		for end = start + 1; start > 0 && end < len(history) && t.timeOf(end).Equal(t.timeOf(start)); {
 			end++

@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// WorkspaceStep is the id of the step that unpacks a run's workspace, and WorkspaceFile the archive's name in /mnt/files.
+	// WorkspaceStep is the id of the step that unpacks a run's workspace.
 	WorkspaceStep = "_workspace"
+	// WorkspaceFile is the archive's name in /mnt/files.
 	WorkspaceFile = ".workspace.tar.gz"
 )
 
