@@ -100,18 +100,22 @@ check-breaking: $(TOOLS)/proto
 	cp -R $(TOOLS)/proto $(TOOLS)/against/.tools/proto
 	$(BUF) breaking proto --against $(TOOLS)/against/proto
 
-define generate-fresh
-	rm -rf $(TOOLS)/fresh && $(BUF) generate --output $(TOOLS)/fresh
-	$(TOOLS)/bin/openapi $(TOOLS)/fresh/gen/openapi/runmesh.swagger.json
-endef
+# Each folder of gen/ has a target fresh-NAME, which writes it anew in $(FRESH).
+FRESH := $(TOOLS)/fresh/gen
 
-check-generated: $(TOOLS)/proto
-	$(generate-fresh)
-	diff -r gen $(TOOLS)/fresh/gen || { echo 'gen/ is stale: run make generate' >&2; exit 1; }
+generate: generate-go generate-openapi
+check-generated: check-generated-go check-generated-openapi
 
-generate: $(TOOLS)/proto
-	$(generate-fresh)
-	rm -rf gen && mv $(TOOLS)/fresh/gen gen
+generate-%: fresh-%
+	rm -rf gen/$* && cp -R $(FRESH)/$* gen/$*
+
+check-generated-%: fresh-%
+	diff -r gen/$* $(FRESH)/$* || { echo 'gen/$* is stale: run make generate' >&2; exit 1; }
+
+fresh-openapi: fresh-go
+fresh-go: $(TOOLS)/proto
+	rm -rf $(FRESH)/go $(FRESH)/openapi && $(BUF) generate --output $(dir $(FRESH))
+	$(TOOLS)/bin/openapi $(FRESH)/openapi/runmesh.swagger.json
 
 $(TOOLS)/proto: tools/go.mod tools/go.sum $(wildcard tools/*/*)
 	cd tools && CGO_ENABLED=0 GOBIN=$(TOOLS)/bin go install tool ./...

@@ -32,6 +32,12 @@ type StartOptions struct {
 	// Defaults to none.
 	Attachments []string
 
+	// Workspace is the id of a gzipped tar archive from [Client.Upload], which the run unpacks in
+	// /workspace before its first step.
+	//
+	// Defaults to none.
+	Workspace string
+
 	// IdempotencyKey makes it safe to call Start again, even from another process: a workflow's
 	// name and a key stand for one run, and a later Start with both returns that run, whatever
 	// its other options say.
@@ -69,6 +75,7 @@ func (c *Client) Start(ctx context.Context, ref string, options StartOptions) (*
 		Workflow:        ref,
 		Input:           input,
 		Attachments:     options.Attachments,
+		Workspace:       options.Workspace,
 		IdempotencyKey:  cmp.Or(options.IdempotencyKey, rand.Text()),
 		Model:           options.Model,
 		Snapshot:        options.Snapshot,

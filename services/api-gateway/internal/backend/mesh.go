@@ -62,9 +62,23 @@ func (m *Mesh) APIs() []API {
 type API struct {
 	// AddRoutes adds its generated REST routes.
 	AddRoutes func(context.Context, *runtime.ServeMux) error
+	// Owner is the service that serves it.
+	Owner *Service
 
-	owner       *Service
 	description *grpc.ServiceDesc
+}
+
+// SingleRequestMethods returns the full names of its methods, but for those that take a stream of requests.
+func (a API) SingleRequestMethods() (names []string) {
+	for _, method := range a.description.Methods {
+		names = append(names, "/"+a.description.ServiceName+"/"+method.MethodName)
+	}
+	for _, stream := range a.description.Streams {
+		if !stream.ClientStreams {
+			names = append(names, "/"+a.description.ServiceName+"/"+stream.StreamName)
+		}
+	}
+	return names
 }
 
 func expose[Client any](
@@ -73,7 +87,7 @@ func expose[Client any](
 ) API {
 	return API{
 		AddRoutes:   func(ctx context.Context, mux *runtime.ServeMux) error { return addRoutes(ctx, mux, newClient(owner)) },
-		owner:       owner,
+		Owner:       owner,
 		description: description,
 	}
 }

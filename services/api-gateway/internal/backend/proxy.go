@@ -36,7 +36,7 @@ func (a API) relay(_ any, caller grpc.ServerStream) error {
 	ctx, cancel := context.WithCancelCause(rpc.Forward(caller.Context()))
 	defer cancel(nil)
 	method, _ := grpc.MethodFromServerStream(caller)
-	owner, err := a.owner.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
+	owner, err := a.Owner.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,11 @@ func errorJSON(err error) []byte {
 
 // refuse answers a request without waiting for the rest of its body.
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	httpbody.Refuse(w, r, func() { writeError(w, err) })
+	write := writeError
+	if isWeb(r) {
+		write = endWeb
+	}
+	httpbody.Refuse(w, r, func() { write(w, err) })
 }
 
 // abort breaks the connection, which is the only way to fail a reply whose status has been sent.

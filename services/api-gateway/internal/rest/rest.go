@@ -70,6 +70,11 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *c
 	guarded.HandleFunc("POST /v1/files", files.upload)
 	guarded.HandleFunc("PUT /v1/sandboxes/{id}/files", sandboxes.write)
 	guarded.Handle("/", limitBody(limits, api))
+	for _, exposed := range mesh.APIs() {
+		for _, method := range exposed.SingleRequestMethods() {
+			guarded.Handle("POST "+method, limitBody(limits, serveWeb(exposed.Owner)))
+		}
+	}
 
 	// These are all the routes that need no token.
 	open := http.NewServeMux()
