@@ -1,8 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io"
 	"iter"
+	"slices"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
@@ -51,6 +55,13 @@ type StateFilesOptions struct {
 	//
 	// Defaults to the run's sandbox.
 	Step string
+
+	// OmitPatches has [Client.Diff] leave out the unified diffs, which is much quicker.
+	OmitPatches bool
+
+	// StartAfter has [Client.Diff] pass over the changes up to this absolute path, and all that are in
+	// the folder there.
+	StartAfter string
 }
 
 // StateFiles yields the files that a run's commands had left in its sandbox, each folder before its
@@ -64,12 +75,58 @@ func (c *Client) StateFiles(ctx context.Context, runID string, options StateFile
 	})
 }
 
+// ReadStateFile streams the file at options.Path to w, as it was after an event. No link is followed.
+func (c *Client) ReadStateFile(ctx context.Context, runID string, options StateFilesOptions, w io.Writer) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.history.ReadStateFile(ctx, &historyv1.ReadStateFileRequest{RunId: runID, Seq: options.Seq, Path: options.Path, Step: options.Step})
+	for err == nil {
+		var piece *historyv1.ReadStateFileResponse
+		if piece, err = stream.Recv(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			_, err = w.Write(piece.GetData())
+		}
+	}
+	return err
+}
+
+// ReadStateFiles returns the content of the regular files at some paths, by their absolute paths. It leaves out
+// those that are not there, and takes no notice of options.Path.
+func (c *Client) ReadStateFiles(ctx context.Context, runID string, options StateFilesOptions, paths []string) (map[string][]byte, error) {
+	// So many of the longest paths fit in a request.
+	const batchSize = 500
+	contents := map[string][]byte{}
+	for batch := range slices.Chunk(paths, batchSize) {
+		request := &historyv1.BatchReadStateFilesRequest{RunId: runID, Seq: options.Seq, Step: options.Step}
+		for _, path := range batch {
+			request.Paths = append(request.Paths, []byte(path))
+		}
+		stream, err := c.history.BatchReadStateFiles(ctx, request)
+		for path := ""; err == nil; {
+			var piece *historyv1.BatchReadStateFilesResponse
+			piece, err = stream.Recv()
+			if file := piece.GetFile(); file.GetKind() == historyv1.FileKind_FILE_KIND_FILE {
+				path = cmp.Or(string(file.GetRawPath()), file.GetPath())
+				contents[path] = piece.GetData()
+			} else if len(piece.GetData()) > 0 {
+				contents[path] = append(contents[path], piece.GetData()...)
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+	}
+	return contents, nil
+}
+
 // Diff yields how the files of [Client.StateFiles] have changed since the event numbered sinceSeq, in
 // the order of their paths. 0 is the run's start. An error ends the sequence.
 func (c *Client) Diff(ctx context.Context, runID string, sinceSeq int64, options StateFilesOptions) iter.Seq2[*historyv1.FileChange, error] {
 	return pages(func(token string) ([]*historyv1.FileChange, string, error) {
 		reply, err := c.history.DiffStateFiles(ctx, &historyv1.DiffStateFilesRequest{
 			RunId: runID, SinceSeq: sinceSeq, Seq: options.Seq, Path: options.Path, Step: options.Step, PageToken: token,
+			OmitPatches: options.OmitPatches, StartAfter: []byte(options.StartAfter),
 		})
 		return reply.GetChanges(), reply.GetNextPageToken(), err
 	})

@@ -59,7 +59,7 @@ var rules = map[string]map[string]Rule{
 	"runmesh.history.v1.HistoryService": {
 		"GetRunState": readsRun("run_id"), "GetAgentCheckpoint": readsRun("run_id"), "RecordRun": viewer,
 		// A sandbox's files are not redacted, and may hold secrets.
-		"ListStateFiles": developer, "DiffStateFiles": developer,
+		"ListStateFiles": developer, "DiffStateFiles": developer, "ReadStateFile": developer, "BatchReadStateFiles": developer,
 	},
 	"runmesh.key.v1.KeyService": {
 		"GetCaller": viewer, "CreateRunToken": viewer,

@@ -14,6 +14,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
@@ -50,6 +51,7 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *c
 	}
 	files := files{filev1.NewFileServiceClient(mesh.SandboxBroker), limits.File}
 	events := events{eventv1.NewEventServiceClient(mesh.EventFanout)}
+	history := history{historyv1.NewHistoryServiceClient(mesh.Scheduler)}
 	broker := mesh.SandboxBroker
 	sandboxes := sandboxes{
 		sandboxv1.NewProcessServiceClient(broker), sandboxv1.NewSandboxFileServiceClient(broker), sandboxv1.NewDesktopServiceClient(broker), limits.File,
@@ -58,6 +60,7 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *c
 		api.HandlePath(http.MethodGet, "/v1/files/{id}:download", files.download),
 		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/stream", events.stream),
 		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}:export", events.export),
+		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/state/files:download", history.download),
 		api.HandlePath(http.MethodPost, "/v1/sandboxes/{id}:exec", sandboxes.exec),
 		api.HandlePath(http.MethodGet, "/v1/sandboxes/{id}/processes/{process_id}/stream", sandboxes.watch),
 		api.HandlePath(http.MethodGet, "/v1/sandboxes/{id}/files", sandboxes.read),

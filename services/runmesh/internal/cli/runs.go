@@ -21,7 +21,7 @@ func runsCommand(c console) *cobra.Command {
 	return noun("runs", "List, watch, control and fork runs", runsListCommand(c), runsShowCommand(c), runsWatchCommand(c),
 		runsAgentsCommand(c), runsTranscriptCommand(c), runsSteerCommand(c),
 		runsCancelCommand(c), runsPauseCommand(c), runsResumeCommand(c), runsSignalCommand(c), runsDeleteCommand(c),
-		runsForkCommand(c), runsRetryCommand(c), runsEventsCommand(c), runsStateCommand(c), runsFilesCommand(c), runsDiffCommand(c),
+		runsForkCommand(c), runsRetryCommand(c), runsEventsCommand(c), runsStateCommand(c), runsFilesCommand(c), runsCatCommand(c), runsDiffCommand(c),
 		runsCheckpointCommand(c), runsRecordCommand(c), runsTokenCommand(c), runsExportCommand(c), runsVerifyCommand(c))
 }
 

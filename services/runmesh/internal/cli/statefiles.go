@@ -18,10 +18,14 @@ import (
 )
 
 func addStateFilesFlags(command *cobra.Command, p *place, options *client.StateFilesOptions) {
-	addSeqFlag(command, &options.Seq)
+	addMomentFlags(command, p, options)
 	command.Flags().StringVar(&options.Path, "path", "", "look only at the file or the folder `PATH` (default /workspace)")
-	command.Flags().StringVar(&options.Step, "step", "", "look at the sandbox of the step at `PATH`, which is under way at that event")
 	_ = command.RegisterFlagCompletionFunc("path", cobra.NoFileCompletions)
+}
+
+func addMomentFlags(command *cobra.Command, p *place, options *client.StateFilesOptions) {
+	addSeqFlag(command, &options.Seq)
+	command.Flags().StringVar(&options.Step, "step", "", "look at the sandbox of the step at `PATH`, which is under way at that event")
 	_ = command.RegisterFlagCompletionFunc("step", completeFlagWithinRun(p, stepPaths))
 }
 
@@ -50,6 +54,29 @@ func runsFilesCommand(c console) *cobra.Command {
 	command := l.ofRun(c, "files", "List the files in a run's sandbox as they were after one of its events", &runID)
 	addStateFilesFlags(command, &l.place, &options)
 	command.Flags().Uint16Var(&l.limit, "limit", 1000, "list at most `N` files; 0 lists all")
+	return command
+}
+
+func runsCatCommand(c console) *cobra.Command {
+	var (
+		p       place
+		options client.StateFilesOptions
+	)
+	command := &cobra.Command{
+		Use:               "cat ID PATH",
+		Short:             "Print a file in a run's sandbox as it was after one of its events",
+		Example:           "  runmesh runs cat run_ID src/main.py --seq 20\n  runmesh runs cat run_ID /tmp/chart.png > chart.png",
+		Args:              between(2, 2, "a run's id and a file's path"),
+		ValidArgsFunction: firstArgument(completeFromMesh(&p, runIDs)),
+		RunE: func(command *cobra.Command, args []string) error {
+			options.Path = strings.ToValidUTF8(args[1], "\ufffd")
+			return c.withMesh(command.Context(), &p, answers, func(ctx context.Context, s server) error {
+				return s.ReadStateFile(ctx, args[0], options, c.raw)
+			})
+		},
+	}
+	addMomentFlags(command, &p, &options)
+	p.addFlags(command)
 	return command
 }
 

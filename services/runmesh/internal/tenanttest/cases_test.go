@@ -122,6 +122,8 @@ var cases = []rpcCase{
 	{method: "HistoryService.GetAgentCheckpoint", lowest: viewer, request: `{"runId": "$RUN", "agentId": "$AGENT"}`, byRunToken: true},
 	{method: "HistoryService.ListStateFiles", lowest: developer, request: `{"runId": "$RUN", "seq": 1}`},
 	{method: "HistoryService.DiffStateFiles", lowest: developer, request: `{"runId": "$RUN", "seq": 1}`},
+	{method: "HistoryService.ReadStateFile", lowest: developer, request: `{"runId": "$SNAPSHOT", "path": "made"}`, shows: "/workspace/made"},
+	{method: "HistoryService.BatchReadStateFiles", lowest: developer, request: `{"runId": "$SNAPSHOT", "paths": ["bWFkZQ=="]}`, shows: "/workspace/made"},
 
 	{method: "ApprovalService.ListApprovals", lowest: viewer, request: ofRun, byRunToken: true},
 	{method: "ApprovalService.GetApproval", lowest: viewer, request: `{"runId": "$RUN", "id": "$APPROVAL"}`, byRunToken: true},
@@ -169,6 +171,7 @@ const (
 var routeCases = []routeCase{
 	{"GET /v1/runs/$RUN/stream", "", viewer, 404, 200, true},
 	{"GET /v1/runs/$RUN:export", "", viewer, 404, 200, true},
+	{"GET /v1/runs/$SNAPSHOT/state/files:download?path=made", "", developer, 404, 200, false},
 	{"GET /v1/files/$FILE:download", "", viewer, 404, 200, true},
 	{"POST /v1/files?name=new.txt", "new", developer, 200, 200, false},
 	{"POST /v1/sandboxes/$SANDBOX:exec", `{"script": "true"}`, developer, 404, 200, false},

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/checkpoint"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/compare"
@@ -42,11 +43,24 @@ func (c *Custody) CompareCheckpoints(ctx context.Context, request *brokerv1.Comp
 	}
 	changes, more, err := compare.Page(ctx, before, after, compare.Query{
 		Offset: request.GetOffset(), Count: int64(cmp.Or(request.GetCount(), largestPage)), Patches: request.GetPatches(),
+		StartAfter: string(request.GetStartAfter()),
 	})
 	if err != nil {
 		return nil, checkpointStatus(err)
 	}
 	return &brokerv1.CompareCheckpointsResponse{Changes: changes, More: more}, nil
+}
+
+// ReadCheckpoint implements the CustodyService.
+func (c *Custody) ReadCheckpoint(request *brokerv1.ReadCheckpointRequest, stream brokerv1.CustodyService_ReadCheckpointServer) error {
+	ctx, source := stream.Context(), compare.Source{Store: c.Checkpoints, Drivers: c.Drivers}
+	picked, err := source.Pick(ctx, request.GetTenant(), request.GetId(), request.GetPaths())
+	if err != nil {
+		return checkpointStatus(err)
+	}
+	return checkpointStatus(picked.Read(ctx, func(file *historyv1.StateFile, data []byte) error {
+		return stream.Send(&brokerv1.ReadCheckpointResponse{File: file, Data: data})
+	}))
 }
 
 // checkpointStatus gives a code to the errors that trying again does not mend.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
@@ -29,6 +30,8 @@ var kinds = map[checkpoint.Kind]historyv1.FileKind{
 type Query struct {
 	// Offset is how many to pass over, and Count the most to return. Neither is negative.
 	Offset, Count int64
+	// StartAfter passes over a path, all below it and all before it, ahead of Offset.
+	StartAfter string
 	// Patches is the only reason for which content is read.
 	Patches bool
 }
@@ -37,6 +40,11 @@ type Query struct {
 // first is, it is returned.
 func Page(ctx context.Context, before, after View, query Query) (page []*historyv1.FileChange, more bool, err error) {
 	names := changed(before, after)
+	if last := query.StartAfter; last != "" {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return checkpoint.ComparePaths(name, last) <= 0 || strings.HasPrefix(name, last+"/")
+		})
+	}
 	names = names[min(query.Offset, int64(len(names))):]
 	patches, size := patcher{before: before, after: after}, 0
 	for _, name := range names[:min(query.Count, int64(len(names)))] {
@@ -84,7 +92,17 @@ func (v View) show(name string) *historyv1.StateFile {
 	if e == nil {
 		return nil
 	}
-	return &historyv1.StateFile{Path: asText(name), Kind: kinds[e.Kind], Size: e.Size, Mode: e.Mode, Target: asText(e.Target)}
+	return &historyv1.StateFile{
+		Path: asText(name), RawPath: unlessText(name), Kind: kinds[e.Kind], Size: e.Size, Mode: e.Mode,
+		Target: asText(e.Target), RawTarget: unlessText(e.Target),
+	}
+}
+
+func unlessText(name string) []byte {
+	if utf8.ValidString(name) {
+		return nil
+	}
+	return []byte(name)
 }
 
 func asText(name string) string {

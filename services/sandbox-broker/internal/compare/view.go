@@ -25,6 +25,22 @@ type Source struct {
 
 // View returns the file at a clean, absolute path, or all below the folder there. An empty id has no files.
 func (s Source) View(ctx context.Context, tenant, id, selected string) (View, error) {
+	below := strings.TrimSuffix(selected, "/") + "/"
+	return s.view(ctx, tenant, id, func(name string, e *checkpoint.Entry) bool {
+		return (name == selected && e.Kind != checkpoint.Folder) || (name != selected && strings.HasPrefix(name, below))
+	})
+}
+
+// Pick returns what is at some clean, absolute paths, and nothing below them.
+func (s Source) Pick(ctx context.Context, tenant, id string, paths [][]byte) (View, error) {
+	picked := map[string]bool{}
+	for _, name := range paths {
+		picked[string(name)] = true
+	}
+	return s.view(ctx, tenant, id, func(name string, _ *checkpoint.Entry) bool { return picked[name] })
+}
+
+func (s Source) view(ctx context.Context, tenant, id string, wanted func(string, *checkpoint.Entry) bool) (View, error) {
 	if id == "" {
 		return View{}, nil
 	}
@@ -37,13 +53,10 @@ func (s Source) View(ctx context.Context, tenant, id, selected string) (View, er
 		return View{}, driver.UnsupportedError(fmt.Sprintf("the files were saved by the %s driver, and this broker cannot list them", saved.Driver()))
 	}
 	v := View{map[string]*checkpoint.Entry{}, saved.Reader()}
-	layout, below := mapper.Layout(), strings.TrimSuffix(selected, "/")+"/"
+	layout := mapper.Layout()
 	for e := range saved.All() {
 		name, ok := place(layout, e.Path)
-		if !ok || e.Kind == checkpoint.Whiteout {
-			continue
-		}
-		if wanted := (name == selected && e.Kind != checkpoint.Folder) || (name != selected && strings.HasPrefix(name, below)); !wanted {
+		if !ok || e.Kind == checkpoint.Whiteout || !wanted(name, e) {
 			continue
 		}
 		if e.Kind == checkpoint.HardLink {

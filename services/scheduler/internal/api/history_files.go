@@ -24,7 +24,7 @@ const comparePatience = time.Minute
 
 // ListStateFiles implements the HistoryService.
 func (h *History) ListStateFiles(ctx context.Context, request *historyv1.ListStateFilesRequest) (*historyv1.ListStateFilesResponse, error) {
-	changes, next, err := h.compare(ctx, request, 0, false)
+	changes, next, err := h.compare(ctx, request, nil)
 	reply := &historyv1.ListStateFilesResponse{NextPageToken: next}
 	for _, change := range changes {
 		reply.Files = append(reply.Files, change.GetAfter())
@@ -34,7 +34,7 @@ func (h *History) ListStateFiles(ctx context.Context, request *historyv1.ListSta
 
 // DiffStateFiles implements the HistoryService.
 func (h *History) DiffStateFiles(ctx context.Context, request *historyv1.DiffStateFilesRequest) (*historyv1.DiffStateFilesResponse, error) {
-	changes, next, err := h.compare(ctx, request, request.GetSinceSeq(), true)
+	changes, next, err := h.compare(ctx, request, request)
 	return &historyv1.DiffStateFilesResponse{Changes: changes, NextPageToken: next}, err
 }
 
@@ -48,7 +48,9 @@ type filesRequest interface {
 	GetPageToken() string
 }
 
-func (h *History) compare(ctx context.Context, request filesRequest, since int64, patches bool) (_ []*historyv1.FileChange, next string, _ error) {
+// compare returns a page of changes. For a listing, diff is nil.
+func (h *History) compare(ctx context.Context, request filesRequest, diff *historyv1.DiffStateFilesRequest) (_ []*historyv1.FileChange, next string, _ error) {
+	since, patches := diff.GetSinceSeq(), diff != nil && !diff.GetOmitPatches()
 	seq, offset := request.GetSeq(), int64(0)
 	if err := readToken(request.GetPageToken(), &seq, &offset); err != nil {
 		return nil, "", err
@@ -59,17 +61,14 @@ func (h *History) compare(ctx context.Context, request filesRequest, since int64
 		return nil, "", err
 	case since > then.seq:
 		return nil, "", status.Errorf(codes.InvalidArgument, "the earlier event, %d, comes after the later one, %d", since, then.seq)
-	case patches && then.redactor() != nil && auth.Caller(ctx).Role < keyv1.Role_ROLE_ADMIN:
-		return nil, "", status.Error(codes.PermissionDenied, "the run has redacted values, which its files could show; only an admin may read them")
+	case patches && then.hidesContent(ctx):
+		return nil, "", errHiddenContent
 	}
 	compared := &brokerv1.CompareCheckpointsRequest{
-		Tenant: then.tail.GetTenant(), Path: request.GetPath(), Patches: patches,
+		Tenant: then.tail.GetTenant(), Path: sandboxPath(request.GetPath()), Patches: patches, StartAfter: diff.GetStartAfter(),
 		Offset: offset, Count: int32(pageSize(cmp.Or(request.GetPageSize(), largestPage))),
 	}
-	if compared.Path = path.Clean(compared.GetPath()); !path.IsAbs(compared.GetPath()) {
-		compared.Path = path.Join("/workspace", compared.GetPath())
-	}
-	if compared.Before, compared.After, err = then.checkpoints(ctx, request.GetStep(), since, patches); err != nil || compared.GetBefore() == compared.GetAfter() {
+	if compared.Before, compared.After, err = then.checkpoints(ctx, request.GetStep(), since, diff != nil); err != nil || compared.GetBefore() == compared.GetAfter() {
 		return nil, "", refusalStatus(err)
 	}
 	ctx, cancel := context.WithTimeout(rpc.WithToken(ctx, h.Launcher.Token), comparePatience)
@@ -79,6 +78,19 @@ func (h *History) compare(ctx context.Context, request filesRequest, since int64
 		next = token(then.seq, offset+int64(len(reply.GetChanges())))
 	}
 	return reply.GetChanges(), next, err
+}
+
+func sandboxPath(given string) string {
+	if path.IsAbs(given) {
+		return path.Clean(given)
+	}
+	return path.Join("/workspace", given)
+}
+
+var errHiddenContent = status.Error(codes.PermissionDenied, "the run has redacted values, which its files could show; only an admin may read them")
+
+func (m moment) hidesContent(ctx context.Context) bool {
+	return m.redactor() != nil && auth.Caller(ctx).Role < keyv1.Role_ROLE_ADMIN
 }
 
 // checkpoints returns the ids of those of a step's sandbox after an earlier event and now. Before the step

@@ -448,7 +448,11 @@ type StateFile struct {
 	// Its permissions, as chmod takes them.
 	Mode uint32 `protobuf:"varint,4,opt,name=mode,proto3" json:"mode,omitempty"`
 	// Where a link leads.
-	Target        string `protobuf:"bytes,5,opt,name=target,proto3" json:"target,omitempty"`
+	Target string `protobuf:"bytes,5,opt,name=target,proto3" json:"target,omitempty"`
+	// The path's exact bytes. Set only when they are not UTF-8.
+	RawPath []byte `protobuf:"bytes,6,opt,name=raw_path,json=rawPath,proto3" json:"raw_path,omitempty"`
+	// The target's exact bytes, likewise.
+	RawTarget     []byte `protobuf:"bytes,7,opt,name=raw_target,json=rawTarget,proto3" json:"raw_target,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -516,6 +520,20 @@ func (x *StateFile) GetTarget() string {
 		return x.Target
 	}
 	return ""
+}
+
+func (x *StateFile) GetRawPath() []byte {
+	if x != nil {
+		return x.RawPath
+	}
+	return nil
+}
+
+func (x *StateFile) GetRawTarget() []byte {
+	if x != nil {
+		return x.RawTarget
+	}
+	return nil
 }
 
 // The request of ListStateFiles.
@@ -744,7 +762,11 @@ type DiffStateFilesRequest struct {
 	// The most to return: 1,000 when 0, and never more. A page of large ones is shorter.
 	PageSize int32 `protobuf:"varint,6,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The previous reply's next_page_token.
-	PageToken     string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Leaves out the patches, which is much quicker.
+	OmitPatches bool `protobuf:"varint,8,opt,name=omit_patches,json=omitPatches,proto3" json:"omit_patches,omitempty"`
+	// Passes over the changes up to this absolute path, and all that are in the folder there.
+	StartAfter    []byte `protobuf:"bytes,9,opt,name=start_after,json=startAfter,proto3" json:"start_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -828,6 +850,20 @@ func (x *DiffStateFilesRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *DiffStateFilesRequest) GetOmitPatches() bool {
+	if x != nil {
+		return x.OmitPatches
+	}
+	return false
+}
+
+func (x *DiffStateFilesRequest) GetStartAfter() []byte {
+	if x != nil {
+		return x.StartAfter
+	}
+	return nil
+}
+
 // The reply of DiffStateFiles.
 type DiffStateFilesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -883,6 +919,262 @@ func (x *DiffStateFilesResponse) GetNextPageToken() string {
 	return ""
 }
 
+// The request of ReadStateFile.
+type ReadStateFileRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The event's number. 0 means the latest.
+	Seq int64 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	// A regular file's path, absolute or from /workspace. No link is followed.
+	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// A step that is under way at the event, to look at the sandbox that it works in. The default is the run's.
+	Step          string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadStateFileRequest) Reset() {
+	*x = ReadStateFileRequest{}
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadStateFileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadStateFileRequest) ProtoMessage() {}
+
+func (x *ReadStateFileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadStateFileRequest.ProtoReflect.Descriptor instead.
+func (*ReadStateFileRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ReadStateFileRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *ReadStateFileRequest) GetSeq() int64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *ReadStateFileRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ReadStateFileRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+// A piece of a file.
+type ReadStateFileResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The file. Only the first message has it.
+	File *StateFile `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// The next bytes.
+	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadStateFileResponse) Reset() {
+	*x = ReadStateFileResponse{}
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadStateFileResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadStateFileResponse) ProtoMessage() {}
+
+func (x *ReadStateFileResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadStateFileResponse.ProtoReflect.Descriptor instead.
+func (*ReadStateFileResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ReadStateFileResponse) GetFile() *StateFile {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *ReadStateFileResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// The request of BatchReadStateFiles.
+type BatchReadStateFilesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The event's number. 0 means the latest.
+	Seq int64 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	// The files' paths, absolute or from /workspace, which need not be UTF-8. One that has nothing is passed over.
+	Paths [][]byte `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
+	// A step that is under way at the event, to look at the sandbox that it works in. The default is the run's.
+	Step          string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchReadStateFilesRequest) Reset() {
+	*x = BatchReadStateFilesRequest{}
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchReadStateFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchReadStateFilesRequest) ProtoMessage() {}
+
+func (x *BatchReadStateFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchReadStateFilesRequest.ProtoReflect.Descriptor instead.
+func (*BatchReadStateFilesRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *BatchReadStateFilesRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *BatchReadStateFilesRequest) GetSeq() int64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *BatchReadStateFilesRequest) GetPaths() [][]byte {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *BatchReadStateFilesRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+// A piece of a file. The files come in the order of their paths.
+type BatchReadStateFilesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set when a file begins. Only a regular one has bytes.
+	File *StateFile `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// The next bytes of the latest file.
+	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchReadStateFilesResponse) Reset() {
+	*x = BatchReadStateFilesResponse{}
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchReadStateFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchReadStateFilesResponse) ProtoMessage() {}
+
+func (x *BatchReadStateFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchReadStateFilesResponse.ProtoReflect.Descriptor instead.
+func (*BatchReadStateFilesResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *BatchReadStateFilesResponse) GetFile() *StateFile {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *BatchReadStateFilesResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // The request of GetAgentCheckpoint.
 type GetAgentCheckpointRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -898,7 +1190,7 @@ type GetAgentCheckpointRequest struct {
 
 func (x *GetAgentCheckpointRequest) Reset() {
 	*x = GetAgentCheckpointRequest{}
-	mi := &file_runmesh_history_v1_history_proto_msgTypes[9]
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1202,7 @@ func (x *GetAgentCheckpointRequest) String() string {
 func (*GetAgentCheckpointRequest) ProtoMessage() {}
 
 func (x *GetAgentCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_history_v1_history_proto_msgTypes[9]
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1215,7 @@ func (x *GetAgentCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAgentCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*GetAgentCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{9}
+	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetAgentCheckpointRequest) GetRunId() string {
@@ -958,7 +1250,7 @@ type GetAgentCheckpointResponse struct {
 
 func (x *GetAgentCheckpointResponse) Reset() {
 	*x = GetAgentCheckpointResponse{}
-	mi := &file_runmesh_history_v1_history_proto_msgTypes[10]
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +1262,7 @@ func (x *GetAgentCheckpointResponse) String() string {
 func (*GetAgentCheckpointResponse) ProtoMessage() {}
 
 func (x *GetAgentCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_history_v1_history_proto_msgTypes[10]
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +1275,7 @@ func (x *GetAgentCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAgentCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*GetAgentCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{10}
+	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetAgentCheckpointResponse) GetCheckpoint() string {
@@ -1004,7 +1296,7 @@ type RecordRunRequest struct {
 
 func (x *RecordRunRequest) Reset() {
 	*x = RecordRunRequest{}
-	mi := &file_runmesh_history_v1_history_proto_msgTypes[11]
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1308,7 @@ func (x *RecordRunRequest) String() string {
 func (*RecordRunRequest) ProtoMessage() {}
 
 func (x *RecordRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_history_v1_history_proto_msgTypes[11]
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1321,7 @@ func (x *RecordRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordRunRequest.ProtoReflect.Descriptor instead.
 func (*RecordRunRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{11}
+	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RecordRunRequest) GetRunId() string {
@@ -1052,7 +1344,7 @@ type RecordRunResponse struct {
 
 func (x *RecordRunResponse) Reset() {
 	*x = RecordRunResponse{}
-	mi := &file_runmesh_history_v1_history_proto_msgTypes[12]
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1356,7 @@ func (x *RecordRunResponse) String() string {
 func (*RecordRunResponse) ProtoMessage() {}
 
 func (x *RecordRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_history_v1_history_proto_msgTypes[12]
+	mi := &file_runmesh_history_v1_history_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1369,7 @@ func (x *RecordRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordRunResponse.ProtoReflect.Descriptor instead.
 func (*RecordRunResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{12}
+	return file_runmesh_history_v1_history_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RecordRunResponse) GetRecording() string {
@@ -1124,13 +1416,16 @@ const file_runmesh_history_v1_history_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\v2\x13.runmesh.run.v1.RunR\x03run\x12\x18\n" +
 	"\acommits\x18\x02 \x01(\x03R\acommits\x123\n" +
 	"\x05steps\x18\x03 \x03(\v2\x1d.runmesh.history.v1.StepStateR\x05steps\x12&\n" +
-	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\"\x91\x01\n" +
+	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\"\xcb\x01\n" +
 	"\tStateFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x120\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1c.runmesh.history.v1.FileKindR\x04kind\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x12\n" +
 	"\x04mode\x18\x04 \x01(\rR\x04mode\x12\x16\n" +
-	"\x06target\x18\x05 \x01(\tR\x06target\"\xdc\x01\n" +
+	"\x06target\x18\x05 \x01(\tR\x06target\x12\x19\n" +
+	"\braw_path\x18\x06 \x01(\fR\arawPath\x12\x1d\n" +
+	"\n" +
+	"raw_target\x18\a \x01(\fR\trawTarget\"\xdc\x01\n" +
 	"\x15ListStateFilesRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x19\n" +
 	"\x03seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x03seq\x12\x1c\n" +
@@ -1146,7 +1441,7 @@ const file_runmesh_history_v1_history_proto_rawDesc = "" +
 	"FileChange\x125\n" +
 	"\x06before\x18\x01 \x01(\v2\x1d.runmesh.history.v1.StateFileR\x06before\x123\n" +
 	"\x05after\x18\x02 \x01(\v2\x1d.runmesh.history.v1.StateFileR\x05after\x12\x14\n" +
-	"\x05patch\x18\x03 \x01(\tR\x05patch\"\x82\x02\n" +
+	"\x05patch\x18\x03 \x01(\tR\x05patch\"\xd0\x02\n" +
 	"\x15DiffStateFilesRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x19\n" +
 	"\x03seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x03seq\x12$\n" +
@@ -1155,10 +1450,30 @@ const file_runmesh_history_v1_history_proto_rawDesc = "" +
 	"\x04step\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\x04step\x12$\n" +
 	"\tpage_size\x18\x06 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
-	"page_token\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\"z\n" +
+	"page_token\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\tpageToken\x12!\n" +
+	"\fomit_patches\x18\b \x01(\bR\vomitPatches\x12)\n" +
+	"\vstart_after\x18\t \x01(\fB\b\xbaH\x05z\x03\x18\x80 R\n" +
+	"startAfter\"z\n" +
 	"\x16DiffStateFilesResponse\x128\n" +
 	"\achanges\x18\x01 \x03(\v2\x1e.runmesh.history.v1.FileChangeR\achanges\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x88\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8f\x01\n" +
+	"\x14ReadStateFileRequest\x12\x1d\n" +
+	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x19\n" +
+	"\x03seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x03seq\x12\x1f\n" +
+	"\x04path\x18\x03 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80 R\x04path\x12\x1c\n" +
+	"\x04step\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\x04step\"^\n" +
+	"\x15ReadStateFileResponse\x121\n" +
+	"\x04file\x18\x01 \x01(\v2\x1d.runmesh.history.v1.StateFileR\x04file\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\x9c\x01\n" +
+	"\x1aBatchReadStateFilesRequest\x12\x1d\n" +
+	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12\x19\n" +
+	"\x03seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x03seq\x12&\n" +
+	"\x05paths\x18\x03 \x03(\fB\x10\xbaH\r\x92\x01\n" +
+	"\x10\xe8\a\"\x05z\x03\x18\x80 R\x05paths\x12\x1c\n" +
+	"\x04step\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\x04step\"d\n" +
+	"\x1bBatchReadStateFilesResponse\x121\n" +
+	"\x04file\x18\x01 \x01(\v2\x1d.runmesh.history.v1.StateFileR\x04file\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\x88\x01\n" +
 	"\x19GetAgentCheckpointRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12!\n" +
 	"\bagent_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\aagentId\x12 \n" +
@@ -1186,11 +1501,13 @@ const file_runmesh_history_v1_history_proto_rawDesc = "" +
 	"\x0eFILE_KIND_FILE\x10\x01\x12\x14\n" +
 	"\x10FILE_KIND_FOLDER\x10\x02\x12\x12\n" +
 	"\x0eFILE_KIND_LINK\x10\x03\x12\x12\n" +
-	"\x0eFILE_KIND_PIPE\x10\x042\xdf\x05\n" +
+	"\x0eFILE_KIND_PIPE\x10\x042\xc1\a\n" +
 	"\x0eHistoryService\x12\x7f\n" +
 	"\vGetRunState\x12&.runmesh.history.v1.GetRunStateRequest\x1a'.runmesh.history.v1.GetRunStateResponse\"\x1f\x82\xd3\xe4\x93\x02\x19\x12\x17/v1/runs/{run_id}/state\x12\x8e\x01\n" +
 	"\x0eListStateFiles\x12).runmesh.history.v1.ListStateFilesRequest\x1a*.runmesh.history.v1.ListStateFilesResponse\"%\x82\xd3\xe4\x93\x02\x1f\x12\x1d/v1/runs/{run_id}/state/files\x12\x8d\x01\n" +
-	"\x0eDiffStateFiles\x12).runmesh.history.v1.DiffStateFilesRequest\x1a*.runmesh.history.v1.DiffStateFilesResponse\"$\x82\xd3\xe4\x93\x02\x1e\x12\x1c/v1/runs/{run_id}/state/diff\x12\xab\x01\n" +
+	"\x0eDiffStateFiles\x12).runmesh.history.v1.DiffStateFilesRequest\x1a*.runmesh.history.v1.DiffStateFilesResponse\"$\x82\xd3\xe4\x93\x02\x1e\x12\x1c/v1/runs/{run_id}/state/diff\x12f\n" +
+	"\rReadStateFile\x12(.runmesh.history.v1.ReadStateFileRequest\x1a).runmesh.history.v1.ReadStateFileResponse0\x01\x12x\n" +
+	"\x13BatchReadStateFiles\x12..runmesh.history.v1.BatchReadStateFilesRequest\x1a/.runmesh.history.v1.BatchReadStateFilesResponse0\x01\x12\xab\x01\n" +
 	"\x12GetAgentCheckpoint\x12-.runmesh.history.v1.GetAgentCheckpointRequest\x1a..runmesh.history.v1.GetAgentCheckpointResponse\"6\x82\xd3\xe4\x93\x020\x12./v1/runs/{run_id}/agents/{agent_id}/checkpoint\x12}\n" +
 	"\tRecordRun\x12$.runmesh.history.v1.RecordRunRequest\x1a%.runmesh.history.v1.RecordRunResponse\"#\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/runs/{run_id}/recordingB\xd0\x01\n" +
 	"\x16com.runmesh.history.v1B\fHistoryProtoP\x01Z>github.com/runmesh/runmesh/gen/go/runmesh/history/v1;historyv1\xa2\x02\x03RHX\xaa\x02\x12Runmesh.History.V1\xca\x02\x12Runmesh\\History\\V1\xe2\x02\x1eRunmesh\\History\\V1\\GPBMetadata\xea\x02\x14Runmesh::History::V1b\x06proto3"
@@ -1208,57 +1525,67 @@ func file_runmesh_history_v1_history_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_history_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_history_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_runmesh_history_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_runmesh_history_v1_history_proto_goTypes = []any{
-	(StepStatus)(0),                    // 0: runmesh.history.v1.StepStatus
-	(FileKind)(0),                      // 1: runmesh.history.v1.FileKind
-	(*StepState)(nil),                  // 2: runmesh.history.v1.StepState
-	(*GetRunStateRequest)(nil),         // 3: runmesh.history.v1.GetRunStateRequest
-	(*GetRunStateResponse)(nil),        // 4: runmesh.history.v1.GetRunStateResponse
-	(*StateFile)(nil),                  // 5: runmesh.history.v1.StateFile
-	(*ListStateFilesRequest)(nil),      // 6: runmesh.history.v1.ListStateFilesRequest
-	(*ListStateFilesResponse)(nil),     // 7: runmesh.history.v1.ListStateFilesResponse
-	(*FileChange)(nil),                 // 8: runmesh.history.v1.FileChange
-	(*DiffStateFilesRequest)(nil),      // 9: runmesh.history.v1.DiffStateFilesRequest
-	(*DiffStateFilesResponse)(nil),     // 10: runmesh.history.v1.DiffStateFilesResponse
-	(*GetAgentCheckpointRequest)(nil),  // 11: runmesh.history.v1.GetAgentCheckpointRequest
-	(*GetAgentCheckpointResponse)(nil), // 12: runmesh.history.v1.GetAgentCheckpointResponse
-	(*RecordRunRequest)(nil),           // 13: runmesh.history.v1.RecordRunRequest
-	(*RecordRunResponse)(nil),          // 14: runmesh.history.v1.RecordRunResponse
-	(*v1.Json)(nil),                    // 15: runmesh.core.v1.Json
-	(*v1.Error)(nil),                   // 16: runmesh.core.v1.Error
-	(*v1.Usage)(nil),                   // 17: runmesh.core.v1.Usage
-	(*v11.Entry)(nil),                  // 18: runmesh.agent.v1.Entry
-	(*v12.Run)(nil),                    // 19: runmesh.run.v1.Run
+	(StepStatus)(0),                     // 0: runmesh.history.v1.StepStatus
+	(FileKind)(0),                       // 1: runmesh.history.v1.FileKind
+	(*StepState)(nil),                   // 2: runmesh.history.v1.StepState
+	(*GetRunStateRequest)(nil),          // 3: runmesh.history.v1.GetRunStateRequest
+	(*GetRunStateResponse)(nil),         // 4: runmesh.history.v1.GetRunStateResponse
+	(*StateFile)(nil),                   // 5: runmesh.history.v1.StateFile
+	(*ListStateFilesRequest)(nil),       // 6: runmesh.history.v1.ListStateFilesRequest
+	(*ListStateFilesResponse)(nil),      // 7: runmesh.history.v1.ListStateFilesResponse
+	(*FileChange)(nil),                  // 8: runmesh.history.v1.FileChange
+	(*DiffStateFilesRequest)(nil),       // 9: runmesh.history.v1.DiffStateFilesRequest
+	(*DiffStateFilesResponse)(nil),      // 10: runmesh.history.v1.DiffStateFilesResponse
+	(*ReadStateFileRequest)(nil),        // 11: runmesh.history.v1.ReadStateFileRequest
+	(*ReadStateFileResponse)(nil),       // 12: runmesh.history.v1.ReadStateFileResponse
+	(*BatchReadStateFilesRequest)(nil),  // 13: runmesh.history.v1.BatchReadStateFilesRequest
+	(*BatchReadStateFilesResponse)(nil), // 14: runmesh.history.v1.BatchReadStateFilesResponse
+	(*GetAgentCheckpointRequest)(nil),   // 15: runmesh.history.v1.GetAgentCheckpointRequest
+	(*GetAgentCheckpointResponse)(nil),  // 16: runmesh.history.v1.GetAgentCheckpointResponse
+	(*RecordRunRequest)(nil),            // 17: runmesh.history.v1.RecordRunRequest
+	(*RecordRunResponse)(nil),           // 18: runmesh.history.v1.RecordRunResponse
+	(*v1.Json)(nil),                     // 19: runmesh.core.v1.Json
+	(*v1.Error)(nil),                    // 20: runmesh.core.v1.Error
+	(*v1.Usage)(nil),                    // 21: runmesh.core.v1.Usage
+	(*v11.Entry)(nil),                   // 22: runmesh.agent.v1.Entry
+	(*v12.Run)(nil),                     // 23: runmesh.run.v1.Run
 }
 var file_runmesh_history_v1_history_proto_depIdxs = []int32{
 	0,  // 0: runmesh.history.v1.StepState.status:type_name -> runmesh.history.v1.StepStatus
-	15, // 1: runmesh.history.v1.StepState.output:type_name -> runmesh.core.v1.Json
-	16, // 2: runmesh.history.v1.StepState.error:type_name -> runmesh.core.v1.Error
-	17, // 3: runmesh.history.v1.StepState.usage:type_name -> runmesh.core.v1.Usage
-	18, // 4: runmesh.history.v1.StepState.transcript:type_name -> runmesh.agent.v1.Entry
-	19, // 5: runmesh.history.v1.GetRunStateResponse.run:type_name -> runmesh.run.v1.Run
+	19, // 1: runmesh.history.v1.StepState.output:type_name -> runmesh.core.v1.Json
+	20, // 2: runmesh.history.v1.StepState.error:type_name -> runmesh.core.v1.Error
+	21, // 3: runmesh.history.v1.StepState.usage:type_name -> runmesh.core.v1.Usage
+	22, // 4: runmesh.history.v1.StepState.transcript:type_name -> runmesh.agent.v1.Entry
+	23, // 5: runmesh.history.v1.GetRunStateResponse.run:type_name -> runmesh.run.v1.Run
 	2,  // 6: runmesh.history.v1.GetRunStateResponse.steps:type_name -> runmesh.history.v1.StepState
 	1,  // 7: runmesh.history.v1.StateFile.kind:type_name -> runmesh.history.v1.FileKind
 	5,  // 8: runmesh.history.v1.ListStateFilesResponse.files:type_name -> runmesh.history.v1.StateFile
 	5,  // 9: runmesh.history.v1.FileChange.before:type_name -> runmesh.history.v1.StateFile
 	5,  // 10: runmesh.history.v1.FileChange.after:type_name -> runmesh.history.v1.StateFile
 	8,  // 11: runmesh.history.v1.DiffStateFilesResponse.changes:type_name -> runmesh.history.v1.FileChange
-	3,  // 12: runmesh.history.v1.HistoryService.GetRunState:input_type -> runmesh.history.v1.GetRunStateRequest
-	6,  // 13: runmesh.history.v1.HistoryService.ListStateFiles:input_type -> runmesh.history.v1.ListStateFilesRequest
-	9,  // 14: runmesh.history.v1.HistoryService.DiffStateFiles:input_type -> runmesh.history.v1.DiffStateFilesRequest
-	11, // 15: runmesh.history.v1.HistoryService.GetAgentCheckpoint:input_type -> runmesh.history.v1.GetAgentCheckpointRequest
-	13, // 16: runmesh.history.v1.HistoryService.RecordRun:input_type -> runmesh.history.v1.RecordRunRequest
-	4,  // 17: runmesh.history.v1.HistoryService.GetRunState:output_type -> runmesh.history.v1.GetRunStateResponse
-	7,  // 18: runmesh.history.v1.HistoryService.ListStateFiles:output_type -> runmesh.history.v1.ListStateFilesResponse
-	10, // 19: runmesh.history.v1.HistoryService.DiffStateFiles:output_type -> runmesh.history.v1.DiffStateFilesResponse
-	12, // 20: runmesh.history.v1.HistoryService.GetAgentCheckpoint:output_type -> runmesh.history.v1.GetAgentCheckpointResponse
-	14, // 21: runmesh.history.v1.HistoryService.RecordRun:output_type -> runmesh.history.v1.RecordRunResponse
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	5,  // 12: runmesh.history.v1.ReadStateFileResponse.file:type_name -> runmesh.history.v1.StateFile
+	5,  // 13: runmesh.history.v1.BatchReadStateFilesResponse.file:type_name -> runmesh.history.v1.StateFile
+	3,  // 14: runmesh.history.v1.HistoryService.GetRunState:input_type -> runmesh.history.v1.GetRunStateRequest
+	6,  // 15: runmesh.history.v1.HistoryService.ListStateFiles:input_type -> runmesh.history.v1.ListStateFilesRequest
+	9,  // 16: runmesh.history.v1.HistoryService.DiffStateFiles:input_type -> runmesh.history.v1.DiffStateFilesRequest
+	11, // 17: runmesh.history.v1.HistoryService.ReadStateFile:input_type -> runmesh.history.v1.ReadStateFileRequest
+	13, // 18: runmesh.history.v1.HistoryService.BatchReadStateFiles:input_type -> runmesh.history.v1.BatchReadStateFilesRequest
+	15, // 19: runmesh.history.v1.HistoryService.GetAgentCheckpoint:input_type -> runmesh.history.v1.GetAgentCheckpointRequest
+	17, // 20: runmesh.history.v1.HistoryService.RecordRun:input_type -> runmesh.history.v1.RecordRunRequest
+	4,  // 21: runmesh.history.v1.HistoryService.GetRunState:output_type -> runmesh.history.v1.GetRunStateResponse
+	7,  // 22: runmesh.history.v1.HistoryService.ListStateFiles:output_type -> runmesh.history.v1.ListStateFilesResponse
+	10, // 23: runmesh.history.v1.HistoryService.DiffStateFiles:output_type -> runmesh.history.v1.DiffStateFilesResponse
+	12, // 24: runmesh.history.v1.HistoryService.ReadStateFile:output_type -> runmesh.history.v1.ReadStateFileResponse
+	14, // 25: runmesh.history.v1.HistoryService.BatchReadStateFiles:output_type -> runmesh.history.v1.BatchReadStateFilesResponse
+	16, // 26: runmesh.history.v1.HistoryService.GetAgentCheckpoint:output_type -> runmesh.history.v1.GetAgentCheckpointResponse
+	18, // 27: runmesh.history.v1.HistoryService.RecordRun:output_type -> runmesh.history.v1.RecordRunResponse
+	21, // [21:28] is the sub-list for method output_type
+	14, // [14:21] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_history_v1_history_proto_init() }
@@ -1266,14 +1593,14 @@ func file_runmesh_history_v1_history_proto_init() {
 	if File_runmesh_history_v1_history_proto != nil {
 		return
 	}
-	file_runmesh_history_v1_history_proto_msgTypes[9].OneofWrappers = []any{}
+	file_runmesh_history_v1_history_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_history_v1_history_proto_rawDesc), len(file_runmesh_history_v1_history_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

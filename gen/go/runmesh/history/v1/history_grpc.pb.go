@@ -21,11 +21,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	HistoryService_GetRunState_FullMethodName        = "/runmesh.history.v1.HistoryService/GetRunState"
-	HistoryService_ListStateFiles_FullMethodName     = "/runmesh.history.v1.HistoryService/ListStateFiles"
-	HistoryService_DiffStateFiles_FullMethodName     = "/runmesh.history.v1.HistoryService/DiffStateFiles"
-	HistoryService_GetAgentCheckpoint_FullMethodName = "/runmesh.history.v1.HistoryService/GetAgentCheckpoint"
-	HistoryService_RecordRun_FullMethodName          = "/runmesh.history.v1.HistoryService/RecordRun"
+	HistoryService_GetRunState_FullMethodName         = "/runmesh.history.v1.HistoryService/GetRunState"
+	HistoryService_ListStateFiles_FullMethodName      = "/runmesh.history.v1.HistoryService/ListStateFiles"
+	HistoryService_DiffStateFiles_FullMethodName      = "/runmesh.history.v1.HistoryService/DiffStateFiles"
+	HistoryService_ReadStateFile_FullMethodName       = "/runmesh.history.v1.HistoryService/ReadStateFile"
+	HistoryService_BatchReadStateFiles_FullMethodName = "/runmesh.history.v1.HistoryService/BatchReadStateFiles"
+	HistoryService_GetAgentCheckpoint_FullMethodName  = "/runmesh.history.v1.HistoryService/GetAgentCheckpoint"
+	HistoryService_RecordRun_FullMethodName           = "/runmesh.history.v1.HistoryService/RecordRun"
 )
 
 // HistoryServiceClient is the client API for HistoryService service.
@@ -40,6 +42,10 @@ type HistoryServiceClient interface {
 	ListStateFiles(ctx context.Context, in *ListStateFilesRequest, opts ...grpc.CallOption) (*ListStateFilesResponse, error)
 	// Lists how those files changed between two events.
 	DiffStateFiles(ctx context.Context, in *DiffStateFilesRequest, opts ...grpc.CallOption) (*DiffStateFilesResponse, error)
+	// Streams one of those files. REST serves its raw bytes, at GET /v1/runs/{run_id}/state/files:download?path=.
+	ReadStateFile(ctx context.Context, in *ReadStateFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadStateFileResponse], error)
+	// Streams many of those files for the price of one look at the run. It has no REST route.
+	BatchReadStateFiles(ctx context.Context, in *BatchReadStateFilesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BatchReadStateFilesResponse], error)
 	// Returns an agent's conversation at the start of a turn, as a file from which a run on any mesh
 	// can go on. In a URL, write each "/" of the id as %2F.
 	GetAgentCheckpoint(ctx context.Context, in *GetAgentCheckpointRequest, opts ...grpc.CallOption) (*GetAgentCheckpointResponse, error)
@@ -85,6 +91,44 @@ func (c *historyServiceClient) DiffStateFiles(ctx context.Context, in *DiffState
 	return out, nil
 }
 
+func (c *historyServiceClient) ReadStateFile(ctx context.Context, in *ReadStateFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadStateFileResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &HistoryService_ServiceDesc.Streams[0], HistoryService_ReadStateFile_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadStateFileRequest, ReadStateFileResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type HistoryService_ReadStateFileClient = grpc.ServerStreamingClient[ReadStateFileResponse]
+
+func (c *historyServiceClient) BatchReadStateFiles(ctx context.Context, in *BatchReadStateFilesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BatchReadStateFilesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &HistoryService_ServiceDesc.Streams[1], HistoryService_BatchReadStateFiles_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BatchReadStateFilesRequest, BatchReadStateFilesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type HistoryService_BatchReadStateFilesClient = grpc.ServerStreamingClient[BatchReadStateFilesResponse]
+
 func (c *historyServiceClient) GetAgentCheckpoint(ctx context.Context, in *GetAgentCheckpointRequest, opts ...grpc.CallOption) (*GetAgentCheckpointResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetAgentCheckpointResponse)
@@ -117,6 +161,10 @@ type HistoryServiceServer interface {
 	ListStateFiles(context.Context, *ListStateFilesRequest) (*ListStateFilesResponse, error)
 	// Lists how those files changed between two events.
 	DiffStateFiles(context.Context, *DiffStateFilesRequest) (*DiffStateFilesResponse, error)
+	// Streams one of those files. REST serves its raw bytes, at GET /v1/runs/{run_id}/state/files:download?path=.
+	ReadStateFile(*ReadStateFileRequest, grpc.ServerStreamingServer[ReadStateFileResponse]) error
+	// Streams many of those files for the price of one look at the run. It has no REST route.
+	BatchReadStateFiles(*BatchReadStateFilesRequest, grpc.ServerStreamingServer[BatchReadStateFilesResponse]) error
 	// Returns an agent's conversation at the start of a turn, as a file from which a run on any mesh
 	// can go on. In a URL, write each "/" of the id as %2F.
 	GetAgentCheckpoint(context.Context, *GetAgentCheckpointRequest) (*GetAgentCheckpointResponse, error)
@@ -140,6 +188,12 @@ func (UnimplementedHistoryServiceServer) ListStateFiles(context.Context, *ListSt
 }
 func (UnimplementedHistoryServiceServer) DiffStateFiles(context.Context, *DiffStateFilesRequest) (*DiffStateFilesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DiffStateFiles not implemented")
+}
+func (UnimplementedHistoryServiceServer) ReadStateFile(*ReadStateFileRequest, grpc.ServerStreamingServer[ReadStateFileResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReadStateFile not implemented")
+}
+func (UnimplementedHistoryServiceServer) BatchReadStateFiles(*BatchReadStateFilesRequest, grpc.ServerStreamingServer[BatchReadStateFilesResponse]) error {
+	return status.Error(codes.Unimplemented, "method BatchReadStateFiles not implemented")
 }
 func (UnimplementedHistoryServiceServer) GetAgentCheckpoint(context.Context, *GetAgentCheckpointRequest) (*GetAgentCheckpointResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetAgentCheckpoint not implemented")
@@ -222,6 +276,28 @@ func _HistoryService_DiffStateFiles_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _HistoryService_ReadStateFile_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadStateFileRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(HistoryServiceServer).ReadStateFile(m, &grpc.GenericServerStream[ReadStateFileRequest, ReadStateFileResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type HistoryService_ReadStateFileServer = grpc.ServerStreamingServer[ReadStateFileResponse]
+
+func _HistoryService_BatchReadStateFiles_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BatchReadStateFilesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(HistoryServiceServer).BatchReadStateFiles(m, &grpc.GenericServerStream[BatchReadStateFilesRequest, BatchReadStateFilesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type HistoryService_BatchReadStateFilesServer = grpc.ServerStreamingServer[BatchReadStateFilesResponse]
+
 func _HistoryService_GetAgentCheckpoint_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetAgentCheckpointRequest)
 	if err := dec(in); err != nil {
@@ -286,6 +362,17 @@ var HistoryService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _HistoryService_RecordRun_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "ReadStateFile",
+			Handler:       _HistoryService_ReadStateFile_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "BatchReadStateFiles",
+			Handler:       _HistoryService_BatchReadStateFiles_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "runmesh/history/v1/history.proto",
 }

@@ -452,7 +452,9 @@ type CompareCheckpointsRequest struct {
 	// How many changes to pass over.
 	Offset int64 `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
 	// The most to return. A page of large ones is shorter.
-	Count         int32 `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	Count int32 `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	// Passes over the changes up to this path, and all that are in the folder there. The offset counts from the next.
+	StartAfter    []byte `protobuf:"bytes,8,opt,name=start_after,json=startAfter,proto3" json:"start_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -536,6 +538,13 @@ func (x *CompareCheckpointsRequest) GetCount() int32 {
 	return 0
 }
 
+func (x *CompareCheckpointsRequest) GetStartAfter() []byte {
+	if x != nil {
+		return x.StartAfter
+	}
+	return nil
+}
+
 // The reply of CompareCheckpoints.
 type CompareCheckpointsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -591,6 +600,125 @@ func (x *CompareCheckpointsResponse) GetMore() bool {
 	return false
 }
 
+// The request of ReadCheckpoint.
+type ReadCheckpointRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Its id. Empty stands for no files.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Clean absolute paths of the sandbox. One that has nothing is passed over.
+	Paths         [][]byte `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadCheckpointRequest) Reset() {
+	*x = ReadCheckpointRequest{}
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadCheckpointRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadCheckpointRequest) ProtoMessage() {}
+
+func (x *ReadCheckpointRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadCheckpointRequest.ProtoReflect.Descriptor instead.
+func (*ReadCheckpointRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ReadCheckpointRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *ReadCheckpointRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ReadCheckpointRequest) GetPaths() [][]byte {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+// A piece of a file. The files come in the order of their paths.
+type ReadCheckpointResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set when a file begins. Only a regular one has bytes.
+	File *v1.StateFile `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// The next bytes of the latest file.
+	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadCheckpointResponse) Reset() {
+	*x = ReadCheckpointResponse{}
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadCheckpointResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadCheckpointResponse) ProtoMessage() {}
+
+func (x *ReadCheckpointResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_broker_v1_custody_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadCheckpointResponse.ProtoReflect.Descriptor instead.
+func (*ReadCheckpointResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_broker_v1_custody_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReadCheckpointResponse) GetFile() *v1.StateFile {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *ReadCheckpointResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_runmesh_private_broker_v1_custody_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_broker_v1_custody_proto_rawDesc = "" +
@@ -620,7 +748,7 @@ const file_runmesh_private_broker_v1_custody_proto_rawDesc = "" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12+\n" +
 	"\x06run_id\x18\x02 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x05runId\x12\x10\n" +
 	"\x03ids\x18\x03 \x03(\tR\x03ids\"\x19\n" +
-	"\x17HoldCheckpointsResponse\"\xd3\x01\n" +
+	"\x17HoldCheckpointsResponse\"\xf4\x01\n" +
 	"\x19CompareCheckpointsRequest\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\tR\x06before\x12\x14\n" +
@@ -628,15 +756,25 @@ const file_runmesh_private_broker_v1_custody_proto_rawDesc = "" +
 	"\x04path\x18\x04 \x01(\tR\x04path\x12\x18\n" +
 	"\apatches\x18\x05 \x01(\bR\apatches\x12\x16\n" +
 	"\x06offset\x18\x06 \x01(\x03R\x06offset\x12\x14\n" +
-	"\x05count\x18\a \x01(\x05R\x05count\"j\n" +
+	"\x05count\x18\a \x01(\x05R\x05count\x12\x1f\n" +
+	"\vstart_after\x18\b \x01(\fR\n" +
+	"startAfter\"j\n" +
 	"\x1aCompareCheckpointsResponse\x128\n" +
 	"\achanges\x18\x01 \x03(\v2\x1e.runmesh.history.v1.FileChangeR\achanges\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more2\xf0\x04\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"k\n" +
+	"\x15ReadCheckpointRequest\x12,\n" +
+	"\x06tenant\x18\x01 \x01(\tB\x14\xbaH\x11r\x0f2\r^[a-z0-9_-]+$R\x06tenant\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05paths\x18\x03 \x03(\fR\x05paths\"_\n" +
+	"\x16ReadCheckpointResponse\x121\n" +
+	"\x04file\x18\x01 \x01(\v2\x1d.runmesh.history.v1.StateFileR\x04file\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data2\xe9\x05\n" +
 	"\x0eCustodyService\x12r\n" +
 	"\rVerifyWebhook\x12/.runmesh.private.broker.v1.VerifyWebhookRequest\x1a0.runmesh.private.broker.v1.VerifyWebhookResponse\x12l\n" +
 	"\vDeleteFiles\x12-.runmesh.private.broker.v1.DeleteFilesRequest\x1a..runmesh.private.broker.v1.DeleteFilesResponse\x12x\n" +
 	"\x0fHoldCheckpoints\x121.runmesh.private.broker.v1.HoldCheckpointsRequest\x1a2.runmesh.private.broker.v1.HoldCheckpointsResponse\x12\x81\x01\n" +
-	"\x12CompareCheckpoints\x124.runmesh.private.broker.v1.CompareCheckpointsRequest\x1a5.runmesh.private.broker.v1.CompareCheckpointsResponse\x12~\n" +
+	"\x12CompareCheckpoints\x124.runmesh.private.broker.v1.CompareCheckpointsRequest\x1a5.runmesh.private.broker.v1.CompareCheckpointsResponse\x12w\n" +
+	"\x0eReadCheckpoint\x120.runmesh.private.broker.v1.ReadCheckpointRequest\x1a1.runmesh.private.broker.v1.ReadCheckpointResponse0\x01\x12~\n" +
 	"\x11DeleteCheckpoints\x123.runmesh.private.broker.v1.DeleteCheckpointsRequest\x1a4.runmesh.private.broker.v1.DeleteCheckpointsResponseB\xfc\x01\n" +
 	"\x1dcom.runmesh.private.broker.v1B\fCustodyProtoP\x01ZDgithub.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1;brokerv1\xa2\x02\x03RPB\xaa\x02\x19Runmesh.Private.Broker.V1\xca\x02\x1aRunmesh\\Private_\\Broker\\V1\xe2\x02&Runmesh\\Private_\\Broker\\V1\\GPBMetadata\xea\x02\x1cRunmesh::Private::Broker::V1b\x06proto3"
 
@@ -652,7 +790,7 @@ func file_runmesh_private_broker_v1_custody_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_broker_v1_custody_proto_rawDescData
 }
 
-var file_runmesh_private_broker_v1_custody_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_runmesh_private_broker_v1_custody_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_runmesh_private_broker_v1_custody_proto_goTypes = []any{
 	(*VerifyWebhookRequest)(nil),       // 0: runmesh.private.broker.v1.VerifyWebhookRequest
 	(*VerifyWebhookResponse)(nil),      // 1: runmesh.private.broker.v1.VerifyWebhookResponse
@@ -664,27 +802,33 @@ var file_runmesh_private_broker_v1_custody_proto_goTypes = []any{
 	(*HoldCheckpointsResponse)(nil),    // 7: runmesh.private.broker.v1.HoldCheckpointsResponse
 	(*CompareCheckpointsRequest)(nil),  // 8: runmesh.private.broker.v1.CompareCheckpointsRequest
 	(*CompareCheckpointsResponse)(nil), // 9: runmesh.private.broker.v1.CompareCheckpointsResponse
-	nil,                                // 10: runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
-	(*v1.FileChange)(nil),              // 11: runmesh.history.v1.FileChange
+	(*ReadCheckpointRequest)(nil),      // 10: runmesh.private.broker.v1.ReadCheckpointRequest
+	(*ReadCheckpointResponse)(nil),     // 11: runmesh.private.broker.v1.ReadCheckpointResponse
+	nil,                                // 12: runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
+	(*v1.FileChange)(nil),              // 13: runmesh.history.v1.FileChange
+	(*v1.StateFile)(nil),               // 14: runmesh.history.v1.StateFile
 }
 var file_runmesh_private_broker_v1_custody_proto_depIdxs = []int32{
-	10, // 0: runmesh.private.broker.v1.VerifyWebhookRequest.headers:type_name -> runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
-	11, // 1: runmesh.private.broker.v1.CompareCheckpointsResponse.changes:type_name -> runmesh.history.v1.FileChange
-	0,  // 2: runmesh.private.broker.v1.CustodyService.VerifyWebhook:input_type -> runmesh.private.broker.v1.VerifyWebhookRequest
-	2,  // 3: runmesh.private.broker.v1.CustodyService.DeleteFiles:input_type -> runmesh.private.broker.v1.DeleteFilesRequest
-	6,  // 4: runmesh.private.broker.v1.CustodyService.HoldCheckpoints:input_type -> runmesh.private.broker.v1.HoldCheckpointsRequest
-	8,  // 5: runmesh.private.broker.v1.CustodyService.CompareCheckpoints:input_type -> runmesh.private.broker.v1.CompareCheckpointsRequest
-	4,  // 6: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:input_type -> runmesh.private.broker.v1.DeleteCheckpointsRequest
-	1,  // 7: runmesh.private.broker.v1.CustodyService.VerifyWebhook:output_type -> runmesh.private.broker.v1.VerifyWebhookResponse
-	3,  // 8: runmesh.private.broker.v1.CustodyService.DeleteFiles:output_type -> runmesh.private.broker.v1.DeleteFilesResponse
-	7,  // 9: runmesh.private.broker.v1.CustodyService.HoldCheckpoints:output_type -> runmesh.private.broker.v1.HoldCheckpointsResponse
-	9,  // 10: runmesh.private.broker.v1.CustodyService.CompareCheckpoints:output_type -> runmesh.private.broker.v1.CompareCheckpointsResponse
-	5,  // 11: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:output_type -> runmesh.private.broker.v1.DeleteCheckpointsResponse
-	7,  // [7:12] is the sub-list for method output_type
-	2,  // [2:7] is the sub-list for method input_type
-	2,  // [2:2] is the sub-list for extension type_name
-	2,  // [2:2] is the sub-list for extension extendee
-	0,  // [0:2] is the sub-list for field type_name
+	12, // 0: runmesh.private.broker.v1.VerifyWebhookRequest.headers:type_name -> runmesh.private.broker.v1.VerifyWebhookRequest.HeadersEntry
+	13, // 1: runmesh.private.broker.v1.CompareCheckpointsResponse.changes:type_name -> runmesh.history.v1.FileChange
+	14, // 2: runmesh.private.broker.v1.ReadCheckpointResponse.file:type_name -> runmesh.history.v1.StateFile
+	0,  // 3: runmesh.private.broker.v1.CustodyService.VerifyWebhook:input_type -> runmesh.private.broker.v1.VerifyWebhookRequest
+	2,  // 4: runmesh.private.broker.v1.CustodyService.DeleteFiles:input_type -> runmesh.private.broker.v1.DeleteFilesRequest
+	6,  // 5: runmesh.private.broker.v1.CustodyService.HoldCheckpoints:input_type -> runmesh.private.broker.v1.HoldCheckpointsRequest
+	8,  // 6: runmesh.private.broker.v1.CustodyService.CompareCheckpoints:input_type -> runmesh.private.broker.v1.CompareCheckpointsRequest
+	10, // 7: runmesh.private.broker.v1.CustodyService.ReadCheckpoint:input_type -> runmesh.private.broker.v1.ReadCheckpointRequest
+	4,  // 8: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:input_type -> runmesh.private.broker.v1.DeleteCheckpointsRequest
+	1,  // 9: runmesh.private.broker.v1.CustodyService.VerifyWebhook:output_type -> runmesh.private.broker.v1.VerifyWebhookResponse
+	3,  // 10: runmesh.private.broker.v1.CustodyService.DeleteFiles:output_type -> runmesh.private.broker.v1.DeleteFilesResponse
+	7,  // 11: runmesh.private.broker.v1.CustodyService.HoldCheckpoints:output_type -> runmesh.private.broker.v1.HoldCheckpointsResponse
+	9,  // 12: runmesh.private.broker.v1.CustodyService.CompareCheckpoints:output_type -> runmesh.private.broker.v1.CompareCheckpointsResponse
+	11, // 13: runmesh.private.broker.v1.CustodyService.ReadCheckpoint:output_type -> runmesh.private.broker.v1.ReadCheckpointResponse
+	5,  // 14: runmesh.private.broker.v1.CustodyService.DeleteCheckpoints:output_type -> runmesh.private.broker.v1.DeleteCheckpointsResponse
+	9,  // [9:15] is the sub-list for method output_type
+	3,  // [3:9] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_broker_v1_custody_proto_init() }
@@ -698,7 +842,7 @@ func file_runmesh_private_broker_v1_custody_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_broker_v1_custody_proto_rawDesc), len(file_runmesh_private_broker_v1_custody_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	CustodyService_DeleteFiles_FullMethodName        = "/runmesh.private.broker.v1.CustodyService/DeleteFiles"
 	CustodyService_HoldCheckpoints_FullMethodName    = "/runmesh.private.broker.v1.CustodyService/HoldCheckpoints"
 	CustodyService_CompareCheckpoints_FullMethodName = "/runmesh.private.broker.v1.CustodyService/CompareCheckpoints"
+	CustodyService_ReadCheckpoint_FullMethodName     = "/runmesh.private.broker.v1.CustodyService/ReadCheckpoint"
 	CustodyService_DeleteCheckpoints_FullMethodName  = "/runmesh.private.broker.v1.CustodyService/DeleteCheckpoints"
 )
 
@@ -42,6 +43,8 @@ type CustodyServiceClient interface {
 	HoldCheckpoints(ctx context.Context, in *HoldCheckpointsRequest, opts ...grpc.CallOption) (*HoldCheckpointsResponse, error)
 	// Lists how a sandbox's files differ between two checkpoints, and fails likewise.
 	CompareCheckpoints(ctx context.Context, in *CompareCheckpointsRequest, opts ...grpc.CallOption) (*CompareCheckpointsResponse, error)
+	// Streams some of a checkpoint's files, and fails likewise.
+	ReadCheckpoint(ctx context.Context, in *ReadCheckpointRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadCheckpointResponse], error)
 	// Lets go of a run's checkpoints. What a snapshot or another run still needs is kept.
 	DeleteCheckpoints(ctx context.Context, in *DeleteCheckpointsRequest, opts ...grpc.CallOption) (*DeleteCheckpointsResponse, error)
 }
@@ -94,6 +97,25 @@ func (c *custodyServiceClient) CompareCheckpoints(ctx context.Context, in *Compa
 	return out, nil
 }
 
+func (c *custodyServiceClient) ReadCheckpoint(ctx context.Context, in *ReadCheckpointRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadCheckpointResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CustodyService_ServiceDesc.Streams[0], CustodyService_ReadCheckpoint_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadCheckpointRequest, ReadCheckpointResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CustodyService_ReadCheckpointClient = grpc.ServerStreamingClient[ReadCheckpointResponse]
+
 func (c *custodyServiceClient) DeleteCheckpoints(ctx context.Context, in *DeleteCheckpointsRequest, opts ...grpc.CallOption) (*DeleteCheckpointsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteCheckpointsResponse)
@@ -120,6 +142,8 @@ type CustodyServiceServer interface {
 	HoldCheckpoints(context.Context, *HoldCheckpointsRequest) (*HoldCheckpointsResponse, error)
 	// Lists how a sandbox's files differ between two checkpoints, and fails likewise.
 	CompareCheckpoints(context.Context, *CompareCheckpointsRequest) (*CompareCheckpointsResponse, error)
+	// Streams some of a checkpoint's files, and fails likewise.
+	ReadCheckpoint(*ReadCheckpointRequest, grpc.ServerStreamingServer[ReadCheckpointResponse]) error
 	// Lets go of a run's checkpoints. What a snapshot or another run still needs is kept.
 	DeleteCheckpoints(context.Context, *DeleteCheckpointsRequest) (*DeleteCheckpointsResponse, error)
 	mustEmbedUnimplementedCustodyServiceServer()
@@ -143,6 +167,9 @@ func (UnimplementedCustodyServiceServer) HoldCheckpoints(context.Context, *HoldC
 }
 func (UnimplementedCustodyServiceServer) CompareCheckpoints(context.Context, *CompareCheckpointsRequest) (*CompareCheckpointsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CompareCheckpoints not implemented")
+}
+func (UnimplementedCustodyServiceServer) ReadCheckpoint(*ReadCheckpointRequest, grpc.ServerStreamingServer[ReadCheckpointResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReadCheckpoint not implemented")
 }
 func (UnimplementedCustodyServiceServer) DeleteCheckpoints(context.Context, *DeleteCheckpointsRequest) (*DeleteCheckpointsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteCheckpoints not implemented")
@@ -240,6 +267,17 @@ func _CustodyService_CompareCheckpoints_Handler(srv interface{}, ctx context.Con
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CustodyService_ReadCheckpoint_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadCheckpointRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CustodyServiceServer).ReadCheckpoint(m, &grpc.GenericServerStream[ReadCheckpointRequest, ReadCheckpointResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CustodyService_ReadCheckpointServer = grpc.ServerStreamingServer[ReadCheckpointResponse]
+
 func _CustodyService_DeleteCheckpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteCheckpointsRequest)
 	if err := dec(in); err != nil {
@@ -286,6 +324,12 @@ var CustodyService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _CustodyService_DeleteCheckpoints_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "ReadCheckpoint",
+			Handler:       _CustodyService_ReadCheckpoint_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "runmesh/private/broker/v1/custody.proto",
 }
