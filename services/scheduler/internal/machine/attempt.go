@@ -95,10 +95,14 @@ func (t *transition) interrupted(c *call) {
 		if obstacle != "" {
 			obstacle = " Its changes to files were not undone, because " + obstacle + "."
 		}
+		what := "the call to " + cmp.Or(failure.GetName(), "the shell")
+		if program := c.program(); program != nil {
+			what = program.describeTasks()
+		}
 		t.ask(c.step, c.event(), &eventv1.ApprovalRequested{
 			Kind: aboutInterrupted, Tool: event.Tool(c.start).GetName(), Payload: event.Tool(c.start).GetArguments(),
-			Message: fmt.Sprintf("A %s cut off the call to %s, and it is not known whether it took effect.%s Approve to make it again, or reject to fail it.",
-				cause, cmp.Or(failure.GetName(), "the shell"), obstacle),
+			Message: fmt.Sprintf("A %s cut off %s, and it is not known whether it took effect.%s Approve to make it again, or reject to fail it.",
+				cause, what, obstacle),
 		})
 	}
 }

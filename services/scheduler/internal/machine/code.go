@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -29,8 +28,6 @@ type codeStep struct {
 	steps *list
 	// kinds has that of each step which the program has asked for, by id.
 	kinds map[string]string
-	// active is when it last asked for a step, or one ended.
-	active time.Time
 	// resting is set from when it is stopped for only waiting until one of its steps ends.
 	resting bool
 	failure *corev1.Error
@@ -90,22 +87,22 @@ func (s *State) foldDeclared(e *eventv1.Event) bool {
 	}
 	l.ready, l.definitions = append(l.ready, len(l.definitions)), append(l.definitions, definition)
 	c := l.owner.kind.(*codeStep)
-	c.kinds[definition.ID], c.active = definition.Kind, s.time
+	c.kinds[definition.ID] = definition.Kind
 	return true
 }
 
 // foldEnd takes one of the program's steps that has ended.
 func (c *codeStep) foldEnd(s *State, st *step) {
-	if c.active, c.resting = s.time, false; st.definition.Kind == "task" && st.outcome != cancelled {
+	if c.resting = false; st.definition.Kind == "task" && st.outcome != cancelled {
 		b := s.sandboxOf(c.step)
 		b.used, b.changed, b.writes = true, true, b.writes+1
 	}
 }
 
-func (c *codeStep) fold(s *State, e *eventv1.Event) bool {
+func (c *codeStep) fold(_ *State, e *eventv1.Event) bool {
 	switch failure := lastFailureOf(e); {
 	case e.GetSandboxCommandStarted() != nil:
-		c.active, c.resting = s.time, false
+		c.resting = false
 	case failure.GetOutcome() == eventv1.Outcome_OUTCOME_CANCELLED:
 		c.resting = true
 	case e.GetSandboxCommandFailed() != nil:
@@ -126,11 +123,7 @@ func (c *codeStep) advance(t *transition) {
 		return
 	}
 	switch t.advanceList(c.steps); {
-	case len(c.calls) > 0:
-		if t.due(c.restTime(t.definition)) {
-			t.failCall(c.calls[0], &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_CANCELLED, Error: errResting})
-		}
-	case c.resting && len(c.tasks()) == 0 || !t.hasSlot():
+	case len(c.calls) > 0, c.resting && len(c.tasks()) == 0, !t.hasSlot():
 	default:
 		if err := t.checkOwnScope(workflow.Builtin(workflow.RunCode)); err != nil {
 			t.stopAttempt(c.step, err)
@@ -147,7 +140,8 @@ func (c *codeStep) advance(t *transition) {
 // blame returns the error of the program's step that an error names, which a program cannot make up, or
 // else the error as the program's own.
 func (c *codeStep) blame(err *corev1.Error) *corev1.Error {
-	if thrown := c.steps.ended[strings.TrimPrefix(err.GetStep(), c.path+".")]; thrown != nil && thrown.err != nil {
+	id, inside := strings.CutPrefix(err.GetStep(), c.path+".")
+	if thrown := c.steps.ended[id]; inside && thrown != nil && thrown.err != nil {
 		return thrown.err
 	}
 	err = proto.CloneOf(err)
@@ -155,19 +149,26 @@ func (c *codeStep) blame(err *corev1.Error) *corev1.Error {
 	return err
 }
 
-// restTime is when the program will have waited for long enough to be stopped, or zero.
-func (c *codeStep) restTime(definition *workflow.Workflow) time.Time {
+// rest stops a program that says it only waits for some steps. The clock alone would not do: one that is slow to
+// start, or has yet to hear that a step has ended, has work left which nothing would wake it for.
+func (c *codeStep) rest(t *transition, program *call, awaited []string) {
+	answered := func(name string) bool {
+		id := workflow.DeclaredID(name)
+		return c.kinds[id] == "" || c.steps.ended[id] != nil
+	}
 	working := func(st *step) bool {
 		return st.kind == taskStep{plainStep{st}} || slices.ContainsFunc(st.calls, (*call).executing)
 	}
-	if len(c.calls) == 0 || c.calls[0].state != inFlight || len(c.steps.open) == 0 || slices.ContainsFunc(c.steps.open, working) {
-		return time.Time{}
+	if len(c.steps.open) > 0 && !slices.ContainsFunc(c.steps.open, working) && !slices.ContainsFunc(awaited, answered) {
+		t.failCall(program, &eventv1.CallFailed{Outcome: eventv1.Outcome_OUTCOME_CANCELLED, Error: errResting})
 	}
-	return c.active.Add(definition.ParkAfter())
 }
 
 func (c *codeStep) request(s *State, call *call) Call {
-	start := jsontext.Object(member("input", cmp.Or(c.with, s.started.GetInput().GetText())), member("run", c.bindings()["run"].json))
+	start := jsontext.Object(
+		member("input", cmp.Or(c.with, s.started.GetInput().GetText())), member("run", c.bindings()["run"].json),
+		member("park_after_ms", jsontext.Of(s.definition.ParkAfter().Milliseconds())),
+	)
 	return s.inSandbox(call, &brokerv1.Command{Interpreter: c.code.Interpreter, Script: c.code.Bundle, Stdin: []byte(start), Dialogue: &brokerv1.Dialogue{}})
 }
 

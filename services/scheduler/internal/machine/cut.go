@@ -65,6 +65,10 @@ func (f *Fork) cut(history []*eventv1.Event, beginsAlike func(start int) bool) (
 	if recalled := slices.IndexFunc(history[start:], func(e *eventv1.Event) bool { return e.GetStep() == path && e.GetAgentRecalled() != nil }); recalled >= 0 && beginsAlike(start) {
 		return start + recalled + 1, nil
 	}
+	// A program asks for its step anew, since it may now give that other values.
+	if declared := lastIndex(history[:start], func(e *eventv1.Event) bool { return e.GetStep() == path && e.GetStepDeclared() != nil }); declared >= 0 {
+		return declared, nil
+	}
 	return start, nil
 }
 

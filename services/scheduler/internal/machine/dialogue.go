@@ -11,6 +11,7 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/internal/fault"
+	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // Remark is a line that a program or a runtime has said to its run. Hear takes it, and Reply then answers it.
@@ -23,6 +24,8 @@ type Remark struct {
 	about   string
 	ask     json.RawMessage
 	refusal *corev1.Error
+	// watched is set when the reply waits for the end of that attempt.
+	watched *taskAttempt
 }
 
 // talks reports whether the call is a command that has a dialogue.
@@ -99,6 +102,8 @@ func RemarkIn(e *eventv1.Event) (speaker, line string) {
 		return "", ""
 	case e.GetAgent() != "":
 		return e.GetAgent(), runtimeLineIn(e)
+	case e.GetSandboxCommandFailed() != nil:
+		return e.GetStep(), jsontext.Of(programLine{Idle: []string{}})
 	default:
 		dot := max(strings.LastIndexByte(e.GetStep(), '.'), 0)
 		return e.GetStep()[:dot], programLineIn(e, e.GetStep()[dot+1:])

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -19,19 +21,38 @@ type taskStep struct {
 
 func (taskStep) advance(*transition) {}
 
-// programLine asks for a step, or tells how a task ended. The reply to either is how that step stands.
+// programLine has one field beside Ask.
 type programLine struct {
-	Ask  json.RawMessage `json:"ask,omitempty"`
+	Ask json.RawMessage `json:"ask,omitempty"`
+	// Step asks for a step, and Done tells how a task ended. The reply to either is how that step stands.
 	Step json.RawMessage `json:"step,omitempty"`
 	Done *taskEnd        `json:"done,omitempty"`
+	// Watch has its reply once that attempt is over, which is how a program learns of a time-out.
+	Watch *taskAttempt `json:"watch,omitempty"`
+	// Idle has the names of the steps that the program only waits for. It has no reply.
+	Idle []string `json:"idle,omitzero"`
+}
+
+func (l *programLine) saysOneThing() bool {
+	said := []bool{l.Step != nil, l.Done != nil, l.Watch != nil, l.Idle != nil}
+	return len(slices.DeleteFunc(said, func(is bool) bool { return !is })) == 1
+}
+
+type taskAttempt struct {
+	ID string `json:"id"`
+	// Attempt is 0 for whichever is under way.
+	Attempt int32 `json:"attempt,omitempty"`
+}
+
+// underWay takes the task if it is open, and otherwise nil.
+func (a *taskAttempt) underWay(task *step) bool {
+	return task != nil && task.kind != nil && cmp.Or(a.Attempt, task.attempt) == task.attempt
 }
 
 type taskEnd struct {
-	ID string `json:"id"`
-	// Attempt is 0 for whichever is under way.
-	Attempt int32           `json:"attempt,omitempty"`
-	Output  json.RawMessage `json:"output,omitempty"`
-	Error   *string         `json:"error,omitempty"`
+	taskAttempt
+	Output json.RawMessage `json:"output,omitempty"`
+	Error  *string         `json:"error,omitempty"`
 }
 
 // tasks returns those that the program is to be carrying out.
@@ -47,19 +68,30 @@ func (c *codeStep) tasks() (tasks []*step) {
 func (c *codeStep) hear(t *transition, program *call, remark *Remark) {
 	line, err := decodeExactly[programLine](remark.GetLine())
 	switch remark.ask = line.Ask; {
-	case err != nil || (line.Step == nil) == (line.Done == nil):
-		remark.refusal = fault.Workflow(fault.InvalidInput, "expected a line with `step` or `done`, found %.200s", remark.GetLine())
+	case err != nil || !line.saysOneThing():
+		remark.refusal = fault.Workflow(fault.InvalidInput, "expected a line with one of `step`, `done`, `watch` and `idle`, found %.200s", remark.GetLine())
+	case line.Idle != nil:
+		c.rest(t, program, line.Idle)
 	case line.Step != nil:
 		remark.about, remark.refusal = c.declare(t, string(line.Step))
+	case line.Watch != nil:
+		remark.watched = line.Watch
+		remark.about, remark.refusal = c.taskID(line.Watch.ID)
 	default:
-		remark.about = workflow.DeclaredID(line.Done.ID)
-		if c.kinds[remark.about] != "task" {
-			remark.refusal = fault.Workflow(fault.InvalidInput, "the program has no task %.200q", line.Done.ID)
-		} else if st := t.open[c.path+"."+remark.about]; st != nil && st.kind != nil && cmp.Or(line.Done.Attempt, st.attempt) == st.attempt {
+		remark.about, remark.refusal = c.taskID(line.Done.ID)
+		if st := t.open[c.path+"."+remark.about]; line.Done.underWay(st) {
 			t.recordCheckpoint(program, remark.GetCheckpoint())
 			t.endTask(st, line.Done)
 		}
 	}
+}
+
+func (c *codeStep) taskID(name string) (string, *corev1.Error) {
+	id := workflow.DeclaredID(name)
+	if c.kinds[id] != "task" {
+		return "", fault.Workflow(fault.InvalidInput, "the program has no task %.200q", name)
+	}
+	return id, nil
 }
 
 // declare returns the id of a step, which it adds unless the program has asked for that id before.
@@ -106,6 +138,10 @@ func (c *codeStep) reply(s *State, remark *Remark) (string, bool) {
 	switch open, ended := s.open[path], c.steps.ended[remark.about]; {
 	case remark.refusal != nil:
 		return say("error", errorJSON(c.own(remark.refusal)))
+	case remark.watched != nil && remark.watched.underWay(open):
+		return "", false
+	case remark.watched != nil:
+		return say("over", "true")
 	case ended != nil && ended.err != nil:
 		return say("error", errorJSON(ended.err))
 	case ended != nil:
@@ -133,15 +169,28 @@ func (c *codeStep) interruptTasks(t *transition, usual workflow.Interrupt, cause
 	return policy
 }
 
+// describeTasks names the first few, for a person who is asked whether to repeat them.
+func (c *codeStep) describeTasks() string {
+	const mostNamed = 10
+	var ids []string
+	for _, task := range c.tasks() {
+		ids = append(ids, task.definition.ID)
+	}
+	if len(ids) > mostNamed {
+		ids = append(ids[:mostNamed], "…")
+	}
+	return "the program's work on " + strings.Join(ids, ", ")
+}
+
 // programLineIn takes an event of the program's step with an id.
 func programLineIn(e *eventv1.Event, id string) string {
 	switch err := cmp.Or(e.GetStepFailed().GetError(), e.GetStepRetrying().GetError()); {
 	case e.GetStepDeclared() != nil:
 		return jsontext.Of(programLine{Step: json.RawMessage(e.GetStepDeclared().GetDefinition().GetText())})
 	case e.GetStepCompleted() != nil:
-		return jsontext.Of(programLine{Done: &taskEnd{ID: id, Output: json.RawMessage(e.GetStepCompleted().GetOutput().GetText())}})
+		return jsontext.Of(programLine{Done: &taskEnd{taskAttempt: taskAttempt{ID: id}, Output: json.RawMessage(e.GetStepCompleted().GetOutput().GetText())}})
 	case err != nil:
-		return jsontext.Of(programLine{Done: &taskEnd{ID: id, Error: new(err.GetMessage())}})
+		return jsontext.Of(programLine{Done: &taskEnd{taskAttempt: taskAttempt{ID: id}, Error: new(err.GetMessage())}})
 	default:
 		return ""
 	}

@@ -95,9 +95,6 @@ func (s *State) waitsOf(st *step) []wait {
 	if own, ok := st.kind.(waiter); ok {
 		waits = append(waits, own.wait())
 	}
-	if program, ok := st.kind.(*codeStep); ok && program.steps != nil {
-		waits = append(waits, wait{end: program.restTime(s.definition)})
-	}
 	for _, asked := range st.approvals {
 		w := wait{kind: "approval", name: asked.GetApprovalRequested().GetId()}
 		if end := asked.GetApprovalRequested().GetExpireTime(); end != nil {

@@ -26,7 +26,7 @@ type Code struct {
 	With *expr.Template
 }
 
-var interpreters = map[string][]string{"typescript": {"node"}, "python": {"python3", "-u"}}
+var interpreters = map[string][]string{"typescript": {"node", "--enable-source-maps"}, "python": {"python3", "-u"}}
 
 type codeSpec struct {
 	sharedKeys
