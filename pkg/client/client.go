@@ -1,6 +1,6 @@
 // Package client calls a runmesh server from Go: it registers workflows, starts, watches, controls
 // and forks runs, looks back at them, steers and inspects agents, decides approvals, moves files,
-// uses sandboxes, and looks up models.
+// uses sandboxes, serves tools as a worker, and looks up models.
 //
 // The server's refusals are gRPC status errors, so [google.golang.org/grpc/status.Code] tells them
 // apart. A call fails with Unavailable when the server cannot be reached, except where its comment

@@ -47,8 +47,8 @@ type ForkOptions struct {
 	// Defaults to starting afresh.
 	KeepConversation bool
 
-	// Output keeps the step too, and replaces its output. It is written as Input is, and null as a
-	// [encoding/json.RawMessage].
+	// Output keeps the step too, and replaces its output with any value that encoding/json can encode.
+	// Write null as a [encoding/json.RawMessage].
 	//
 	// Defaults to running the step again.
 	Output any
@@ -65,7 +65,7 @@ type ForkOptions struct {
 //
 // While the server is unavailable Fork tries again for ten seconds, and never starts two runs.
 func (c *Client) Fork(ctx context.Context, runID, step string, options ForkOptions) (*runv1.Run, error) {
-	input, err := encode(options.Input)
+	input, err := encodeInput(options.Input)
 	if err != nil {
 		return nil, fmt.Errorf("encode the input: %w", err)
 	}

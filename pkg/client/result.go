@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -26,20 +27,27 @@ func (e *RunError) Error() string {
 	return fmt.Sprintf("run %s failed%s (%s): %s", e.Run.GetId(), where, failure.GetCode(), failure.GetMessage())
 }
 
-// StartAndWait starts a run, waits for its end, and decodes its output into output, as
-// [json.Unmarshal] does, unless that is nil. A number that lands in an `any` is a [json.Number], so
-// none is rounded. A run that failed or was cancelled gives a [*RunError].
-//
-// Once the run has started it is returned with any error. If ctx ends, the run goes on.
+// StartAndWait is [Client.Start] and then [Client.Result]. Once the run has started it is returned
+// with any error.
 func (c *Client) StartAndWait(ctx context.Context, ref string, options StartOptions, output any) (*runv1.Run, error) {
 	started, err := c.Start(ctx, ref, options)
 	if err != nil {
 		return nil, err
 	}
-	run, err := c.Wait(ctx, started.GetId())
+	run, err := c.Result(ctx, started.GetId(), output)
+	return cmp.Or(run, started), err
+}
+
+// Result waits for a run's end as [Client.Wait] does, and decodes its output into output, as
+// [json.Unmarshal] does, unless that is nil. A number that lands in an `any` is a [json.Number], so
+// none is rounded. A run that failed or was cancelled gives a [*RunError].
+//
+// A run that has ended is returned with any error. If ctx ends, the run goes on.
+func (c *Client) Result(ctx context.Context, runID string, output any) (*runv1.Run, error) {
+	run, err := c.Wait(ctx, runID)
 	switch {
 	case err != nil:
-		return started, err
+		return nil, err
 	case run.GetStatus() != runv1.RunStatus_RUN_STATUS_COMPLETED:
 		return run, &RunError{run}
 	case output == nil:

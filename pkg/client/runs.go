@@ -23,6 +23,8 @@ type StartOptions struct {
 	// Input is what the workflow's expressions see as `input`: any value that encoding/json can
 	// encode. A [json.RawMessage] goes as it is, with its numbers and its order of keys.
 	//
+	// A string stands for {"message": TEXT}. To send a JSON string, pass a pointer to it.
+	//
 	// Defaults to an empty object.
 	Input any
 
@@ -67,7 +69,7 @@ type StartOptions struct {
 //
 // While the server is unavailable Start tries again for ten seconds, and never starts two runs.
 func (c *Client) Start(ctx context.Context, ref string, options StartOptions) (*runv1.Run, error) {
-	input, err := encode(options.Input)
+	input, err := encodeInput(options.Input)
 	if err != nil {
 		return nil, fmt.Errorf("encode the input: %w", err)
 	}
@@ -87,6 +89,13 @@ func (c *Client) Start(ctx context.Context, ref string, options StartOptions) (*
 		return err
 	})
 	return reply.GetRun(), err
+}
+
+func encodeInput(input any) (*corev1.Json, error) {
+	if message, bare := input.(string); bare {
+		input = map[string]string{"message": message}
+	}
+	return encode(input)
 }
 
 // encode leaves nil to the server, which knows the default of each field.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime/debug"
 	"strings"
 
@@ -30,9 +31,16 @@ type ToolCall struct {
 
 // Handler is a tool's code, made by [Handle].
 type Handler struct {
-	tool string
-	run  func(ctx context.Context, call ToolCall, arguments string) (string, error)
+	tool              string
+	arguments, result reflect.Type
+	run               func(ctx context.Context, call ToolCall, arguments string) (string, error)
 }
+
+// Tool returns the name of the tool that the handler serves.
+func (h Handler) Tool() string { return h.tool }
+
+// Types returns what the handler takes and gives, from which package workflow derives the tool's schemas.
+func (h Handler) Types() (arguments, result reflect.Type) { return h.arguments, h.result }
 
 // Handle returns the handler of the tool with this name in a workflow's `tools`. The arguments and
 // the result go through encoding/json, and a number decoded into `any` is a [json.Number].
@@ -40,7 +48,7 @@ type Handler struct {
 // The function's context ends at the call's time-out, and when the call is cancelled. Its error,
 // or its panic, fails the attempt with the code tool_failed.
 func Handle[Arguments, Result any](tool string, run func(context.Context, ToolCall, Arguments) (Result, error)) Handler {
-	return Handler{tool, func(ctx context.Context, call ToolCall, text string) (string, error) {
+	return Handler{tool, reflect.TypeFor[Arguments](), reflect.TypeFor[Result](), func(ctx context.Context, call ToolCall, text string) (string, error) {
 		var arguments Arguments
 		decoder := json.NewDecoder(strings.NewReader(text))
 		decoder.UseNumber()
