@@ -1,4 +1,4 @@
-// Package clienttest tests pkg/client against a whole mesh, which only this service can assemble.
+// Package clienttest tests pkg/client and pkg/workflow against a whole mesh, which only this service can assemble.
 package clienttest
 
 import (
@@ -32,8 +32,11 @@ import (
 var errCut = status.Error(codes.Unavailable, "the test cut the connection")
 
 func connect(t *testing.T, options ...grpc.DialOption) *client.Client {
+	return connectWith(t, config.Default(), options...)
+}
+
+func connectWith(t *testing.T, settings *config.Config, options ...grpc.DialOption) *client.Client {
 	t.Parallel()
-	settings := config.Default()
 	settings.Sandboxes.Default, settings.Sandboxes.AllowLocal = "local", true
 	settings.Limits.File = units.MiB
 	ready := make(chan mesh.Endpoints, 1)
