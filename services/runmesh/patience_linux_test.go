@@ -108,7 +108,7 @@ func (k *killable) kill(run string) {
 }
 
 func (k *killable) run(agent string) string {
-	run, err := k.Start(k.ctx, "patient", client.StartOptions{Input: agent})
+	run, err := k.Start(k.ctx, "patient", client.StartOptions{Input: &agent})
 	require.NoError(k.u.t, err)
 	return run.GetId()
 }
