@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,10 +13,14 @@ import (
 	"github.com/runmesh/runmesh/services/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
+	"github.com/runmesh/runmesh/services/runmesh/internal/bundle"
 	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
 )
 
-var yamlExtensions = []string{"yaml", "yml", "json"}
+var (
+	yamlExtensions     = []string{"yaml", "yml", "json"}
+	workflowExtensions = slices.Concat(yamlExtensions, bundle.Extensions)
+)
 
 // readText reads a file that a limit bounds. What is only a little over is left for the server to
 // judge, because its limit may be higher and the file may shrink once it is decoded.
@@ -38,17 +43,28 @@ func readText(path, limitKey string, limit units.Size, limits config.Limits) (st
 // workflowFile is a file that was read, or the reason why it could not be.
 type workflowFile struct {
 	path, source string
-	err          error
+	// program is set when the source was made from one.
+	program *bundle.Workflow
+	err     error
 }
 
 func readWorkflow(path string, limits config.Limits) workflowFile {
+	if bundle.IsScript(path) {
+		program, err := bundle.Read(path, limits)
+		if err != nil {
+			return workflowFile{path: path, err: badFile(err)}
+		}
+		return workflowFile{path: path, source: program.Source, program: program}
+	}
 	source, err := readText(path, "workflow_source", limits.WorkflowSource, limits)
-	return workflowFile{path, source, err}
+	return workflowFile{path: path, source: source, err: err}
 }
 
 // blame puts the file's path on an error from parsing it, if there is one.
 func (f workflowFile) blame(err error) error {
-	if problems, ok := errors.AsType[*yamldoc.Problems](err); ok {
+	if problems, ok := errors.AsType[*yamldoc.Problems](err); ok && f.program != nil {
+		return badFile(f.program.Blame(problems.List))
+	} else if ok {
 		problems.File = f.path
 		return badFile(problems)
 	}
@@ -96,7 +112,7 @@ func scanFolder(dir string, limits config.Limits, enter func(folder string)) (fi
 		case entry.IsDir():
 			below, othersBelow := scanFolder(path, limits, enter)
 			files, others = append(files, below...), append(others, othersBelow...)
-		case mayBeWorkflow(entry):
+		case mayBeWorkflow(path, entry):
 			if file := readWorkflow(path, limits); file.err == nil && isOtherDocument(file.source, limits) {
 				others = append(others, path)
 			} else {
@@ -111,11 +127,28 @@ func scanFolder(dir string, limits config.Limits, enter func(folder string)) (fi
 // sandboxes wrote, which must not become a workflow.
 func passedOver(path string, entry fs.DirEntry) bool {
 	name := entry.Name()
-	return strings.HasPrefix(name, ".") || name == config.DefaultFile || name == "node_modules" || entry.IsDir() && mesh.IsDataDir(path)
+	return strings.HasPrefix(name, ".") || name == config.DefaultFile || ofPackageTools.MatchString(name) || entry.IsDir() && mesh.IsDataDir(path)
 }
 
-func mayBeWorkflow(entry fs.DirEntry) bool {
-	return hasWorkflowExtension(entry.Name()) && !strings.HasSuffix(entry.Name(), recordingSuffix) && entry.Type()&^fs.ModeSymlink == 0
+// ofPackageTools matches what lies beside a program, and may be too large or too odd to be known for no workflow.
+var ofPackageTools = regexp.MustCompile(`^(node_modules|site-packages|__pycache__|package(-lock)?\.json|pnpm-lock\.yaml|[jt]sconfig(\..+)?\.json)$`)
+
+func mayBeWorkflow(path string, entry fs.DirEntry) bool {
+	switch {
+	case entry.Type()&^fs.ModeSymlink != 0:
+		return false
+	case bundle.IsScript(path):
+		return bundle.IsProgram(path) && !isCompiled(path)
+	default:
+		return hasWorkflowExtension(path) && !strings.HasSuffix(path, recordingSuffix)
+	}
+}
+
+// isCompiled reports whether a file is JavaScript that has its TypeScript beside it.
+func isCompiled(path string) bool {
+	stem, isJavaScript := strings.CutSuffix(path, "js")
+	_, err := os.Stat(stem + "ts")
+	return isJavaScript && err == nil
 }
 
 func sameFile(one, other string) bool {
@@ -125,7 +158,7 @@ func sameFile(one, other string) bool {
 }
 
 func hasWorkflowExtension(path string) bool {
-	return slices.Contains(yamlExtensions, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+	return slices.Contains(workflowExtensions, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
 }
 
 // isOtherDocument tells a config, a script or an input from a workflow. A file that does not parse

@@ -100,7 +100,7 @@ func (s *sources) find(name string) workflowFile {
 		entries, _ := os.ReadDir(folder)
 		for _, entry := range entries {
 			path := filepath.Join(folder, entry.Name())
-			if passedOver(path, entry) || !mayBeWorkflow(entry) {
+			if passedOver(path, entry) || !mayBeWorkflow(path, entry) {
 				continue
 			}
 			// A workflow with mistakes is still found, so that they are what is reported.

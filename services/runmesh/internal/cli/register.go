@@ -25,7 +25,7 @@ func registerCommand(c console) *cobra.Command {
 	command := &cobra.Command{
 		Use:               "register PATH...",
 		Short:             "Store workflows, so that they can be run by name",
-		Long:              "Store workflows, so that they can be run by name. A folder stands for the workflow files in it\nand below it. A file goes after those that it uses. A bad file or a failed build is reported, and the others are still registered.",
+		Long:              "Store workflows, so that they can be run by name. A .ts, .js or .py file is bundled with what it imports.\nA folder stands for the workflow files and programs in it and below it. A file goes after those that it uses.\nA bad file or a failed build is reported, and the others are still registered.",
 		Args:              atLeastOne("a workflow file or a folder"),
 		ValidArgsFunction: completeWorkflowFiles,
 		RunE: func(command *cobra.Command, paths []string) error {
@@ -126,14 +126,14 @@ func register(ctx context.Context, s server, file workflowFile) (*workflowv1.Wor
 		return nil, file.err
 	}
 	workflow, err := s.Register(ctx, file.source)
-	problems := yamldoc.Problems{File: file.path}
+	var problems yamldoc.Problems
 	for _, problem := range client.Problems(err) {
 		at := yamldoc.Position{Line: int(problem.GetLine()), Column: int(problem.GetColumn())}
 		problems.List = append(problems.List, yamldoc.Problem{Position: at, Message: problem.GetMessage()})
 	}
 	switch {
 	case len(problems.List) > 0:
-		return nil, badFile(&problems)
+		return nil, file.blame(&problems)
 	case exitCode(err) == exitUsage:
 		return nil, about(file.path, err)
 	default:

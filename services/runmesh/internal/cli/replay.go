@@ -58,7 +58,7 @@ The exit code is 1 if any differs, and 2 if any could not be replayed.`,
 		},
 	}
 	command.Flags().StringVar(&t.workflow, "workflow", "", "replay against the workflow in `FILE`")
-	_ = command.MarkFlagFilename("workflow", yamlExtensions...)
+	_ = command.MarkFlagFilename("workflow", workflowExtensions...)
 	command.Flags().BoolVar(&t.update, "update", false, "rewrite each recording that differs, with the answers that it has")
 	p.addConfigFlag(command)
 	return command
@@ -93,10 +93,14 @@ func (t *tester) testAll(ctx context.Context, recordings []string) error {
 }
 
 func (t *tester) test(path string) error {
-	replayed, err := t.replay(path)
+	files := &sources{recording: path, given: t.workflow, limits: t.limits}
+	replayed, err := t.replay(files)
 	switch {
 	case err != nil:
 		return err
+	case replayed.Difference == "" && files.own.program != nil:
+		t.passed++
+		t.say(markGood, path, "the program itself was not run")
 	case replayed.Difference == "":
 		t.passed++
 		t.say(markGood, path, "")
@@ -117,12 +121,11 @@ func (t *tester) test(path string) error {
 	return nil
 }
 
-func (t *tester) replay(path string) (scheduler.Replayed, error) {
-	data, err := os.ReadFile(path)
+func (t *tester) replay(files *sources) (scheduler.Replayed, error) {
+	data, err := os.ReadFile(files.recording)
 	if err != nil {
 		return scheduler.Replayed{}, badFile(err)
 	}
-	files := sources{recording: path, given: t.workflow, limits: t.limits}
 	replayed, err := scheduler.Replay(data, files.read, t.limits)
 	switch _, invalid := errors.AsType[*yamldoc.Problems](err); {
 	case err == nil:
@@ -132,7 +135,7 @@ func (t *tester) replay(path string) (scheduler.Replayed, error) {
 	case invalid && files.own.path != "":
 		return replayed, files.own.blame(err)
 	default:
-		return replayed, fmt.Errorf("%s: %w", path, err)
+		return replayed, fmt.Errorf("%s: %w", files.recording, err)
 	}
 }
 

@@ -13,7 +13,7 @@ func validateCommand(c console) *cobra.Command {
 	command := &cobra.Command{
 		Use:               "validate PATH...",
 		Short:             "Check workflow files, with no server",
-		Long:              "Check workflow files, with no server. A folder stands for the workflow files in it and below it.",
+		Long:              "Check workflow files and programs, with no server. A folder stands for those in it and below it.",
 		Args:              atLeastOne("a workflow file"),
 		ValidArgsFunction: completeWorkflowFiles,
 		RunE: func(_ *cobra.Command, paths []string) error {
