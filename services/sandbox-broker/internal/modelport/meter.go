@@ -9,11 +9,40 @@ import (
 	"github.com/runmesh/runmesh/services/internal/event"
 )
 
-// Meter sums what a command's calls consume.
+// Meter sums what a command's calls consume, and may bound their number.
 type Meter struct {
 	mu         sync.Mutex
 	total      *corev1.Usage
 	overBudget atomic.Bool
+	// calls counts those that a model has begun to answer or may yet, and most is 0 for no bound.
+	calls, most int
+	outOfCalls  bool
+}
+
+// Limit has the port refuse a command's calls once models have answered so many.
+func (m *Meter) Limit(calls int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.most = calls
+}
+
+// OutOfCalls reports whether any call was refused for that limit.
+func (m *Meter) OutOfCalls() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.outOfCalls
+}
+
+// begin counts a call, unless it is one too many.
+func (m *Meter) begin() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.most > 0 && m.calls >= m.most {
+		m.outOfCalls = true
+		return false
+	}
+	m.calls++
+	return true
 }
 
 // Take returns what has been consumed since it was last called, or nil if no call has reported anything.
@@ -29,7 +58,7 @@ func (m *Meter) OverBudget() bool {
 	return m.overBudget.Load()
 }
 
-// watched tells a meter of a reply's status.
+// watched tells a meter the status of a call that it has counted.
 type watched struct {
 	http.ResponseWriter
 	meter *Meter
@@ -38,6 +67,11 @@ type watched struct {
 func (w watched) WriteHeader(status int) {
 	if status == http.StatusPaymentRequired {
 		w.meter.overBudget.Store(true)
+	}
+	if status != http.StatusOK {
+		w.meter.mu.Lock()
+		w.meter.calls--
+		w.meter.mu.Unlock()
 	}
 	w.ResponseWriter.WriteHeader(status)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -93,9 +94,11 @@ func Listen(ctx context.Context, sandbox driver.Sandbox) (net.Listener, error) {
 	return net.FileListener(socket)
 }
 
-// Env returns the variables from which the vendors' SDKs take their address and key.
+// Env returns the variables from which the vendors' SDKs take their address and key, and a pair that
+// still leads here when a workflow has set those for ends of its own.
 func (p *Port) Env() map[string]string {
 	return map[string]string{
+		"RUNMESH_MODELS_URL": p.url, "RUNMESH_MODELS_KEY": p.token,
 		"OPENAI_BASE_URL": p.url + "/v1", "OPENAI_API_KEY": p.token,
 		"ANTHROPIC_BASE_URL": p.url, "ANTHROPIC_API_KEY": p.token,
 	}
@@ -144,5 +147,15 @@ func (p *Port) call(w http.ResponseWriter, r *http.Request) {
 	defer body.leave()
 	r = r.WithContext(r.Context())
 	r.Body = body
-	p.meter.add(p.relay.Serve(watched{w, p.meter}, r, p.caller))
+	switch {
+	case r.Method != http.MethodPost || r.URL.Path == modelhttp.CountTokensPath:
+		p.relay.Serve(w, r, p.caller)
+	case p.meter.begin():
+		p.meter.add(p.relay.Serve(watched{w, p.meter}, r, p.caller))
+	default:
+		// A client that is still sending would see a broken connection, and try again.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience))
+		_, _ = io.Copy(io.Discard, io.LimitReader(body, int64(p.relay.Limit)))
+		modelhttp.WriteError(w, r, http.StatusBadRequest, "the agent has made all the model calls that its max_turns allows")
+	}
 }

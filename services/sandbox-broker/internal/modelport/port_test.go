@@ -104,6 +104,19 @@ func TestBadRequestsNeverReachTheGateway(t *testing.T) {
 	assert.Empty(t, gateway.arrived)
 }
 
+func TestOnlyAnsweredCallsCountTowardTheLimit(t *testing.T) {
+	port, gateway := open(t)
+	close(gateway.gate)
+	port.meter.Limit(1)
+	assert.Regexp(t, "^413 ", post(t, port, modelhttp.ChatPath, port.token, strings.NewReader(strings.Repeat("x", 2000))))
+	assert.Regexp(t, "^200 ", post(t, port, modelhttp.ChatPath, port.token, nil))
+	assert.Regexp(t, "^200 ", post(t, port, modelhttp.CountTokensPath, port.token, nil))
+	assert.False(t, port.meter.OutOfCalls())
+	assert.Regexp(t, "^400 .*max_turns", post(t, port, modelhttp.MessagesPath, port.token, strings.NewReader("{}")))
+	assert.True(t, port.meter.OutOfCalls())
+	assert.Len(t, gateway.arrived, 2)
+}
+
 func TestAGatewayThatIsAwayGives503(t *testing.T) {
 	port, gateway := open(t)
 	gateway.stop()

@@ -5,6 +5,8 @@ package runtimes
 import (
 	"encoding/json"
 	"slices"
+
+	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // Task is the first line that a runtime reads.
@@ -68,6 +70,16 @@ type Verdict struct {
 	// Input is set if a person has changed it.
 	Input  json.RawMessage `json:"input,omitempty"`
 	Reason string          `json:"reason,omitempty"`
+}
+
+func (t Task) analyzes() bool { return t.Mode == "analyze" }
+
+// opening is the prompt, after the history if the program has no session that holds it.
+func (t Task) opening() string {
+	if t.Session != "" || len(t.History) == 0 {
+		return t.Prompt
+	}
+	return "This was said before, in a conversation between the user and you:\n\n" + jsontext.Of(t.History) + "\n\nThe user now says:\n\n" + t.Prompt
 }
 
 // lacks returns the capabilities that the task needs, and that are not among some.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -14,31 +12,24 @@ import (
 	"github.com/runmesh/runmesh/services/internal/fault"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/dialogue"
-	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 
-// lingering is how long a runtime may take to exit after its last line.
-const lingering = 10 * time.Second
+const (
+	// lingering is how long a runtime may take to exit after its last line.
+	lingering = 30 * time.Second
+	// longestName bounds a session's id, a call's and a tool's name.
+	longestName = 256
+	onMaxTurns  = "max_turns"
+)
 
-// adapter turns a program into a runtime.
-type adapter interface {
-	// start returns the command, given the one that the run asks for. The session carries its input and output.
-	start(s *session, asked driver.Command) (driver.Command, error)
-	// read takes a line of the program's standard output, and tells the session what it means.
-	read(s *session, line []byte) error
-}
-
-var adapters = map[string]func() adapter{
-	"command": func() adapter { return plain{} },
-}
-
-// session is one process of a runtime.
+// session is a runtime at work on one task.
 type session struct {
 	Task
 	// raw is the task as the run wrote it.
 	raw string
 	// stdin is the program's standard input.
 	stdin *dialogue.Outbox
+	log   heldLog
 
 	ctx  context.Context
 	kill context.CancelCauseFunc
@@ -46,61 +37,23 @@ type session struct {
 	// before has the files as the process found them. It goes with `init`.
 	before    *eventv1.SandboxCheckpoint
 	connected bool
-	// last is `done` or `error`.
-	last *Line
+	// said has the whole texts so far, and draft the pieces of the next.
+	said, draft strings.Builder
+	// last is `done` or `error`, once that has come.
+	last Line
 }
 
-var errLingers = errors.New("the runtime did not exit after its last line")
+// object is JSON for a program.
+type object = map[string]any
 
-// Run runs a runtime to its end.
-func Run(ctx context.Context, talk *dialogue.Talk, asked *brokerv1.Command) (*brokerv1.Exit, error) {
-	s := &session{raw: string(asked.GetStdin()), stdin: dialogue.NewOutbox(), talk: talk}
-	defer s.stdin.Close()
-	s.ctx, s.kill = context.WithCancelCause(ctx)
-	defer s.kill(nil)
-	newAdapter := adapters[asked.GetDialogue().GetRuntime()]
-	if newAdapter == nil {
-		return nil, fmt.Errorf("this sandbox-broker has no runtime %q; upgrade it", asked.GetDialogue().GetRuntime())
-	}
-	program := newAdapter()
-	err := json.Unmarshal(asked.GetStdin(), &s.Task)
-	var command driver.Command
-	if err == nil {
-		s.before, err = talk.Save(ctx)
-	}
-	if err == nil {
-		command, err = program.start(s, talk.Command)
-	}
-	if err != nil {
-		return nil, err
-	}
-	command.Stdin, command.Stdout = s.stdin, dialogue.Lines(talk.Limit, func(line []byte) error { return program.read(s, line) })
-	exit, err := talk.Run(s.ctx, command)
-	if errors.Is(context.Cause(s.ctx), errLingers) {
-		exit, err = &brokerv1.Exit{}, nil
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case s.last != nil && s.last.Type == "done":
-		exit.Result, err = s.result(ctx, cmp.Or(asked.GetDialogue().GetBaseline(), s.before.GetId()), command.WorkDir())
-		return exit, err
-	case talk.Meter.OverBudget():
-		return nil, &dialogue.Failure{Code: fault.BudgetExceeded, Message: "a model call of the runtime's did not fit a budget"}
-	case s.last != nil:
-		return nil, &dialogue.Failure{Code: fault.Failed, Message: "the runtime failed: " + s.last.Message}
-	default:
-		return exit, nil
-	}
-}
-
-func breach(format string, args ...any) error {
-	return &dialogue.Failure{Code: fault.Failed, Message: "the runtime breaks its protocol: " + fmt.Sprintf(format, args...)}
+// send writes a line to the program. It does not block.
+func (s *session) send(value any) {
+	s.stdin.Put(jsontext.Of(value))
 }
 
 // tell passes a line on to the run. Decide gets the verdict on a `permission`, and must not block.
 func (s *session) tell(line Line, decide func(Verdict)) (err error) {
-	if err := s.check(line); err != nil || s.last != nil {
+	if err := s.check(line); err != nil {
 		return err
 	}
 	remark := &brokerv1.ConverseResponse{}
@@ -108,20 +61,20 @@ func (s *session) tell(line Line, decide func(Verdict)) (err error) {
 	case "init":
 		s.connected, remark.Checkpoint = true, s.before
 	case "text", "thinking":
-		if line.Partial {
-			map[string]func(string){"text": s.talk.Live.Text, "thinking": s.talk.Live.Thinking}[line.Type](line.Text)
-		}
-		if line.Partial || line.Text == "" {
+		if s.stream(line); line.Partial || line.Text == "" {
 			return nil
 		}
 	case "tool_result":
 		remark.Checkpoint, err = s.talk.Save(s.ctx)
 	case "usage":
-		remark.Usage = s.talk.Meter.Take()
+		if remark.Usage = s.talk.Meter.Take(); remark.GetUsage() == nil {
+			return nil
+		}
 	case "done", "error":
-		s.last = &line
+		s.last = line
 		s.stdin.Close()
-		time.AfterFunc(lingering, func() { s.kill(errLingers) })
+		kill := s.kill
+		time.AfterFunc(lingering, func() { kill(errLingers) })
 		return nil
 	case "tool_use", "permission":
 	default:
@@ -137,8 +90,25 @@ func (s *session) tell(line Line, decide func(Verdict)) (err error) {
 	}))
 }
 
-// longestName bounds a session's id, a call's and a tool's name.
-const longestName = 256
+// stream gives watchers the pieces of texts, so that those add up to the whole texts and what has come of the next.
+func (s *session) stream(line Line) {
+	switch live := s.talk.Live; {
+	case line.Type == "thinking" && line.Partial:
+		live.Thinking(line.Text)
+	case line.Type == "thinking":
+	case line.Partial:
+		s.draft.WriteString(line.Text)
+		live.Text(line.Text)
+	default:
+		s.said.WriteString(line.Text)
+		rest, follows := strings.CutPrefix(line.Text, s.draft.String())
+		if s.draft.Reset(); !follows {
+			live.Reset()
+			rest = s.said.String()
+		}
+		live.Text(rest)
+	}
+}
 
 func (s *session) check(line Line) error {
 	usesTool := line.Type == "tool_use" || line.Type == "permission"

@@ -28,8 +28,8 @@ type conversation struct {
 	// history is the latest that the run knows, and unsaved is set until it has been stored.
 	history History
 	unsaved bool
-	// session is the id under which a runtime has the history too, in this run's sandbox.
-	session string
+	// session is the id under which a runtime has the history too, in the sandbox that sessionIn names.
+	session, sessionIn string
 }
 
 // conversationID has a workflow only when that is not the run's own.
@@ -165,6 +165,9 @@ func (st *agentStep) leaveConversation(s *State, retried bool) {
 	// An agent that went on from a checkpoint has another conversation than the stored one.
 	if c.user = ""; !retried && s.resumed != st.path && (lead.previous != nil || lead.turn != nil && lead.turn.answerSeq > 0) {
 		c.history, c.unsaved = History{c.history.Version + 1, withoutSystem(lead.messages), redact.ForHistory(s.redaction, st.path)}, true
+	} else {
+		// A runtime's session has what the history is not to.
+		c.session = ""
 	}
 }
 

@@ -85,8 +85,8 @@ func (a *agent) observeResult(t *transition, id string, line runtimeLine) {
 	}
 	t.withdrawApprovals(a.step.step, func(asked *eventv1.Event) bool { return asked.GetCall().GetId() == id })
 	c := a.toolCall(id)
-	if c.before.ruling == workflow.Deny {
-		t.refuseCall(open, eventv1.Outcome_OUTCOME_DENIED, "%s", c.before.reason)
+	if reason := a.denial(c); reason != "" {
+		t.refuseCall(open, eventv1.Outcome_OUTCOME_DENIED, "%s", reason)
 		return
 	}
 	output, err := jsontext.Compact(string(line.Output))
@@ -107,33 +107,42 @@ func (a *agent) needsLeave(c *toolCall) bool {
 	return matchesAny(a.definition.RequireApproval, name) || allowed != nil && !matchesAny(allowed, name)
 }
 
+// denial says why a call may not be made, if a person has ruled so. To change arguments that the runtime cannot is to refuse them.
+func (a *agent) denial(c *toolCall) string {
+	if c.before.edited && !a.outside.edits {
+		return "a person wants it made with these arguments instead: " + c.arguments
+	}
+	return c.before.reason
+}
+
 // permission returns the reply to a runtime that asks whether it may make a call.
 func (a *agent) permission(remark *Remark) (string, bool) {
 	reply := []jsontext.Member{member("type", `"permission"`), member("id", string(remark.ask))}
 	switch c := a.toolCall(remark.about); {
+	case c != nil && a.denial(c) != "":
+		reply = append(reply, member("allow", "false"), member("reason", jsontext.Of(a.denial(c))))
 	case c != nil && (c.before.approved || !a.needsLeave(c)):
 		if reply = append(reply, member("allow", "true")); c.before.edited {
 			reply = append(reply, member("input", c.arguments))
 		}
 	case c != nil && a.asking(c):
 		return "", false
-	case c != nil && c.before.reason != "":
-		reply = append(reply, member("allow", "false"), member("reason", jsontext.Of(c.before.reason)))
 	default:
 		reply = append(reply, member("allow", "false"), member("reason", `"the call has ended"`))
 	}
 	return jsontext.Object(reply...), true
 }
 
-// commandsRun returns the `command` of each call that the runtime made and that had one.
-func (a *agent) commandsRun() []string {
-	commands := []string{}
-	for _, record := range a.records {
-		if command := decoded[fields](string(record.Arguments)).text("command"); command != "" && record.Outcome != "denied" {
-			commands = append(commands, command)
-		}
+// commandOf returns the `command` of a call of one of the runtime's own tools, unless the call had no leave.
+func (a *agent) commandOf(c *toolCall) string {
+	if strings.Contains(c.asked.GetName(), ".") || a.needsLeave(c) && !c.before.approved || a.denial(c) != "" {
+		return ""
 	}
-	return commands
+	return decoded[fields](c.arguments).text("command")
+}
+
+func (a *agent) commandsRun() []string {
+	return append([]string{}, a.outside.commands...)
 }
 
 func runtimeLineIn(e *eventv1.Event) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -20,7 +21,10 @@ type outside struct {
 	session, baseline string
 	// heard is the number of the latest attempt's last remark that had events.
 	heard   int64
-	changes json.RawMessage
+	// edits is set if the runtime can make a call with a person's arguments.
+	edits    bool
+	changes  json.RawMessage
+	commands []string
 }
 
 // runtimeEnd is the result of a runtime's command.
@@ -47,12 +51,15 @@ func (a *agent) foldRuntime(s *State, e *eventv1.Event) bool {
 		a.attachments = append(a.attachments, payload.SandboxCommandCompleted.GetAttachments()...)
 		for _, c := range a.turn.observed {
 			a.records = append(a.records, c.record(false))
+			if command := a.commandOf(c); command != "" {
+				a.outside.commands = append(a.outside.commands, command)
+			}
 		}
 	case *eventv1.Event_AgentConnected:
-		a.outside.session = payload.AgentConnected.GetSession()
+		a.outside.session, a.outside.edits = payload.AgentConnected.GetSession(), slices.Contains(payload.AgentConnected.GetCapabilities(), "edits")
 		a.outside.baseline = cmp.Or(a.outside.baseline, s.sandboxFor(a.step.step, e).checkpoint.GetId())
 		if talk := a.step.conversation; talk != nil && a.parent == nil {
-			talk.session = a.outside.session
+			talk.session, talk.sessionIn = a.outside.session, s.sandboxFor(a.step.step, e).name
 		}
 	case *eventv1.Event_ModelStarted, *eventv1.Event_ModelCompleted:
 	case *eventv1.Event_ToolStarted:
@@ -133,9 +140,7 @@ func (a *agent) runtimeRequest(s *State, c *call) Call {
 		Type: "task", Version: 1, Model: a.model(s), Mode: "code", MaxTurns: a.definition.MaxTurns, Session: a.outside.session,
 		History: []writtenMessage{}, Permissions: "allow", MCP: map[string]runtimeServer{},
 	}
-	if talk := a.step.conversation; talk != nil && a.parent == nil && len(talk.history.Messages) > 0 {
-		task.Session = cmp.Or(task.Session, talk.session)
-	}
+	task.Session = cmp.Or(task.Session, a.earlierSession(s.sandboxFor(c.step, c.start)))
 	if runtime.Analyzes {
 		task.Mode = "analyze"
 	}
@@ -155,6 +160,15 @@ func (a *agent) runtimeRequest(s *State, c *call) Call {
 	return request
 }
 
+// earlierSession returns the session of the conversation's last step, if that has all that was said before this one's prompt.
+func (a *agent) earlierSession(b *sandbox) string {
+	talk := a.step.conversation
+	if talk == nil || a.parent != nil || len(talk.history.Messages) == 0 || talk.sessionIn != b.name || a.step.delegate.Messages != nil {
+		return ""
+	}
+	return talk.session
+}
+
 // tell divides a conversation into the system prompt, the history, and the prompt that has had no answer.
 func (task *runtimeTask) tell(messages []*modelv1.Message) {
 	spoken := withoutSystem(messages)
@@ -164,12 +178,17 @@ func (task *runtimeTask) tell(messages []*modelv1.Message) {
 	for ; len(spoken) > 0 && spoken[len(spoken)-1].GetRole() == modelv1.Role_ROLE_USER; spoken = spoken[:len(spoken)-1] {
 		task.Prompt = paragraphs(textOf(spoken[len(spoken)-1]), task.Prompt)
 	}
-	task.Prompt = cmp.Or(task.Prompt, "You were cut off. See how far you had got, and go on with the task.")
+	var request string
 	for _, message := range spoken {
 		if text := textOf(message); text != "" {
 			task.History = append(task.History, writtenMessage{Role: roleNames[message.GetRole()], Content: text})
 		}
+		if message.GetRole() == modelv1.Role_ROLE_USER {
+			request = textOf(message)
+		}
 	}
+	// A session that comes from a checkpoint may end before that request.
+	task.Prompt = cmp.Or(task.Prompt, paragraphs("You were cut off. See how far you had got, and go on. The last that you were told was:", request))
 }
 
 func (a *agent) analyzes() bool {

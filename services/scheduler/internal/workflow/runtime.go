@@ -1,8 +1,11 @@
 package workflow
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/services/internal/pattern"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
@@ -39,6 +42,15 @@ var presets = map[string]Runtime{
 		"Change no behaviour. Be brief, and follow the style of the pages that are there."},
 }
 
+// ownTools are those of each known runtime that it asks before it uses.
+var ownTools = map[string][]string{
+	ClaudeCode: {"Agent", "Bash", "Edit", "Glob", "Grep", "NotebookEdit", "Read", "Write"},
+	Codex:      {"apply_patch", "exec_command"},
+}
+
+// plainServerName is one that the known runtimes keep as it is in their tools' names.
+var plainServerName = regexp.MustCompile(`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`)
+
 // loopKeys act on the machine's own loop, and runtimeKeys on a runtime.
 var (
 	loopKeys    = []string{"before_tool", "after_tool", "options", "tool_timeout", "stop", "prepare", "context", "subagents", "mailbox"}
@@ -72,11 +84,37 @@ func (p *parser) readRuntime(agent *Agent, spec *agentSpec, node *yamldoc.Node) 
 	p.grantServers(agent, listAt(node, "tools"))
 	// To the scopes, all that a runtime does is code that it runs.
 	agent.Runtime, agent.Tools, agent.RequireApproval = &runtime, []*Tool{Builtin(RunCode)}, spec.RequireApproval
+	p.checkRuntimeTools(agent, node)
 	if node.Field("max_turns").Key == nil {
 		agent.MaxTurns = runtimeTurns
 	}
 	if spec.Iterate != nil {
 		agent.Iterations = spec.Iterate.Max
+	}
+}
+
+// checkRuntimeTools refuses a name that no call would have, since a gate with such a name would stop nothing.
+func (p *parser) checkRuntimeTools(agent *Agent, node *yamldoc.Node) {
+	own := ownTools[agent.Runtime.Name]
+	if own == nil {
+		return
+	}
+	for _, key := range []string{"tools", "require_approval"} {
+		for _, name := range listAt(node, key) {
+			switch {
+			case strings.Contains(name.Text, ".") && key == "require_approval":
+				p.checkGranted(agent, name)
+			case strings.Contains(name.Text, ".") || p.definition.tools[name.Text] != nil && key == "tools":
+			case !slices.ContainsFunc(own, func(tool string) bool { return pattern.Match(name.Text, tool) }):
+				p.problems.Add(name, "%s has no tool %s; %s", agent.Runtime.Name, name, yamldoc.Hint(name.Text, own))
+			}
+		}
+	}
+	for _, grant := range agent.Grants {
+		if !plainServerName.MatchString(grant.Server.Name) {
+			p.problems.Add(node.At("tools"), "%s would rename the MCP server %s; name it with ASCII letters and digits, and single _ or - between them",
+				agent.Runtime.Name, grant.Server.Name)
+		}
 	}
 }
 
