@@ -97,6 +97,18 @@ func TestCustomToolsAndNamespacesBecomeFunctions(t *testing.T) {
 	assert.Contains(t, given.GetTools()[0].GetDescription(), "lark grammar:\nstart: /.+/")
 }
 
+func TestAnItemOfTheInputCanOfferTools(t *testing.T) {
+	const body = `{"model":"m","input":[
+		{"type":"additional_tools","role":"developer","tools":[{"type":"namespace","name":"functions","tools":[{"type":"function","name":"look","description":"Old."}]}]},
+		{"role":"user","content":"Hi"},
+		{"type":"additional_tools","role":"developer","tools":[{"type":"namespace","name":"functions","tools":[{"type":"function","name":"look","description":"New."}]}]}]}`
+	tools := prompt(t, responsesPath, body).GetTools()
+	if assert.Len(t, tools, 1) {
+		assert.Equal(t, []string{"look", "New."}, []string{tools[0].GetName(), tools[0].GetDescription()})
+	}
+	assert.Contains(t, says(pt.Call("a", "look", "{}")).post(t, responsesPath, body).steadyBody(), `"name":"look","namespace":"functions"`)
+}
+
 func TestARefusalNamesItsField(t *testing.T) {
 	user := func(block string) string { return `"messages":[{"role":"user","content":[` + block + `]}]` }
 	for _, c := range [][3]string{

@@ -49,6 +49,7 @@ type item struct {
 	Arguments        dialect.Either[struct{}] `json:"arguments"`
 	Input            string                   `json:"input"`
 	Output           dialect.Either[[]part]   `json:"output"`
+	Tools            []tool                   `json:"tools"`
 }
 
 type part struct {
@@ -83,7 +84,7 @@ func Read(body []byte) (*dialect.Call, error) {
 		return nil, err
 	}
 	for i := range r.Input.Value {
-		if err := r.Input.Value[i].addTo(&conversation); err != nil {
+		if err := r.Input.Value[i].addTo(&conversation, func(t *tool) error { return offered.add(call, t, nil) }); err != nil {
 			return nil, dialect.InvalidItem("input", i, err)
 		}
 	}
@@ -108,8 +109,14 @@ func (r *request) unsupported() error {
 	)
 }
 
-func (it *item) addTo(conversation *dialect.Conversation) error {
+func (it *item) addTo(conversation *dialect.Conversation, offer func(*tool) error) error {
 	switch it.Type {
+	case "additional_tools":
+		for i := range it.Tools {
+			if err := offer(&it.Tools[i]); err != nil {
+				return err
+			}
+		}
 	case "message", "":
 		parts, err := dialect.Parts(it.Content, (*part).convert)
 		if err != nil {

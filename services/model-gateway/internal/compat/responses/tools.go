@@ -3,15 +3,20 @@ package responses
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
+	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/compat/dialect"
 )
 
 // freeformSchema makes a function of a custom tool, whose input is any text.
 const freeformSchema = `{"type":"object","properties":{"input":{"type":"string"}},"required":["input"],"additionalProperties":false}`
+
+// defaultNamespace is the one that OpenAI's tools are in when they name none.
+const defaultNamespace = "functions"
 
 type tool struct {
 	Type        string          `json:"type"`
@@ -60,13 +65,16 @@ func (b toolbox) add(call *dialect.Call, t, namespace *tool) error {
 	name := flatName(known.namespace, known.name)
 	if other, taken := b[name]; taken && other != known {
 		return fmt.Errorf("two tools would have the name %.80q; rename one", name)
+	} else if taken {
+		// A later item of a conversation may define a tool anew.
+		call.Prompt.Tools = slices.DeleteFunc(call.Prompt.Tools, func(earlier *gatewayv1.Tool) bool { return earlier.GetName() == name })
 	}
 	b[name] = known
 	return call.AddTool(name, strings.TrimSpace(description), schema)
 }
 
 func flatName(namespace, name string) string {
-	if namespace == "" {
+	if namespace == "" || namespace == defaultNamespace {
 		return name
 	}
 	return namespace + "__" + name
