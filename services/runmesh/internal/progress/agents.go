@@ -14,6 +14,12 @@ func (t *tree) applyAgent(event *eventv1.Event) {
 		turn.text.WriteString(text)
 	}
 	switch payload := event.GetPayload().(type) {
+	case *eventv1.Event_AgentMessage:
+		if text := passage(event); text != "" {
+			said := turn.add("", "", event)
+			said.text.WriteString(text)
+			said.state, turn.told, turn.activity = succeeded, turn.told+len(text), ""
+		}
 	case *eventv1.Event_AgentSpawned:
 		if spawned := payload.AgentSpawned; spawned.GetParent() != "" {
 			agent = find(t.calls, spawned.GetCallId())

@@ -19,6 +19,9 @@ func (t *tree) applyCall(event *eventv1.Event) {
 		t.calls[id].asked = true
 	case *eventv1.Event_SandboxCommandStarted:
 		t.calls[id] = find(t.steps, event.GetStep())
+		if turn := t.turns[event.GetAgent()]; turn != nil {
+			t.calls[id], turn.outside, turn.told = turn, true, 0
+		}
 	case *eventv1.Event_ToolQueued, *eventv1.Event_ToolStarted:
 		t.startTool(event)
 	case *eventv1.Event_ToolHooked:
@@ -67,6 +70,7 @@ func (t *tree) startTool(event *eventv1.Event) {
 		call.detail = terminal.Line(tool.GetName()) + " " + call.detail
 	}
 	call.wait = queued(event)
+	find(t.turns, event.GetAgent()).activity = ""
 }
 
 func (t *tree) completeTool(event *eventv1.Event) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -46,19 +47,34 @@ func toolTrouble(tool *eventv1.ToolCompleted, result commandResult) string {
 	}
 }
 
-// toolInput splits a call into a short label and, for run_code, the code.
+// toolInput splits a call into a short label and, for run_code or a coding agent's shell, the code.
 func toolInput(tool *eventv1.ToolStarted) (label, code string) {
 	if tool.GetChildRunId() != "" {
 		return "as " + terminal.Line(tool.GetChildRunId()), ""
 	}
-	var given struct{ Language, Code, Agent, Question, To, Path string }
+	var given struct {
+		Language, Code, Agent, Question, To, Path, Command, Description string
+
+		File    string `json:"file_path"`
+		Changes []struct{ Path string }
+	}
 	arguments := tool.GetArguments().GetText()
 	_ = json.Unmarshal([]byte(arguments), &given)
 	if tool.GetName() == "run_code" && given.Code != "" {
 		return terminal.Line(given.Language), given.Code
 	}
-	// The events that follow a built-in tool's call tell the rest of its arguments.
-	subject := map[string]string{"delegate": given.Agent, "ask_user": given.Question, "send_message": given.To, "write_file": given.Path}
+	if (tool.GetName() == "Bash" || tool.GetName() == "exec_command") && given.Command != "" {
+		return clipped(given.Description), given.Command
+	}
+	var patched []string
+	for _, change := range given.Changes {
+		patched = append(patched, change.Path)
+	}
+	// The events that follow a built-in tool's call tell the rest of its arguments, and a file's content is too long for a label.
+	subject := map[string]string{
+		"delegate": given.Agent, "ask_user": given.Question, "send_message": given.To, "write_file": given.Path,
+		"Read": given.File, "Edit": given.File, "Write": given.File, "Agent": given.Description, "apply_patch": strings.Join(patched, ", "),
+	}
 	return clipped(cmp.Or(subject[tool.GetName()], arguments)), ""
 }
 

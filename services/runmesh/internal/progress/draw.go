@@ -94,6 +94,8 @@ func sample(steps []*node) (shown []*node, unseen int) {
 // child draws a remark, a turn or a nested step. In a folded map, a running step gets a single line.
 func (p pen) child(n *node, folded bool) []string {
 	switch {
+	case n.title == "" && n.detail == "":
+		return p.prose(n.text.String())
 	case n.title == "":
 		return styled(terminal.Accent, p.wrap(n.detail))
 	case !n.isStep:
@@ -139,8 +141,14 @@ func (p pen) body(n *node) []string {
 	for _, note := range n.notes {
 		lines = append(lines, styled(levelStyles[note.level], p.wrap(note.text))...)
 	}
-	lines = append(lines, p.wrap(strings.TrimRight(strings.TrimLeft(n.text.String(), "\n"), " \n"))...)
+	if !n.outside {
+		lines = append(lines, p.prose(n.text.String())...)
+	}
 	return append(lines, p.output(&n.output)...)
+}
+
+func (p pen) prose(text string) []string {
+	return p.wrap(strings.TrimRight(strings.TrimLeft(text, "\n"), " \n"))
 }
 
 func (p pen) trouble(n *node) []string {

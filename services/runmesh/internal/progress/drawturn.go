@@ -18,6 +18,9 @@ func (p pen) turn(turn *node) []string {
 	for _, call := range turn.children {
 		lines = append(lines, p.call(call)...)
 	}
+	if streamed := turn.text.String(); turn.outside && turn.state == running {
+		lines = append(lines, p.prose(streamed[min(turn.told, len(streamed)):])...)
+	}
 	return lines
 }
 

@@ -28,22 +28,35 @@ type thread struct {
 // follow takes each event of an agent, and returns the model's answer when the event holds one.
 func (n narrator) follow(event *eventv1.Event) (answer string, ok bool) {
 	agent, message := event.GetAgent(), event.GetAgentMessage().GetMessage()
-	var text strings.Builder
-	for _, part := range message.GetParts() {
-		text.WriteString(part.GetText())
-	}
 	switch {
+	case event.GetRemark() > 0:
 	case event.GetModelCompleted() != nil:
 		n[agent] = thread{answering: true}
 	case message.GetRole() == modelv1.Role_ROLE_USER:
-		n[agent] = thread{request: text.String()}
+		n[agent] = thread{request: textOf(message)}
 	case message.GetRole() == modelv1.Role_ROLE_ASSISTANT && n[agent].answering:
 		delete(n, agent)
-		return text.String(), true
+		return textOf(message), true
 	case event.GetAgentSettled() != nil:
 		delete(n, agent)
 	}
 	return "", false
+}
+
+// passage returns what a runtime has said, if the event holds that. A turn of its has many, between its calls.
+func passage(event *eventv1.Event) string {
+	if event.GetRemark() == 0 {
+		return ""
+	}
+	return textOf(event.GetAgentMessage().GetMessage())
+}
+
+func textOf(message *modelv1.Message) string {
+	var text strings.Builder
+	for _, part := range message.GetParts() {
+		text.WriteString(part.GetText())
+	}
+	return text.String()
 }
 
 // turn words an agent.turn_started: its title, why it is taken, and what the agent was told for it

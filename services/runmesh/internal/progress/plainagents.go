@@ -2,6 +2,7 @@ package progress
 
 import (
 	"cmp"
+	"strings"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
@@ -26,6 +27,8 @@ func (p *plain) showAgent(event *eventv1.Event) {
 		p.quote(agent, ">", text)
 	}
 	switch payload := event.GetPayload().(type) {
+	case *eventv1.Event_AgentMessage:
+		p.quote(agent, ">", passage(event))
 	case *eventv1.Event_AgentSpawned:
 		p.say(agent, "agent %s on %s", payload.AgentSpawned.GetName(), payload.AgentSpawned.GetModel())
 	case *eventv1.Event_AgentTurnStarted:
@@ -66,7 +69,7 @@ func (p *plain) showCall(event *eventv1.Event) {
 		p.say(step, "%s", queued(event))
 	case *eventv1.Event_ToolStarted:
 		label, code := toolInput(payload.ToolStarted)
-		p.say(step, "%s %s", payload.ToolStarted.GetName(), label)
+		p.say(step, "%s", strings.TrimSpace(payload.ToolStarted.GetName()+" "+label))
 		p.quote(step, "$", code)
 	case *eventv1.Event_SandboxCommandStarted:
 		p.stepCalls[step] = id

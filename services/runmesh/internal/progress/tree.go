@@ -46,6 +46,9 @@ type node struct {
 	quiet bool
 	// asked is set on a turn once its model has been called.
 	asked bool
+	// outside is set on the turn of a runtime, whose texts are among its children. told is how much of text they hold.
+	outside bool
+	told    int
 
 	// kept is set on what a fork or a retry has from its source.
 	kept bool
