@@ -25,7 +25,8 @@ type following struct {
 	place
 	unfolded bool
 	// out is the folder for the files that the run makes, or empty.
-	out string
+	out  string
+	sync syncing
 }
 
 func (f *following) addFollowFlags(command *cobra.Command) {
@@ -36,7 +37,7 @@ func (f *following) addFollowFlags(command *cobra.Command) {
 
 // follow shows a run from its beginning to its end, and then prints its output or returns its error.
 func (c console) follow(ctx context.Context, s server, f *following, run *runv1.Run) error {
-	last, err := c.showProgress(ctx, s, f, run)
+	first, last, err := c.showProgress(ctx, s, f, run)
 	if last.GetRunCompleted() == nil && last.GetRunFailed() == nil && last.GetRunCancelled() == nil {
 		return f.leftEarly(ctx, s, run, cmp.Or(err, fmt.Errorf("the run ended with %q, which this version of runmesh does not know", last.GetType())))
 	}
@@ -46,7 +47,12 @@ func (c console) follow(ctx context.Context, s server, f *following, run *runv1.
 	if unsaved != nil {
 		unsaved = fmt.Errorf("%w\nThe run keeps its files. To fetch them again:\n  %s --out DIR", unsaved, f.watchLine(run.GetId()))
 	}
-	return faults(slices.DeleteFunc([]error{c.conclude(last), unsaved}, func(err error) bool { return err == nil })).orNil()
+	var unsynced error
+	// A repeated idempotency key may stand for a run that had no workspace, which the user must then hear of.
+	if hasWorkspace := first.GetRunStarted().GetWorkspace() != nil || f.sync.dir != ""; hasWorkspace && !f.sync.oneWay {
+		unsynced = c.bringBack(ctx, s, f, run.GetId(), last.GetRunCompleted() != nil)
+	}
+	return faults(slices.DeleteFunc([]error{c.conclude(last), unsaved, unsynced}, func(err error) bool { return err == nil })).orNil()
 }
 
 func (c console) conclude(last *eventv1.Event) error {
@@ -92,7 +98,7 @@ func cancelOnInterrupt(ctx context.Context, s server, runID string) (_ context.C
 	}
 }
 
-func (c console) showProgress(ctx context.Context, s server, f *following, run *runv1.Run) (last *eventv1.Event, err error) {
+func (c console) showProgress(ctx context.Context, s server, f *following, run *runv1.Run) (first, last *eventv1.Event, err error) {
 	view := progress.New(c.log, f.unfolded)
 	defer view.Close()
 
@@ -107,13 +113,13 @@ func (c console) showProgress(ctx context.Context, s server, f *following, run *
 	for event, err := range s.Watch(ctx, run.GetId(), client.WatchOptions{OnConnection: view.Connection}) {
 		if err != nil {
 			stopAsking(err)
-			return last, err
+			return first, last, err
 		}
 		view.Show(event)
 		questions.observe(event)
-		last = event
+		first, last = cmp.Or(first, event), event
 	}
-	return last, nil
+	return first, last, nil
 }
 
 // tidyUp keeps this command's mesh alive for the children that an ended run has cancelled, which

@@ -37,12 +37,16 @@ Progress goes to standard error, and the run's output to standard output as JSON
 On a terminal it asks for the run's approvals, reviews and answers.
 Ctrl-C cancels the run and waits for its finally, and a second Ctrl-C leaves at once.`,
 		Example: `  runmesh run workflow.yaml --input '{"city": "Oslo"}'
-  runmesh run report@1.2 --input @request.json --attach sales.csv --out charts > report.json`,
+  runmesh run report@1.2 --input @request.json --attach sales.csv --out charts > report.json
+  runmesh run fix.yaml --workspace . --exclude testdata/ --apply`,
 		Args:              exactlyOne("a workflow file or a registered workflow"),
 		ValidArgsFunction: completeRunnable(&r.place),
 		RunE: func(command *cobra.Command, args []string) error {
 			if command.Flags().Changed("snapshot") {
 				r.options.Snapshot = &r.snapshot
+			}
+			if err := r.sync.checkSendFlags(command); err != nil {
+				return err
 			}
 			return c.run(command.Context(), args[0], &r)
 		},
@@ -54,6 +58,7 @@ Ctrl-C cancels the run and waits for its finally, and a second Ctrl-C leaves at 
 	flags.StringVar(&r.options.IdempotencyKey, "idempotency-key", "", "start one run for this `KEY`, however often the command is repeated")
 	flags.BoolVar(&r.snapshot, "snapshot", false, "keep a snapshot of the sandbox, or with =false none, whatever the workflow says")
 	flags.Func("agent-checkpoint", "have an agent go on from `FILE`, which \"runmesh runs checkpoint\" wrote", verbatimSetter(&r.checkpoint))
+	r.sync.addSendFlags(command)
 	r.addFollowFlags(command)
 	r.addFlags(command)
 	return command
@@ -97,6 +102,15 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) error {
 	if err := checkAttachments(r.attachments); err != nil {
 		return err
 	}
+	if r.sync.dir != "" {
+		if err := r.sync.open(&r.place); err != nil {
+			return err
+		}
+		defer r.sync.folder.Close()
+		if err := r.sync.scan(ctx); err != nil {
+			return err
+		}
+	}
 	if err := makeOutFolder(r.out); err != nil {
 		return err
 	}
@@ -111,9 +125,12 @@ func (c console) run(ctx context.Context, subject string, r *runRequest) error {
 }
 
 // start runs a workflow, and follows the run to its end.
-func (c console) start(ctx context.Context, s server, workflow *workflowv1.Workflow, r *runRequest) error {
+func (c console) start(ctx context.Context, s server, workflow *workflowv1.Workflow, r *runRequest) (err error) {
 	key := r.options.IdempotencyKey
 	if err := r.checkRepeat(s, workflow.GetName(), key); err != nil {
+		return err
+	}
+	if r.options.Workspace, err = c.sendWorkspace(ctx, s, workflow, &r.following); err != nil {
 		return err
 	}
 	for _, path := range r.attachments {

@@ -22,7 +22,7 @@ func runsCommand(c console) *cobra.Command {
 		runsAgentsCommand(c), runsTranscriptCommand(c), runsSteerCommand(c),
 		runsCancelCommand(c), runsPauseCommand(c), runsResumeCommand(c), runsSignalCommand(c), runsDeleteCommand(c),
 		runsForkCommand(c), runsRetryCommand(c), runsEventsCommand(c), runsStateCommand(c), runsFilesCommand(c), runsCatCommand(c), runsDiffCommand(c),
-		runsCheckpointCommand(c), runsRecordCommand(c), runsTokenCommand(c), runsExportCommand(c), runsVerifyCommand(c))
+		runsPatchCommand(c), runsApplyCommand(c), runsCheckpointCommand(c), runsRecordCommand(c), runsTokenCommand(c), runsExportCommand(c), runsVerifyCommand(c))
 }
 
 func runsShowCommand(c console) *cobra.Command {
