@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -197,4 +198,19 @@ func TestOneFileOfACheckpointIsRead(t *testing.T) {
 	for _, args := range [][]string{{"runs", "cat", id, "main.txt"}, {"runs", "patch", id}} {
 		assert.Contains(t, s.runmesh(4, args...).stderr, "only an admin")
 	}
+}
+
+func TestAnotherClientsWorkspaceComesBackAfterACancellation(t *testing.T) {
+	s := newSyncer(t)
+	archive, err := s.mesh.Upload(t.Context(), "any.tgz", strings.NewReader(s.exec(0, "tar", "-czf", "-", "-C", "app", ".").stdout))
+	require.NoError(t, err)
+	mustRegister(t, s.mesh, "{name: w, steps: [{id: work, run: rm main.txt; touch a.log}, {id: hold, wait: {event: never}}]}")
+	run, err := s.mesh.Start(t.Context(), "w", client.StartOptions{Workspace: archive.GetId()})
+	require.NoError(t, err)
+	watch := s.start("runs", "watch", run.GetId())
+	watch.await(`\[hold\]`)
+	assert.Contains(t, s.runmesh(0, "runs", "patch", run.GetId()).stderr, "its changes so far")
+	s.runmesh(0, "runs", "cancel", run.GetId())
+	assert.Contains(t, watch.end(130), "workspace: 1 deleted · left out a.log\n")
+	assert.Empty(t, s.runmesh(0, "runs", "patch", run.GetId(), "--seq", "1").stdout)
 }

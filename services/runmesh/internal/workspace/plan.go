@@ -19,14 +19,14 @@ type ConflictError []Conflict
 
 func (e ConflictError) Error() string {
 	const most = 20
-	text := "nothing was applied:"
+	lines := []string{"nothing was applied:"}
 	for _, conflict := range e[:min(len(e), most)] {
-		text += fmt.Sprintf("\n  %s: %s", Quote(conflict.Path), conflict.Reason)
+		lines = append(lines, Quote(conflict.Path)+": "+conflict.Reason)
 	}
 	if len(e) > most {
-		text += fmt.Sprintf("\n  … and %d more", len(e)-most)
+		lines = append(lines, fmt.Sprintf("… and %d more", len(e)-most))
 	}
-	return text
+	return strings.Join(lines, "\n  ")
 }
 
 // step takes a path from what was found there to a result.
