@@ -7,5 +7,7 @@ export default [
   {
     files: ["**/*.ts"],
     languageOptions: { parserOptions: { projectService: false, project: "tsconfig.examples.json" } },
+    // A program's `ctx.log` need not be awaited.
+    rules: { "@typescript-eslint/no-floating-promises": ["error", { allowForKnownSafeCalls: ["log"] }] },
   },
 ];
