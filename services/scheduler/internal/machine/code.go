@@ -91,10 +91,11 @@ func (s *State) foldDeclared(e *eventv1.Event) bool {
 	return true
 }
 
-// foldEnd takes one of the program's steps that has ended.
-func (c *codeStep) foldEnd(s *State, st *step) {
-	if c.resting = false; st.definition.Kind == "task" && st.outcome != cancelled {
-		b := s.sandboxOf(c.step)
+// foldDone notes an event by which a program tells the end of a task's attempt, since its files are then saved. One
+// that timed out or was cut off has left none to count on.
+func (s *State) foldDone(st *step, e *eventv1.Event) {
+	if st.definition.Kind == "task" && e.GetRemark() > 0 {
+		b := s.sandboxOf(st.list.owner)
 		b.used, b.changed, b.writes = true, true, b.writes+1
 	}
 }

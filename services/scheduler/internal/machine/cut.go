@@ -65,11 +65,15 @@ func (f *Fork) cut(history []*eventv1.Event, beginsAlike func(start int) bool) (
 	if recalled := slices.IndexFunc(history[start:], func(e *eventv1.Event) bool { return e.GetStep() == path && e.GetAgentRecalled() != nil }); recalled >= 0 && beginsAlike(start) {
 		return start + recalled + 1, nil
 	}
-	// A program asks for its step anew, since it may now give that other values.
-	if declared := lastIndex(history[:start], func(e *eventv1.Event) bool { return e.GetStep() == path && e.GetStepDeclared() != nil }); declared >= 0 {
-		return declared, nil
+	return cutBefore(history[:start], path), nil
+}
+
+// cutBefore takes all that came before a step's start. A program asks for its step anew, since it may now give that other values.
+func cutBefore(earlier []*eventv1.Event, path string) int {
+	if declared := lastIndex(earlier, func(e *eventv1.Event) bool { return e.GetStep() == path && e.GetStepDeclared() != nil }); declared >= 0 {
+		return declared
 	}
-	return start, nil
+	return len(earlier)
 }
 
 // wouldBegin reports whether a run of this definition, with some first event, would begin a step as an event of a history says.

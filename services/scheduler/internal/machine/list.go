@@ -136,7 +136,7 @@ func (s *State) dismiss(st *step, how outcome) {
 		}
 	}
 	if l.growing {
-		l.owner.kind.(*codeStep).foldEnd(s, st)
+		l.owner.kind.(*codeStep).resting = false
 		return
 	} else if len(l.open) > 0 || l.decider == nil && len(l.ended) < len(l.definitions) {
 		return

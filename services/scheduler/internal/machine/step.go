@@ -78,6 +78,7 @@ func (s *State) foldStep(e *eventv1.Event) bool {
 	if st == nil {
 		return false
 	}
+	s.foldDone(st, e)
 	st.output.json = jsontext.Null
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_StepStarted:

@@ -90,7 +90,9 @@ type answer struct {
 	Error *failure `json:"error,omitempty"`
 	// Cause is "tool" for the tool's own error, "passing" or "limit" where another attempt may do
 	// better, and "crash" for an attempt whose outcome is not known.
-	Cause       string `json:"cause,omitempty"`
+	Cause string `json:"cause,omitempty"`
+	// Thrown is the path of the step whose error a program passed on.
+	Thrown      string `json:"thrown,omitempty"`
 	Attachments []file `json:"attachments,omitempty"`
 	Usage       usage  `json:"usage,omitzero"`
 }
@@ -179,6 +181,9 @@ func asker(e *eventv1.Event) string {
 func answerOf(result machine.Result) answer {
 	a := answer{Result: raw(cmp.Or(result.Value, result.Exit.GetResult())), Error: failureOf(result.Failure.GetError()), Usage: usageOf(result.Usage)}
 	a.Attachments = filesOf(slices.Concat(result.Attachments, result.Exit.GetAttachments()))
+	if step := result.Failure.GetError().GetStep(); step != result.Ticket.GetStep() {
+		a.Thrown = step
+	}
 	switch failed := result.Failure; {
 	case result.Completion != nil:
 		said := result.Completion.GetMessage()
@@ -205,6 +210,7 @@ func (a answer) result(call machine.Call) machine.Result {
 	case a.Cause == "crash":
 	case a.Error != nil:
 		result.Failure = &effectv1.Failure{Error: a.Error.proto(), ToolError: a.Cause == "tool", Transient: a.Cause == "passing", Deferred: a.Cause == "limit"}
+		result.Failure.Error.Step = a.Thrown
 	case call.Model != nil:
 		said := a.proto()
 		said.Role, said.Model = modelv1.Role_ROLE_ASSISTANT, a.Model

@@ -26,7 +26,8 @@ type Code struct {
 	With *expr.Template
 }
 
-var interpreters = map[string][]string{"typescript": {"node", "--enable-source-maps"}, "python": {"python3", "-u"}}
+// Node loads the bundle with require, or a package.json above a local sandbox could have it taken for a module.
+var interpreters = map[string][]string{"typescript": {"node", "--enable-source-maps", "-e", "require(process.argv[1])"}, "python": {"python3", "-u"}}
 
 type codeSpec struct {
 	sharedKeys
