@@ -74,7 +74,8 @@ export class Execution {
   }
 
   #claim(name: unknown): void {
-    if (typeof name !== "string" || name === "") throw new TypeError("a step's name must be a string that is not empty");
+    if (typeof name !== "string" || name === "")
+      throw new TypeError("a step's name must be a string that is not empty");
     const within = running.getStore();
     if (within) {
       throw new Error(`the step "${name}" is inside the function of the step "${within.name}"; move it out of that`);

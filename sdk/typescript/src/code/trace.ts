@@ -15,7 +15,7 @@ const sourceRoot = "program:";
 export function describe(thrown: unknown, causes = 0): string {
   if (!(thrown instanceof Error)) return shorten(`Thrown: ${inspect(thrown)}`);
   const frames = framesOf(thrown)
-    .filter((frame) => frame.includes(sourceRoot) && !frame.includes(`${sourceRoot}runmesh:`))
+    .filter((frame) => frame.includes(sourceRoot) && !/program:runmesh:|node_modules\//.test(frame))
     .map((frame) => unescape(frame.replace(sourceRoot, "")));
   const lines = [shorten(String(thrown)), ...frames.slice(0, mostFrames)];
   if (thrown.cause !== undefined && causes < mostCauses) lines.push(`Caused by ${describe(thrown.cause, causes + 1)}`);

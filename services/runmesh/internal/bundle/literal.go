@@ -44,9 +44,9 @@ var keywords = map[bool]map[string]string{
 	true:  {"True": "true", "False": "false", "None": "null"},
 }
 
-func (l literal) fail(at token, format string, args ...any) {
+func (l literal) fail(at token, message string) {
 	if l.mistakes == nil {
-		l.mistakes = l.scope.placeOf(at.offset).mistake(format, args...)
+		l.mistakes = l.scope.placeOf(at.offset).mistake("%s", message)
 	}
 }
 

@@ -18,29 +18,38 @@ type module struct {
 	// imports has the full names of all that may be modules, and bound the full name that each imported name stands for.
 	imports []string
 	bound   map[string]string
-	// assigned has the offsets of each name's values at the top level, and decorators those after each @ there.
-	assigned   map[string][]int
+	// assigned has the offset of each name's value, or variable, and decorators those after each @ at the top level.
+	assigned   map[string]int
 	decorators []int
 
 	// unbalanced is the first string or bracket that is not closed.
 	unbalanced, badImports Mistakes
 }
 
+// variable stands for the offset of a value that is not a constant's.
+const variable = -1
+
 func readModule(f *folder, file, text string) *module {
-	m := &module{folder: f, file: file, text: text, lineStarts: lineStartsOf(text), bound: map[string]string{}, assigned: map[string][]int{}}
+	m := &module{folder: f, file: file, text: text, lineStarts: lineStartsOf(text), bound: map[string]string{}, assigned: map[string]int{}}
 	s := scan(text, 0, true)
-	for s.kind != endOfFile {
-		atTop := len(s.open) == 0 && (s.offset == 0 || text[s.offset-1] == '\n')
-		switch first := m.next(s); {
+	// local is set inside a function or a class, whose names are not the module's.
+	for local, startsLine := false, true; s.kind != endOfFile; {
+		first := m.next(s)
+		atTop := startsLine && first.kind != endOfLine && (first.offset == 0 || text[first.offset-1] == '\n')
+		if atTop {
+			local = slices.Contains([]string{"def", "async", "class"}, first.text)
+		}
+		switch {
 		case first.text == "import":
 			m.readImport(s)
 		case first.text == "from":
 			m.readFrom(s, first)
 		case atTop && first.text == "@":
 			m.decorators = append(m.decorators, s.offset)
-		case atTop && first.kind == word:
-			m.readAssignment(s, first.text)
+		case startsLine && !local && first.kind == word:
+			m.readAssignment(s, first.text, atTop)
 		}
+		startsLine = first.kind == endOfLine
 	}
 	if len(s.open) > 0 && m.unbalanced == nil {
 		m.unbalanced = m.placeOf(s.open[0].offset).mistake("this %s is never closed", s.open[0].text)
@@ -109,15 +118,17 @@ func (m *module) readFrom(s *scanner, from token) {
 	}
 }
 
-// readAssignment takes any statement that starts with a name. One that changes its value makes it no constant.
-func (m *module) readAssignment(s *scanner, name string) {
+// readAssignment takes any statement that starts with a name. A constant is assigned once, outside any block.
+func (m *module) readAssignment(s *scanner, name string, atTop bool) {
 	if s.text == ":" && !slices.Contains([]string{"try", "else", "except", "finally"}, name) {
 		for !s.endsStatement() && (s.text != "=" || len(s.open) > 0) {
 			m.next(s)
 		}
 	}
-	if changes := slices.Contains([]string{"+=", "|=", "[", "."}, s.text); changes || s.skip("=") {
-		m.assigned[name] = append(m.assigned[name], s.offset)
+	if _, again := m.assigned[name]; atTop && !again && s.skip("=") {
+		m.assigned[name] = s.offset
+	} else if slices.Contains([]string{"=", "+=", "|=", "[", "."}, s.text) {
+		m.assigned[name] = variable
 	}
 }
 
@@ -132,9 +143,9 @@ func (m *module) placeOf(offset int) place {
 
 func (m *module) constant(name string) (scope, int) {
 	for range mostNesting {
-		if values := m.assigned[name]; len(values) == 1 && m.bound[name] == "" {
-			return m, values[0]
-		} else if len(values) > 0 {
+		if offset, own := m.assigned[name]; own && offset != variable && m.bound[name] == "" {
+			return m, offset
+		} else if own {
 			break
 		}
 		full := m.bound[name]

@@ -58,9 +58,9 @@ func (s *scanner) next() token {
 	left, space := s.token, javaScriptSpace
 	switch {
 	case left.kind != sign:
-	case strings.Contains("([{", left.text):
+	case strings.ContainsAny(left.text, "([{"):
 		s.open = append(s.open, left)
-	case strings.Contains(")]}", left.text) && len(s.open) > 0:
+	case strings.ContainsAny(left.text, ")]}") && len(s.open) > 0:
 		s.open = s.open[:len(s.open)-1]
 	}
 	if s.python && len(s.open) == 0 {

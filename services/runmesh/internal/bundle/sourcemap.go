@@ -1,9 +1,12 @@
 package bundle
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 
@@ -47,8 +50,47 @@ func readSourceMap(data []byte) (*sourceMap, error) {
 	return m, nil
 }
 
+// thin keeps only the first segment of each stretch that comes from one of some sources.
+func (m *sourceMap) thin(chosen func(source string) bool) {
+	for i, line := range m.lines {
+		m.lines[i] = slices.CompactFunc(line, func(a, b segment) bool { return a.source == b.source && chosen(m.sources[a.source]) })
+	}
+}
+
+// comment returns the line that gives a script the map, with a text before the path of each source.
+func (m *sourceMap) comment(root string) string {
+	lines, last := make([]string, len(m.lines)), segment{}
+	for i, line := range m.lines {
+		encoded := make([]string, len(line))
+		last.writtenColumn = 0
+		for j, s := range line {
+			encoded[j], last = writeVLQs(s.writtenColumn-last.writtenColumn, s.source-last.source, s.line-last.line, s.column-last.column), s
+		}
+		lines[i] = strings.Join(encoded, ",")
+	}
+	file := jsontext.Of(map[string]any{"version": 3, "sourceRoot": root, "sources": m.sources, "names": []string{}, "mappings": strings.Join(lines, ";")})
+	return "//# sourceMappingURL=data:application/json;base64," + base64.StdEncoding.EncodeToString([]byte(file)) + "\n"
+}
+
+// A number has its sign in its lowest bit, and is written five bits to a digit. All but its last digit have the bit more.
+const digits, more = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", 32
+
+func writeVLQs(numbers ...int) string {
+	var encoded []byte
+	for _, number := range numbers {
+		bits := number << 1
+		if number < 0 {
+			bits = -bits | 1
+		}
+		for ; bits >= more; bits /= more {
+			encoded = append(encoded, digits[bits%more+more])
+		}
+		encoded = append(encoded, digits[bits])
+	}
+	return string(encoded)
+}
+
 func readVLQs(encoded string) (numbers []int) {
-	const digits, more = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", 32
 	bits, shift := 0, 0
 	for _, c := range encoded {
 		digit := strings.IndexRune(digits, c)

@@ -49,18 +49,20 @@ func readTypeScript(path string) (*program, error) {
 		return nil, err
 	}
 	entry := `import { serve } from "runmesh/code/serve";
-require.main.paths.push(process.cwd() + "/node_modules");
+require.cache[__filename].paths.push(process.cwd() + "/node_modules");
 serve(() => require(%s));`
-	files, err := p.build(entry, api.BuildOptions{
+	script, origins, err := p.build(entry, api.BuildOptions{
 		Format: api.FormatCommonJS, External: external, Engines: []api.Engine{{Name: api.EngineNode, Version: "18"}},
-		MinifyWhitespace: true, Sourcemap: api.SourceMapInline, SourceRoot: sourceRoot,
+		MinifyWhitespace: true,
 		// Packages give this to createRequire, and CommonJS has none.
 		Define: map[string]string{"import.meta.url": `"file:///program.js"`},
 	})
 	if err != nil {
 		return nil, err
 	}
-	read.bundle = string(files[0].Contents)
+	// A package's map is larger than its code, and traces leave its frames out.
+	origins.thin(func(source string) bool { return strings.Contains(source, "node_modules/") })
+	read.bundle = script + origins.comment(sourceRoot)
 	return read, nil
 }
 
@@ -78,12 +80,12 @@ func packagesIn(external *value) (names []string, _ error) {
 }
 
 // build takes the text of an entry, in which %s stands for the program's file.
-func (p project) build(entry string, options api.BuildOptions) ([]api.OutputFile, error) {
+func (p project) build(entry string, options api.BuildOptions) (script string, origins *sourceMap, err error) {
 	options.Stdin = &api.StdinOptions{
 		Contents: fmt.Sprintf(entry, jsontext.Of("./"+filepath.Base(p.path))), ResolveDir: p.folder, Sourcefile: entryName,
 	}
 	options.Bundle, options.Platform, options.AbsWorkingDir, options.Outfile = true, api.PlatformNode, p.folder, "bundle.js"
-	options.SourcesContent, options.LegalComments = api.SourcesContentExclude, api.LegalCommentsEndOfFile
+	options.Sourcemap, options.SourcesContent, options.LegalComments = api.SourceMapExternal, api.SourcesContentExclude, api.LegalCommentsEndOfFile
 	options.Plugins = []api.Plugin{{Name: "runmesh", Setup: addLoaders}}
 	result := api.Build(options)
 	var mistakes Mistakes
@@ -91,9 +93,17 @@ func (p project) build(entry string, options api.BuildOptions) ([]api.OutputFile
 		mistakes = append(mistakes, p.mistakeOf(message)...)
 	}
 	if mistakes != nil {
-		return nil, mistakes
+		return "", nil, mistakes
 	}
-	return result.OutputFiles, nil
+	for _, file := range result.OutputFiles {
+		switch filepath.Base(file.Path) {
+		case options.Outfile:
+			script = string(file.Contents)
+		case options.Outfile + ".map":
+			origins, err = readSourceMap(file.Contents)
+		}
+	}
+	return script, origins, err
 }
 
 func (p project) mistakeOf(message api.Message) Mistakes {

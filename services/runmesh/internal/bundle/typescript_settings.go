@@ -60,23 +60,15 @@ func (p project) readSettings() (*program, error) {
 }
 
 func (p project) flatten() (*flattened, error) {
-	files, err := p.build(`export { default } from %s; export { workflow as $workflow, setup as $setup } from "runmesh/code";`, api.BuildOptions{
-		Format: api.FormatESModule, Packages: api.PackagesExternal, Charset: api.CharsetUTF8, Sourcemap: api.SourceMapExternal,
+	text, origins, err := p.build(`export { default } from %s; export { workflow as $workflow, setup as $setup } from "runmesh/code";`, api.BuildOptions{
+		Format: api.FormatESModule, Packages: api.PackagesExternal, Charset: api.CharsetUTF8,
 		// The text of a template could start a line with anything.
 		Supported: map[string]bool{"template-literal": false},
 	})
 	if err != nil {
 		return nil, err
 	}
-	f := &flattened{project: p, constants: map[string]int{}}
-	for _, file := range files {
-		if !strings.HasSuffix(file.Path, ".map") {
-			f.text = string(file.Contents)
-		} else if f.sourceMap, err = readSourceMap(file.Contents); err != nil {
-			return nil, err
-		}
-	}
-	f.lineStarts = lineStartsOf(f.text)
+	f := &flattened{project: p, text: text, sourceMap: origins, lineStarts: lineStartsOf(text), constants: map[string]int{}}
 	for _, match := range declarationPattern.FindAllStringSubmatchIndex(f.text, -1) {
 		f.constants[f.text[match[2]:match[3]]] = match[1]
 	}

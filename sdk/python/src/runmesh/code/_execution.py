@@ -86,7 +86,9 @@ class Execution:
         if not isinstance(name, str) or not name:
             raise TypeError("a step's name must be a string that is not empty")
         if within := running.get():
-            raise RuntimeError(f'the step "{name}" is inside the function of the step "{within.step}"; move it out of that')
+            raise RuntimeError(
+                f'the step "{name}" is inside the function of the step "{within.step}"; move it out of that'
+            )
         if name in self._names:
             raise RuntimeError(f'two steps are named "{name}"; give each its own name, as with the index in a loop')
         self._names.add(name)

@@ -50,7 +50,9 @@ class Sandbox:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 raise
-            result = CommandResult(stdout=_read(stdout), stderr=_read(stderr), exit_code=code if code >= 0 else 128 - code)
+            result = CommandResult(
+                stdout=_read(stdout), stderr=_read(stderr), exit_code=code if code >= 0 else 128 - code
+            )
         if check and code != 0:
             raise CommandError(result)
         return result

@@ -1,6 +1,7 @@
 """Running a program, and telling its run how that ended."""
 
 import asyncio
+import builtins
 import json
 import sys
 from collections.abc import Callable
@@ -42,8 +43,9 @@ async def _run(connection: Connection, definition: Definition, start: dict[str, 
 
 
 def _throw(connection: Connection, error: BaseException) -> NoReturn:
-    # A task group wraps the error that ended it.
-    while sys.version_info >= (3, 11) and isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    if sys.version_info >= (3, 11):
+        # A task group wraps the error that ended it.
+        while isinstance(error, builtins.BaseExceptionGroup):
+            error = error.exceptions[0]
     step = error.step if isinstance(error, StepError) else ""
     connection.end("throw", encode({"message": describe(error), "step": step}))
