@@ -2,9 +2,13 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -95,6 +99,35 @@ func TestAProgramThatIsKilledHalfwayRepeatsNoFinishedStep(t *testing.T) {
 			assert.Equal(t, []string{"caught engine interrupted sandbox-broker"}, logOf(events))
 			assert.Equal(t, []string{"engine", "interrupted", "main.held-once"}, []string{run.GetError().GetKind(), run.GetError().GetCode(), run.GetError().GetStep()})
 			assert.Equal(t, held, outside.take(len(outside.came)), "only the steps that were cut off run again, and each once")
+		})
+	}
+}
+
+func TestAProgramsCommandEndsWithItInALocalSandbox(t *testing.T) {
+	t.Parallel()
+	for _, l := range languages {
+		t.Run(l.extension, func(t *testing.T) {
+			l.need(t)
+			u := newUser(t)
+			u.copyPrograms()
+			u.write("runmesh.yaml", anyMachine)
+			server, _, dialled := startDev(u)
+			c, path := coder{u, l, dialled}, filepath.Join(u.dir, "pipe")
+			require.NoError(t, syscall.Mkfifo(path, 0o600))
+			c.runmesh(0, "register", c.file("holding"))
+			c.begin("holding", path)
+			pipe, err := os.Open(path)
+			require.NoError(t, err)
+			defer pipe.Close()
+			_, err = io.ReadFull(pipe, make([]byte, len("held\n")))
+			require.NoError(t, err)
+
+			require.NoError(t, server.command.Process.Kill())
+			server.end(-1)
+
+			rest, err := io.ReadAll(pipe)
+			require.NoError(t, err)
+			assert.Empty(t, string(rest), "it would run beside its own repetition")
 		})
 	}
 }

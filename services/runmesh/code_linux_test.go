@@ -94,7 +94,7 @@ func TestWorkflowsAsCode(t *testing.T) {
 			mustRegister(t, c, "%s", echoWorkflow)
 			for name, test := range map[string]func(coder){
 				"every call": coder.tour, "errors": coder.errors, "no interpreter": coder.noInterpreter, "a wrong token": coder.wrongToken,
-				"a snapshot": coder.snapshot, "history": coder.history, "the example": coder.example,
+				"a snapshot": coder.snapshot, "history": coder.history, "the example": coder.example, "slips": coder.slips,
 			} {
 				t.Run(name, func(t *testing.T) {
 					own := *u
@@ -160,7 +160,7 @@ func (c coder) errors() {
 	boom := `^\w+Error: boom\n    at explode \(parts/fuse\.\w+:2\b.*`
 	for _, want := range []struct{ how, code, step, message string }{
 		{"own", "failed", "main", boom + `\n    at .*failing\.(ts:9|py:11)\b.*$`},
-		{"task", "failed", "main.task", boom + `$`},
+		{"task", "failed", "main.task", boom + `(\n    at async .*failing\.ts:10\b.*)?$`},
 		{"tool", "tool_failed", "main.call", `4`},
 		{"twice", "failed", "main", `two steps are named "same".*\n    at .*failing\.(ts:12|py:14)\b`},
 		{"nested", "failed", "main.outer", `"inner" is inside the function of the step "outer"`},
@@ -177,6 +177,19 @@ func (c coder) errors() {
 	}
 	failed := c.runmesh(1, "run", c.withEnv(`"EARLY": "1"`))
 	assert.Regexp(c.t, `Error: boom\n    at explode \(parts/fuse.*\n    at .*changed\.(ts:5|py:6)\b`, failed.stderr)
+}
+
+func (c coder) slips() {
+	c.runmesh(0, "register", c.file("careless"))
+	run, events := c.finish(c.begin("careless", "values"))
+	assert.Equal(c.t, "[1]", run.GetOutput().GetText(), "%v", run.GetError())
+	assert.Regexp(c.t, `^\[ ?'1', '2' ?\]$`, strings.Join(logOf(events), "\n"))
+	if c.extension == "ts" {
+		run, _ = c.finish(c.begin("careless", "late"))
+		assert.Equal(c.t, `"caught"`, run.GetOutput().GetText(), "%v", run.GetError())
+		run, _ = c.finish(c.begin("careless", "never"))
+		assert.Contains(c.t, run.GetError().GetMessage(), `unknown agent "nobody"`)
+	}
 }
 
 // withEnv returns a file that has the failing program with a variable.

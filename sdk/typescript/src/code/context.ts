@@ -1,3 +1,5 @@
+import { format } from "node:util";
+
 import type { Json } from "../json.js";
 import type { Execution, Step } from "./execution.js";
 import { Sandbox } from "./sandbox.js";
@@ -82,9 +84,9 @@ export class Context {
     return this.#execution.note("metadata", { metadata: changes });
   }
 
-  /** Writes a line to the run's events. It need not be awaited. */
-  log(text: string, level: Level = "info"): Promise<void> {
-    return this.#execution.note("log", { log: text, level });
+  /** Writes a line, or any value as console.log would, to the run's events. It need not be awaited. */
+  log(text: unknown, level: Level = "info"): Promise<void> {
+    return this.#execution.note("log", { log: format(text), level });
   }
 
   /** Adds an event of the type custom.NAME to the run's. It need not be awaited. */

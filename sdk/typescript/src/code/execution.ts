@@ -43,10 +43,7 @@ export class Execution {
     const origin = new Error();
     this.#claim(name);
     const reply = this.#settle(name, stringifyJson({ ...step, id: name }), work, step.timeout !== undefined);
-    const output = reply.then((settled) => outputOf(settled, origin));
-    // Steps that run together may be awaited one by one, and a later one may fail first.
-    output.catch(() => undefined);
-    return output;
+    return reply.then((settled) => outputOf(settled, origin));
   }
 
   /** Makes a step that is named by what it says. If that fails and nobody awaits it, the program fails. */
@@ -67,7 +64,7 @@ export class Execution {
     });
   }
 
-  /** Waits until the journal has every note, and Node has reported each that failed unheeded. */
+  /** Waits until the journal has every note, and Node has reported each step that failed unheeded. */
   async flush(): Promise<void> {
     while (this.#notes.size > 0) await Promise.all(this.#notes);
     await setImmediate();

@@ -49,9 +49,9 @@ export class Sandbox {
     }
   }
 
-  /** Reads a file as UTF-8. */
+  /** Reads a file as UTF-8, without its byte order mark. */
   async readFile(path: string): Promise<string> {
-    return await fs.readFile(path, "utf8");
+    return new TextDecoder().decode(await fs.readFile(path));
   }
 
   /** Reads a file as it is. */
@@ -75,6 +75,7 @@ async function execute(program: string, args: string[], options: CommandOptions,
     if (child.pid) process.kill(-child.pid, "SIGKILL");
   };
   timedOut?.addEventListener("abort", killGroup);
+  const guard = child.pid ? startGuard(child.pid) : undefined;
   // A command need not read all that it is given.
   child.stdin?.on("error", () => undefined).end(options.stdin);
   try {
@@ -82,7 +83,15 @@ async function execute(program: string, args: string[], options: CommandOptions,
     return code ?? 128 + constants.signals[signal];
   } finally {
     timedOut?.removeEventListener("abort", killGroup);
+    guard?.kill("SIGKILL");
   }
+}
+
+/** Kills a group of processes if the program ends first, however it does. A local sandbox kills only the program's own. */
+function startGuard(group: number) {
+  const args = ["-c", `read _; kill -s KILL -- -${String(group)}`];
+  // A sandbox that has no room for a guard still runs the command.
+  return spawn("/bin/sh", args, { stdio: ["pipe", "ignore", "ignore"], detached: true }).on("error", () => undefined);
 }
 
 async function openScratch(): Promise<fs.FileHandle> {

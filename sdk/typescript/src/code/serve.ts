@@ -29,11 +29,19 @@ export async function serve(load: () => { default: Definition }): Promise<void> 
     await execution.flush();
     connection.end("throw", stringifyJson({ message: describe(thrown), step }));
   };
-  // Node raises this for a rejection that nobody handles too.
+  // Steps that run together may be awaited one by one, and a later one may fail first. So only the end tells which were not.
+  const unheeded = new Map<Promise<unknown>, StepError>();
+  process.on("unhandledRejection", (thrown, promise) => {
+    if (thrown instanceof StepError) unheeded.set(promise, thrown);
+    else void fail(thrown);
+  });
+  process.on("rejectionHandled", (promise) => unheeded.delete(promise));
   process.on("uncaughtException", (thrown) => void fail(thrown));
   try {
     const output = stringifyJson(await load().default.main(start.input, new Context(execution, start.run)));
     await execution.flush();
+    const [forgotten] = unheeded.values();
+    if (forgotten) throw forgotten;
     if (!state.failed) connection.end("return", output);
   } catch (thrown) {
     await fail(thrown);

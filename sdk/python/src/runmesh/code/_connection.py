@@ -65,7 +65,8 @@ class Connection:
             self._socket.sendall(line)
 
     def _receive(self) -> None:
-        with suppress(OSError):
+        # A broker that dies may leave half a line.
+        with suppress(OSError, json.JSONDecodeError, UnicodeDecodeError):
             for line in self._socket.makefile("rb"):
                 reply = json.loads(line)
                 self._unanswered.pop(reply["ask"]).set_result(reply)

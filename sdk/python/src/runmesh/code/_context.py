@@ -115,9 +115,9 @@ class Context:
         """Set keys of the run's metadata. None removes one. It need not be awaited."""
         return self._execution.note("metadata", {"metadata": dict(changes)})
 
-    def log(self, text: str, level: Level = "info") -> Awaitable[None]:
-        """Write a line to the run's events. It need not be awaited."""
-        return self._execution.note("log", {"log": text, "level": level})
+    def log(self, text: object, level: Level = "info") -> Awaitable[None]:
+        """Write a line, or any value as `print` would, to the run's events. It need not be awaited."""
+        return self._execution.note("log", {"log": str(text), "level": level})
 
     def emit(self, name: str, payload: object = None) -> Awaitable[None]:
         """Add an event of the type custom.NAME to the run's. It need not be awaited."""

@@ -3,9 +3,10 @@
 import asyncio
 import os
 import signal
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -45,8 +46,9 @@ class Sandbox:
                 *arguments, cwd=cwd, env=variables, stdin=given, stdout=stdout, stderr=stderr, start_new_session=True
             )
             try:
-                code = await process.wait()
-            except asyncio.CancelledError:
+                with _guarded(process.pid):
+                    code = await process.wait()
+            except BaseException:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 raise
@@ -58,8 +60,8 @@ class Sandbox:
         return result
 
     async def read_file(self, path: StrPath) -> str:
-        """Read a file as UTF-8."""
-        return (await self.read_bytes(path)).decode(errors="replace")
+        """Read a file as UTF-8, without its byte order mark."""
+        return (await self.read_bytes(path)).decode("utf-8-sig", errors="replace")
 
     async def read_bytes(self, path: StrPath) -> bytes:
         """Read a file as it is."""
@@ -69,6 +71,17 @@ class Sandbox:
         """Write a file, and make the folders above it."""
         await asyncio.to_thread(Path(path).parent.mkdir, parents=True, exist_ok=True)
         await asyncio.to_thread(Path(path).write_bytes, _as_bytes(content))
+
+
+@contextmanager
+def _guarded(group: int) -> Iterator[None]:
+    """Kill a group of processes if the program ends first. A local sandbox kills only the program's own."""
+    arguments = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{group}"]
+    with Popen(arguments, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
 
 
 def _as_bytes(content: str | bytes) -> bytes:
