@@ -132,7 +132,7 @@ def test_a_childs_review_is_decided_through_its_parent(mesh, define):
 def test_an_agent_calls_a_function_and_is_steered(mesh, define):
     @runmesh.tool(queue="weather")
     def look_up(city: str, call: runmesh.ToolCall) -> str:
-        mesh.run(call.run_id).steer("Be brief")
+        mesh.run(call.run_id).steer("Be brief", agent=call.step.split("/")[0])
         return f"Rain in {city}"
 
     agents = {"caller": {"model": "demo/caller", "tools": [look_up]}}

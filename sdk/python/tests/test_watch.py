@@ -29,8 +29,10 @@ def test_listeners(mesh, define):
     assert [event.step for event in heard["once"]] == ["tell"]
     assert heard["off"] == heard["removed"] == []
     assert (watch.listener_count(), watch.remove_all_listeners().listener_count()) == (3, 0)
-    with pytest.raises(ValueError, match="no event matches"):
-        watch.on("step*", print)
+    assert watch.on("custom.order.paid", print).on("*", print).on("*", print).off("*", print).listener_count() == 2
+    for mistake in ("step*", "step.complete"):
+        with pytest.raises(ValueError, match="no event matches"):
+            watch.on(mistake, print)
 
 
 def test_a_watch_starts_after_its_cursor_and_gives_large_events_whole(mesh, define):
@@ -78,18 +80,18 @@ def test_recorders_are_flushed_when_the_client_closes(define, tmp_path):
     assert list(watch) == []
 
 
-def test_a_listeners_error_ends_the_watch_and_closes_every_recorder(mesh, define):
-    closed = []
+def test_a_listeners_error_ends_the_watch_and_flushes_every_recorder(mesh, define):
+    flushed = []
 
     class Broken(runmesh.MemoryRecorder):
-        def close(self):
-            closed.append(threading.current_thread())
+        def flush(self):
+            flushed.append(threading.current_thread())
             raise OSError("the disk is full")
 
     watch = mesh.start(define(FOR_EVER)).watch().record(Broken()).record(Broken()).on("*", lambda _: 1 / 0)
     with pytest.raises(OSError, match="full"):
         watch.wait()
-    assert closed == [threading.current_thread()] * 2
+    assert flushed == [threading.current_thread()] * 2
     with pytest.raises(ZeroDivisionError):
         mesh.start(define(FOR_EVER)).watch().on("*", lambda _: 1 / 0).wait()
 
@@ -135,3 +137,11 @@ def test_an_agents_events_have_typed_payloads(mesh, define):
 def test_a_watch_of_no_run_fails(mesh):
     with pytest.raises(runmesh.ApiError, match="NOT_FOUND"):
         mesh.run("nothing").watch().wait()
+
+
+def test_one_recorder_serves_several_watches(mesh, define, tmp_path):
+    path, workflow = tmp_path / "events.jsonl", define(*TWO_STEPS)
+    recorder = runmesh.JsonLinesRecorder(path)
+    seen = [event for _ in range(2) for event in mesh.start(workflow).watch().record(recorder)]
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    assert [(line["run_id"], line["seq"]) for line in lines] == [(event.run_id, event.seq) for event in seen]

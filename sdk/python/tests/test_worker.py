@@ -131,6 +131,34 @@ def test_time_outs_and_cancellations_reach_the_function(mesh, call):
     assert stopped == [True, True]
 
 
+def test_a_functions_clean_up_is_not_cancelled_in_turn(call):
+    async def main():
+        cleaning, finish, cleaned = asyncio.Event(), asyncio.Event(), []
+
+        @tool(queue="tidy")
+        async def tidy():
+            try:
+                await asyncio.Event().wait()
+            finally:
+                cleaning.set()
+                await finish.wait()
+                cleaned.append(True)
+
+        @tool(queue="tidy")
+        async def follower():
+            finish.set()
+
+        async with runmesh.AsyncClient() as client, client.worker(tidy, follower):
+            run = client.run(call(tidy, timeout=1).id)
+            await cleaning.wait()
+            assert (await run.wait()).error.code == "timeout"
+            # Its call comes down the stream after the release of the first.
+            await client.run(call(follower).id).wait()
+        assert cleaned == [True]
+
+    asyncio.run(asyncio.wait_for(main(), 30))
+
+
 def test_a_result_is_kept_while_the_server_is_away(server, mesh, call):
     began, crashed, ended, attempts = threading.Event(), threading.Event(), threading.Event(), []
 

@@ -31,6 +31,9 @@ class _Held:
     result: Result | None = None
 
     def stop(self) -> None:
+        # The server releases a call that has timed out, and a second cancellation would break its clean-up.
+        if self.call.cancelled.is_set():
+            return
         self.call.cancelled.set()
         # A thread cannot be cancelled, so its call keeps its place until the function returns.
         if self.call._link.mode is Async:

@@ -4,21 +4,22 @@ import base64
 import dataclasses
 import json
 import os
+import threading
 from collections.abc import Awaitable
 from datetime import datetime, timedelta
-from typing import Any, Protocol
+from typing import Any, Protocol, TextIO
 
 from runmesh import types
 
 
 class Recorder(Protocol):
-    """What `Watch.record` takes. Either method may be a coroutine."""
+    """Keeps the events of one or more watches. Either method may be a coroutine."""
 
     def record(self, event: types.Event, /) -> Awaitable[None] | None:
         """Gets each event, before the listeners do."""
 
-    def close(self) -> Awaitable[None] | None:
-        """Is called once, however the watch ends."""
+    def flush(self) -> Awaitable[None] | None:
+        """Is called when a watch ends, however it does."""
 
 
 class MemoryRecorder:
@@ -30,7 +31,7 @@ class MemoryRecorder:
     def record(self, event: types.Event) -> None:
         self.events.append(event)
 
-    def close(self) -> None:
+    def flush(self) -> None:
         pass
 
 
@@ -41,13 +42,22 @@ class JsonLinesRecorder:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._file = open(path, "a", encoding="utf-8", newline="\n")  # noqa: SIM115 - the watch closes it.
+        self._path = os.path.abspath(path)
+        self._lock = threading.Lock()
+        self._file: TextIO | None = None
 
     def record(self, event: types.Event) -> None:
-        self._file.write(json.dumps(dataclasses.asdict(event), separators=(",", ":"), default=_written) + "\n")
+        line = json.dumps(dataclasses.asdict(event), separators=(",", ":"), default=_written) + "\n"
+        with self._lock:
+            self._file = self._file or open(self._path, "a", encoding="utf-8", newline="\n")  # noqa: SIM115 - see flush.
+            self._file.write(line)
 
-    def close(self) -> None:
-        self._file.close()
+    def flush(self) -> None:
+        """Writes what is buffered, and lets go of the file until the next event."""
+        with self._lock:
+            file, self._file = self._file, None
+            if file:
+                file.close()
 
 
 def _written(value: datetime | timedelta | bytes) -> Any:

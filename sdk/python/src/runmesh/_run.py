@@ -116,9 +116,12 @@ class RunHandle(Linked[Mode]):
         return plain(types.Run, (await retry(lambda: self._runs.SignalRun(request), RESTART_TIME)).run)
 
     @operation
-    async def steer(self, text: str, *, step: str = "") -> types.Run:
-        """Gives a running agent a message for its next turn. `step` is needed while several agents work."""
-        request = run_pb2.SteerRunRequest(id=self.id, step=step, text=text)
+    async def steer(self, text: str, *, agent: str = "") -> types.Run:
+        """Gives a running agent a message for its next turn.
+
+        `agent` is a step's path or a sub-agent's id. It may be left out while just one agent step is under way.
+        """
+        request = run_pb2.SteerRunRequest(id=self.id, step=agent, text=text)
         return plain(types.Run, (await self._runs.SteerRun(request)).run)
 
     def approvals(self) -> Stream[types.Approval]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 
 from typing_extensions import Self
 
-from runmesh import types
+from runmesh import events, types
 from runmesh._calls import within
 from runmesh._cursor import ConnectionChange
 from runmesh._errors import ApiError, RunmeshError
@@ -22,7 +22,9 @@ Payload = TypeVar("Payload")
 Listener = Callable[[types.Event[Payload]], object]
 Pattern = EventType[Any] | str
 
-_PATTERN = re.compile(r"\*|[^*]+\.(\*|[^*]+)")
+# A type that only a newer server knows is reached by a wildcard.
+_WILDCARD_OR_CUSTOM = re.compile(r"([^*]+\.)?\*|custom\.[^*]+")
+_TYPES = {one.name for one in vars(events).values() if isinstance(one, EventType)}
 
 
 @dataclass(eq=False)
@@ -74,14 +76,14 @@ class Watch(Scoped[Mode], Iterated[types.Event]):
         return self._listen(_Listening(str(pattern), listener, once=True))
 
     def _listen(self, listening: _Listening) -> Self:
-        if not _PATTERN.fullmatch(listening.pattern):
+        if listening.pattern not in _TYPES and not _WILDCARD_OR_CUSTOM.fullmatch(listening.pattern):
             raise ValueError(f'no event matches "{listening.pattern}"; write it like "step.completed", "step.*" or "*"')
         self._listening.append(listening)
         return self
 
     def off(self, pattern: Pattern, listener: Listener[Any]) -> Self:
-        """Removes a listener that was added with this pattern."""
-        return self._remove([one for one in self._added(pattern) if one.listener == listener])
+        """Removes a listener that was added with this pattern: the latest, if it was added twice."""
+        return self._remove([one for one in self._added(pattern) if one.listener == listener][-1:])
 
     def remove_all_listeners(self, pattern: Pattern | None = None) -> Self:
         """Removes the listeners that were added with this pattern, or all."""
@@ -101,7 +103,7 @@ class Watch(Scoped[Mode], Iterated[types.Event]):
         return self
 
     def record(self, recorder: Recorder) -> Self:
-        """Gives a recorder every event from now on, and closes it when the watch or its client is closed."""
+        """Gives a recorder every event from now on, and flushes it when the watch or its client is closed."""
         if self._closed:
             raise RunmeshError("the watch is closed, so it has nothing to record")
         self._recorders.append(recorder)
@@ -165,9 +167,9 @@ class Watch(Scoped[Mode], Iterated[types.Event]):
     async def _close(self) -> None:
         self._closed = True
         async with self._recording, AsyncExitStack() as closing:
-            # The stack closes every recorder, even after one has raised.
+            # The stack flushes every recorder, even after one has raised.
             while self._recorders:
-                closing.push_async_callback(self._link.call_back, self._recorders.pop().close)
+                closing.push_async_callback(self._link.call_back, self._recorders.pop().flush)
             self._connection.unflushed.discard(self)
             if reading := self._reading:
                 self._reading = None
