@@ -131,7 +131,7 @@ export class Client {
   }
 
   /** Yields runs, newest first, without their input, attachments and output. */
-  async *list(options: ListOptions = {}): AsyncGenerator<Run> {
+  async *runs(options: ListOptions = {}): AsyncGenerator<Run> {
     const { signal, workflow, status, since, before } = options;
     const filter = {
       workflow,

@@ -1,6 +1,6 @@
 // The SDK for Node.
 
 export { connect, type ConnectOptions, type NodeClient } from "./node/connect.js";
-export { FileRecorder } from "./node/file-recorder.js";
+export { JsonLinesRecorder } from "./node/json-lines-recorder.js";
 export { DrainTimeoutError, type WorkerOptions } from "./node/worker.js";
 export * from "./shared.js";

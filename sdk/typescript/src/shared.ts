@@ -1,7 +1,7 @@
 // What `runmesh` and `runmesh/web` both export. Nothing that this file reaches may import from Node.
 
 export { Code, ConnectError } from "@connectrpc/connect";
-export { type Condition, expr } from "./builder/expression.js";
+export { type Condition, expr, literal } from "./builder/expression.js";
 export { type Case, step, type StepBuilder, type StepKinds, type Steps } from "./builder/step.js";
 export { type WithZod, workflow, type WorkflowOptions } from "./builder/workflow.js";
 export {

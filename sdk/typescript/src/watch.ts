@@ -108,14 +108,17 @@ export class Watch implements AsyncIterable<RunEvent> {
     // The loop throws the error itself, once it has caught up.
     this.done().catch(() => undefined);
     onAbort(this.#life?.signal, () => queue.end());
+    let left = true;
     try {
       for await (const event of queue) {
         if (this.#closed || this.options.signal?.aborted) break;
         yield event;
       }
       this.options.signal?.throwIfAborted();
+      left = false;
     } finally {
-      await this.close();
+      // To close a watch that has ended would cut short another loop that is still catching up.
+      await (left ? this.close() : this.done());
     }
   }
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { Code, expr, step, tool, workerTools, workflow } from "runmesh";
+import { Code, expr, literal, step, tool, workerTools, workflow } from "runmesh";
 import { z } from "zod";
 import { Mesh, status } from "./mesh.js";
 
@@ -137,4 +137,11 @@ test("mistakes do not compile, and are explained where there is no compiler", as
   await assert.rejects(mesh.register(file), /did you mean "max_turns"/);
   // @ts-expect-error It is not registered.
   await assert.rejects(mesh.start(file), /register the workflow "a" first/);
+});
+
+test("a literal stays text", async () => {
+  const text = "${{ input }} costs $' and ${{";
+  const copy = step("copy").set(literal(text));
+  const file = await mesh.register(workflow("literal", { steps: [copy], output: copy.output() }));
+  assert.equal(await mesh.startAndWait(file), text);
 });

@@ -63,14 +63,14 @@ for (const [entry, open] of Object.entries(entries)) {
       ended satisfies
         "unspecified" | "pending" | "running" | "waiting" | "paused" | "completed" | "failed" | "cancelled";
       assert.deepEqual([ended, metadata, createTime instanceof Date], ["completed", { tag: entry }, true]);
-      const listed = await all(mesh.list({ workflow: "echo", status: "completed", metadata: { tag: entry } }));
+      const listed = await all(mesh.runs({ workflow: "echo", status: "completed", metadata: { tag: entry } }));
       assert.deepEqual(
         listed.map(({ id }) => id),
         [run.id],
       );
-      assert.deepEqual(await all(mesh.list({ before: new Date(1000) })), []);
+      assert.deepEqual(await all(mesh.runs({ before: new Date(1000) })), []);
       // @ts-expect-error There is no such status.
-      await assert.rejects(all(mesh.list({ status: "done" })), /no status "done"; use one of pending/);
+      await assert.rejects(all(mesh.runs({ status: "done" })), /no status "done"; use one of pending/);
       await run.delete();
       await assert.rejects(run.get(), status(Code.NotFound));
     });
@@ -213,7 +213,7 @@ test("a start whose reply is lost is repeated, and starts one run", async () => 
   const run = await mesh.start("once");
   assert.equal(requests, 2);
   assert.deepEqual(
-    (await all(mesh.list({ workflow: "once" }))).map(({ id }) => id),
+    (await all(mesh.runs({ workflow: "once" }))).map(({ id }) => id),
     [run.id],
   );
 });

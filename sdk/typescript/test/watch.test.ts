@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { type EventOf, FileRecorder, MemoryRecorder, parseJson, step, workflow } from "runmesh";
+import { type EventOf, JsonLinesRecorder, MemoryRecorder, parseJson, step, workflow } from "runmesh";
 import { connect as connectWeb } from "runmesh/web";
 import { all, latch, Mesh, proxyTo, token, upTo } from "./mesh.js";
 
@@ -110,7 +110,7 @@ test("no byte of a command's output comes twice after a reconnect", async (t) =>
   const run = await mesh.start("prints");
   const path = join(server.folder, "prints.jsonl");
   const onConnection = (lost?: Error) => (lost ? proxy.mend() : void run.signal("go"));
-  const options = { types: ["delta.stdout"], onConnection, recorders: [new FileRecorder(path)] } as const;
+  const options = { types: ["delta.stdout"], onConnection, recorders: [new JsonLinesRecorder(path)] } as const;
   let output = "";
   for await (const event of server.client(proxy.address).run(run.id).watch(options)) {
     if (output === "") proxy.cut();
@@ -127,7 +127,7 @@ test("recorders are flushed however a watch ends", async () => {
   for (const way of ["close", "abort", "throw", "reject"]) {
     const path = join(server.folder, `${way}.jsonl`);
     const [memory, stop, reason] = [new MemoryRecorder(), new AbortController(), new Error(way)];
-    const watch = run.watch({ recorders: [new FileRecorder(path), memory], signal: stop.signal });
+    const watch = run.watch({ recorders: [new JsonLinesRecorder(path), memory], signal: stop.signal });
     watch.on("step.started", () => {
       if (way === "throw") throw reason;
       if (way === "abort") stop.abort(reason);
@@ -147,7 +147,7 @@ test("recorders are flushed however a watch ends", async () => {
 test("a recorder that fails fails the watch, and the others are still flushed", async () => {
   const flushed = latch();
   const recorders = [
-    new FileRecorder(join(server.folder, "none", "a.jsonl")),
+    new JsonLinesRecorder(join(server.folder, "none", "a.jsonl")),
     { record: () => undefined, flush: flushed.open },
   ];
   await assert.rejects(all((await mesh.start("short")).watch({ recorders })), { code: "ENOENT" });
@@ -164,4 +164,15 @@ test("an abort ends a loop with its reason, and a watch that has only listeners 
   stop.abort();
   await loop;
   await assert.rejects(run.watch({ signal: stop.signal }).waitFor("*"), { name: "AbortError" });
+});
+
+test("a slow loop gets every event after a quick one has ended", async () => {
+  const watch = (await mesh.start("short")).watch();
+  const quick = all(watch);
+  const slow = [];
+  for await (const event of watch) {
+    slow.push(event);
+    await quick;
+  }
+  assert.deepEqual(slow, await quick);
 });

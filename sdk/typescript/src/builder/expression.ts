@@ -6,6 +6,11 @@ export function expr(cel: string): string {
   return "${{ " + cel + " }}";
 }
 
+/** Returns a value that stands for exactly this text, even if it has `${{` in it. Use it for one from elsewhere. */
+export function literal(text: string): string {
+  return text.split("${{").join(expr("'${{'"));
+}
+
 /** Returns a condition's CEL alone. */
 export function celOf(condition: Condition): string {
   const text = String(condition).trim();

@@ -7,7 +7,7 @@ import type { Recorder } from "../recorder.js";
 const backlog = 1 << 20;
 
 /** Appends each event to a file as a line of JSON, with times in ISO 8601 and bytes in base64. */
-export class FileRecorder implements Recorder {
+export class JsonLinesRecorder implements Recorder {
   #pending = "";
   #written: Promise<void> = Promise.resolve();
   #failed = false;
