@@ -114,6 +114,7 @@ func (p *port) carry(ctx, exited context.Context, conn net.Conn) error {
 func (p *port) take(ctx context.Context, line []byte) (err error) {
 	var said struct {
 		Done   json.RawMessage `json:"done"`
+		Watch  json.RawMessage `json:"watch"`
 		Return json.RawMessage `json:"return"`
 		Throw  *struct {
 			Message string `json:"message"`
@@ -134,6 +135,8 @@ func (p *port) take(ctx context.Context, line []byte) (err error) {
 		}
 		p.result = json.RawMessage(text)
 		return errEnded
+	case said.Watch != nil:
+		return p.Watch(ctx, remark, p.replies.Put)
 	case said.Done != nil:
 		// A task that is not run again must not lose its files.
 		if remark.Checkpoint, err = p.Save(ctx); err != nil {

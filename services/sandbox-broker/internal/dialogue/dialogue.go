@@ -13,6 +13,8 @@ import (
 const (
 	mostUnanswered = 10_000
 	mostBytes      = 128 << 20
+	// Watches are counted apart, or they could keep out the very remarks that would end them.
+	mostWatches = 100_000
 )
 
 // Hub has the dialogues of one broker. Its zero value is ready.
@@ -35,6 +37,7 @@ type Dialogue struct {
 	said       int64
 	unanswered map[int64]remark
 	bytes      int
+	watches    int
 	// changed is closed and replaced when a remark is added or answered.
 	changed chan struct{}
 }
@@ -42,6 +45,7 @@ type Dialogue struct {
 type remark struct {
 	*brokerv1.ConverseResponse
 	reply func(line string)
+	watch bool
 }
 
 // Join returns an attempt's dialogue, whether its command or its scheduler comes first.
@@ -87,13 +91,24 @@ func (d *Dialogue) announce() {
 
 // Say numbers a remark and queues it. Reply may be nil, and must not block.
 func (d *Dialogue) Say(ctx context.Context, said *brokerv1.ConverseResponse, reply func(line string)) error {
-	if err := d.await(ctx, func() bool { return len(d.unanswered) < mostUnanswered && d.bytes < mostBytes }); err != nil {
+	return d.queue(ctx, remark{said, reply, false}, func() bool { return len(d.unanswered)-d.watches < mostUnanswered })
+}
+
+// Watch is Say for a remark whose reply waits for a later one.
+func (d *Dialogue) Watch(ctx context.Context, said *brokerv1.ConverseResponse, reply func(line string)) error {
+	return d.queue(ctx, remark{said, reply, true}, func() bool { return d.watches < mostWatches })
+}
+
+func (d *Dialogue) queue(ctx context.Context, r remark, hasRoom func() bool) error {
+	if err := d.await(ctx, func() bool { return hasRoom() && d.bytes < mostBytes }); err != nil {
 		return err
 	}
 	defer d.mu.Unlock()
 	d.said++
-	said.Number, d.bytes = d.said, d.bytes+len(said.GetLine())
-	d.unanswered[d.said] = remark{said, reply}
+	r.Number, d.bytes = d.said, d.bytes+len(r.GetLine())
+	if d.unanswered[d.said] = r; r.watch {
+		d.watches++
+	}
 	d.announce()
 	return nil
 }
@@ -103,7 +118,7 @@ func (d *Dialogue) Flush(ctx context.Context) error {
 	stored := make(chan struct{})
 	d.mu.Lock()
 	d.said++
-	d.unanswered[d.said] = remark{&brokerv1.ConverseResponse{Number: d.said}, func(string) { close(stored) }}
+	d.unanswered[d.said] = remark{&brokerv1.ConverseResponse{Number: d.said}, func(string) { close(stored) }, false}
 	d.announce()
 	d.mu.Unlock()
 	select {
@@ -144,7 +159,9 @@ func (d *Dialogue) answer(number int64, line string) {
 	d.mu.Lock()
 	r := d.unanswered[number]
 	delete(d.unanswered, number)
-	d.bytes -= len(r.GetLine())
+	if d.bytes -= len(r.GetLine()); r.watch {
+		d.watches--
+	}
 	d.announce()
 	if d.mu.Unlock(); r.reply != nil {
 		r.reply(line)
