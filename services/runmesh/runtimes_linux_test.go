@@ -70,7 +70,7 @@ func (m *runtimeMesh) play(t *testing.T, source string, react func(*eventv1.Even
 	p.steps = map[string]agentOutput{}
 	for event, err := range m.Watch(t.Context(), started.GetId(), client.WatchOptions{}) {
 		require.NoError(t, err)
-		if output := event.GetStepCompleted().GetOutput().GetText(); output != "" {
+		if output := event.GetStepCompleted().GetOutput().GetText(); strings.HasPrefix(output, "{") {
 			var step agentOutput
 			require.NoError(t, json.Unmarshal([]byte(output), &step))
 			p.steps[event.GetStep()] = step
@@ -117,16 +117,17 @@ func (m *runtimeMesh) decide(t *testing.T) func(*eventv1.Event) {
 }
 
 // scriptRuntime has the functions of a runtime in bash. `call` asks for leave to run a command, and runs the one that it gets.
+// Its calls all have one id, as those of some providers do.
 const scriptRuntime = sandboxClient + `
 read -r task
 say() { echo "{\"type\":\"text\",\"text\":\"$1\"}"; }
 init() { echo '{"type":"init","session":"mine","capabilities":["permissions","edits"]}'; }
 call() {
-	echo "{\"type\":\"permission\",\"id\":\"$((++calls))\",\"name\":\"shell\",\"input\":{\"command\":\"$1\"}}"
+	echo "{\"type\":\"permission\",\"id\":\"same\",\"name\":\"shell\",\"input\":{\"command\":\"$1\"}}"
 	read -r verdict
 	[[ $verdict =~ \"command\":\"([^\"]*) ]] && set -- "${BASH_REMATCH[1]}"
 	[[ $verdict = *'"allow":true'* ]] && eval "$1"
-	echo "{\"type\":\"tool_result\",\"id\":\"$calls\",\"output\":$verdict}"
+	echo "{\"type\":\"tool_result\",\"id\":\"same\",\"output\":$verdict}"
 }
 end() { printf '{"type":"done"}'; }
 `
@@ -141,7 +142,7 @@ const askCoder = "{id: work, agent: coder, prompt: Mend it.}"
 
 func newScriptRuntimeMesh(t *testing.T) *runtimeMesh {
 	u := newUser(t)
-	u.write("script.yaml", "echo: [{text: Heard.}]\n")
+	u.write("script.yaml", "echo: [{text: Heard.}]\nlead: [{calls: [{tool: delegate, with: {agent: coder, task: Go.}}]}, {text: '${{ results[0] }}'}]\n")
 	u.configure(sandboxModelsConfig)
 	return startRuntimeMesh(u)
 }
@@ -182,6 +183,12 @@ func TestAScriptIsAnAgentsRuntime(t *testing.T) {
 			"{id: seed, run: echo original > code}, "+askCoder+", {id: after, run: cat code}"), nil)
 		assert.Equal(t, "original", run.steps["work"].Text)
 		assert.Equal(t, "original\n", run.steps["after"].Stdout)
+	})
+
+	t.Run("it can be a sub-agent", func(t *testing.T) {
+		source := withScript("below", "tools: []", "init; call true; say Below.; end", "{id: work, agent: lead, prompt: Go.}")
+		run := m.play(t, strings.Replace(source, "agents: {", "agents: {lead: {model: demo/lead, subagents: [coder]}, ", 1), m.decide(t))
+		assert.Contains(t, run.steps["work"].Text, "Below.")
 	})
 
 	t.Run("max_turns bounds its model calls", func(t *testing.T) {

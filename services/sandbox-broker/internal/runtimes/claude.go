@@ -13,8 +13,9 @@ type claudeCode struct{}
 type claudeLine struct {
 	Type    string `json:"type"`
 	Subtype string `json:"subtype"`
-	// Parent is set on the lines of a sub-agent.
+	// Parent and Agent are set on the lines of a sub-agent, whose calls may have the ids of another's.
 	Parent string `json:"parent_tool_use_id"`
+	Agent  string `json:"agent_id"`
 
 	Session string `json:"session_id"`
 	Servers []struct {
@@ -44,6 +45,7 @@ type claudeLine struct {
 	RequestID string `json:"request_id"`
 	Request   struct {
 		Subtype string          `json:"subtype"`
+		Agent   string          `json:"agent_id"`
 		ID      string          `json:"tool_use_id"`
 		Name    string          `json:"tool_name"`
 		Input   json.RawMessage `json:"input"`
@@ -132,13 +134,13 @@ func (line *claudeLine) lineOf(b claudeBlock, servers map[string]Server) (told L
 	case "thinking":
 		return Line{Type: "thinking", Text: b.Thinking}, own
 	case "tool_use":
-		return Line{Type: "tool_use", ID: b.ID, Name: line.toolName(b.ID, b.Name, servers), Input: b.Input}, true
+		return Line{Type: "tool_use", ID: line.Agent + b.ID, Name: line.toolName(b.ID, b.Name, servers), Input: b.Input}, true
 	case "tool_result":
 		var blocks []block
 		if json.Unmarshal(b.Content, &blocks) == nil {
 			b.Content = outputOf(blocks)
 		}
-		return Line{Type: "tool_result", ID: b.UseID, Output: b.Content, IsError: b.IsError}, true
+		return Line{Type: "tool_result", ID: line.Agent + b.UseID, Output: b.Content, IsError: b.IsError}, true
 	default:
 		return Line{}, false
 	}
@@ -169,7 +171,7 @@ func (claudeCode) answer(s *session, line *claudeLine) error {
 		s.send(object{"type": "control_response", "response": object{"subtype": "error", "request_id": id, "error": "nobody is here to answer this"}})
 		return nil
 	}
-	asked := Line{Type: "permission", ID: request.ID, Name: line.toolName(request.ID, request.Name, s.MCP), Input: request.Input}
+	asked := Line{Type: "permission", ID: request.Agent + request.ID, Name: line.toolName(request.ID, request.Name, s.MCP), Input: request.Input}
 	return s.tell(asked, func(verdict Verdict) {
 		decision := object{"behavior": "deny", "message": "The call was not made: " + verdict.Reason}
 		if verdict.Allow {

@@ -125,7 +125,8 @@ func (c *codex) take(fits func(use Line) bool) (use Line, found bool) {
 	if i < 0 {
 		return Line{}, false
 	}
-	use, c.unasked = c.unasked[i], slices.Delete(c.unasked, i, i+1)
+	use = c.unasked[i]
+	c.unasked = slices.Delete(c.unasked, i, i+1)
 	return use, true
 }
 

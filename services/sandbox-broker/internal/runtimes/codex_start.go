@@ -1,6 +1,7 @@
 package runtimes
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,12 +44,12 @@ func (c *codex) start(s *session, asked driver.Command) driver.Command {
 	if s.Permissions == "ask" {
 		settings = append(settings, codexUnasked...)
 	}
-	script := codexScript
+	words := []string{codexScript}
 	for _, setting := range settings {
-		script += " -c " + shell.Line(setting)
+		words = append(words, "-c", shell.Line(setting))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.MCP)) {
-		script += " -c " + codexServer(name, s.MCP[name], asked)
+		words = append(words, "-c", codexServer(name, s.MCP[name], asked))
 	}
 	c.call(s, "initialize", object{"clientInfo": object{"name": "runmesh", "version": "1"}}, func(reply *codexLine) error {
 		if reply.Error != nil {
@@ -58,7 +59,7 @@ func (c *codex) start(s *session, asked driver.Command) driver.Command {
 		c.openThread(s)
 		return nil
 	})
-	command := s.launch(asked, "codex", "@openai/codex", script)
+	command := s.launch(asked, "codex", "@openai/codex", strings.Join(words, " "))
 	command.Env = map[string]string{"NO_COLOR": "1"}
 	return command
 }
@@ -84,8 +85,12 @@ func (c *codex) openThread(s *session) {
 	method, params := "thread/start", object{
 		"model": s.Model, "developerInstructions": s.System, "sandbox": "danger-full-access", "approvalPolicy": "untrusted", "approvalsReviewer": "user",
 	}
-	if s.Session != "" {
-		method, params["threadId"], params["excludeTurns"] = "thread/resume", s.Session, true
+	// A thread keeps the instructions that it began with, so a session names those too, and others start a new one.
+	instructions := fmt.Sprintf("/%.8x", sha256.Sum256([]byte(s.System)))
+	if thread, same := strings.CutSuffix(s.Session, instructions); same {
+		method, params["threadId"], params["excludeTurns"] = "thread/resume", thread, true
+	} else {
+		s.Session = ""
 	}
 	c.call(s, method, params, func(reply *codexLine) error {
 		switch {
@@ -101,7 +106,7 @@ func (c *codex) openThread(s *session) {
 			}
 			return nil
 		})
-		return s.tell(Line{Type: "init", Session: c.thread, Capabilities: []string{"mcp", "permissions", "resume"}}, nil)
+		return s.tell(Line{Type: "init", Session: c.thread + instructions, Capabilities: []string{"mcp", "permissions", "resume"}}, nil)
 	})
 }
 

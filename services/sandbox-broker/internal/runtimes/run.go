@@ -39,7 +39,7 @@ func Run(ctx context.Context, talk *dialogue.Talk, asked *brokerv1.Command) (exi
 	if newAdapter == nil {
 		return nil, fmt.Errorf("this sandbox-broker has no runtime %q; upgrade it", asked.GetDialogue().GetRuntime())
 	}
-	s := &session{raw: string(asked.GetStdin()), talk: talk}
+	s := &session{raw: string(asked.GetStdin()), talk: talk, ended: map[string]int{}}
 	if err := json.Unmarshal(asked.GetStdin(), &s.Task); err != nil {
 		return nil, fmt.Errorf("reading the runtime's task: %w", err)
 	}

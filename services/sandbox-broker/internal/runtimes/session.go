@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,6 +40,8 @@ type session struct {
 	connected bool
 	// said has the whole texts so far, and draft the pieces of the next.
 	said, draft strings.Builder
+	// ended counts the calls that have had each id, since some providers number the calls of each answer afresh.
+	ended map[string]int
 	// last is `done` or `error`, once that has come.
 	last Line
 }
@@ -56,7 +59,11 @@ func (s *session) tell(line Line, decide func(Verdict)) (err error) {
 	if err := s.check(line); err != nil {
 		return err
 	}
-	remark := &brokerv1.ConverseResponse{}
+	remark, id := &brokerv1.ConverseResponse{}, line.ID
+	// A call must not pass on the approval of an earlier one.
+	if earlier := s.ended[id]; earlier > 0 {
+		line.ID += "~" + strconv.Itoa(earlier)
+	}
 	switch line.Type {
 	case "init":
 		s.connected, remark.Checkpoint = true, s.before
@@ -65,6 +72,7 @@ func (s *session) tell(line Line, decide func(Verdict)) (err error) {
 			return nil
 		}
 	case "tool_result":
+		s.ended[id]++
 		remark.Checkpoint, err = s.talk.Save(s.ctx)
 	case "usage":
 		if remark.Usage = s.talk.Meter.Take(); remark.GetUsage() == nil {
@@ -85,6 +93,7 @@ func (s *session) tell(line Line, decide func(Verdict)) (err error) {
 	return cmp.Or(err, s.talk.Say(s.ctx, remark, func(reply string) {
 		var verdict Verdict
 		if json.Unmarshal([]byte(reply), &verdict) == nil && decide != nil {
+			verdict.ID = id
 			decide(verdict)
 		}
 	}))

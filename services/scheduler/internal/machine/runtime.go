@@ -20,7 +20,7 @@ type outside struct {
 	// session is the id of the runtime's own history, and baseline that of the checkpoint from before its work.
 	session, baseline string
 	// heard is the number of the latest attempt's last remark that had events.
-	heard   int64
+	heard int64
 	// edits is set if the runtime can make a call with a person's arguments.
 	edits    bool
 	changes  json.RawMessage
