@@ -1,0 +1,1 @@
+exports.discounted = (cents, percent) => cents - percent;
