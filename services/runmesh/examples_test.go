@@ -24,10 +24,12 @@ var runsHere = map[string]func(u *user, workflow string){
 
 // runsElsewhere has the file whose tests run each of the others.
 var runsElsewhere = map[string]string{
-	"csv-analyst":  "demo_test.go",
-	"fix-and-push": "coding_example_linux_test.go",
-	"go-worker":    "workers_linux_test.go",
-	"subscriber":   "../event-fanout/subscriber_test.go",
+	"code-python":     "code_linux_test.go",
+	"code-typescript": "code_linux_test.go",
+	"csv-analyst":     "demo_test.go",
+	"fix-and-push":    "coding_example_linux_test.go",
+	"go-worker":       "workers_linux_test.go",
+	"subscriber":      "../event-fanout/subscriber_test.go",
 }
 
 func TestEveryExampleRuns(t *testing.T) {

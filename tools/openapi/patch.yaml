@@ -106,6 +106,23 @@ paths:
           schema: {type: string, format: binary}
         default: *error
 
+  /v1/runs/{runId}/state/files:download:
+    get:
+      summary: Returns the bytes of a file in a run's sandbox, as it was after an event.
+      operationId: ReadStateFile
+      tags: [HistoryService]
+      produces: [application/octet-stream, application/json]
+      parameters:
+        - {name: runId, in: path, required: true, type: string, description: The run's id.}
+        - {name: path, in: query, required: true, type: string, description: "The file: absolute, or from /workspace."}
+        - {name: seq, in: query, type: string, format: int64, description: The event's number. The default is the latest.}
+        - {name: step, in: query, type: string, description: "A step that is under way at the event, for the sandbox that it works in."}
+      responses:
+        "200":
+          description: The bytes.
+          schema: {type: string, format: binary}
+        default: *error
+
   /v1/runs/{runId}/stream:
     get:
       summary: Streams a run's events in order, each once, with live deltas between them.

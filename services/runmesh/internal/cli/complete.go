@@ -96,7 +96,7 @@ func completeRunnable(p *place) cobra.CompletionFunc {
 			return completeWorkflowFiles(command, args, typed)
 		}
 		// A shell that is given words offers no files of its own.
-		for _, extension := range yamlExtensions {
+		for _, extension := range workflowExtensions {
 			files, _ := filepath.Glob(typed + "*." + extension)
 			names = append(names, files...)
 		}
@@ -105,7 +105,7 @@ func completeRunnable(p *place) cobra.CompletionFunc {
 }
 
 func completeWorkflowFiles(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return yamlExtensions, cobra.ShellCompDirectiveFilterFileExt
+	return workflowExtensions, cobra.ShellCompDirectiveFilterFileExt
 }
 
 func completeFrom(words ...string) cobra.CompletionFunc {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -42,7 +43,16 @@ func runsTranscriptCommand(c console) *cobra.Command {
 					return c.writeJSON(&agentv1.GetAgentResponse{Agent: agent, Transcript: entries})
 				}
 				c.out.Linef("%s  %s", terminal.Strong.Render(cell(agent.GetId())), cell(terminal.Facts(agent.GetName(), stateName(agent), agent.GetStopReason())))
+				// A runtime's messages hold no calls, so its arguments go with their results.
+				called := slices.ContainsFunc(entries, func(entry *agentv1.Entry) bool {
+					return slices.ContainsFunc(entry.GetMessage().GetParts(), func(part *modelv1.Part) bool { return part.GetToolCall() != nil })
+				})
 				for _, entry := range entries {
+					if use := entry.GetToolUse(); use != nil && !called {
+						c.showMessage(&modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT, Parts: []*modelv1.Part{
+							{Content: &modelv1.Part_ToolCall{ToolCall: &modelv1.ToolCall{Name: use.GetName(), Arguments: use.GetArguments()}}},
+						}})
+					}
 					c.showEntry(entry)
 				}
 				return nil

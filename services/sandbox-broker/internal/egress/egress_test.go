@@ -136,3 +136,9 @@ func TestPatterns(t *testing.T) {
 		assert.ErrorContains(t, err, "is not a host", text)
 	}
 }
+
+func TestARuleRefusesAHeaderThatCannotBeSent(t *testing.T) {
+	for name, value := range map[string]string{"Not A Header": "v", "Two-Lines": "a\r\nb: c"} {
+		assert.ErrorContains(t, new(Policy).Allow("api.test", map[string]string{name: value}), name)
+	}
+}

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/runmesh/runmesh/services/internal/config"
 )
 
@@ -34,6 +36,11 @@ func (p *Policy) Allow(hosts string, headers map[string]string) (err error) {
 	if !rule.anyHost {
 		if rule.pattern, err = ParsePattern(hosts); err != nil {
 			return err
+		}
+	}
+	for name, value := range headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return fmt.Errorf("the header %.80q must have a plain name, and a value on one line", name)
 		}
 	}
 	p.rules = append(p.rules, rule)

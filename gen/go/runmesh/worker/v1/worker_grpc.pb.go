@@ -40,8 +40,9 @@ type WorkerServiceClient interface {
 	// with FAILED_PRECONDITION unless the call is in flight.
 	ListRunFiles(ctx context.Context, in *ListRunFilesRequest, opts ...grpc.CallOption) (*ListRunFilesResponse, error)
 	// Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
-	// has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
-	// with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+	// has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, with
+	// NOT_FOUND for a missing file, and with INVALID_ARGUMENT for what else the sandbox cannot do.
+	// After UNAVAILABLE the outcome is unknown.
 	UseSandbox(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[UseSandboxRequest, UseSandboxResponse], error)
 	// Lists the queues that have a waiting call or a worker, by name.
 	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
@@ -114,8 +115,9 @@ type WorkerServiceServer interface {
 	// with FAILED_PRECONDITION unless the call is in flight.
 	ListRunFiles(context.Context, *ListRunFilesRequest) (*ListRunFilesResponse, error)
 	// Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
-	// has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
-	// with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+	// has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, with
+	// NOT_FOUND for a missing file, and with INVALID_ARGUMENT for what else the sandbox cannot do.
+	// After UNAVAILABLE the outcome is unknown.
 	UseSandbox(grpc.BidiStreamingServer[UseSandboxRequest, UseSandboxResponse]) error
 	// Lists the queues that have a waiting call or a worker, by name.
 	ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error)

@@ -80,8 +80,9 @@ class WorkerServiceServicer(object):
 
     def UseSandbox(self, request_iterator, context):
         """Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
-        has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
-        with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+        has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, with
+        NOT_FOUND for a missing file, and with INVALID_ARGUMENT for what else the sandbox cannot do.
+        After UNAVAILABLE the outcome is unknown.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

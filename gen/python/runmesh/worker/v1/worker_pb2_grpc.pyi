@@ -44,8 +44,9 @@ class WorkerServiceStub:
     """
     UseSandbox: _grpc.StreamStreamMultiCallable[_sandbox_pb2.UseSandboxRequest, _sandbox_pb2.UseSandboxResponse]
     """Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
-    has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
-    with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+    has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, with
+    NOT_FOUND for a missing file, and with INVALID_ARGUMENT for what else the sandbox cannot do.
+    After UNAVAILABLE the outcome is unknown.
     """
     ListQueues: _grpc.UnaryUnaryMultiCallable[_worker_pb2.ListQueuesRequest, _worker_pb2.ListQueuesResponse]
     """Lists the queues that have a waiting call or a worker, by name."""
@@ -65,8 +66,9 @@ class WorkerServiceAsyncStub(WorkerServiceStub):
     """
     UseSandbox: _aio.StreamStreamMultiCallable[_sandbox_pb2.UseSandboxRequest, _sandbox_pb2.UseSandboxResponse]  # type: ignore[assignment]
     """Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
-    has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
-    with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+    has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, with
+    NOT_FOUND for a missing file, and with INVALID_ARGUMENT for what else the sandbox cannot do.
+    After UNAVAILABLE the outcome is unknown.
     """
     ListQueues: _aio.UnaryUnaryMultiCallable[_worker_pb2.ListQueuesRequest, _worker_pb2.ListQueuesResponse]  # type: ignore[assignment]
     """Lists the queues that have a waiting call or a worker, by name."""
@@ -101,8 +103,9 @@ class WorkerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_sandbox_pb2.UseSandboxResponse], _abc.AsyncIterator[_sandbox_pb2.UseSandboxResponse]]:
         """Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
-        has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
-        with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+        has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, with
+        NOT_FOUND for a missing file, and with INVALID_ARGUMENT for what else the sandbox cannot do.
+        After UNAVAILABLE the outcome is unknown.
         """
 
     @_abc_1.abstractmethod

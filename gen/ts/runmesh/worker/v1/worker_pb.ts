@@ -666,8 +666,9 @@ export const WorkerService: GenService<{
   },
   /**
    * Does one thing in the sandbox of a call's run. It fails with PERMISSION_DENIED unless the tool
-   * has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, and
-   * with INVALID_ARGUMENT for what the sandbox cannot do. After UNAVAILABLE the outcome is unknown.
+   * has `sandbox: true`, with FAILED_PRECONDITION unless the call is in flight until the end, with
+   * NOT_FOUND for a missing file, and with INVALID_ARGUMENT for what else the sandbox cannot do.
+   * After UNAVAILABLE the outcome is unknown.
    *
    * @generated from rpc runmesh.worker.v1.WorkerService.UseSandbox
    */
