@@ -45,6 +45,7 @@ func isolated(ctx context.Context, work func() error) error {
 		if err := raiseLoopback(); err != nil {
 			return fmt.Errorf("bring loopback up: %w", err)
 		}
+		defer deleteSpent()
 		return work()
 	}
 	self := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)

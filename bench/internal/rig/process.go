@@ -119,10 +119,20 @@ func (p *Process) Stop(signal syscall.Signal) {
 	}
 }
 
-// Remove kills the process and deletes its folder.
+// spent has the folders of removed processes. They go only when the benchmark ends, because some file systems
+// are slow for a while after a deletion, and the next contender would pay for that.
+var spent []string
+
+// Remove kills the process for good.
 func (p *Process) Remove() {
 	p.Stop(syscall.SIGKILL)
-	_ = os.RemoveAll(p.dir)
+	spent = append(spent, p.dir)
+}
+
+func deleteSpent() {
+	for _, dir := range spent {
+		_ = os.RemoveAll(dir)
+	}
 }
 
 // PeakMemory returns the most megabytes that were resident since it was last called.
