@@ -2,6 +2,7 @@
 
 import js from "@eslint/js";
 import { defineConfig, globalIgnores } from "eslint/config";
+import hooks from "eslint-plugin-react-hooks";
 import ts from "typescript-eslint";
 
 export function shared(root) {
@@ -16,6 +17,11 @@ export function shared(root) {
         "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
         "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
       },
+    },
+    {
+      files: ["**/*.tsx", "src/**/*.ts"],
+      plugins: { "react-hooks": hooks },
+      rules: { "react-hooks/rules-of-hooks": "error", "react-hooks/exhaustive-deps": "error" },
     },
     {
       files: ["test/**/*.ts"],
