@@ -266,6 +266,7 @@ history:
 - call: diff/command
   run: |
     git add --all
+    if git diff --cached "$BASE" | grep -qaxv '.*'; then echo "the change has text that is not UTF-8" >&2; exit 1; fi
     if git diff --cached --binary --exit-code "$BASE"; then echo "the agent changed nothing" >&2; exit 1; fi
   env:
     BASE: cf1c12aabf022abc37f58c030085b375646eb55a

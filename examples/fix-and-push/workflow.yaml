@@ -56,9 +56,11 @@ steps:
     cwd: repo
     env: {TEST: "${{ steps.job.test }}"}
 
+  # A step's output is UTF-8, so text in another encoding would be pushed with its bytes replaced.
   - id: diff
     run: |
       git add --all
+      if git diff --cached "$BASE" | grep -qaxv '.*'; then echo "the change has text that is not UTF-8" >&2; exit 1; fi
       if git diff --cached --binary --exit-code "$BASE"; then echo "the agent changed nothing" >&2; exit 1; fi
     cwd: repo
     env: {BASE: "${{ steps.clone.stdout.trim() }}"}

@@ -80,7 +80,7 @@ func (a codingAgent) works(t *testing.T) {
 		files = "code.txt\nknown\nwanted\n"
 	}
 	assert.Equal(t, "new\nit's shared one\nhttp shared two\n"+files, steps["files"].Stdout)
-	assert.Len(t, strings.Split(in("gated", func(e *eventv1.Event) string { return e.GetApprovalRequested().GetTool() }), "|"), 3)
+	assert.Len(t, strings.Split(in("gated", func(e *eventv1.Event) string { return e.GetApprovalRequested().GetTool() }), "|"), 4)
 	assert.Contains(t, steps["gated"].Text, "Not today.")
 	assert.ElementsMatch(t, []struct{ Name, Outcome string }{
 		{"my-notes.note.add", "denied"}, {"my-notes.note.add", "succeeded"}, {"remote.note.add", "succeeded"},

@@ -124,6 +124,7 @@ func runFixAndPush(t *testing.T, m *runtimeMesh, git *background) {
 	// The one change: a search of the sandbox that pushes, and of its processes, which finds nothing.
 	u.write("push.yaml", strings.Replace(u.read("push.yaml"), "      git rev-parse HEAD\n",
 		"      git rev-parse HEAD\n      ! grep -rqs -D skip 'token-that-no-[s]andbox' /workspace ~ /tmp /run /etc /proc/[0-9]*/environ\n", 1))
+	require.Contains(t, u.read("push.yaml"), "! grep")
 	u.runmesh(0, "register", "push.yaml")
 
 	run := u.start("run", "workflow.yaml")
@@ -141,4 +142,7 @@ func runFixAndPush(t *testing.T, m *runtimeMesh, git *background) {
 	assert.Equal(t, "1\t1\tprice.js\n", inRepository("diff", "--numstat", "main", "fix"))
 	assert.Contains(t, inRepository("show", "fix:price.js"), "Math.round")
 	assert.NotContains(t, u.runmesh(0, "runs", "events", id, "--json").stdout, gitToken)
+
+	latin := u.runmesh(1, "run", "workflow.yaml", "--input", `{"test": "printf 'caf\\351' > menu"}`)
+	assert.Contains(t, latin.stderr, "exited with code 1: the change has text that is not UTF-8")
 }

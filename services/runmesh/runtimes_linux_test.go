@@ -170,6 +170,20 @@ func TestAScriptIsAnAgentsRuntime(t *testing.T) {
 		assert.Regexp(t, `(?s)\(thinking\)\n +Hm\..*Let me see\..*tool +shell · succeeded.*Not today.*Mended\.`, m.u.runmesh(0, "runs", "transcript", run.GetId()).stdout)
 	})
 
+	t.Run("an approval is for one call, even if that gets no result", func(t *testing.T) {
+		run := m.play(t, withScript("forgets", "require_approval: [shell]", `init; call true | grep --line-buffered -v tool_result; call 'touch unwanted'; end`, askCoder), m.decide(t))
+		assert.Equal(t, "[{shell cancelled} {shell denied}]", fmt.Sprint(run.steps["work"].Calls))
+		assert.Empty(t, run.steps["work"].Changes)
+	})
+
+	t.Run("harmless slips lose nothing", func(t *testing.T) {
+		run := m.play(t, withScript("slips", "", `printf '\xef\xbb\xbf'; init; call 'touch made'; init
+			echo '{"type":"log","id":1,"message":{}}'
+			printf '{"type":"text","text":"%s","partial":true}\r\n' Pie ces.; end`, askCoder), nil)
+		require.Empty(t, run.GetError().GetMessage())
+		assert.Equal(t, "Pieces. [{made created}]", fmt.Sprint(run.steps["work"].Text, " ", run.steps["work"].Changes))
+	})
+
 	t.Run("it works in rounds, in one session", func(t *testing.T) {
 		run := m.play(t, withScript("rounds", "iterate: {max: 3}, output: json", `init
 			if [[ $task = *'"session":"mine"'*'Half.'* ]]; then touch second; say '{\"n\":2}\nSTATUS: done'; else touch first; say 'Half.\nSTATUS: continue'; fi
@@ -209,6 +223,7 @@ func TestAScriptIsAnAgentsRuntime(t *testing.T) {
 	})
 
 	t.Run("a breach of the protocol fails the step", func(t *testing.T) {
+		const use = `init; echo '{"type":"tool_use","id":"same","name":"look"}'; `
 		for script, problem := range map[string]string{
 			"echo Welcome; sleep 600":                     `it wrote "Welcome", and standard output is for JSON lines alone`,
 			"say Hello.":                                  "its first line has the type \"text\", and not `init`",
@@ -216,7 +231,12 @@ func TestAScriptIsAnAgentsRuntime(t *testing.T) {
 			`init; echo '{"type":"tool_use","name":"x"}'`: "has no id, or no name",
 			"init":                           "exited without a line of the type `done`",
 			"init; echo Broken. >&2; exit 3": "exited with code 3: Broken.",
-			`init; echo '{"type":"error","message":"Lost."}'`: "the runtime failed: Lost.",
+			`init; echo '{"type":"error","message":"Lost."}'`:           "the runtime failed: Lost.",
+			`init; printf '{"type":"error","message":"Lost."}'; exit 1`: "the runtime failed: Lost.",
+			`init; echo '{"type":"tool_use","id":1,"name":"x"}'`:        "`id` must be of the type string, and is a JSON number",
+			use + `call true`: `which its call of "look" still has`,
+			use + `echo '{"type":"tool_result","id":"same"}'; end`: `it called "look" without leave`,
+			`init; call true < /dev/null | sed 's/:}/:1}/'; end`:   `it called "shell" without leave`,
 		} {
 			assert.Contains(t, m.play(t, withScript("breaks", "tools: []", script, askCoder), nil).GetError().GetMessage(), problem)
 		}

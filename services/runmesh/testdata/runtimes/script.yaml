@@ -22,12 +22,15 @@ gpt-6-sol:
   - calls: [{tool: exec, with: {input: 'text(await tools.exec_command({cmd: "touch known"}))'}}]
   - text: Done.
 
+# Each program has a notion of harmless commands, and must ask about those too.
 claude-code-gated:
+  - calls: [{tool: Bash, with: {command: cat code.txt}}]
   - calls: [{tool: Bash, with: {command: touch wanted}}]
   - calls: [{tool: Bash, with: {command: touch draft}}]
   - calls: [{tool: Bash, with: {command: touch unwanted}}]
   - text: "${{ results[0] }}"
 codex-gated:
+  - calls: [{tool: exec_command, with: {cmd: cat code.txt}}]
   - calls: [{tool: exec_command, with: {cmd: touch wanted}}]
   - calls: [{tool: exec_command, with: {cmd: touch draft}}]
   - calls: [{tool: exec_command, with: {cmd: touch unwanted}}]

@@ -22,7 +22,7 @@ type adapter interface {
 }
 
 var adapters = map[string]func() adapter{
-	"command":     func() adapter { return plain{} },
+	"command":     func() adapter { return new(plain) },
 	"claude-code": func() adapter { return claudeCode{} },
 	"codex":       func() adapter { return newCodex() },
 }
@@ -39,7 +39,7 @@ func Run(ctx context.Context, talk *dialogue.Talk, asked *brokerv1.Command) (exi
 	if newAdapter == nil {
 		return nil, fmt.Errorf("this sandbox-broker has no runtime %q; upgrade it", asked.GetDialogue().GetRuntime())
 	}
-	s := &session{raw: string(asked.GetStdin()), talk: talk, ended: map[string]int{}}
+	s := &session{raw: string(asked.GetStdin()), talk: talk, open: map[string]*openCall{}, ended: map[string]int{}}
 	if err := json.Unmarshal(asked.GetStdin(), &s.Task); err != nil {
 		return nil, fmt.Errorf("reading the runtime's task: %w", err)
 	}
@@ -85,9 +85,13 @@ func (s *session) run(ctx context.Context, program adapter) (*brokerv1.Exit, err
 	switch {
 	case err != nil && errors.Is(context.Cause(s.ctx), errLingers):
 		return &brokerv1.Exit{}, nil
-	case err == nil && exit.GetCode() == 0:
-		// Its last line may lack an end.
-		_, err = command.Stdout.Write([]byte("\n"))
+	case err != nil && errors.Is(context.Cause(s.ctx), errSilent):
+		return nil, errSilent
+	case err == nil:
+		// Its last line may lack an end. If it died in the middle of one, its exit says more.
+		if _, unread := command.Stdout.Write([]byte("\n")); exit.GetCode() == 0 {
+			err = unread
+		}
 	}
 	return exit, err
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -40,10 +41,20 @@ type session struct {
 	connected bool
 	// said has the whole texts so far, and draft the pieces of the next.
 	said, draft strings.Builder
+	// open has the calls that await their results, by id.
+	open map[string]*openCall
 	// ended counts the calls that have had each id, since some providers number the calls of each answer afresh.
 	ended map[string]int
 	// last is `done` or `error`, once that has come.
 	last Line
+}
+
+// openCall is a tool call that has begun.
+type openCall struct {
+	name  string
+	asked bool
+	// answered is set by the verdict.
+	answered atomic.Bool
 }
 
 // object is JSON for a program.
@@ -60,10 +71,7 @@ func (s *session) tell(line Line, decide func(Verdict)) (err error) {
 		return err
 	}
 	remark, id := &brokerv1.ConverseResponse{}, line.ID
-	// A call must not pass on the approval of an earlier one.
-	if earlier := s.ended[id]; earlier > 0 {
-		line.ID += "~" + strconv.Itoa(earlier)
-	}
+	call := s.follow(&line)
 	switch line.Type {
 	case "init":
 		s.connected, remark.Checkpoint = true, s.before
@@ -72,18 +80,21 @@ func (s *session) tell(line Line, decide func(Verdict)) (err error) {
 			return nil
 		}
 	case "tool_result":
-		s.ended[id]++
 		remark.Checkpoint, err = s.talk.Save(s.ctx)
 	case "usage":
 		if remark.Usage = s.talk.Meter.Take(); remark.GetUsage() == nil {
 			return nil
 		}
 	case "done", "error":
+		if line.Type == "done" && s.draft.Len() > 0 {
+			// The pieces are all that there is of the answer.
+			err = s.tell(Line{Type: "text", Text: s.draft.String()}, nil)
+		}
 		s.last = line
 		s.stdin.Close()
 		kill := s.kill
 		time.AfterFunc(lingering, func() { kill(errLingers) })
-		return nil
+		return err
 	case "tool_use", "permission":
 	default:
 		// A later version of the protocol may have more.
@@ -92,11 +103,36 @@ func (s *session) tell(line Line, decide func(Verdict)) (err error) {
 	remark.Line = jsontext.Of(line)
 	return cmp.Or(err, s.talk.Say(s.ctx, remark, func(reply string) {
 		var verdict Verdict
-		if json.Unmarshal([]byte(reply), &verdict) == nil && decide != nil {
+		if line.Type == "permission" && json.Unmarshal([]byte(reply), &verdict) == nil {
+			call.answered.Store(true)
 			verdict.ID = id
 			decide(verdict)
 		}
 	}))
+}
+
+// follow returns the call that a line begins or asks about. It gives the line an id that no earlier call had, so that
+// none passes on another's approval.
+func (s *session) follow(line *Line) *openCall {
+	id := line.ID
+	end := func() {
+		delete(s.open, id)
+		s.ended[id]++
+	}
+	if line.Type == "permission" && s.open[id] != nil && s.open[id].asked {
+		end()
+	}
+	if earlier := s.ended[id]; earlier > 0 {
+		line.ID += "~" + strconv.Itoa(earlier)
+	}
+	switch line.Type {
+	case "tool_use", "permission":
+		call := cmp.Or(s.open[id], &openCall{name: line.Name})
+		s.open[id], call.asked = call, call.asked || line.Type == "permission"
+	case "tool_result":
+		end()
+	}
+	return s.open[id]
 }
 
 // stream gives watchers the pieces of texts, so that those add up to the whole texts and what has come of the next.

@@ -17,6 +17,11 @@ const (
 	ScriptRuntime = "command"
 )
 
+// nearNames are what people write for a known runtime. As a command, `claude` would wait for the end of its input.
+var nearNames = map[string]string{
+	"claude": ClaudeCode, "claude code": ClaudeCode, "claude_code": ClaudeCode, "claudecode": ClaudeCode, ClaudeCode: ClaudeCode, Codex: Codex,
+}
+
 // runtimeTurns is the default of `max_turns` for a runtime, which takes one for each file that it looks at.
 const runtimeTurns = 100
 
@@ -74,6 +79,12 @@ func (p *parser) readRuntime(agent *Agent, spec *agentSpec, node *yamldoc.Node) 
 	runtime.Name, runtime.Cwd, runtime.Analyzes = spec.Runtime, spec.Cwd, spec.Mode == "analyze" || spec.Mode == "" && runtime.Analyzes
 	if spec.Runtime != ClaudeCode && spec.Runtime != Codex {
 		runtime.Name, runtime.Script = ScriptRuntime, spec.Runtime
+		if strings.TrimSpace(spec.Runtime) == "" {
+			p.problems.Add(node.At("runtime"), "runtime is empty; write %s, %s or a command, or remove it", ClaudeCode, Codex)
+		}
+		if meant := nearNames[strings.ToLower(strings.TrimSpace(spec.Runtime))]; meant != "" {
+			p.problems.Add(node.At("runtime"), "%q would be run as a command that speaks the runtime protocol; did you mean %q?", spec.Runtime, meant)
+		}
 	}
 	if runtime.Analyzes && !p.definition.Sandbox.TakesCheckpoints() {
 		p.problems.Add(node.At("mode"), "an agent that analyzes works in a copy, which starts from a checkpoint; remove `checkpoints: false`")

@@ -20,6 +20,9 @@ func TestARuntimeRefusesWhatItCouldNotHonour(t *testing.T) {
 		"runtime: codex, tools: ['é.*']":                                                            "would rename the MCP server",
 		"runtime: codex, tools: [own]":                                                              "cannot call",
 		"runtime: codex, options: {seed: 1}":                                                        "a loop of its own",
+		"runtime: claude":                                                                           `did you mean "claude-code"?`,
+		"runtime: Codex":                                                                            `did you mean "codex"?`,
+		"runtime: ''":                                                                               "runtime is empty",
 		"preset: review":                                                                            "is for an agent that has a runtime",
 	} {
 		if _, err := workflow.Parse(start+keys+"}}", limits, nil); problem == "" {
