@@ -36,6 +36,7 @@ plugins:
       - runmesh.sandbox.v1
       - runmesh.secret.v1
       - runmesh.trigger.v1
+      - runmesh.webhook.v1
       - runmesh.worker.v1
       - runmesh.workflow.v1
     opt:
