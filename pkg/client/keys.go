@@ -40,7 +40,7 @@ func (c *Client) Keys(ctx context.Context, tenant string) iter.Seq2[*keyv1.Key, 
 	})
 }
 
-// RevokeKey ends a key and the run tokens that it issued.
+// RevokeKey ends a key and the run tokens, tickets and sessions that it issued.
 func (c *Client) RevokeKey(ctx context.Context, id string) (*keyv1.Key, error) {
 	reply, err := c.keys().RevokeKey(ctx, &keyv1.RevokeKeyRequest{Id: id})
 	return reply.GetKey(), err
@@ -61,6 +61,19 @@ func (c *Client) CreateRunToken(ctx context.Context, runID string, options RunTo
 		request.Ttl = durationpb.New(options.TTL)
 	}
 	return c.keys().CreateRunToken(ctx, request)
+}
+
+// TicketOptions make a ticket one for a run's channel. Without them it signs a browser in as the caller.
+type TicketOptions struct {
+	// RunID is the run whose channel it opens.
+	RunID string
+	// Rights are what that channel may do beyond reading. Those that the caller lacks are left out.
+	Rights []keyv1.RunRight
+}
+
+// CreateTicket makes a ticket, which is safe in a URL since it is short-lived and works once.
+func (c *Client) CreateTicket(ctx context.Context, options TicketOptions) (*keyv1.CreateTicketResponse, error) {
+	return c.keys().CreateTicket(ctx, &keyv1.CreateTicketRequest{RunId: options.RunID, Rights: options.Rights})
 }
 
 // Caller says who the client's token stands for, and which mesh it has reached.

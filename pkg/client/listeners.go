@@ -33,10 +33,14 @@ type listener struct {
 // returns nil after the run's last event, whatever its outcome. It ends sooner with the error of a
 // listener, a recorder or ctx, and the run then goes on.
 func (c *Client) Listen(ctx context.Context, runID string, listeners *Listeners, options WatchOptions) error {
-	if _, err := listeners.current(); err != nil {
+	return listeners.serve(ctx, func(take taker) error { return c.watchRun(ctx, runID, options, take) })
+}
+
+func (l *Listeners) serve(ctx context.Context, watch func(taker) error) error {
+	if _, err := l.current(); err != nil {
 		return err
 	}
-	return c.watch(ctx, runID, options, func(event *eventv1.Event) error { return listeners.Dispatch(ctx, event) })
+	return watch(func(event *eventv1.Event) error { return l.Dispatch(ctx, event) })
 }
 
 // On adds a listener, and returns the function that removes it.

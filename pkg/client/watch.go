@@ -50,9 +50,18 @@ type WatchOptions struct {
 // delta.reset voids its attempt's deltas so far. If the attempt goes on, as when an alias moves to
 // its next model, offsets start again from 0.
 func (c *Client) Watch(ctx context.Context, runID string, options WatchOptions) iter.Seq2[*eventv1.Event, error] {
+	return sequence(func(take taker) error { return c.watchRun(ctx, runID, options, take) })
+}
+
+// taker is handed a watch's events, and ends it with an error.
+type taker func(*eventv1.Event) error
+
+var errEnough = errors.New("the caller has left the watch")
+
+func sequence(watch func(taker) error) iter.Seq2[*eventv1.Event, error] {
 	return func(yield func(*eventv1.Event, error) bool) {
 		wanted := true
-		err := c.watch(ctx, runID, options, func(event *eventv1.Event) error {
+		err := watch(func(event *eventv1.Event) error {
 			if wanted = yield(event, nil); !wanted {
 				return errEnough
 			}
@@ -64,24 +73,75 @@ func (c *Client) Watch(ctx context.Context, runID string, options WatchOptions) 
 	}
 }
 
-var errEnough = errors.New("the caller has left the watch")
+func (c *Client) watchRun(ctx context.Context, runID string, options WatchOptions, take taker) error {
+	w := &watch{what: "run " + runID, recorders: options.Recorders, onConnection: options.OnConnection}
+	seq, given := options.AfterSeq, givenBytes{}
+	return w.run(ctx, take, func(ctx context.Context, yield func(*eventv1.Event) bool) error {
+		stream, err := c.events.WatchRun(ctx, &eventv1.WatchRunRequest{RunId: runID, AfterSeq: seq, Types: options.Types})
+		if err != nil {
+			return err
+		}
+		// A stream that was refused has no header, and Recv says why.
+		if header, _ := stream.Header(); header != nil {
+			w.report(nil)
+		}
+		for {
+			reply, err := stream.Recv()
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			for _, event := range reply.GetEvents() {
+				if event, err = c.whole(ctx, event); err != nil {
+					return err
+				}
+				seq = max(seq, event.GetSeq())
+				if given.trim(event) && !yield(event) {
+					return nil
+				}
+			}
+		}
+	})
+}
 
-// watch records each event and hands it to take, until the run ends or either fails.
-func (c *Client) watch(ctx context.Context, runID string, options WatchOptions, take func(*eventv1.Event) error) (err error) {
+// whole fails once ctx has ended, so that a watch gives none of the events that it still holds.
+func (c *Client) whole(ctx context.Context, event *eventv1.Event) (*eventv1.Event, error) {
+	if event.GetReference() == nil {
+		return event, ctx.Err()
+	}
+	reply, err := c.events.GetEvent(ctx, &eventv1.GetEventRequest{RunId: event.GetRunId(), Seq: event.GetSeq()})
+	return reply.GetEvent(), err
+}
+
+// watch goes from one connection to the next.
+type watch struct {
+	// what is watched, for errors.
+	what         string
+	recorders    []Recorder
+	onConnection func(lost error)
+	lost         bool
+}
+
+// run records each event and hands it to take, until there are no more or either fails. follow yields from
+// one stream, after what it has yielded before, and returns nil at the end or when yield says so.
+func (w *watch) run(ctx context.Context, take taker, follow func(ctx context.Context, yield func(*eventv1.Event) bool) error) (err error) {
 	defer func() {
-		for _, recorder := range options.Recorders {
+		for _, recorder := range w.recorders {
 			// A recorder that failed to write may give the same error again.
 			if cause := recorder.Flush(); cause != nil && !errors.Is(err, cause) {
-				err = errors.Join(err, fmt.Errorf("flush the events of run %s: %w", runID, cause))
+				err = errors.Join(err, fmt.Errorf("flush the events of %s: %w", w.what, cause))
 			}
 		}
 	}()
 	// The caller's own error stays out of persist, to which an Unavailable would mean a lost stream.
 	var stopped error
-	w := watch{events: c.events, runID: runID, options: options, seq: options.AfterSeq, given: givenBytes{}}
 	err = persist(ctx, func() error {
-		err := w.follow(ctx, func(event *eventv1.Event) bool {
-			if stopped = record(options.Recorders, event); stopped == nil {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		err := follow(ctx, func(event *eventv1.Event) bool {
+			if stopped = record(w.recorders, event); stopped == nil {
 				stopped = take(event)
 			}
 			return stopped == nil
@@ -94,64 +154,10 @@ func (c *Client) watch(ctx context.Context, runID string, options WatchOptions, 
 	return cmp.Or(stopped, err)
 }
 
-// watch is the position that outlasts a connection.
-type watch struct {
-	events  eventv1.EventServiceClient
-	runID   string
-	options WatchOptions
-
-	seq   int64
-	given givenBytes
-	lost  bool
-}
-
-// follow yields from one stream. It returns nil when the run has ended or the caller has had enough.
-func (w *watch) follow(ctx context.Context, yield func(*eventv1.Event) bool) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := w.events.WatchRun(ctx, &eventv1.WatchRunRequest{RunId: w.runID, AfterSeq: w.seq, Types: w.options.Types})
-	if err != nil {
-		return err
-	}
-	// A stream that was refused has no header, and Recv says why.
-	if header, _ := stream.Header(); header != nil {
-		w.report(nil)
-	}
-	for {
-		reply, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		for _, event := range reply.GetEvents() {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			if event, err = w.whole(ctx, event); err != nil {
-				return err
-			}
-			w.seq = max(w.seq, event.GetSeq())
-			if w.given.trim(event) && !yield(event) {
-				return nil
-			}
-		}
-	}
-}
-
-func (w *watch) whole(ctx context.Context, event *eventv1.Event) (*eventv1.Event, error) {
-	if event.GetReference() == nil {
-		return event, nil
-	}
-	reply, err := w.events.GetEvent(ctx, &eventv1.GetEventRequest{RunId: w.runID, Seq: event.GetSeq()})
-	return reply.GetEvent(), err
-}
-
 func (w *watch) report(cause error) {
 	lost := cause != nil
-	if lost != w.lost && w.options.OnConnection != nil {
-		w.options.OnConnection(cause)
+	if lost != w.lost && w.onConnection != nil {
+		w.onConnection(cause)
 	}
 	w.lost = lost
 }

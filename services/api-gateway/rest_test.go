@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -112,7 +113,7 @@ func everyRoute(t *testing.T) []string {
 	require.NoError(t, err)
 	var document struct{ Paths map[string]map[string]any }
 	require.NoError(t, json.Unmarshal(data, &document))
-	routes := []string{"GET /", "GET /v1/unknown", "GET /healthz/../v1/runs", "POST /healthz", "GET /v1/webhooks/1/1", "POST /v1/webhooks/1/1/1", "POST /v1/webhooks/../runs"}
+	routes := []string{"GET /", "GET /console/", "GET /other", "GET /v1/tickets:redeem", "GET /v1/unknown", "GET /healthz/../v1/runs", "POST /healthz", "GET /v1/webhooks/1/1", "POST /v1/webhooks/1/1/1", "POST /v1/webhooks/../runs"}
 	for path, methods := range document.Paths {
 		for method := range methods {
 			routes = append(routes, strings.ToUpper(method)+" "+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "1"))
@@ -121,7 +122,10 @@ func everyRoute(t *testing.T) []string {
 	return routes
 }
 
-func TestOnlyHealthAndWebhooksNeedNoToken(t *testing.T) {
+// openRoutes are all that need no token.
+var openRoutes = []string{"GET /healthz", "GET /readyz", "GET /", "GET /console/", "POST /v1/webhooks/1/1", "POST /v1/tickets:redeem"}
+
+func TestOnlyTheListedRoutesNeedNoToken(t *testing.T) {
 	g, routes := start(t, &services{}), everyRoute(t)
 	for _, header := range []string{"", "Bearer wrong", "Basic " + meshtest.Token, "Bearer " + g.node.Keys.ServiceToken()} {
 		var open []string
@@ -132,7 +136,7 @@ func TestOnlyHealthAndWebhooksNeedNoToken(t *testing.T) {
 				open = append(open, route)
 			}
 		}
-		assert.ElementsMatch(t, []string{"GET /healthz", "GET /readyz", "POST /v1/webhooks/1/1"}, open)
+		assert.ElementsMatch(t, openRoutes, open)
 	}
 }
 
@@ -146,7 +150,7 @@ func TestOnlyAnthropicsRoutesTakeAnAPIKey(t *testing.T) {
 		}
 		return open
 	}
-	want := []string{"GET /healthz", "GET /readyz", "POST /v1/webhooks/1/1"}
+	want := slices.Clone(openRoutes)
 	assert.ElementsMatch(t, want, admitted("wrong", "2023-06-01"))
 	want = append(want, "POST /v1/messages", "POST /v1/messages/count_tokens")
 	assert.ElementsMatch(t, want, admitted(meshtest.Token, ""))

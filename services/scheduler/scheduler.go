@@ -14,7 +14,6 @@ import (
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
-	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
@@ -126,6 +125,7 @@ func (s *service) openStores(ctx context.Context) (err error) {
 	if s.index, err = index.Open(ctx, filepath.Join(n.DataDir, "index.db"), s.journal); err != nil {
 		return err
 	}
+	s.measure()
 	s.launcher = &launch.Launcher{
 		Journal: s.journal, Catalog: s.catalog, Limits: n.Config.Limits, Quotas: n.Gate().Quotas, Unfinished: s.index.Unfinished,
 		Active:   quota.NewPool(n.Config.Capacity.ActiveRuns, "runs being worked on", "active_runs"),
@@ -148,7 +148,7 @@ func (s *service) addAPI(context.Context) error {
 	reader := &api.Reader{Journal: s.journal, Scanner: s.journal.Scanner(), Catalog: s.catalog, Limits: n.Config.Limits, Redactor: n.Redactor()}
 	s.registrations = append(s.registrations, func(server *grpc.Server) {
 		workflowv1.RegisterWorkflowServiceServer(server, &api.Workflows{Catalog: s.catalog, Room: n.Room})
-		keyv1.RegisterKeyServiceServer(server, &api.Keys{Keyring: n.Keys, Store: n.Gate().Keys, Journal: s.journal})
+		api.RegisterKeys(server, n.Gate(), s.journal)
 		runv1.RegisterRunServiceServer(server, s.runs)
 		agentv1.RegisterAgentServiceServer(server, &api.Agents{Reader: reader})
 		historyv1.RegisterHistoryServiceServer(server, &api.History{Reader: reader, Launcher: s.launcher, Rules: n.Config.Redact.Rules()})

@@ -38,6 +38,12 @@ definitions:
     description: The reply of a health check that passed.
     properties:
       status: {type: string, enum: [ok]}
+  Session:
+    type: object
+    description: What a ticket for signing in gives.
+    properties:
+      token: {type: string, description: "A bearer token with the tenant, the name and the role of the ticket's maker."}
+      expireTime: {type: string, format: date-time, description: When it ends.}
   Delivery:
     type: object
     description: The reply to a webhook whose signature is good.
@@ -135,9 +141,10 @@ paths:
       produces: [text/event-stream, application/json]
       parameters:
         - {name: runId, in: path, required: true, type: string, description: The run's id.}
-        - {name: afterSeq, in: query, type: string, format: int64, description: Start after the event with this number.}
+        - &afterSeq {name: afterSeq, in: query, type: string, format: int64, description: Start after the event with this number.}
         - {name: Last-Event-ID, in: header, type: string, format: int64, description: Takes the place of afterSeq.}
-        - name: types
+        - &types
+          name: types
           in: query
           type: array
           items: {type: string}
@@ -147,6 +154,63 @@ paths:
         "200":
           description: A stream in which each `data` is an event.
           schema: {$ref: "#/definitions/Event"}
+        default: *error
+
+  /v1/events/stream:
+    get:
+      summary: Streams the events of all the tenant's runs, with no deltas, and never ends.
+      description: >-
+        Server-sent events: `id` is a cursor, `event` the event's type and `data` the event. An `id`
+        alone says how far a quiet stream has come. A cursor whose events are no longer kept is a 400.
+      operationId: WatchEvents
+      tags: [EventService]
+      produces: [text/event-stream, application/json]
+      parameters:
+        - {name: workflow, in: query, type: string, description: Only the runs of the workflow with this name.}
+        - *types
+        - {name: cursor, in: query, type: string, description: Start after this cursor. The default is now.}
+        - {name: Last-Event-ID, in: header, type: string, description: Takes the place of cursor.}
+      responses:
+        "200":
+          description: A stream in which each `data` is an event.
+          schema: {$ref: "#/definitions/Event"}
+        default: *error
+
+  /v1/runs/{runId}/channel:
+    get:
+      summary: Opens a WebSocket that carries a run's events one way, and commands the other.
+      description: Its messages are those of runmesh.channel.v1. docs/channels.md describes them.
+      operationId: OpenChannel
+      tags: [EventService]
+      security: [{bearer: []}, {}]
+      parameters:
+        - {name: runId, in: path, required: true, type: string, description: The run's id.}
+        - *afterSeq
+        - *types
+        - {name: ticket, in: query, type: string, description: "A ticket for this run, in place of the header."}
+        - {name: token, in: query, type: string, description: "A run token, in place of the header."}
+      responses:
+        "101": {description: The channel is open.}
+        default: *error
+
+  /v1/tickets:redeem:
+    post:
+      summary: Gives a session for a ticket that signs in, once.
+      operationId: RedeemTicket
+      tags: [KeyService]
+      security: []
+      parameters:
+        - name: body
+          in: body
+          required: true
+          schema: {type: object, properties: {ticket: {type: string, description: The ticket.}}}
+      responses:
+        "200":
+          description: The ticket is now spent.
+          schema: {$ref: "#/definitions/Session"}
+        "401":
+          description: The ticket is not valid, has expired or was used.
+          schema: {$ref: "#/definitions/Status"}
         default: *error
 
   /v1/sandboxes/{id}:exec:

@@ -48,6 +48,8 @@ class Event(Generic[_Payload]):
     """Whether it happened in the run that this one was forked from, and so is no news."""
     remark: int | None
     """For one that a program or a runtime in the sandbox caused, the number of the line in which it did, from 1 in each attempt."""
+    cursor: str | None
+    """In a watch across runs, the cursor with which another starts after this event."""
     payload: _Payload
     """What happened. None for a type that this version does not know."""
 

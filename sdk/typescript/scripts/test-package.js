@@ -28,7 +28,8 @@ try {
   const chosen = process.argv.slice(2).map((name) => `${name}.test.js`);
   const all = readdirSync(join(folder, "test")).filter((name) => name.endsWith(".test.js"));
   const files = (chosen.length > 0 ? chosen : all).map((name) => join("test", name));
-  run(folder, process.execPath, "--test", "--test-reporter=spec", "--test-timeout=60000", ...files);
+  const flags = ["--experimental-websocket", "--test", "--test-reporter=spec", "--test-timeout=60000"];
+  run(folder, process.execPath, ...flags, ...files);
 } catch (error) {
   process.stderr.write(`${error.message}\n`);
   process.exitCode = 1;

@@ -22,3 +22,11 @@ export async function sleep(milliseconds: number, signal?: AbortSignal): Promise
   clearTimeout(timer);
   signal?.throwIfAborted();
 }
+
+/** Settles as the promise does, or rejects with the signal's reason if that comes first. */
+export function unlessAborted<T>(signal: AbortSignal, promise: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const unlink = onAbort(signal, () => reject(signal.reason as Error));
+    promise.then(resolve, reject).finally(unlink);
+  });
+}

@@ -2,23 +2,29 @@ import { timestampFromDate } from "@bufbuild/protobuf/wkt";
 import type { Transport } from "@connectrpc/connect";
 import { Connection, type ConnectionOptions } from "./connection.js";
 import { type Content, Download } from "./content.js";
+import { followAll } from "./follow.js";
 import { RunSchema, RunStatus as Status } from "./gen/runmesh/run/v1/run_pb.js";
 import { KillSandboxesResponseSchema, SandboxSchema } from "./gen/runmesh/sandbox/v1/sandbox_pb.js";
 import { WorkflowSchema } from "./gen/runmesh/workflow/v1/workflow_pb.js";
 import { type Json, stringifyJson } from "./json.js";
+import type { Reach } from "./line.js";
 import { enumValue, pairs, plain } from "./plain.js";
+import { keyOf, type OnceOptions } from "./requests.js";
 import { insist } from "./retry.js";
-import { handleOf, inputText, keyOf, type OnceOptions, pendingApprovals, RunHandle } from "./run.js";
+import { handleOf, inputText, pendingApprovals, RunHandle } from "./run.js";
 import { createSandbox, type SandboxFilter, SandboxHandle, type SandboxOptions } from "./sandbox.js";
 import { createServices, type Services } from "./services.js";
 import { pages, receive } from "./streams.js";
 import type { Approval, Attachment, CallOptions, Run, RunStatus, Sandbox, Workflow } from "./types.js";
 import { grpcUploads, type RestOptions, restUploads, type UploadOptions, type Uploads } from "./uploads.js";
+import { Watch, type WatchAllOptions } from "./watch.js";
 import type { WorkflowFile } from "./gen/workflow.js";
 
 export interface ClientOptions extends ConnectionOptions {
   /** Sends uploads over REST, for a transport that cannot stream requests. */
   rest?: RestOptions;
+  /** The URL of the mesh's HTTP port, for channels. The default is that of `rest`. */
+  url?: string;
 }
 
 /** NAME for the latest definition, NAME@VERSION, NAME@DIGEST, or exactly one that `register` returned. */
@@ -67,11 +73,13 @@ export class Client {
   readonly services: Services;
   protected readonly connection: Connection;
   readonly #uploads: Uploads;
+  readonly #reach: Reach;
 
   constructor(transport: Transport, options: ClientOptions = {}) {
     this.connection = new Connection(transport, options);
     this.services = createServices(this.connection);
     this.#uploads = options.rest ? restUploads(this.connection, options.rest) : grpcUploads(this.services);
+    this.#reach = { services: this.services, url: options.url ?? options.rest?.url, closing: this.connection.closing };
   }
 
   /** Ends the calls in flight, and refuses more. Runs go on. */
@@ -116,7 +124,7 @@ export class Client {
       snapshot,
       agentCheckpoint,
     };
-    return handleOf(this.services, await insist(signal, () => this.services.runs.startRun(request, { signal })));
+    return handleOf(this.#reach, await insist(signal, () => this.services.runs.startRun(request, { signal })));
   }
 
   /** Starts a run, and returns its output. One that fails or is cancelled throws a RunError. */
@@ -127,7 +135,15 @@ export class Client {
 
   /** Returns the run with an id. It makes no call. */
   run<Output = Json>(id: string): RunHandle<Output> {
-    return new RunHandle(this.services, id);
+    return new RunHandle(this.#reach, id);
+  }
+
+  /**
+   * Watches all the tenant's runs, with no deltas, until it is closed. It fails with OutOfRange rather than
+   * leave out events that the server no longer keeps.
+   */
+  watch(options: WatchAllOptions = {}): Watch {
+    return new Watch((signal) => followAll(this.services, { ...options, signal }), options);
   }
 
   /** Yields runs, newest first, without their input, attachments and output. */

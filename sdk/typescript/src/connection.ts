@@ -20,7 +20,7 @@ const lasting = /^((serialize|parse) binary|HTTP \d|unsupported content type|The
 
 export class Connection implements Transport {
   readonly #calls = new Set<AbortController>();
-  #closed = false;
+  readonly #life = new AbortController();
   #answered = false;
 
   constructor(
@@ -29,11 +29,16 @@ export class Connection implements Transport {
   ) {}
 
   get closed(): boolean {
-    return this.#closed;
+    return this.closing.aborted;
+  }
+
+  /** Is aborted by `close`. */
+  get closing(): AbortSignal {
+    return this.#life.signal;
   }
 
   close(): void {
-    this.#closed = true;
+    this.#life.abort(closedError());
     for (const call of this.#calls) call.abort(closedError());
     this.options.onClose?.();
   }
@@ -86,7 +91,7 @@ export class Connection implements Transport {
 
   #begin(signal: AbortSignal | undefined): AbortController {
     signal?.throwIfAborted();
-    if (this.#closed) throw closedError();
+    if (this.closed) throw closedError();
     const call = childOf(signal);
     this.#calls.add(call);
     onAbort(call.signal, () => this.#calls.delete(call));

@@ -1,4 +1,4 @@
-// Reads a run's events from the server.
+// Reads events from the server: a run's, or those of all runs.
 
 import { Code } from "@connectrpc/connect";
 import { GivenBytes } from "./deltas.js";
@@ -15,33 +15,86 @@ export interface EventsOptions extends CallOptions {
   afterSeq?: number;
 }
 
-export interface FollowOptions extends EventsOptions {
-  /** Has the server send only these. The default is every type, deltas too. */
+export interface StreamOptions extends CallOptions {
+  /** Has the server send only these. The default is every type, and for one run its deltas too. */
   types?: readonly EventPattern[];
   /** By default a watch reconnects in silence. */
   onConnection?: ConnectionListener;
 }
 
+export interface FollowOptions extends EventsOptions, StreamOptions {}
+
+export interface FollowAllOptions extends StreamOptions {
+  /** Keeps the runs of the workflow with this name. */
+  workflow?: string;
+  /** Starts after an event's `cursor`, or one that `onCursor` was told. The default is now. */
+  cursor?: string;
+  /**
+   * Is told how far the listeners have come: first when the watch has begun, and also while it is quiet.
+   * A loop may be behind that, and should keep each event's own `cursor`.
+   */
+  onCursor?: (cursor: string) => void;
+}
+
+/** One try at a stream. It calls `onHeader` once the server has accepted it. */
+export interface Attempt {
+  signal: AbortSignal;
+  onHeader: () => void;
+}
+
+export interface RunRequest {
+  runId: string;
+  afterSeq: bigint;
+  types: string[];
+}
+
 /** Yields a run's events to its last, across outages, with no gap and no event or byte twice. */
-export async function* follow(services: Services, runId: string, options: FollowOptions): AsyncGenerator<RunEvent> {
+export function follow(
+  services: Services,
+  runId: string,
+  options: FollowOptions,
+  open: (request: RunRequest, attempt: Attempt) => AsyncIterable<{ events: Event[] }> = services.events.watchRun,
+): AsyncGenerator<RunEvent> {
   const { signal, types = [] } = options;
   const given = new GivenBytes();
-  const backoff = new Backoff(signal);
-  const report = changesTo(options.onConnection);
   let afterSeq = BigInt(options.afterSeq ?? 0);
+  return reconnecting(options, async function* (attempt) {
+    for await (const reply of open({ runId, afterSeq, types: [...types] }, attempt)) {
+      for (const sent of reply.events) {
+        const event = await whole(services, sent, signal);
+        afterSeq = event.seq ?? afterSeq;
+        if (given.trim(event)) yield plainEvent(event);
+      }
+    }
+  });
+}
+
+/** Yields the events of all the tenant's runs for ever, across outages, with no gap and no event twice. */
+export function followAll(services: Services, options: FollowAllOptions): AsyncGenerator<RunEvent> {
+  const { signal, workflow, types = [] } = options;
+  let { cursor } = options;
+  return reconnecting(options, async function* (attempt) {
+    for await (const reply of services.events.watchEvents({ workflow, types: [...types], cursor }, attempt)) {
+      for (const sent of reply.events) {
+        const event = await whole(services, sent, signal).catch((error: unknown) => {
+          // Its run has been deleted since.
+          if (!hasCode(error, Code.NotFound)) throw error;
+        });
+        cursor = sent.cursor;
+        if (event) yield plainEvent({ ...event, cursor });
+      }
+      cursor = reply.cursor;
+      options.onCursor?.(cursor);
+    }
+  });
+}
+
+async function* reconnecting<T>(options: StreamOptions, open: (attempt: Attempt) => AsyncIterable<T>) {
+  const backoff = new Backoff(options.signal);
+  const report = changesTo(options.onConnection);
   for (;;) {
     try {
-      const request = { runId, afterSeq, types: [...types] };
-      const stream = receive(signal, (signal) =>
-        services.events.watchRun(request, { signal, onHeader: () => report() }),
-      );
-      for await (const reply of stream) {
-        for (const sent of reply.events) {
-          const event = await whole(services, sent, signal);
-          afterSeq = event.seq ?? afterSeq;
-          if (given.trim(event)) yield plainEvent(event);
-        }
-      }
+      yield* receive(options.signal, (signal) => open({ signal, onHeader: () => report() }));
       return;
     } catch (error) {
       if (hasCode(error, Code.Unavailable)) report(error);

@@ -1,4 +1,5 @@
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import { Channel, type ChannelOptions } from "./channel.js";
 import { RunError } from "./errors.js";
 import type { RunEvent } from "./events.js";
 import { type EventsOptions, follow, past } from "./follow.js";
@@ -6,38 +7,24 @@ import { ApprovalSchema } from "./gen/runmesh/approval/v1/approval_pb.js";
 import { CreateRunTokenResponseSchema, RunRight } from "./gen/runmesh/key/v1/key_pb.js";
 import { type Run as RunMessage, RunSchema } from "./gen/runmesh/run/v1/run_pb.js";
 import type { Json } from "./json.js";
+import type { Reach } from "./line.js";
 import { enumValue, jsonText, type Plain, plain } from "./plain.js";
-import { insist, persist, randomId } from "./retry.js";
+import {
+  type ApprovalRef,
+  type CancelOptions,
+  type DecisionOptions,
+  decisionOf,
+  keyOf,
+  locate,
+  type OnceOptions,
+  type SteerOptions,
+} from "./requests.js";
+import { insist, persist } from "./retry.js";
 import { runFiles } from "./run-files.js";
 import type { Services } from "./services.js";
 import { pages } from "./streams.js";
 import type { Approval, Attachment, CallOptions, Run } from "./types.js";
 import { Watch, type WatchOptions } from "./watch.js";
-
-/** The options of a call that is repeated for ten seconds while the server is unavailable, and takes effect once. */
-export interface OnceOptions extends CallOptions {
-  /** Makes it safe to call again, even from another process. The default is random, and covers only this call. */
-  idempotencyKey?: string;
-}
-
-export interface CancelOptions extends CallOptions {
-  /** Goes into the run's events. */
-  reason?: string;
-  /** Cancels the run's `finally` too. */
-  force?: boolean;
-}
-
-export interface SteerOptions extends CallOptions {
-  /** A step's path or a sub-agent's id. It may be left out while just one agent step is under way. */
-  agent?: string;
-}
-
-export interface DecisionOptions extends CallOptions {
-  /** Goes into the step's output or error. A model is told it as a reason, a revision or an answer. */
-  comment?: string;
-  /** An `approval` step's data, the answer to a question, or what replaces a tool call's arguments or result. */
-  data?: unknown;
-}
 
 export interface RetryOptions extends OnceOptions {
   /** Replaces the model of every agent from there on. */
@@ -70,18 +57,17 @@ export interface TokenOptions extends CallOptions {
   ttlMs?: number;
 }
 
-/** An approval's id, or anything that has it. With a `runId` it may be of a run below this one. */
-export type ApprovalRef = string | { id: string; runId?: string };
-
 /** One run, which any client of its tenant can reach by its id. `Output` is not checked. */
 export class RunHandle<Output = Json> {
+  readonly #reach: Reach;
   readonly #services: Services;
 
   constructor(
-    services: Services,
+    reach: Reach,
     readonly id: string,
   ) {
-    this.#services = services;
+    this.#reach = reach;
+    this.#services = reach.services;
   }
 
   /** Returns the run as it is now. */
@@ -103,6 +89,11 @@ export class RunHandle<Output = Json> {
 
   watch(options: WatchOptions = {}): Watch {
     return new Watch((signal) => follow(this.#services, this.id, { ...options, signal }), options);
+  }
+
+  /** Returns a watch over a WebSocket, which also carries commands. */
+  channel(options: ChannelOptions = {}): Channel {
+    return new Channel(this.#reach, this.id, options);
   }
 
   /** Yields the events that the run has so far, and waits for no more. */
@@ -148,7 +139,7 @@ export class RunHandle<Output = Json> {
 
   /** Returns a pending approval whole, where a listing abridges one of over 1 MiB. */
   async approval(approval: ApprovalRef, { signal }: CallOptions = {}): Promise<Approval> {
-    const reply = await this.#services.approvals.getApproval(this.#locate(approval), { signal });
+    const reply = await this.#services.approvals.getApproval(locate(this.id, approval), { signal });
     return plain(ApprovalSchema, reply.approval);
   }
 
@@ -172,14 +163,14 @@ export class RunHandle<Output = Json> {
     const { signal, input, output, ...changes } = options;
     const values = { input: inputText(input), output: jsonText(output), idempotencyKey: keyOf(options) };
     const request = { ...changes, ...values, id: this.id, step };
-    return handleOf(this.#services, await insist(signal, () => this.#services.runs.forkRun(request, { signal })));
+    return handleOf(this.#reach, await insist(signal, () => this.#services.runs.forkRun(request, { signal })));
   }
 
   /** Starts a run that keeps all that succeeded in this one, which must have failed or been cancelled. */
   async retry(options: RetryOptions = {}): Promise<RunHandle<Output>> {
     const { signal, model, workflow } = options;
     const request = { id: this.id, model, workflow, idempotencyKey: keyOf(options) };
-    return handleOf(this.#services, await insist(signal, () => this.#services.runs.retryRun(request, { signal })));
+    return handleOf(this.#reach, await insist(signal, () => this.#services.runs.retryRun(request, { signal })));
   }
 
   /** Makes a token for a browser, which reaches only this run and those below it. */
@@ -198,13 +189,7 @@ export class RunHandle<Output = Json> {
   }
 
   async #decide(verb: "approve" | "reject" | "revise", approval: ApprovalRef, options: DecisionOptions = {}) {
-    const { comment, data, signal } = options;
-    await this.#services.approvals[verb]({ ...this.#locate(approval), comment, data: jsonText(data) }, { signal });
-  }
-
-  #locate(approval: ApprovalRef): { runId: string; id: string } {
-    if (typeof approval === "string") return { runId: this.id, id: approval };
-    return { runId: approval.runId ?? this.id, id: approval.id };
+    await this.#services.approvals[verb](decisionOf(this.id, approval, options), { signal: options.signal });
   }
 }
 
@@ -219,13 +204,8 @@ export function inputText(input: unknown): { text: string } | undefined {
   return jsonText(typeof input === "string" ? { message: input } : input);
 }
 
-// An empty key would mean none to the server, and so let a repeated request take effect twice.
-export function keyOf({ idempotencyKey = "" }: OnceOptions): string {
-  return idempotencyKey || randomId();
-}
-
-export function handleOf<Output>(services: Services, reply: { run?: RunMessage }): RunHandle<Output> {
-  return new RunHandle(services, reply.run?.id ?? "");
+export function handleOf<Output>(reach: Reach, reply: { run?: RunMessage }): RunHandle<Output> {
+  return new RunHandle(reach, reply.run?.id ?? "");
 }
 
 function runOf(reply: { run?: RunMessage }): Run {

@@ -4,6 +4,7 @@ export { Code, ConnectError } from "@connectrpc/connect";
 export { type Condition, expr, literal } from "./builder/expression.js";
 export { type Case, step, type StepBuilder, type StepKinds, type Steps } from "./builder/step.js";
 export { type WithZod, workflow, type WorkflowOptions } from "./builder/workflow.js";
+export type { Channel, ChannelOptions } from "./channel.js";
 export {
   Client,
   type ClientOptions,
@@ -23,21 +24,13 @@ export { type Json, type JsonObject, parseJson, stringifyJson } from "./json.js"
 export { type Plain, plain } from "./plain.js";
 export type { AttachOptions, ProcessHandle, StartCommandOptions } from "./process.js";
 export { MemoryRecorder, type Recorder } from "./recorder.js";
-export type {
-  ApprovalRef,
-  CancelOptions,
-  DecisionOptions,
-  ForkOptions,
-  OnceOptions,
-  RetryOptions,
-  RunHandle,
-  SteerOptions,
-  TokenOptions,
-} from "./run.js";
+export type { ApprovalRef, CancelOptions, DecisionOptions, OnceOptions, SteerOptions } from "./requests.js";
+export type { ForkOptions, RetryOptions, RunHandle, TokenOptions } from "./run.js";
 export type { SandboxFilter, SandboxHandle, SandboxOptions } from "./sandbox.js";
 export type { Schema } from "./schema.js";
 export type { Services } from "./services.js";
+export type { WebSocketClass, WebSocketLike } from "./socket.js";
 export { type RunSandbox, type Tool, tool, type ToolCall, type ToolOptions, workerTools } from "./tool.js";
 export type * from "./types.js";
 export type { UploadOptions } from "./uploads.js";
-export type { Listener, Watch, WatchOptions } from "./watch.js";
+export type { Listener, Watch, WatchAllOptions, WatchOptions } from "./watch.js";

@@ -70,7 +70,7 @@ async function bodyOf(content: Content): Promise<Blob | Uint8Array<ArrayBuffer>>
   return gather(chunks(content));
 }
 
-function refusal(response: Response, text: string): ConnectError {
+export function refusal(response: Response, text: string): ConnectError {
   if (response.headers.get("content-type")?.includes("application/json")) {
     const { code, message } = JSON.parse(text) as { code?: Code; message?: string };
     if (code && message) return new ConnectError(message, code);

@@ -2,13 +2,18 @@
 
 import { childOf, onAbort } from "./abort.js";
 import { checkPattern, type EventOf, type EventPattern, matches, type RunEvent } from "./events.js";
-import type { FollowOptions } from "./follow.js";
+import type { FollowAllOptions, FollowOptions } from "./follow.js";
 import type { Recorder } from "./recorder.js";
 import { Queue } from "./streams.js";
+import type { CallOptions } from "./types.js";
 
-export interface WatchOptions extends FollowOptions {
+interface DeliveryOptions extends CallOptions {
   recorders?: readonly Recorder[];
 }
+
+export interface WatchOptions extends FollowOptions, DeliveryOptions {}
+
+export interface WatchAllOptions extends FollowAllOptions, DeliveryOptions {}
 
 /** Its failure, or that of its promise, fails the watch. The next event does not wait for that promise. */
 export type Listener<Pattern extends EventPattern> = (event: EventOf<Pattern>) => unknown;
@@ -24,7 +29,8 @@ const backlog = 256;
 const closed = Symbol("closed");
 
 /**
- * A run's events in order, with live deltas between them, until its last. It reconnects by itself.
+ * Events in order: a run's, with live deltas between them, until its last; or those of all runs. It
+ * reconnects by itself.
  *
  * It starts with its first recorder, listener or loop, or with `done`. All that are added before the
  * next `await` get every event.
@@ -38,7 +44,7 @@ export class Watch implements AsyncIterable<RunEvent> {
 
   constructor(
     private readonly source: (signal: AbortSignal) => AsyncIterable<RunEvent>,
-    private readonly options: WatchOptions = {},
+    private readonly options: DeliveryOptions = {},
   ) {
     if (options.recorders?.length) void this.done();
   }

@@ -78,7 +78,7 @@ func (g *Gate) Admit(ctx context.Context, token string, rule Rule) (auth.Princip
 	return caller, g.Quotas.Request(caller.Tenant, caller.Run != "", time.Now())
 }
 
-// confirm holds a token against its key. A run token has none of that key's role.
+// confirm holds a token against its key. A run token or a session says for itself what it may do, and until when.
 func (g *Gate) confirm(ctx context.Context, claimed auth.Principal, token string) (auth.Principal, error) {
 	stored, err := g.Keys.Get(ctx, claimed.Tenant, claimed.KeyID)
 	key := stored.GetKey()
@@ -87,9 +87,9 @@ func (g *Gate) confirm(ctx context.Context, claimed auth.Principal, token string
 		return claimed, errBadToken
 	case err != nil:
 		return claimed, err
-	case claimed.Run == "" && !hmac.Equal(stored.GetTokenHash(), apikey.Hash(token)):
+	case auth.IsKeyToken(token) && !hmac.Equal(stored.GetTokenHash(), apikey.Hash(token)):
 		return claimed, errBadToken
-	case claimed.Run == "":
+	case auth.IsKeyToken(token):
 		claimed.Name, claimed.Role = key.GetName(), key.GetRole()
 		if end := key.GetExpireTime(); end != nil {
 			claimed.End = end.AsTime()

@@ -53,7 +53,7 @@ var rules = map[string]map[string]Rule{
 	"runmesh.conversation.v1.ConversationService": {"GetConversation": viewer, "DeleteConversation": developer},
 	"runmesh.event.v1.EventService": {
 		"WatchRun": openEnded(readsRun("run_id")), "ListEvents": readsRun("run_id"), "GetEvent": readsRun("run_id"), "ExportRun": readsRun("run_id"),
-		"IssueNatsCredentials": admin,
+		"WatchEvents": openEnded(viewer), "IssueNatsCredentials": admin,
 	},
 	"runmesh.file.v1.FileService": {"GetFile": readsFile("id"), "DownloadFile": readsFile("id"), "UploadFile": developer},
 	"runmesh.history.v1.HistoryService": {
@@ -62,7 +62,7 @@ var rules = map[string]map[string]Rule{
 		"ListStateFiles": developer, "DiffStateFiles": developer, "ReadStateFile": developer, "BatchReadStateFiles": developer,
 	},
 	"runmesh.key.v1.KeyService": {
-		"GetCaller": viewer, "CreateRunToken": viewer,
+		"GetCaller": viewer, "CreateRunToken": viewer, "CreateTicket": readsRun("run_id"),
 		"CreateKey": admin, "ListKeys": admin, "RevokeKey": admin,
 	},
 	"runmesh.model.v1.ModelService": {"DescribeModel": viewer, "ListModelCalls": viewer, "GetDailyBudget": viewer},
@@ -92,7 +92,10 @@ var rules = map[string]map[string]Rule{
 	"runmesh.sandbox.v1.SnapshotService": {"GetSnapshot": viewer, "ListSnapshots": viewer, "DeleteSnapshot": developer},
 	"runmesh.secret.v1.SecretService":    {"ListSecrets": developer, "PutSecret": admin, "DeleteSecret": admin},
 	"runmesh.trigger.v1.TriggerService":  {"ListTriggers": viewer},
-	"runmesh.worker.v1.WorkerService":    {"ListQueues": viewer, "Work": openEnded(developer), "ListRunFiles": developer, "UseSandbox": developer},
+	"runmesh.webhook.v1.WebhookService": {
+		"CreateWebhook": admin, "ListWebhooks": admin, "DeleteWebhook": admin, "ListWebhookFailures": admin, "ResendWebhookFailure": admin,
+	},
+	"runmesh.worker.v1.WorkerService": {"ListQueues": viewer, "Work": openEnded(developer), "ListRunFiles": developer, "UseSandbox": developer},
 	"runmesh.workflow.v1.WorkflowService": {
 		"ListWorkflows": viewer, "GetWorkflow": viewer, "GetWorkflowGraph": viewer, "GetWorkflowSchema": viewer,
 		"RegisterWorkflow": developer,

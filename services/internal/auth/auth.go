@@ -82,6 +82,12 @@ func (k *Keyring) SecretsKey() ([]byte, error) {
 	return hkdf.Key(sha256.New, k.secret, nil, "runmesh secrets at rest", 32)
 }
 
+// CursorsKey returns the AES-256 key that makes the cursors of watches opaque.
+func (k *Keyring) CursorsKey() []byte {
+	key := sha256.Sum256([]byte(k.derive("cursors")))
+	return key[:]
+}
+
 func (k *Keyring) derive(purpose string) string {
 	mac := hmac.New(sha256.New, k.secret)
 	mac.Write([]byte(purpose))

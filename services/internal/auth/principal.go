@@ -23,7 +23,7 @@ type Principal struct {
 	Name   string
 	// Role is unspecified for a run token.
 	Role keyv1.Role
-	// KeyID is empty for the operator's first token, and for its run tokens.
+	// KeyID is empty for the operator's first token, and for its run tokens and sessions.
 	KeyID string
 	// End is when its token expires, or zero.
 	End time.Time

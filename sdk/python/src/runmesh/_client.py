@@ -1,7 +1,7 @@
 """The clients, from which all else is reached."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
@@ -13,6 +13,8 @@ from runmesh import _files, types
 from runmesh._builder import Workflow
 from runmesh._calls import RESTART_TIME, pages, retry
 from runmesh._connection import Connection
+from runmesh._cursor import follow_all
+from runmesh._errors import ApiError
 from runmesh._modes import Async, Blocking, Link, Mode, Scoped, Stream, operation
 from runmesh._run import RunHandle, key_or_random, pending_approvals
 from runmesh._sandbox import SandboxHandle
@@ -20,6 +22,7 @@ from runmesh._sandbox_settings import SandboxSettings, create_request
 from runmesh._threads import background_loop
 from runmesh._tools import Tool
 from runmesh._values import Seconds, encode_input, pairs, plain
+from runmesh._watch import Pattern, Watch, names
 from runmesh._worker import Worker
 from runmesh.run.v1.run_pb2 import ListRunsRequest, RunStatus, StartRunRequest
 from runmesh.run.v1.run_pb2_grpc import RunServiceStub
@@ -107,6 +110,24 @@ class _Mesh(Scoped[Mode]):
     def run(self, id: str) -> RunHandle[Mode]:
         """Returns a handle to the run with this id. It makes no call."""
         return RunHandle(self._link, id)
+
+    def watch(
+        self,
+        *,
+        workflow: str = "",
+        types: Sequence[Pattern] | Pattern = (),
+        cursor: str | None = None,
+        on_cursor: Callable[[str], object] | None = None,
+        on_connection: Callable[[ApiError | None], object] | None = None,
+    ) -> Watch[Mode]:
+        """Follows all the tenant's runs, or a workflow's, with no deltas, until it is closed.
+
+        It starts when it is first read, or after `cursor`: an event's, or one that `on_cursor` was told, which
+        happens once the watch has begun and also while it is quiet. It raises OUT_OF_RANGE rather than
+        leave out events that the server no longer keeps.
+        """
+        source = follow_all(self._connection, workflow, cursor or "", names(types))
+        return Watch(self._link, source, on_connection, on_cursor)
 
     def runs(
         self,

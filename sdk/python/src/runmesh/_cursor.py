@@ -1,8 +1,12 @@
-"""Follows a run's events from one connection to the next."""
+"""Follows events from one connection to the next."""
 
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import grpc
 
 from runmesh import types
 from runmesh._calls import Backoff, cancelling, may_pass
@@ -10,8 +14,11 @@ from runmesh._connection import Connection
 from runmesh._errors import ApiError, api_errors
 from runmesh._values import plain
 from runmesh.event.v1.event_pb2 import Event, OutputDelta, TextDelta
-from runmesh.event.v1.service_pb2 import GetEventRequest, WatchRunRequest
+from runmesh.event.v1.service_pb2 import GetEventRequest, WatchEventsRequest, WatchRunRequest
 from runmesh.event.v1.service_pb2_grpc import EventServiceStub
+
+if TYPE_CHECKING:
+    from runmesh.event.v1.service_pb2_grpc import EventServiceAsyncStub
 
 
 @dataclass(frozen=True)
@@ -19,28 +26,83 @@ class ConnectionChange:
     lost: ApiError | None
 
 
-async def follow(
-    connection: Connection, run_id: str, after_seq: int, wanted: Sequence[str]
-) -> AsyncGenerator[types.Event | ConnectionChange, None]:
-    """Yields each event whole and once, and says when the server is lost and when it is back."""
-    given, backoff, lost = GivenBytes(), Backoff(), False
+@dataclass(frozen=True)
+class Position:
+    """How far a watch across runs has come."""
+
+    cursor: str
+
+
+Followed = types.Event | ConnectionChange | Position
+_CONNECTED = ConnectionChange(None)
+
+
+def follow(connection: Connection, run_id: str, after_seq: int, wanted: Sequence[str]) -> AsyncGenerator[Followed, None]:
+    """Yields each of a run's events whole and once."""
+    given = GivenBytes()
+
+    async def attempt(stub: "EventServiceAsyncStub") -> AsyncGenerator[Followed, None]:
+        nonlocal after_seq
+        with cancelling(stub.WatchRun(WatchRunRequest(run_id=run_id, after_seq=after_seq, types=wanted))) as call:
+            await call.wait_for_connection()
+            yield _CONNECTED
+            async for reply in call:
+                for sent in reply.events:
+                    event = await _whole(stub, sent)
+                    after_seq = max(after_seq, event.seq)
+                    if given.trim(event):
+                        yield plain(types.Event, event)
+
+    return _reconnecting(connection, attempt)
+
+
+def follow_all(
+    connection: Connection, workflow: str, cursor: str, wanted: Sequence[str]
+) -> AsyncGenerator[Followed, None]:
+    """Yields each event of all the tenant's runs whole and once, for ever."""
+
+    async def attempt(stub: "EventServiceAsyncStub") -> AsyncGenerator[Followed, None]:
+        nonlocal cursor
+        with cancelling(stub.WatchEvents(WatchEventsRequest(workflow=workflow, types=wanted, cursor=cursor))) as call:
+            async for reply in call:
+                yield _CONNECTED
+                for sent in reply.events:
+                    try:
+                        event = await _whole(stub, sent)
+                    except grpc.aio.AioRpcError as error:
+                        if error.code() == grpc.StatusCode.NOT_FOUND:  # Its run has been deleted since.
+                            continue
+                        raise
+                    cursor = event.cursor = sent.cursor
+                    yield plain(types.Event, event)
+                cursor = reply.cursor
+                yield Position(cursor)
+
+    return _reconnecting(connection, attempt)
+
+
+async def _whole(stub: "EventServiceAsyncStub", event: Event) -> Event:
+    if not event.HasField("reference"):
+        return event
+    return (await stub.GetEvent(GetEventRequest(run_id=event.run_id, seq=event.seq))).event
+
+
+async def _reconnecting(
+    connection: Connection, attempt: Callable[["EventServiceAsyncStub"], AsyncGenerator[Followed, None]]
+) -> AsyncGenerator[Followed, None]:
+    """Repeats an attempt through outages, and says when the server is lost and when it is back."""
+    backoff, lost = Backoff(), False
     while True:
-        stub = EventServiceStub(connection.channel)
-        request = WatchRunRequest(run_id=run_id, after_seq=after_seq, types=wanted)
         try:
-            with api_errors(), cancelling(stub.WatchRun(request)) as call:
-                await call.wait_for_connection()
-                if lost:
-                    lost = False
-                    yield ConnectionChange(None)
-                async for reply in call:
-                    backoff = Backoff()
-                    for event in reply.events:
-                        if event.HasField("reference"):
-                            event = (await stub.GetEvent(GetEventRequest(run_id=run_id, seq=event.seq))).event
-                        after_seq = max(after_seq, event.seq)
-                        if given.trim(event):
-                            yield plain(types.Event, event)
+            with api_errors():
+                async with aclosing(attempt(EventServiceStub(connection.channel))) as items:
+                    async for item in items:
+                        if item is not _CONNECTED:
+                            backoff = Backoff()
+                            yield item
+                        elif lost:
+                            lost = False
+                            yield item
                 return
         except ApiError as error:
             if not may_pass(error):

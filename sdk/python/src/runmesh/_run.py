@@ -11,11 +11,10 @@ from runmesh._errors import ApiError, RunError
 from runmesh._made_files import made_files
 from runmesh._modes import Link, Linked, Mode, Stream, operation
 from runmesh._values import Seconds, dumps, encode, encode_input, plain
-from runmesh._watch import Pattern, Watch
+from runmesh._watch import Pattern, Watch, names
 from runmesh.approval.v1 import approval_pb2
 from runmesh.approval.v1.approval_pb2_grpc import ApprovalServiceStub
 from runmesh.core.v1.core_pb2 import Json
-from runmesh.events import EventType
 from runmesh.run.v1 import run_pb2
 from runmesh.run.v1.run_pb2_grpc import RunServiceStub
 
@@ -84,8 +83,7 @@ class RunHandle(Linked[Mode]):
 
         `on_connection` is told the cause when the watch loses the server, and None when it has it back.
         """
-        wanted = [str(one) for one in ([types] if isinstance(types, str | EventType) else types)]
-        return Watch(self._link, follow(self._connection, self.id, after_seq, wanted), on_connection)
+        return Watch(self._link, follow(self._connection, self.id, after_seq, names(types)), on_connection)
 
     def files(self) -> Stream[types.File]:
         """Yields the files that the run and those below it make, each once, and ends after they have."""

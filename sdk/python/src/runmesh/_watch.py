@@ -1,8 +1,8 @@
-"""Hands a run's events to listeners, recorders and a loop."""
+"""Hands events to listeners, recorders and a loop."""
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
@@ -11,7 +11,7 @@ from typing_extensions import Self
 
 from runmesh import events, types
 from runmesh._calls import within
-from runmesh._cursor import ConnectionChange
+from runmesh._cursor import ConnectionChange, Followed, Position
 from runmesh._errors import ApiError, RunmeshError
 from runmesh._modes import Iterated, Link, Mode, Scoped, operation
 from runmesh._recorders import Recorder
@@ -27,6 +27,10 @@ _WILDCARD_OR_CUSTOM = re.compile(r"([^*]+\.)?\*|custom\.[^*]+")
 _TYPES = {one.name for one in vars(events).values() if isinstance(one, EventType)}
 
 
+def names(patterns: Sequence[Pattern] | Pattern) -> list[str]:
+    return [str(one) for one in ([patterns] if isinstance(patterns, str | EventType) else patterns)]
+
+
 @dataclass(eq=False)
 class _Listening:
     pattern: str
@@ -38,7 +42,7 @@ class _Listening:
 
 
 class Watch(Scoped[Mode], Iterated[types.Event]):
-    """A run's events in order, each once and whole, with live deltas between them.
+    """Events in order, each once and whole: a run's, with live deltas between them, or those of all runs.
 
     Nothing is read until it is iterated or `wait` is called, so listeners that are added first miss
     nothing. They run in that thread or task, and what one raises ends the watch. While the server is
@@ -48,15 +52,16 @@ class Watch(Scoped[Mode], Iterated[types.Event]):
     def __init__(
         self,
         link: Link[Mode],
-        source: AsyncGenerator[types.Event | ConnectionChange, None],
+        source: AsyncGenerator[Followed, None],
         on_connection: Callable[[ApiError | None], object] | None,
+        on_cursor: Callable[[str], object] | None = None,
     ) -> None:
         super().__init__(link)
-        self._source, self._on_connection = source, on_connection
+        self._source, self._on_connection, self._on_cursor = source, on_connection, on_cursor
         self._listening: list[_Listening] = []
         self._recorders: list[Recorder] = []
         self._recording = asyncio.Lock()
-        self._reading: asyncio.Future[types.Event | ConnectionChange | None] | None = None
+        self._reading: asyncio.Future[Followed | None] | None = None
         self._closed = False
 
     @overload
@@ -132,9 +137,11 @@ class Watch(Scoped[Mode], Iterated[types.Event]):
         if self._reading:
             raise RunmeshError("the watch is being read elsewhere; make one watch for each reader")
         try:
-            while isinstance(item := await self._read(), ConnectionChange):
-                if self._on_connection:
+            while isinstance(item := await self._read(), ConnectionChange | Position):
+                if isinstance(item, ConnectionChange) and self._on_connection:
                     await self._link.call_back(self._on_connection, item.lost)
+                elif isinstance(item, Position) and self._on_cursor:
+                    await self._link.call_back(self._on_cursor, item.cursor)
             if item:
                 await self._deliver(item)
                 return item
@@ -144,7 +151,7 @@ class Watch(Scoped[Mode], Iterated[types.Event]):
         await self._close()
         return None
 
-    async def _read(self) -> types.Event | ConnectionChange | None:
+    async def _read(self) -> Followed | None:
         if self._closed:
             return None
         self._connection.watches.add(self)

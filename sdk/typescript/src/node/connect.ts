@@ -17,12 +17,16 @@ import { Worker, type WorkerOptions } from "./worker.js";
 export interface ConnectOptions {
   /** The mesh's gRPC port: https://HOST:PORT for TLS, or HOST:PORT. The default is RUNMESH_ADDR, or 127.0.0.1:7771. */
   address?: string;
+  /** The URL of the mesh's HTTP port, which only channels need. The default address has http://127.0.0.1:7770. */
+  url?: string;
   /** The default is RUNMESH_TOKEN. */
   token?: Token;
   /** For Node's TLS. By default it trusts Node's CAs, and those in the file that RUNMESH_CA_FILE names. */
   tls?: SecureClientSessionOptions;
 }
 
+const defaultAddress = "http://127.0.0.1:7771";
+const defaultUrl = "http://127.0.0.1:7770";
 // How soon a watch notices a server that vanished without closing the connection.
 const pingInterval = 10_000;
 
@@ -46,7 +50,7 @@ export function connect(options: ConnectOptions = {}): NodeClient {
   if (!token) {
     throw new TypeError("there is no token: pass one, or set RUNMESH_TOKEN; `runmesh dev` has its own in DATA/token");
   }
-  const baseUrl = urlOf(options.address ?? setting("RUNMESH_ADDR") ?? "127.0.0.1:7771");
+  const baseUrl = urlOf(options.address ?? setting("RUNMESH_ADDR") ?? defaultAddress);
   const secure = baseUrl.startsWith("https:");
   const sessionManager = new Sessions(
     baseUrl,
@@ -56,6 +60,7 @@ export function connect(options: ConnectOptions = {}): NodeClient {
   );
   return new NodeClient(createGrpcTransport({ baseUrl, sessionManager }), {
     token,
+    url: options.url?.replace(/\/$/, "") ?? (baseUrl === defaultAddress ? defaultUrl : undefined),
     advise: (error) => advise(baseUrl, error),
     onClose: () => sessionManager.abort(),
   });

@@ -32,16 +32,21 @@ func allowOrigins(origins []string, next http.Handler) http.Handler {
 			header.Set("Access-Control-Max-Age", "600")
 			w.WriteHeader(http.StatusNoContent)
 		default:
-			refuse(w, r, status.Errorf(codes.PermissionDenied, "pages of %.200q may not call this server; add that to cors.origins in its config", origin))
+			refuse(w, r, refuseOrigin(origin))
 		}
 	})
 }
 
-// takeStreamToken lets a run's stream have its token in the query, since an EventSource cannot send
-// a header. Proxies log URLs, so only a run token may come that way.
+func refuseOrigin(origin string) error {
+	return status.Errorf(codes.PermissionDenied, "pages of %.200q may not call this server; add that to cors.origins in its config", origin)
+}
+
+// takeStreamToken lets a run's stream or channel have its token in the query, since a browser cannot give
+// them a header. Proxies log URLs, so only a run token may come that way.
 func takeStreamToken(next http.Handler) http.Handler {
 	streams := http.NewServeMux()
 	streams.Handle("GET /v1/runs/{id}/stream", next)
+	streams.Handle(channelRoute, next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if query := r.URL.Query(); query.Has("token") && serves(streams, r) {
 			token := query.Get("token")
@@ -49,11 +54,18 @@ func takeStreamToken(next http.Handler) http.Handler {
 				refuse(w, r, status.Error(codes.Unauthenticated, "only a run token may be in a URL; make one with POST /v1/runs/{id}/tokens"))
 				return
 			}
-			query.Del("token")
-			r = r.Clone(r.Context())
-			r.URL.RawQuery = query.Encode()
-			r.Header.Set("Authorization", "Bearer "+token)
+			r = withBearer(r, "token", token)
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// withBearer returns a request that has a token in place of a parameter.
+func withBearer(r *http.Request, parameter, token string) *http.Request {
+	query := r.URL.Query()
+	query.Del(parameter)
+	r = r.Clone(r.Context())
+	r.URL.RawQuery = query.Encode()
+	r.Header.Set("Authorization", "Bearer "+token)
+	return r
 }

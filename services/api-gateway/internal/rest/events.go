@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -30,8 +31,51 @@ func (e events) stream(w http.ResponseWriter, r *http.Request, path map[string]s
 		}
 		event := ready[0]
 		ready = ready[1:]
-		return frame{event.GetSeq(), event.GetType(), event}, nil
+		return frame{numbered(event.GetSeq()), event.GetType(), event}, nil
 	})
+}
+
+func (e events) streamAll(w http.ResponseWriter, r *http.Request, _ map[string]string) {
+	request := &eventv1.WatchEventsRequest{}
+	if err := parseQuery(r, request); err != nil {
+		writeError(w, err)
+		return
+	}
+	request.Cursor = cmp.Or(r.Header.Get("Last-Event-ID"), request.GetCursor())
+	watch, err := e.client.WatchEvents(r.Context(), request)
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	// The first message comes at once, unless the watch is refused.
+	first, err := watch.Recv()
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	ready := framesOf(first)
+	serveEvents(w, r, func() (frame, error) {
+		if len(ready) == 0 {
+			message, err := watch.Recv()
+			if err != nil {
+				return frame{}, err
+			}
+			ready = framesOf(message)
+		}
+		next := ready[0]
+		ready = ready[1:]
+		return next, nil
+	})
+}
+
+func framesOf(message *eventv1.WatchEventsResponse) (frames []frame) {
+	for _, event := range message.GetEvents() {
+		frames = append(frames, frame{event.GetCursor(), event.GetType(), event})
+	}
+	if len(frames) == 0 {
+		return []frame{{id: message.GetCursor()}}
+	}
+	return frames
 }
 
 // open returns once the watch is known to be accepted.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
@@ -117,6 +118,18 @@ func limitBody(limits *config.Limits, next http.Handler) http.Handler {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		next.ServeHTTP(w, r)
 	})
+}
+
+// readStrangersBody is readBody for a caller who has no token, and so may not take long.
+func readStrangersBody(w http.ResponseWriter, r *http.Request, limit units.Size, overLimit error) ([]byte, error) {
+	const patience = 30 * time.Second
+	connection := http.NewResponseController(w)
+	_ = connection.SetReadDeadline(time.Now().Add(patience))
+	body, err := readBody(r, limit, overLimit)
+	if err == nil {
+		_ = connection.SetReadDeadline(time.Time{})
+	}
+	return body, err
 }
 
 // readBody reads no further than the limit.

@@ -16,9 +16,12 @@ import (
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	ticketv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/key/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	"github.com/runmesh/runmesh/services/api-gateway/internal/backend"
+	"github.com/runmesh/runmesh/services/api-gateway/internal/channel"
+	"github.com/runmesh/runmesh/services/api-gateway/internal/console"
 	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -51,6 +54,10 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *c
 	}
 	files := files{filev1.NewFileServiceClient(mesh.SandboxBroker), limits.File}
 	events := events{eventv1.NewEventServiceClient(mesh.EventFanout)}
+	tickets := tickets{ticketv1.NewTicketServiceClient(mesh.Scheduler), gate}
+	channels := channels{
+		&channel.Server{Scheduler: mesh.Scheduler, Gate: gate, Limit: limits.Request(), KeepAlive: keepAliveInterval}, events, tickets, settings.CORS.Origins,
+	}
 	history := history{historyv1.NewHistoryServiceClient(mesh.Scheduler)}
 	broker := mesh.SandboxBroker
 	sandboxes := sandboxes{
@@ -59,6 +66,8 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *c
 	if err := errors.Join(
 		api.HandlePath(http.MethodGet, "/v1/files/{id}:download", files.download),
 		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/stream", events.stream),
+		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/channel", channels.open),
+		api.HandlePath(http.MethodGet, "/v1/events/stream", events.streamAll),
 		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}:export", events.export),
 		api.HandlePath(http.MethodGet, "/v1/runs/{run_id}/state/files:download", history.download),
 		api.HandlePath(http.MethodPost, "/v1/sandboxes/{id}:exec", sandboxes.exec),
@@ -83,10 +92,13 @@ func New(ctx context.Context, mesh *backend.Mesh, gate *access.Gate, settings *c
 	open := http.NewServeMux()
 	open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealthy(w) })
 	open.HandleFunc("GET /readyz", ready(mesh))
+	open.Handle("GET /console/", console.Handler())
+	open.Handle("GET /{$}", http.RedirectHandler("console/", http.StatusFound))
 	webhooks := webhooks{triggerv1.NewWebhookServiceClient(mesh.Scheduler), keys.ServiceToken(), limits.RunInput}
 	open.HandleFunc("POST /v1/webhooks/{tenant}/{workflow}", webhooks.deliver)
+	open.HandleFunc("POST /v1/tickets:redeem", tickets.redeem)
 	all := requireToken(gate, limits, routes{open: open, compatible: compatible(mesh, keys, limits), own: guarded})
-	return allowOrigins(settings.CORS.Origins, takeStreamToken(all)), nil
+	return allowOrigins(settings.CORS.Origins, channels.admit(takeStreamToken(all))), nil
 }
 
 // compatible returns the routes that the clients of OpenAI and Anthropic call.

@@ -71,7 +71,7 @@ func serveProcess[M interface {
 		if kind := fields.WhichOneof(fields.Descriptor().Oneofs().ByName("kind")); kind != nil {
 			name = string(kind.Name())
 		}
-		return frame{event.GetOffset(), name, event}, nil
+		return frame{numbered(event.GetOffset()), name, event}, nil
 	})
 }
 

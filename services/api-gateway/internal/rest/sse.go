@@ -20,11 +20,18 @@ import (
 // keepAliveInterval is well under the idle time after which proxies usually drop a connection.
 const keepAliveInterval = 15 * time.Second
 
-// frame is one server-sent event. An id of 0 is left out.
+// frame is one server-sent event. With no data it only moves the id from which a browser resumes.
 type frame struct {
-	id   int64
-	name string
-	data proto.Message
+	id, name string
+	data     proto.Message
+}
+
+// numbered returns a frame's id, of which 0 is none.
+func numbered(id int64) string {
+	if id == 0 {
+		return ""
+	}
+	return strconv.FormatInt(id, 10)
 }
 
 // source returns the next frame, or io.EOF after the last.
@@ -33,13 +40,20 @@ type source func() (frame, error)
 // parseWatch fills a request from the query, and the field that it resumes by from Last-Event-ID. The
 // header wins, because a browser that reconnects repeats the URL that it began with.
 func parseWatch(r *http.Request, request proto.Message, cursor *int64) (err error) {
-	if err := (queryParser{}).Parse(request, r.URL.Query(), &utilities.DoubleArray{}); err != nil {
-		return invalid(err)
+	if err := parseQuery(r, request); err != nil {
+		return err
 	}
 	if id := r.Header.Get("Last-Event-ID"); id != "" {
 		if *cursor, err = strconv.ParseInt(id, 10, 64); err != nil {
 			return status.Errorf(codes.InvalidArgument, "Last-Event-ID must be an event's number, not %.100q", id)
 		}
+	}
+	return nil
+}
+
+func parseQuery(r *http.Request, request proto.Message) error {
+	if err := (queryParser{}).Parse(request, r.URL.Query(), &utilities.DoubleArray{}); err != nil {
+		return invalid(err)
 	}
 	return nil
 }
@@ -106,13 +120,13 @@ func receive(ctx context.Context, next source, texts chan<- []byte) error {
 }
 
 func (f frame) text() ([]byte, error) {
-	data, err := apijson.Marshal(f.data)
-	if err != nil {
-		return nil, err
-	}
 	var text []byte
-	if f.id > 0 {
-		text = fmt.Appendf(text, "id: %d\n", f.id)
+	if f.id != "" {
+		text = fmt.Appendf(text, "id: %s\n", f.id)
 	}
-	return fmt.Appendf(text, "event: %s\ndata: %s\n\n", f.name, data), nil
+	if f.data == nil {
+		return append(text, '\n'), nil
+	}
+	data, err := apijson.Marshal(f.data)
+	return fmt.Appendf(text, "event: %s\ndata: %s\n\n", f.name, data), err
 }

@@ -3,16 +3,12 @@ package rest
 import (
 	"net/http"
 	"strings"
-	"time"
 
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/internal/units"
 )
-
-// webhookPatience is how long a caller who has no token may take to send a body.
-const webhookPatience = 30 * time.Second
 
 // webhooks passes each request on as it came, because its signature covers the very bytes.
 type webhooks struct {
@@ -23,14 +19,11 @@ type webhooks struct {
 }
 
 func (h webhooks) deliver(w http.ResponseWriter, r *http.Request) {
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(webhookPatience))
-	body, err := readBody(r, h.limit, config.TooLarge("the body", "run_input", h.limit))
+	body, err := readStrangersBody(w, r, h.limit, config.TooLarge("the body", "run_input", h.limit))
 	if err != nil {
 		refuse(w, r, err)
 		return
 	}
-	_ = connection.SetReadDeadline(time.Time{})
 
 	headers := map[string]string{}
 	for name := range r.Header {

@@ -43,15 +43,9 @@ type Server struct {
 // WatchRun sends its headers once the run is found, so that a caller can tell a refusal from a
 // run in which nothing happens.
 func (s *Server) WatchRun(request *eventv1.WatchRunRequest, stream eventv1.EventService_WatchRunServer) error {
-	filter := event.Filter(request.GetTypes())
-	for _, pattern := range filter {
-		// A type that this build does not know is accepted, because a client may be newer than its server.
-		if !event.IsPattern(pattern) {
-			return status.Errorf(codes.InvalidArgument, "%.100q is not an event type; write it like step.completed, step.* or *", pattern)
-		}
-	}
-	if len(filter) == 0 {
-		filter = event.Filter{"*"}
+	filter, err := filterOf(request.GetTypes())
+	if err != nil {
+		return err
 	}
 	tail, err := s.tail(stream.Context(), request.GetRunId())
 	if err != nil {
@@ -63,6 +57,19 @@ func (s *Server) WatchRun(request *eventv1.WatchRunRequest, stream eventv1.Event
 	return s.Feed.Watch(stream.Context(), tail, request.GetAfterSeq(), filter, func(events []*eventv1.Event) error {
 		return stream.Send(&eventv1.WatchRunResponse{Events: events})
 	})
+}
+
+// filterOf accepts a type that this build does not know, because a client may be newer than its server.
+func filterOf(types []string) (event.Filter, error) {
+	for _, pattern := range types {
+		if !event.IsPattern(pattern) {
+			return nil, status.Errorf(codes.InvalidArgument, "%.100q is not an event type; write it like step.completed, step.* or *", pattern)
+		}
+	}
+	if len(types) == 0 {
+		return event.Filter{"*"}, nil
+	}
+	return types, nil
 }
 
 // ListEvents returns one page. Its token is the number of its last event.

@@ -125,6 +125,9 @@ func (f *Feed) watched(tenant, run string) bool {
 	return f.audiences[topology.DeltaSubject(tenant, run)] != nil
 }
 
+// Stopped is closed once every watch is to finish.
+func (f *Feed) Stopped() <-chan struct{} { return f.stopped }
+
 // Dispatch fills the mailboxes until ctx ends, and then tells every watch to finish.
 func (f *Feed) Dispatch(ctx context.Context) {
 	defer close(f.stopped)

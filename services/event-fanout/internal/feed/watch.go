@@ -21,6 +21,8 @@ import (
 )
 
 const (
+	// KeepAlive is how often a watch sends no events, lest a proxy take its connection for idle.
+	KeepAlive = 15 * time.Second
 	// replayPause is how long a replay gets to arrive before a watcher asks for another.
 	replayPause = 250 * time.Millisecond
 	// batchBytes is the size past which events that are ready go out.
@@ -105,7 +107,7 @@ func (w *watcher) follow(ctx context.Context) error {
 	if err == nil {
 		err = w.resync(ctx)
 	}
-	for err == nil {
+	for ticks := time.Tick(KeepAlive); err == nil; {
 		if err := w.flush(); err != nil {
 			return err
 		}
@@ -119,6 +121,8 @@ func (w *watcher) follow(ctx context.Context) error {
 			err = w.empty(ctx, box)
 		case <-pause:
 			pause = nil
+		case <-ticks:
+			err = w.out(nil)
 		case <-w.feed.stopped:
 			err = w.finish(ctx, box)
 		case <-ctx.Done():

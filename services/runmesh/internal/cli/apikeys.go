@@ -105,7 +105,7 @@ func keysRevokeCommand(c console) *cobra.Command {
 		c.done("revoked " + cell(key.GetId()))
 		return nil
 	})
-	command.Use, command.Short = "revoke ID", "End an API key and the run tokens that it issued"
+	command.Use, command.Short = "revoke ID", "End an API key and the run tokens and sessions that it issued"
 	command.Args = exactlyOne("the key, by its id")
 	return command
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +52,7 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 			}
 			dev.Ready = func(endpoints mesh.Endpoints) {
 				go forgetWhenEnded(command.Context(), endpoints, dev.DataDir, runs)
-				c.showReady(endpoints, dev.DataDir, p.describeConfig())
+				c.showReady(command.Context(), endpoints, dev.DataDir, p.describeConfig())
 				if watch != nil {
 					go func() { c.report(call(command.Context(), server{target: targetOf(endpoints)}, watch.run)) }()
 				}
@@ -72,7 +73,7 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 }
 
 // showReady writes to standard output, so that a log in JSON stays pure.
-func (c console) showReady(endpoints mesh.Endpoints, dataDir, config string) {
+func (c console) showReady(ctx context.Context, endpoints mesh.Endpoints, dataDir, config string) {
 	var r record
 	r.add("  REST", endpoints.URL())
 	r.add("  gRPC", endpoints.Address())
@@ -80,6 +81,13 @@ func (c console) showReady(endpoints mesh.Endpoints, dataDir, config string) {
 	r.add("  config", config)
 	r.add("  data", dataDir)
 	r.add("  token", "in "+cmp.Or(endpoints.TokenFile, "RUNMESH_TOKEN"))
+	c.report(call(ctx, server{target: targetOf(endpoints)}, func(ctx context.Context, s server) error {
+		link, err := signInLink(ctx, s, endpoints.URL())
+		if err == nil {
+			r.add("  console", link)
+		}
+		return err
+	}))
 	c.out.Linef("%s %s", markGood, terminal.Strong.Render("runmesh is ready"))
 	c.out.Table(r)
 }

@@ -129,7 +129,7 @@ func (k *Keys) CreateRunToken(ctx context.Context, request *keyv1.CreateRunToken
 	if _, err := k.Journal.Tail(ctx, caller.Tenant, request.GetRunId()); err != nil {
 		return nil, err
 	}
-	end := caller.NoLaterThan(time.Now().Add(cmp.Or(request.GetTtl().AsDuration(), runTokenLife))).Truncate(time.Second)
+	end := endAfter(caller, cmp.Or(request.GetTtl().AsDuration(), runTokenLife))
 	token, err := k.Keyring.RunToken(caller, request.GetRunId(), request.GetRights(), end)
 	return &keyv1.CreateRunTokenResponse{Token: token, ExpireTime: timestamppb.New(end)}, err
 }

@@ -192,6 +192,8 @@ type Event struct {
 	// For one that a program or a runtime in the sandbox caused, the number of the line in which it
 	// did, from 1 in each attempt.
 	Remark *int64 `protobuf:"varint,16,opt,name=remark,proto3,oneof" json:"remark,omitempty"`
+	// In a watch across runs, the cursor with which another starts after this event.
+	Cursor *string `protobuf:"bytes,17,opt,name=cursor,proto3,oneof" json:"cursor,omitempty"`
 	// What happened.
 	//
 	// Types that are valid to be assigned to Payload:
@@ -397,6 +399,13 @@ func (x *Event) GetRemark() int64 {
 		return *x.Remark
 	}
 	return 0
+}
+
+func (x *Event) GetCursor() string {
+	if x != nil && x.Cursor != nil {
+		return *x.Cursor
+	}
+	return ""
 }
 
 func (x *Event) GetPayload() isEvent_Payload {
@@ -5467,7 +5476,7 @@ var File_runmesh_event_v1_event_proto protoreflect.FileDescriptor
 
 const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\x93'\n" +
+	"\x1crunmesh/event/v1/event.proto\x12\x10runmesh.event.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arunmesh/core/v1/core.proto\x1a\x1erunmesh/model/v1/message.proto\x1a\x1drunmesh/model/v1/record.proto\"\xbb'\n" +
 	"\x05Event\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x03H\x01R\x03seq\x88\x01\x01\x12\x12\n" +
@@ -5484,7 +5493,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"\aspan_id\x18\f \x01(\tR\x06spanId\x12\x1a\n" +
 	"\bredacted\x18\r \x01(\bR\bredacted\x12\x1c\n" +
 	"\tinherited\x18\x0e \x01(\bR\tinherited\x12\x1b\n" +
-	"\x06remark\x18\x10 \x01(\x03H\x02R\x06remark\x88\x01\x01\x12;\n" +
+	"\x06remark\x18\x10 \x01(\x03H\x02R\x06remark\x88\x01\x01\x12\x1b\n" +
+	"\x06cursor\x18\x11 \x01(\tH\x03R\x06cursor\x88\x01\x01\x12;\n" +
 	"\treference\x18\x0f \x01(\v2\x1b.runmesh.event.v1.ReferenceH\x00R\treference\x12?\n" +
 	"\vrun_started\x18\x14 \x01(\v2\x1c.runmesh.event.v1.RunStartedH\x00R\n" +
 	"runStarted\x12E\n" +
@@ -5563,7 +5573,8 @@ const file_runmesh_event_v1_event_proto_rawDesc = "" +
 	"deltaResetB\t\n" +
 	"\apayloadB\x06\n" +
 	"\x04_seqB\t\n" +
-	"\a_remark\"0\n" +
+	"\a_remarkB\t\n" +
+	"\a_cursor\"0\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x1f\n" +

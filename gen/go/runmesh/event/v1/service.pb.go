@@ -90,7 +90,7 @@ func (x *WatchRunRequest) GetTypes() []string {
 // One message of a watch.
 type WatchRunResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The next events and deltas: one or more, as many as were ready.
+	// The next events and deltas, as many as were ready. A message with none keeps the connection alive.
 	Events        []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -133,6 +133,126 @@ func (x *WatchRunResponse) GetEvents() []*Event {
 	return nil
 }
 
+// The request of WatchEvents.
+type WatchEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only the runs of the workflow with this name. Empty means all.
+	Workflow string `protobuf:"bytes,1,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// Only these types: a name, `DOMAIN.*` or `*`. Empty means all.
+	Types []string `protobuf:"bytes,2,rep,name=types,proto3" json:"types,omitempty"`
+	// Start after this cursor, which an earlier watch gave. Empty starts now.
+	Cursor        string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchEventsRequest) Reset() {
+	*x = WatchEventsRequest{}
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchEventsRequest) ProtoMessage() {}
+
+func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
+func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *WatchEventsRequest) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *WatchEventsRequest) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+func (x *WatchEventsRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+// One message of a watch across runs. The first comes at once, with no events, and so does one
+// now and then while the watch is quiet.
+type WatchEventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next events, each with its own cursor.
+	Events []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// How far the watch has come with this message.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchEventsResponse) Reset() {
+	*x = WatchEventsResponse{}
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchEventsResponse) ProtoMessage() {}
+
+func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
+func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *WatchEventsResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *WatchEventsResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
 // The request of ListEvents.
 type ListEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -150,7 +270,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[2]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -162,7 +282,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[2]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -175,7 +295,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{2}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListEventsRequest) GetRunId() string {
@@ -219,7 +339,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[3]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -231,7 +351,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[3]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -244,7 +364,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{3}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -274,7 +394,7 @@ type GetEventRequest struct {
 
 func (x *GetEventRequest) Reset() {
 	*x = GetEventRequest{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[4]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -286,7 +406,7 @@ func (x *GetEventRequest) String() string {
 func (*GetEventRequest) ProtoMessage() {}
 
 func (x *GetEventRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[4]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -299,7 +419,7 @@ func (x *GetEventRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEventRequest.ProtoReflect.Descriptor instead.
 func (*GetEventRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{4}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetEventRequest) GetRunId() string {
@@ -327,7 +447,7 @@ type GetEventResponse struct {
 
 func (x *GetEventResponse) Reset() {
 	*x = GetEventResponse{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[5]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -339,7 +459,7 @@ func (x *GetEventResponse) String() string {
 func (*GetEventResponse) ProtoMessage() {}
 
 func (x *GetEventResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[5]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -352,7 +472,7 @@ func (x *GetEventResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEventResponse.ProtoReflect.Descriptor instead.
 func (*GetEventResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{5}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetEventResponse) GetEvent() *Event {
@@ -373,7 +493,7 @@ type ExportRunRequest struct {
 
 func (x *ExportRunRequest) Reset() {
 	*x = ExportRunRequest{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +505,7 @@ func (x *ExportRunRequest) String() string {
 func (*ExportRunRequest) ProtoMessage() {}
 
 func (x *ExportRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[6]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +518,7 @@ func (x *ExportRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRunRequest.ProtoReflect.Descriptor instead.
 func (*ExportRunRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ExportRunRequest) GetRunId() string {
@@ -419,7 +539,7 @@ type ExportRunResponse struct {
 
 func (x *ExportRunResponse) Reset() {
 	*x = ExportRunResponse{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +551,7 @@ func (x *ExportRunResponse) String() string {
 func (*ExportRunResponse) ProtoMessage() {}
 
 func (x *ExportRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[7]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +564,7 @@ func (x *ExportRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRunResponse.ProtoReflect.Descriptor instead.
 func (*ExportRunResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ExportRunResponse) GetData() []byte {
@@ -465,7 +585,7 @@ type IssueNatsCredentialsRequest struct {
 
 func (x *IssueNatsCredentialsRequest) Reset() {
 	*x = IssueNatsCredentialsRequest{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +597,7 @@ func (x *IssueNatsCredentialsRequest) String() string {
 func (*IssueNatsCredentialsRequest) ProtoMessage() {}
 
 func (x *IssueNatsCredentialsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[8]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +610,7 @@ func (x *IssueNatsCredentialsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueNatsCredentialsRequest.ProtoReflect.Descriptor instead.
 func (*IssueNatsCredentialsRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *IssueNatsCredentialsRequest) GetName() string {
@@ -511,7 +631,7 @@ type IssueNatsCredentialsResponse struct {
 
 func (x *IssueNatsCredentialsResponse) Reset() {
 	*x = IssueNatsCredentialsResponse{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[9]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +643,7 @@ func (x *IssueNatsCredentialsResponse) String() string {
 func (*IssueNatsCredentialsResponse) ProtoMessage() {}
 
 func (x *IssueNatsCredentialsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[9]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +656,7 @@ func (x *IssueNatsCredentialsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueNatsCredentialsResponse.ProtoReflect.Descriptor instead.
 func (*IssueNatsCredentialsResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *IssueNatsCredentialsResponse) GetCredentials() *NatsCredentials {
@@ -573,7 +693,7 @@ type NatsCredentials struct {
 
 func (x *NatsCredentials) Reset() {
 	*x = NatsCredentials{}
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[10]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +705,7 @@ func (x *NatsCredentials) String() string {
 func (*NatsCredentials) ProtoMessage() {}
 
 func (x *NatsCredentials) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_event_v1_service_proto_msgTypes[10]
+	mi := &file_runmesh_event_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +718,7 @@ func (x *NatsCredentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NatsCredentials.ProtoReflect.Descriptor instead.
 func (*NatsCredentials) Descriptor() ([]byte, []int) {
-	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_runmesh_event_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NatsCredentials) GetUrl() string {
@@ -674,7 +794,14 @@ const file_runmesh_event_v1_service_proto_rawDesc = "" +
 	"\tafter_seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\bafterSeq\x12\x1e\n" +
 	"\x05types\x18\x03 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x05types\"C\n" +
 	"\x10WatchRunResponse\x12/\n" +
-	"\x06events\x18\x01 \x03(\v2\x17.runmesh.event.v1.EventR\x06events\"\xa7\x01\n" +
+	"\x06events\x18\x01 \x03(\v2\x17.runmesh.event.v1.EventR\x06events\"\x8e\x01\n" +
+	"\x12WatchEventsRequest\x126\n" +
+	"\bworkflow\x18\x01 \x01(\tB\x1a\xbaH\x17r\x152\x13^[a-z0-9_-]{0,128}$R\bworkflow\x12\x1e\n" +
+	"\x05types\x18\x02 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x05types\x12 \n" +
+	"\x06cursor\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x06cursor\"^\n" +
+	"\x13WatchEventsResponse\x12/\n" +
+	"\x06events\x18\x01 \x03(\v2\x17.runmesh.event.v1.EventR\x06events\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\xa7\x01\n" +
 	"\x11ListEventsRequest\x12\x1d\n" +
 	"\x06run_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05runId\x12$\n" +
 	"\tafter_seq\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\bafterSeq\x12$\n" +
@@ -706,9 +833,10 @@ const file_runmesh_event_v1_service_proto_rawDesc = "" +
 	"\asubject\x18\x06 \x01(\tR\asubject\x12!\n" +
 	"\finbox_prefix\x18\a \x01(\tR\vinboxPrefix\x12#\n" +
 	"\rallow_publish\x18\b \x03(\tR\fallowPublish\x12'\n" +
-	"\x0fallow_subscribe\x18\t \x03(\tR\x0eallowSubscribe2\xd8\x04\n" +
+	"\x0fallow_subscribe\x18\t \x03(\tR\x0eallowSubscribe2\xb6\x05\n" +
 	"\fEventService\x12S\n" +
-	"\bWatchRun\x12!.runmesh.event.v1.WatchRunRequest\x1a\".runmesh.event.v1.WatchRunResponse0\x01\x12y\n" +
+	"\bWatchRun\x12!.runmesh.event.v1.WatchRunRequest\x1a\".runmesh.event.v1.WatchRunResponse0\x01\x12\\\n" +
+	"\vWatchEvents\x12$.runmesh.event.v1.WatchEventsRequest\x1a%.runmesh.event.v1.WatchEventsResponse0\x01\x12y\n" +
 	"\n" +
 	"ListEvents\x12#.runmesh.event.v1.ListEventsRequest\x1a$.runmesh.event.v1.ListEventsResponse\" \x82\xd3\xe4\x93\x02\x1a\x12\x18/v1/runs/{run_id}/events\x12\x80\x01\n" +
 	"\bGetEvent\x12!.runmesh.event.v1.GetEventRequest\x1a\".runmesh.event.v1.GetEventResponse\"-\x82\xd3\xe4\x93\x02'b\x05event\x12\x1e/v1/runs/{run_id}/events/{seq}\x12V\n" +
@@ -728,41 +856,46 @@ func file_runmesh_event_v1_service_proto_rawDescGZIP() []byte {
 	return file_runmesh_event_v1_service_proto_rawDescData
 }
 
-var file_runmesh_event_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_runmesh_event_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_runmesh_event_v1_service_proto_goTypes = []any{
 	(*WatchRunRequest)(nil),              // 0: runmesh.event.v1.WatchRunRequest
 	(*WatchRunResponse)(nil),             // 1: runmesh.event.v1.WatchRunResponse
-	(*ListEventsRequest)(nil),            // 2: runmesh.event.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),           // 3: runmesh.event.v1.ListEventsResponse
-	(*GetEventRequest)(nil),              // 4: runmesh.event.v1.GetEventRequest
-	(*GetEventResponse)(nil),             // 5: runmesh.event.v1.GetEventResponse
-	(*ExportRunRequest)(nil),             // 6: runmesh.event.v1.ExportRunRequest
-	(*ExportRunResponse)(nil),            // 7: runmesh.event.v1.ExportRunResponse
-	(*IssueNatsCredentialsRequest)(nil),  // 8: runmesh.event.v1.IssueNatsCredentialsRequest
-	(*IssueNatsCredentialsResponse)(nil), // 9: runmesh.event.v1.IssueNatsCredentialsResponse
-	(*NatsCredentials)(nil),              // 10: runmesh.event.v1.NatsCredentials
-	(*Event)(nil),                        // 11: runmesh.event.v1.Event
+	(*WatchEventsRequest)(nil),           // 2: runmesh.event.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),          // 3: runmesh.event.v1.WatchEventsResponse
+	(*ListEventsRequest)(nil),            // 4: runmesh.event.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),           // 5: runmesh.event.v1.ListEventsResponse
+	(*GetEventRequest)(nil),              // 6: runmesh.event.v1.GetEventRequest
+	(*GetEventResponse)(nil),             // 7: runmesh.event.v1.GetEventResponse
+	(*ExportRunRequest)(nil),             // 8: runmesh.event.v1.ExportRunRequest
+	(*ExportRunResponse)(nil),            // 9: runmesh.event.v1.ExportRunResponse
+	(*IssueNatsCredentialsRequest)(nil),  // 10: runmesh.event.v1.IssueNatsCredentialsRequest
+	(*IssueNatsCredentialsResponse)(nil), // 11: runmesh.event.v1.IssueNatsCredentialsResponse
+	(*NatsCredentials)(nil),              // 12: runmesh.event.v1.NatsCredentials
+	(*Event)(nil),                        // 13: runmesh.event.v1.Event
 }
 var file_runmesh_event_v1_service_proto_depIdxs = []int32{
-	11, // 0: runmesh.event.v1.WatchRunResponse.events:type_name -> runmesh.event.v1.Event
-	11, // 1: runmesh.event.v1.ListEventsResponse.events:type_name -> runmesh.event.v1.Event
-	11, // 2: runmesh.event.v1.GetEventResponse.event:type_name -> runmesh.event.v1.Event
-	10, // 3: runmesh.event.v1.IssueNatsCredentialsResponse.credentials:type_name -> runmesh.event.v1.NatsCredentials
-	0,  // 4: runmesh.event.v1.EventService.WatchRun:input_type -> runmesh.event.v1.WatchRunRequest
-	2,  // 5: runmesh.event.v1.EventService.ListEvents:input_type -> runmesh.event.v1.ListEventsRequest
-	4,  // 6: runmesh.event.v1.EventService.GetEvent:input_type -> runmesh.event.v1.GetEventRequest
-	6,  // 7: runmesh.event.v1.EventService.ExportRun:input_type -> runmesh.event.v1.ExportRunRequest
-	8,  // 8: runmesh.event.v1.EventService.IssueNatsCredentials:input_type -> runmesh.event.v1.IssueNatsCredentialsRequest
-	1,  // 9: runmesh.event.v1.EventService.WatchRun:output_type -> runmesh.event.v1.WatchRunResponse
-	3,  // 10: runmesh.event.v1.EventService.ListEvents:output_type -> runmesh.event.v1.ListEventsResponse
-	5,  // 11: runmesh.event.v1.EventService.GetEvent:output_type -> runmesh.event.v1.GetEventResponse
-	7,  // 12: runmesh.event.v1.EventService.ExportRun:output_type -> runmesh.event.v1.ExportRunResponse
-	9,  // 13: runmesh.event.v1.EventService.IssueNatsCredentials:output_type -> runmesh.event.v1.IssueNatsCredentialsResponse
-	9,  // [9:14] is the sub-list for method output_type
-	4,  // [4:9] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	13, // 0: runmesh.event.v1.WatchRunResponse.events:type_name -> runmesh.event.v1.Event
+	13, // 1: runmesh.event.v1.WatchEventsResponse.events:type_name -> runmesh.event.v1.Event
+	13, // 2: runmesh.event.v1.ListEventsResponse.events:type_name -> runmesh.event.v1.Event
+	13, // 3: runmesh.event.v1.GetEventResponse.event:type_name -> runmesh.event.v1.Event
+	12, // 4: runmesh.event.v1.IssueNatsCredentialsResponse.credentials:type_name -> runmesh.event.v1.NatsCredentials
+	0,  // 5: runmesh.event.v1.EventService.WatchRun:input_type -> runmesh.event.v1.WatchRunRequest
+	2,  // 6: runmesh.event.v1.EventService.WatchEvents:input_type -> runmesh.event.v1.WatchEventsRequest
+	4,  // 7: runmesh.event.v1.EventService.ListEvents:input_type -> runmesh.event.v1.ListEventsRequest
+	6,  // 8: runmesh.event.v1.EventService.GetEvent:input_type -> runmesh.event.v1.GetEventRequest
+	8,  // 9: runmesh.event.v1.EventService.ExportRun:input_type -> runmesh.event.v1.ExportRunRequest
+	10, // 10: runmesh.event.v1.EventService.IssueNatsCredentials:input_type -> runmesh.event.v1.IssueNatsCredentialsRequest
+	1,  // 11: runmesh.event.v1.EventService.WatchRun:output_type -> runmesh.event.v1.WatchRunResponse
+	3,  // 12: runmesh.event.v1.EventService.WatchEvents:output_type -> runmesh.event.v1.WatchEventsResponse
+	5,  // 13: runmesh.event.v1.EventService.ListEvents:output_type -> runmesh.event.v1.ListEventsResponse
+	7,  // 14: runmesh.event.v1.EventService.GetEvent:output_type -> runmesh.event.v1.GetEventResponse
+	9,  // 15: runmesh.event.v1.EventService.ExportRun:output_type -> runmesh.event.v1.ExportRunResponse
+	11, // 16: runmesh.event.v1.EventService.IssueNatsCredentials:output_type -> runmesh.event.v1.IssueNatsCredentialsResponse
+	11, // [11:17] is the sub-list for method output_type
+	5,  // [5:11] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_event_v1_service_proto_init() }
@@ -777,7 +910,7 @@ func file_runmesh_event_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_event_v1_service_proto_rawDesc), len(file_runmesh_event_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

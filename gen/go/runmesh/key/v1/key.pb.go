@@ -758,6 +758,217 @@ func (x *CreateRunTokenResponse) GetExpireTime() *timestamppb.Timestamp {
 	return nil
 }
 
+// The request of CreateTicket.
+type CreateTicketRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run whose channel it opens. Empty makes a ticket that signs in as the caller.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// What that channel may do beyond reading. Those that the caller lacks are left out.
+	Rights        []RunRight `protobuf:"varint,2,rep,packed,name=rights,proto3,enum=runmesh.key.v1.RunRight" json:"rights,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTicketRequest) Reset() {
+	*x = CreateTicketRequest{}
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTicketRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTicketRequest) ProtoMessage() {}
+
+func (x *CreateTicketRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTicketRequest.ProtoReflect.Descriptor instead.
+func (*CreateTicketRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CreateTicketRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *CreateTicketRequest) GetRights() []RunRight {
+	if x != nil {
+		return x.Rights
+	}
+	return nil
+}
+
+// The reply of CreateTicket.
+type CreateTicketResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ticket.
+	Ticket string `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// When it ends if it is not used: after 15 minutes for signing in, and after one for a channel.
+	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTicketResponse) Reset() {
+	*x = CreateTicketResponse{}
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTicketResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTicketResponse) ProtoMessage() {}
+
+func (x *CreateTicketResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTicketResponse.ProtoReflect.Descriptor instead.
+func (*CreateTicketResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CreateTicketResponse) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+func (x *CreateTicketResponse) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+// The body of `POST /v1/tickets:redeem`, which needs no token.
+type RedeemTicketRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A ticket for signing in.
+	Ticket        string `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedeemTicketRequest) Reset() {
+	*x = RedeemTicketRequest{}
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedeemTicketRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedeemTicketRequest) ProtoMessage() {}
+
+func (x *RedeemTicketRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedeemTicketRequest.ProtoReflect.Descriptor instead.
+func (*RedeemTicketRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RedeemTicketRequest) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+// The reply of `POST /v1/tickets:redeem`: a session.
+type RedeemTicketResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A bearer token with the tenant, the name and the role of the ticket's maker.
+	Token string `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// When it ends: after 12 hours, or with the maker's own token.
+	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedeemTicketResponse) Reset() {
+	*x = RedeemTicketResponse{}
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedeemTicketResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedeemTicketResponse) ProtoMessage() {}
+
+func (x *RedeemTicketResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedeemTicketResponse.ProtoReflect.Descriptor instead.
+func (*RedeemTicketResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RedeemTicketResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *RedeemTicketResponse) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
 // The request of GetCaller.
 type GetCallerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -767,7 +978,7 @@ type GetCallerRequest struct {
 
 func (x *GetCallerRequest) Reset() {
 	*x = GetCallerRequest{}
-	mi := &file_runmesh_key_v1_key_proto_msgTypes[9]
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +990,7 @@ func (x *GetCallerRequest) String() string {
 func (*GetCallerRequest) ProtoMessage() {}
 
 func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_key_v1_key_proto_msgTypes[9]
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +1003,7 @@ func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
 func (*GetCallerRequest) Descriptor() ([]byte, []int) {
-	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{9}
+	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{13}
 }
 
 // The reply of GetCaller.
@@ -814,7 +1025,7 @@ type GetCallerResponse struct {
 
 func (x *GetCallerResponse) Reset() {
 	*x = GetCallerResponse{}
-	mi := &file_runmesh_key_v1_key_proto_msgTypes[10]
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +1037,7 @@ func (x *GetCallerResponse) String() string {
 func (*GetCallerResponse) ProtoMessage() {}
 
 func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_key_v1_key_proto_msgTypes[10]
+	mi := &file_runmesh_key_v1_key_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +1050,7 @@ func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerResponse.ProtoReflect.Descriptor instead.
 func (*GetCallerResponse) Descriptor() ([]byte, []int) {
-	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{10}
+	return file_runmesh_key_v1_key_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetCallerResponse) GetTenant() string {
@@ -927,6 +1138,19 @@ const file_runmesh_key_v1_key_proto_rawDesc = "" +
 	"\x16CreateRunTokenResponse\x12\x19\n" +
 	"\x05token\x18\x01 \x01(\tB\x03\x80\x01\x01R\x05token\x12;\n" +
 	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\"q\n" +
+	"\x13CreateTicketRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12C\n" +
+	"\x06rights\x18\x02 \x03(\x0e2\x18.runmesh.key.v1.RunRightB\x11\xbaH\x0e\x92\x01\v\x18\x01\"\a\x82\x01\x04\x10\x01 \x00R\x06rights\"p\n" +
+	"\x14CreateTicketResponse\x12\x1b\n" +
+	"\x06ticket\x18\x01 \x01(\tB\x03\x80\x01\x01R\x06ticket\x12;\n" +
+	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\"2\n" +
+	"\x13RedeemTicketRequest\x12\x1b\n" +
+	"\x06ticket\x18\x01 \x01(\tB\x03\x80\x01\x01R\x06ticket\"n\n" +
+	"\x14RedeemTicketResponse\x12\x19\n" +
+	"\x05token\x18\x01 \x01(\tB\x03\x80\x01\x01R\x05token\x12;\n" +
+	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\"\x12\n" +
 	"\x10GetCallerRequest\"\x9b\x01\n" +
 	"\x11GetCallerResponse\x12\x16\n" +
@@ -947,14 +1171,15 @@ const file_runmesh_key_v1_key_proto_rawDesc = "" +
 	"\x11RUN_RIGHT_APPROVE\x10\x01\x12\x14\n" +
 	"\x10RUN_RIGHT_SIGNAL\x10\x02\x12\x13\n" +
 	"\x0fRUN_RIGHT_STEER\x10\x03\x12\x14\n" +
-	"\x10RUN_RIGHT_CANCEL\x10\x042\xd5\x04\n" +
+	"\x10RUN_RIGHT_CANCEL\x10\x042\xc8\x05\n" +
 	"\n" +
 	"KeyService\x12j\n" +
 	"\tCreateKey\x12 .runmesh.key.v1.CreateKeyRequest\x1a!.runmesh.key.v1.CreateKeyResponse\"\x18\x82\xd3\xe4\x93\x02\x12:\x01*b\x03key\"\b/v1/keys\x12_\n" +
 	"\bListKeys\x12\x1f.runmesh.key.v1.ListKeysRequest\x1a .runmesh.key.v1.ListKeysResponse\"\x10\x82\xd3\xe4\x93\x02\n" +
 	"\x12\b/v1/keys\x12\x8c\x01\n" +
 	"\tRevokeKey\x12 .runmesh.key.v1.RevokeKeyRequest\x1a!.runmesh.key.v1.RevokeKeyResponse\":\x82\xd3\xe4\x93\x024:\x01*Z\x14b\x03key*\r/v1/keys/{id}b\x03key\"\x14/v1/keys/{id}:revoke\x12\x84\x01\n" +
-	"\x0eCreateRunToken\x12%.runmesh.key.v1.CreateRunTokenRequest\x1a&.runmesh.key.v1.CreateRunTokenResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/runs/{run_id}/tokens\x12d\n" +
+	"\x0eCreateRunToken\x12%.runmesh.key.v1.CreateRunTokenRequest\x1a&.runmesh.key.v1.CreateRunTokenResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/runs/{run_id}/tokens\x12q\n" +
+	"\fCreateTicket\x12#.runmesh.key.v1.CreateTicketRequest\x1a$.runmesh.key.v1.CreateTicketResponse\"\x16\x82\xd3\xe4\x93\x02\x10:\x01*\"\v/v1/tickets\x12d\n" +
 	"\tGetCaller\x12 .runmesh.key.v1.GetCallerRequest\x1a!.runmesh.key.v1.GetCallerResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +
 	"/v1/callerB\xb0\x01\n" +
 	"\x12com.runmesh.key.v1B\bKeyProtoP\x01Z6github.com/runmesh/runmesh/gen/go/runmesh/key/v1;keyv1\xa2\x02\x03RKX\xaa\x02\x0eRunmesh.Key.V1\xca\x02\x0eRunmesh\\Key\\V1\xe2\x02\x1aRunmesh\\Key\\V1\\GPBMetadata\xea\x02\x10Runmesh::Key::V1b\x06proto3"
@@ -972,7 +1197,7 @@ func file_runmesh_key_v1_key_proto_rawDescGZIP() []byte {
 }
 
 var file_runmesh_key_v1_key_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runmesh_key_v1_key_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_runmesh_key_v1_key_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_runmesh_key_v1_key_proto_goTypes = []any{
 	(Role)(0),                      // 0: runmesh.key.v1.Role
 	(RunRight)(0),                  // 1: runmesh.key.v1.RunRight
@@ -985,41 +1210,50 @@ var file_runmesh_key_v1_key_proto_goTypes = []any{
 	(*RevokeKeyResponse)(nil),      // 8: runmesh.key.v1.RevokeKeyResponse
 	(*CreateRunTokenRequest)(nil),  // 9: runmesh.key.v1.CreateRunTokenRequest
 	(*CreateRunTokenResponse)(nil), // 10: runmesh.key.v1.CreateRunTokenResponse
-	(*GetCallerRequest)(nil),       // 11: runmesh.key.v1.GetCallerRequest
-	(*GetCallerResponse)(nil),      // 12: runmesh.key.v1.GetCallerResponse
-	(*timestamppb.Timestamp)(nil),  // 13: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),    // 14: google.protobuf.Duration
+	(*CreateTicketRequest)(nil),    // 11: runmesh.key.v1.CreateTicketRequest
+	(*CreateTicketResponse)(nil),   // 12: runmesh.key.v1.CreateTicketResponse
+	(*RedeemTicketRequest)(nil),    // 13: runmesh.key.v1.RedeemTicketRequest
+	(*RedeemTicketResponse)(nil),   // 14: runmesh.key.v1.RedeemTicketResponse
+	(*GetCallerRequest)(nil),       // 15: runmesh.key.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),      // 16: runmesh.key.v1.GetCallerResponse
+	(*timestamppb.Timestamp)(nil),  // 17: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 18: google.protobuf.Duration
 }
 var file_runmesh_key_v1_key_proto_depIdxs = []int32{
 	0,  // 0: runmesh.key.v1.Key.role:type_name -> runmesh.key.v1.Role
-	13, // 1: runmesh.key.v1.Key.create_time:type_name -> google.protobuf.Timestamp
-	13, // 2: runmesh.key.v1.Key.expire_time:type_name -> google.protobuf.Timestamp
-	13, // 3: runmesh.key.v1.Key.revoke_time:type_name -> google.protobuf.Timestamp
+	17, // 1: runmesh.key.v1.Key.create_time:type_name -> google.protobuf.Timestamp
+	17, // 2: runmesh.key.v1.Key.expire_time:type_name -> google.protobuf.Timestamp
+	17, // 3: runmesh.key.v1.Key.revoke_time:type_name -> google.protobuf.Timestamp
 	0,  // 4: runmesh.key.v1.CreateKeyRequest.role:type_name -> runmesh.key.v1.Role
-	13, // 5: runmesh.key.v1.CreateKeyRequest.expire_time:type_name -> google.protobuf.Timestamp
-	14, // 6: runmesh.key.v1.CreateKeyRequest.ttl:type_name -> google.protobuf.Duration
+	17, // 5: runmesh.key.v1.CreateKeyRequest.expire_time:type_name -> google.protobuf.Timestamp
+	18, // 6: runmesh.key.v1.CreateKeyRequest.ttl:type_name -> google.protobuf.Duration
 	2,  // 7: runmesh.key.v1.CreateKeyResponse.key:type_name -> runmesh.key.v1.Key
 	2,  // 8: runmesh.key.v1.ListKeysResponse.keys:type_name -> runmesh.key.v1.Key
 	2,  // 9: runmesh.key.v1.RevokeKeyResponse.key:type_name -> runmesh.key.v1.Key
-	14, // 10: runmesh.key.v1.CreateRunTokenRequest.ttl:type_name -> google.protobuf.Duration
+	18, // 10: runmesh.key.v1.CreateRunTokenRequest.ttl:type_name -> google.protobuf.Duration
 	1,  // 11: runmesh.key.v1.CreateRunTokenRequest.rights:type_name -> runmesh.key.v1.RunRight
-	13, // 12: runmesh.key.v1.CreateRunTokenResponse.expire_time:type_name -> google.protobuf.Timestamp
-	0,  // 13: runmesh.key.v1.GetCallerResponse.role:type_name -> runmesh.key.v1.Role
-	3,  // 14: runmesh.key.v1.KeyService.CreateKey:input_type -> runmesh.key.v1.CreateKeyRequest
-	5,  // 15: runmesh.key.v1.KeyService.ListKeys:input_type -> runmesh.key.v1.ListKeysRequest
-	7,  // 16: runmesh.key.v1.KeyService.RevokeKey:input_type -> runmesh.key.v1.RevokeKeyRequest
-	9,  // 17: runmesh.key.v1.KeyService.CreateRunToken:input_type -> runmesh.key.v1.CreateRunTokenRequest
-	11, // 18: runmesh.key.v1.KeyService.GetCaller:input_type -> runmesh.key.v1.GetCallerRequest
-	4,  // 19: runmesh.key.v1.KeyService.CreateKey:output_type -> runmesh.key.v1.CreateKeyResponse
-	6,  // 20: runmesh.key.v1.KeyService.ListKeys:output_type -> runmesh.key.v1.ListKeysResponse
-	8,  // 21: runmesh.key.v1.KeyService.RevokeKey:output_type -> runmesh.key.v1.RevokeKeyResponse
-	10, // 22: runmesh.key.v1.KeyService.CreateRunToken:output_type -> runmesh.key.v1.CreateRunTokenResponse
-	12, // 23: runmesh.key.v1.KeyService.GetCaller:output_type -> runmesh.key.v1.GetCallerResponse
-	19, // [19:24] is the sub-list for method output_type
-	14, // [14:19] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	17, // 12: runmesh.key.v1.CreateRunTokenResponse.expire_time:type_name -> google.protobuf.Timestamp
+	1,  // 13: runmesh.key.v1.CreateTicketRequest.rights:type_name -> runmesh.key.v1.RunRight
+	17, // 14: runmesh.key.v1.CreateTicketResponse.expire_time:type_name -> google.protobuf.Timestamp
+	17, // 15: runmesh.key.v1.RedeemTicketResponse.expire_time:type_name -> google.protobuf.Timestamp
+	0,  // 16: runmesh.key.v1.GetCallerResponse.role:type_name -> runmesh.key.v1.Role
+	3,  // 17: runmesh.key.v1.KeyService.CreateKey:input_type -> runmesh.key.v1.CreateKeyRequest
+	5,  // 18: runmesh.key.v1.KeyService.ListKeys:input_type -> runmesh.key.v1.ListKeysRequest
+	7,  // 19: runmesh.key.v1.KeyService.RevokeKey:input_type -> runmesh.key.v1.RevokeKeyRequest
+	9,  // 20: runmesh.key.v1.KeyService.CreateRunToken:input_type -> runmesh.key.v1.CreateRunTokenRequest
+	11, // 21: runmesh.key.v1.KeyService.CreateTicket:input_type -> runmesh.key.v1.CreateTicketRequest
+	15, // 22: runmesh.key.v1.KeyService.GetCaller:input_type -> runmesh.key.v1.GetCallerRequest
+	4,  // 23: runmesh.key.v1.KeyService.CreateKey:output_type -> runmesh.key.v1.CreateKeyResponse
+	6,  // 24: runmesh.key.v1.KeyService.ListKeys:output_type -> runmesh.key.v1.ListKeysResponse
+	8,  // 25: runmesh.key.v1.KeyService.RevokeKey:output_type -> runmesh.key.v1.RevokeKeyResponse
+	10, // 26: runmesh.key.v1.KeyService.CreateRunToken:output_type -> runmesh.key.v1.CreateRunTokenResponse
+	12, // 27: runmesh.key.v1.KeyService.CreateTicket:output_type -> runmesh.key.v1.CreateTicketResponse
+	16, // 28: runmesh.key.v1.KeyService.GetCaller:output_type -> runmesh.key.v1.GetCallerResponse
+	23, // [23:29] is the sub-list for method output_type
+	17, // [17:23] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_key_v1_key_proto_init() }
@@ -1037,7 +1271,7 @@ func file_runmesh_key_v1_key_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_key_v1_key_proto_rawDesc), len(file_runmesh_key_v1_key_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

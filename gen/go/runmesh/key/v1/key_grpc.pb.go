@@ -25,6 +25,7 @@ const (
 	KeyService_ListKeys_FullMethodName       = "/runmesh.key.v1.KeyService/ListKeys"
 	KeyService_RevokeKey_FullMethodName      = "/runmesh.key.v1.KeyService/RevokeKey"
 	KeyService_CreateRunToken_FullMethodName = "/runmesh.key.v1.KeyService/CreateRunToken"
+	KeyService_CreateTicket_FullMethodName   = "/runmesh.key.v1.KeyService/CreateTicket"
 	KeyService_GetCaller_FullMethodName      = "/runmesh.key.v1.KeyService/GetCaller"
 )
 
@@ -38,10 +39,13 @@ type KeyServiceClient interface {
 	CreateKey(ctx context.Context, in *CreateKeyRequest, opts ...grpc.CallOption) (*CreateKeyResponse, error)
 	// Lists a tenant's keys, oldest first, with those that have expired or are revoked.
 	ListKeys(ctx context.Context, in *ListKeysRequest, opts ...grpc.CallOption) (*ListKeysResponse, error)
-	// Ends a key and the run tokens that it issued. Their open streams end within seconds.
+	// Ends a key and the run tokens, tickets and sessions that it issued. Their open streams end within seconds.
 	RevokeKey(ctx context.Context, in *RevokeKeyRequest, opts ...grpc.CallOption) (*RevokeKeyResponse, error)
 	// Makes a short-lived token for one run, which is safe to hand to a browser.
 	CreateRunToken(ctx context.Context, in *CreateRunTokenRequest, opts ...grpc.CallOption) (*CreateRunTokenResponse, error)
+	// Makes a ticket, which is safe in a URL since it is short-lived and works once. It signs a browser
+	// in, through `POST /v1/tickets:redeem`, or opens one run's channel.
+	CreateTicket(ctx context.Context, in *CreateTicketRequest, opts ...grpc.CallOption) (*CreateTicketResponse, error)
 	// Says who the caller is, and which mesh this is.
 	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*GetCallerResponse, error)
 }
@@ -94,6 +98,16 @@ func (c *keyServiceClient) CreateRunToken(ctx context.Context, in *CreateRunToke
 	return out, nil
 }
 
+func (c *keyServiceClient) CreateTicket(ctx context.Context, in *CreateTicketRequest, opts ...grpc.CallOption) (*CreateTicketResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateTicketResponse)
+	err := c.cc.Invoke(ctx, KeyService_CreateTicket_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *keyServiceClient) GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*GetCallerResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetCallerResponse)
@@ -114,10 +128,13 @@ type KeyServiceServer interface {
 	CreateKey(context.Context, *CreateKeyRequest) (*CreateKeyResponse, error)
 	// Lists a tenant's keys, oldest first, with those that have expired or are revoked.
 	ListKeys(context.Context, *ListKeysRequest) (*ListKeysResponse, error)
-	// Ends a key and the run tokens that it issued. Their open streams end within seconds.
+	// Ends a key and the run tokens, tickets and sessions that it issued. Their open streams end within seconds.
 	RevokeKey(context.Context, *RevokeKeyRequest) (*RevokeKeyResponse, error)
 	// Makes a short-lived token for one run, which is safe to hand to a browser.
 	CreateRunToken(context.Context, *CreateRunTokenRequest) (*CreateRunTokenResponse, error)
+	// Makes a ticket, which is safe in a URL since it is short-lived and works once. It signs a browser
+	// in, through `POST /v1/tickets:redeem`, or opens one run's channel.
+	CreateTicket(context.Context, *CreateTicketRequest) (*CreateTicketResponse, error)
 	// Says who the caller is, and which mesh this is.
 	GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error)
 	mustEmbedUnimplementedKeyServiceServer()
@@ -141,6 +158,9 @@ func (UnimplementedKeyServiceServer) RevokeKey(context.Context, *RevokeKeyReques
 }
 func (UnimplementedKeyServiceServer) CreateRunToken(context.Context, *CreateRunTokenRequest) (*CreateRunTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateRunToken not implemented")
+}
+func (UnimplementedKeyServiceServer) CreateTicket(context.Context, *CreateTicketRequest) (*CreateTicketResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateTicket not implemented")
 }
 func (UnimplementedKeyServiceServer) GetCaller(context.Context, *GetCallerRequest) (*GetCallerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCaller not implemented")
@@ -238,6 +258,24 @@ func _KeyService_CreateRunToken_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _KeyService_CreateTicket_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateTicketRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(KeyServiceServer).CreateTicket(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: KeyService_CreateTicket_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(KeyServiceServer).CreateTicket(ctx, req.(*CreateTicketRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _KeyService_GetCaller_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetCallerRequest)
 	if err := dec(in); err != nil {
@@ -278,6 +316,10 @@ var KeyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CreateRunToken",
 			Handler:    _KeyService_CreateRunToken_Handler,
+		},
+		{
+			MethodName: "CreateTicket",
+			Handler:    _KeyService_CreateTicket_Handler,
 		},
 		{
 			MethodName: "GetCaller",

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from runmesh.event.v1 import event_pb2 as runmesh_dot_event_dot_v1_dot_event__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1erunmesh/event/v1/service.proto\x12\x10runmesh.event.v1\x1a\x1crunmesh/event/v1/event.proto\"a\n\x0fWatchRunRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\x12\x1d\n\tafter_seq\x18\x02 \x01(\x03\x42\x00R\x08\x61\x66terSeq\x12\x16\n\x05types\x18\x03 \x03(\tB\x00R\x05types\"C\n\x10WatchRunResponse\x12/\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.runmesh.event.v1.EventR\x06\x65vents\"\x8b\x01\n\x11ListEventsRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\x12\x1d\n\tafter_seq\x18\x02 \x01(\x03\x42\x00R\x08\x61\x66terSeq\x12\x1d\n\tpage_size\x18\x03 \x01(\x05\x42\x00R\x08pageSize\x12\x1f\n\npage_token\x18\x04 \x01(\tB\x00R\tpageToken\"m\n\x12ListEventsResponse\x12/\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.runmesh.event.v1.EventR\x06\x65vents\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\">\n\x0fGetEventRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\x12\x12\n\x03seq\x18\x02 \x01(\x03\x42\x00R\x03seq\"A\n\x10GetEventResponse\x12-\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.runmesh.event.v1.EventR\x05\x65vent\"+\n\x10\x45xportRunRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\"\'\n\x11\x45xportRunResponse\x12\x12\n\x04\x64\x61ta\x18\x01 \x01(\x0cR\x04\x64\x61ta\"3\n\x1bIssueNatsCredentialsRequest\x12\x14\n\x04name\x18\x01 \x01(\tB\x00R\x04name\"c\n\x1cIssueNatsCredentialsResponse\x12\x43\n\x0b\x63redentials\x18\x01 \x01(\x0b\x32!.runmesh.event.v1.NatsCredentialsR\x0b\x63redentials\"\x92\x02\n\x0fNatsCredentials\x12\x10\n\x03url\x18\x01 \x01(\tR\x03url\x12\x12\n\x04user\x18\x02 \x01(\tR\x04user\x12\x1a\n\x08password\x18\x03 \x01(\tR\x08password\x12\x16\n\x06stream\x18\x04 \x01(\tR\x06stream\x12\x1a\n\x08\x63onsumer\x18\x05 \x01(\tR\x08\x63onsumer\x12\x18\n\x07subject\x18\x06 \x01(\tR\x07subject\x12!\n\x0cinbox_prefix\x18\x07 \x01(\tR\x0binboxPrefix\x12#\n\rallow_publish\x18\x08 \x03(\tR\x0c\x61llowPublish\x12\'\n\x0f\x61llow_subscribe\x18\t \x03(\tR\x0e\x61llowSubscribe2\xe4\x03\n\x0c\x45ventService\x12S\n\x08WatchRun\x12!.runmesh.event.v1.WatchRunRequest\x1a\".runmesh.event.v1.WatchRunResponse0\x01\x12Y\n\nListEvents\x12#.runmesh.event.v1.ListEventsRequest\x1a$.runmesh.event.v1.ListEventsResponse\"\x00\x12S\n\x08GetEvent\x12!.runmesh.event.v1.GetEventRequest\x1a\".runmesh.event.v1.GetEventResponse\"\x00\x12V\n\tExportRun\x12\".runmesh.event.v1.ExportRunRequest\x1a#.runmesh.event.v1.ExportRunResponse0\x01\x12w\n\x14IssueNatsCredentials\x12-.runmesh.event.v1.IssueNatsCredentialsRequest\x1a..runmesh.event.v1.IssueNatsCredentialsResponse\"\x00\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1erunmesh/event/v1/service.proto\x12\x10runmesh.event.v1\x1a\x1crunmesh/event/v1/event.proto\"a\n\x0fWatchRunRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\x12\x1d\n\tafter_seq\x18\x02 \x01(\x03\x42\x00R\x08\x61\x66terSeq\x12\x16\n\x05types\x18\x03 \x03(\tB\x00R\x05types\"C\n\x10WatchRunResponse\x12/\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.runmesh.event.v1.EventR\x06\x65vents\"d\n\x12WatchEventsRequest\x12\x1c\n\x08workflow\x18\x01 \x01(\tB\x00R\x08workflow\x12\x16\n\x05types\x18\x02 \x03(\tB\x00R\x05types\x12\x18\n\x06\x63ursor\x18\x03 \x01(\tB\x00R\x06\x63ursor\"^\n\x13WatchEventsResponse\x12/\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.runmesh.event.v1.EventR\x06\x65vents\x12\x16\n\x06\x63ursor\x18\x02 \x01(\tR\x06\x63ursor\"\x8b\x01\n\x11ListEventsRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\x12\x1d\n\tafter_seq\x18\x02 \x01(\x03\x42\x00R\x08\x61\x66terSeq\x12\x1d\n\tpage_size\x18\x03 \x01(\x05\x42\x00R\x08pageSize\x12\x1f\n\npage_token\x18\x04 \x01(\tB\x00R\tpageToken\"m\n\x12ListEventsResponse\x12/\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x17.runmesh.event.v1.EventR\x06\x65vents\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\">\n\x0fGetEventRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\x12\x12\n\x03seq\x18\x02 \x01(\x03\x42\x00R\x03seq\"A\n\x10GetEventResponse\x12-\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x17.runmesh.event.v1.EventR\x05\x65vent\"+\n\x10\x45xportRunRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\"\'\n\x11\x45xportRunResponse\x12\x12\n\x04\x64\x61ta\x18\x01 \x01(\x0cR\x04\x64\x61ta\"3\n\x1bIssueNatsCredentialsRequest\x12\x14\n\x04name\x18\x01 \x01(\tB\x00R\x04name\"c\n\x1cIssueNatsCredentialsResponse\x12\x43\n\x0b\x63redentials\x18\x01 \x01(\x0b\x32!.runmesh.event.v1.NatsCredentialsR\x0b\x63redentials\"\x92\x02\n\x0fNatsCredentials\x12\x10\n\x03url\x18\x01 \x01(\tR\x03url\x12\x12\n\x04user\x18\x02 \x01(\tR\x04user\x12\x1a\n\x08password\x18\x03 \x01(\tR\x08password\x12\x16\n\x06stream\x18\x04 \x01(\tR\x06stream\x12\x1a\n\x08\x63onsumer\x18\x05 \x01(\tR\x08\x63onsumer\x12\x18\n\x07subject\x18\x06 \x01(\tR\x07subject\x12!\n\x0cinbox_prefix\x18\x07 \x01(\tR\x0binboxPrefix\x12#\n\rallow_publish\x18\x08 \x03(\tR\x0c\x61llowPublish\x12\'\n\x0f\x61llow_subscribe\x18\t \x03(\tR\x0e\x61llowSubscribe2\xc2\x04\n\x0c\x45ventService\x12S\n\x08WatchRun\x12!.runmesh.event.v1.WatchRunRequest\x1a\".runmesh.event.v1.WatchRunResponse0\x01\x12\\\n\x0bWatchEvents\x12$.runmesh.event.v1.WatchEventsRequest\x1a%.runmesh.event.v1.WatchEventsResponse0\x01\x12Y\n\nListEvents\x12#.runmesh.event.v1.ListEventsRequest\x1a$.runmesh.event.v1.ListEventsResponse\"\x00\x12S\n\x08GetEvent\x12!.runmesh.event.v1.GetEventRequest\x1a\".runmesh.event.v1.GetEventResponse\"\x00\x12V\n\tExportRun\x12\".runmesh.event.v1.ExportRunRequest\x1a#.runmesh.event.v1.ExportRunResponse0\x01\x12w\n\x14IssueNatsCredentials\x12-.runmesh.event.v1.IssueNatsCredentialsRequest\x1a..runmesh.event.v1.IssueNatsCredentialsResponse\"\x00\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,24 +36,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WATCHRUNREQUEST']._serialized_end=179
   _globals['_WATCHRUNRESPONSE']._serialized_start=181
   _globals['_WATCHRUNRESPONSE']._serialized_end=248
-  _globals['_LISTEVENTSREQUEST']._serialized_start=251
-  _globals['_LISTEVENTSREQUEST']._serialized_end=390
-  _globals['_LISTEVENTSRESPONSE']._serialized_start=392
-  _globals['_LISTEVENTSRESPONSE']._serialized_end=501
-  _globals['_GETEVENTREQUEST']._serialized_start=503
-  _globals['_GETEVENTREQUEST']._serialized_end=565
-  _globals['_GETEVENTRESPONSE']._serialized_start=567
-  _globals['_GETEVENTRESPONSE']._serialized_end=632
-  _globals['_EXPORTRUNREQUEST']._serialized_start=634
-  _globals['_EXPORTRUNREQUEST']._serialized_end=677
-  _globals['_EXPORTRUNRESPONSE']._serialized_start=679
-  _globals['_EXPORTRUNRESPONSE']._serialized_end=718
-  _globals['_ISSUENATSCREDENTIALSREQUEST']._serialized_start=720
-  _globals['_ISSUENATSCREDENTIALSREQUEST']._serialized_end=771
-  _globals['_ISSUENATSCREDENTIALSRESPONSE']._serialized_start=773
-  _globals['_ISSUENATSCREDENTIALSRESPONSE']._serialized_end=872
-  _globals['_NATSCREDENTIALS']._serialized_start=875
-  _globals['_NATSCREDENTIALS']._serialized_end=1149
-  _globals['_EVENTSERVICE']._serialized_start=1152
-  _globals['_EVENTSERVICE']._serialized_end=1636
+  _globals['_WATCHEVENTSREQUEST']._serialized_start=250
+  _globals['_WATCHEVENTSREQUEST']._serialized_end=350
+  _globals['_WATCHEVENTSRESPONSE']._serialized_start=352
+  _globals['_WATCHEVENTSRESPONSE']._serialized_end=446
+  _globals['_LISTEVENTSREQUEST']._serialized_start=449
+  _globals['_LISTEVENTSREQUEST']._serialized_end=588
+  _globals['_LISTEVENTSRESPONSE']._serialized_start=590
+  _globals['_LISTEVENTSRESPONSE']._serialized_end=699
+  _globals['_GETEVENTREQUEST']._serialized_start=701
+  _globals['_GETEVENTREQUEST']._serialized_end=763
+  _globals['_GETEVENTRESPONSE']._serialized_start=765
+  _globals['_GETEVENTRESPONSE']._serialized_end=830
+  _globals['_EXPORTRUNREQUEST']._serialized_start=832
+  _globals['_EXPORTRUNREQUEST']._serialized_end=875
+  _globals['_EXPORTRUNRESPONSE']._serialized_start=877
+  _globals['_EXPORTRUNRESPONSE']._serialized_end=916
+  _globals['_ISSUENATSCREDENTIALSREQUEST']._serialized_start=918
+  _globals['_ISSUENATSCREDENTIALSREQUEST']._serialized_end=969
+  _globals['_ISSUENATSCREDENTIALSRESPONSE']._serialized_start=971
+  _globals['_ISSUENATSCREDENTIALSRESPONSE']._serialized_end=1070
+  _globals['_NATSCREDENTIALS']._serialized_start=1073
+  _globals['_NATSCREDENTIALS']._serialized_end=1347
+  _globals['_EVENTSERVICE']._serialized_start=1350
+  _globals['_EVENTSERVICE']._serialized_end=1928
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,11 @@ class EventServiceStub(object):
                 request_serializer=runmesh_dot_event_dot_v1_dot_service__pb2.WatchRunRequest.SerializeToString,
                 response_deserializer=runmesh_dot_event_dot_v1_dot_service__pb2.WatchRunResponse.FromString,
                 _registered_method=True)
+        self.WatchEvents = channel.unary_stream(
+                '/runmesh.event.v1.EventService/WatchEvents',
+                request_serializer=runmesh_dot_event_dot_v1_dot_service__pb2.WatchEventsRequest.SerializeToString,
+                response_deserializer=runmesh_dot_event_dot_v1_dot_service__pb2.WatchEventsResponse.FromString,
+                _registered_method=True)
         self.ListEvents = channel.unary_unary(
                 '/runmesh.event.v1.EventService/ListEvents',
                 request_serializer=runmesh_dot_event_dot_v1_dot_service__pb2.ListEventsRequest.SerializeToString,
@@ -69,6 +74,15 @@ class EventServiceServicer(object):
     def WatchRun(self, request, context):
         """Streams a run's events in order, each once, with live deltas between them, and ends after
         the run's last event. Over REST it is `GET /v1/runs/{run_id}/stream`, as server-sent events.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchEvents(self, request, context):
+        """Streams the events of all the tenant's runs, with no deltas, each run's in order, and never ends.
+        It fails with OUT_OF_RANGE rather than leave out events that are no longer kept. Over REST it
+        is `GET /v1/events/stream`, as server-sent events.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -111,6 +125,11 @@ def add_EventServiceServicer_to_server(servicer, server):
                     servicer.WatchRun,
                     request_deserializer=runmesh_dot_event_dot_v1_dot_service__pb2.WatchRunRequest.FromString,
                     response_serializer=runmesh_dot_event_dot_v1_dot_service__pb2.WatchRunResponse.SerializeToString,
+            ),
+            'WatchEvents': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchEvents,
+                    request_deserializer=runmesh_dot_event_dot_v1_dot_service__pb2.WatchEventsRequest.FromString,
+                    response_serializer=runmesh_dot_event_dot_v1_dot_service__pb2.WatchEventsResponse.SerializeToString,
             ),
             'ListEvents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListEvents,
@@ -161,6 +180,33 @@ class EventService(object):
             '/runmesh.event.v1.EventService/WatchRun',
             runmesh_dot_event_dot_v1_dot_service__pb2.WatchRunRequest.SerializeToString,
             runmesh_dot_event_dot_v1_dot_service__pb2.WatchRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/runmesh.event.v1.EventService/WatchEvents',
+            runmesh_dot_event_dot_v1_dot_service__pb2.WatchEventsRequest.SerializeToString,
+            runmesh_dot_event_dot_v1_dot_service__pb2.WatchEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,11 @@ class EventServiceStub:
     """Streams a run's events in order, each once, with live deltas between them, and ends after
     the run's last event. Over REST it is `GET /v1/runs/{run_id}/stream`, as server-sent events.
     """
+    WatchEvents: _grpc.UnaryStreamMultiCallable[_service_pb2.WatchEventsRequest, _service_pb2.WatchEventsResponse]
+    """Streams the events of all the tenant's runs, with no deltas, each run's in order, and never ends.
+    It fails with OUT_OF_RANGE rather than leave out events that are no longer kept. Over REST it
+    is `GET /v1/events/stream`, as server-sent events.
+    """
     ListEvents: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListEventsRequest, _service_pb2.ListEventsResponse]
     """Lists the events that a run has so far."""
     GetEvent: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetEventRequest, _service_pb2.GetEventResponse]
@@ -58,6 +63,11 @@ class EventServiceAsyncStub(EventServiceStub):
     WatchRun: _aio.UnaryStreamMultiCallable[_service_pb2.WatchRunRequest, _service_pb2.WatchRunResponse]  # type: ignore[assignment]
     """Streams a run's events in order, each once, with live deltas between them, and ends after
     the run's last event. Over REST it is `GET /v1/runs/{run_id}/stream`, as server-sent events.
+    """
+    WatchEvents: _aio.UnaryStreamMultiCallable[_service_pb2.WatchEventsRequest, _service_pb2.WatchEventsResponse]  # type: ignore[assignment]
+    """Streams the events of all the tenant's runs, with no deltas, each run's in order, and never ends.
+    It fails with OUT_OF_RANGE rather than leave out events that are no longer kept. Over REST it
+    is `GET /v1/events/stream`, as server-sent events.
     """
     ListEvents: _aio.UnaryUnaryMultiCallable[_service_pb2.ListEventsRequest, _service_pb2.ListEventsResponse]  # type: ignore[assignment]
     """Lists the events that a run has so far."""
@@ -83,6 +93,17 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_service_pb2.WatchRunResponse], _abc.AsyncIterator[_service_pb2.WatchRunResponse]]:
         """Streams a run's events in order, each once, with live deltas between them, and ends after
         the run's last event. Over REST it is `GET /v1/runs/{run_id}/stream`, as server-sent events.
+        """
+
+    @_abc_1.abstractmethod
+    def WatchEvents(
+        self,
+        request: _service_pb2.WatchEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_service_pb2.WatchEventsResponse], _abc.AsyncIterator[_service_pb2.WatchEventsResponse]]:
+        """Streams the events of all the tenant's runs, with no deltas, each run's in order, and never ends.
+        It fails with OUT_OF_RANGE rather than leave out events that are no longer kept. Over REST it
+        is `GET /v1/events/stream`, as server-sent events.
         """
 
     @_abc_1.abstractmethod

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18runmesh/key/v1/key.proto\x12\x0erunmesh.key.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x02\n\x03Key\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x12\n\x04name\x18\x03 \x01(\tR\x04name\x12(\n\x04role\x18\x04 \x01(\x0e\x32\x14.runmesh.key.v1.RoleR\x04role\x12\x19\n\x05token\x18\x05 \x01(\tB\x03\x80\x01\x01R\x05token\x12\x18\n\x07\x63reator\x18\x06 \x01(\tR\x07\x63reator\x12;\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\ncreateTime\x12;\n\x0b\x65xpire_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nexpireTime\x12;\n\x0brevoke_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nrevokeTime\"\xee\x01\n\x10\x43reateKeyRequest\x12\x18\n\x06tenant\x18\x01 \x01(\tB\x00R\x06tenant\x12\x14\n\x04name\x18\x02 \x01(\tB\x00R\x04name\x12*\n\x04role\x18\x03 \x01(\x0e\x32\x14.runmesh.key.v1.RoleB\x00R\x04role\x12?\n\x0b\x65xpire_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x00H\x00R\nexpireTime\x12/\n\x03ttl\x18\x05 \x01(\x0b\x32\x19.google.protobuf.DurationB\x00H\x00R\x03ttlB\x0c\n\nexpiration\":\n\x11\x43reateKeyResponse\x12%\n\x03key\x18\x01 \x01(\x0b\x32\x13.runmesh.key.v1.KeyR\x03key\"i\n\x0fListKeysRequest\x12\x18\n\x06tenant\x18\x01 \x01(\tB\x00R\x06tenant\x12\x1d\n\tpage_size\x18\x02 \x01(\x05\x42\x00R\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\"c\n\x10ListKeysResponse\x12\'\n\x04keys\x18\x01 \x03(\x0b\x32\x13.runmesh.key.v1.KeyR\x04keys\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"$\n\x10RevokeKeyRequest\x12\x10\n\x02id\x18\x01 \x01(\tB\x00R\x02id\":\n\x11RevokeKeyResponse\x12%\n\x03key\x18\x01 \x01(\x0b\x32\x13.runmesh.key.v1.KeyR\x03key\"\x93\x01\n\x15\x43reateRunTokenRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\x12-\n\x03ttl\x18\x02 \x01(\x0b\x32\x19.google.protobuf.DurationB\x00R\x03ttl\x12\x32\n\x06rights\x18\x03 \x03(\x0e\x32\x18.runmesh.key.v1.RunRightB\x00R\x06rights\"p\n\x16\x43reateRunTokenResponse\x12\x19\n\x05token\x18\x01 \x01(\tB\x03\x80\x01\x01R\x05token\x12;\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nexpireTime\"\x12\n\x10GetCallerRequest\"\x9b\x01\n\x11GetCallerResponse\x12\x16\n\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x12\n\x04name\x18\x02 \x01(\tR\x04name\x12(\n\x04role\x18\x03 \x01(\x0e\x32\x14.runmesh.key.v1.RoleR\x04role\x12\x15\n\x06key_id\x18\x04 \x01(\tR\x05keyId\x12\x19\n\x08mesh_did\x18\x05 \x01(\tR\x07meshDid*d\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_VIEWER\x10\x01\x12\x12\n\x0eROLE_DEVELOPER\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x12\x11\n\rROLE_OPERATOR\x10\x04*}\n\x08RunRight\x12\x19\n\x15RUN_RIGHT_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_RIGHT_APPROVE\x10\x01\x12\x14\n\x10RUN_RIGHT_SIGNAL\x10\x02\x12\x13\n\x0fRUN_RIGHT_STEER\x10\x03\x12\x14\n\x10RUN_RIGHT_CANCEL\x10\x04\x32\xbc\x03\n\nKeyService\x12R\n\tCreateKey\x12 .runmesh.key.v1.CreateKeyRequest\x1a!.runmesh.key.v1.CreateKeyResponse\"\x00\x12O\n\x08ListKeys\x12\x1f.runmesh.key.v1.ListKeysRequest\x1a .runmesh.key.v1.ListKeysResponse\"\x00\x12R\n\tRevokeKey\x12 .runmesh.key.v1.RevokeKeyRequest\x1a!.runmesh.key.v1.RevokeKeyResponse\"\x00\x12\x61\n\x0e\x43reateRunToken\x12%.runmesh.key.v1.CreateRunTokenRequest\x1a&.runmesh.key.v1.CreateRunTokenResponse\"\x00\x12R\n\tGetCaller\x12 .runmesh.key.v1.GetCallerRequest\x1a!.runmesh.key.v1.GetCallerResponse\"\x00\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18runmesh/key/v1/key.proto\x12\x0erunmesh.key.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x02\n\x03Key\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x12\n\x04name\x18\x03 \x01(\tR\x04name\x12(\n\x04role\x18\x04 \x01(\x0e\x32\x14.runmesh.key.v1.RoleR\x04role\x12\x19\n\x05token\x18\x05 \x01(\tB\x03\x80\x01\x01R\x05token\x12\x18\n\x07\x63reator\x18\x06 \x01(\tR\x07\x63reator\x12;\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\ncreateTime\x12;\n\x0b\x65xpire_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nexpireTime\x12;\n\x0brevoke_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nrevokeTime\"\xee\x01\n\x10\x43reateKeyRequest\x12\x18\n\x06tenant\x18\x01 \x01(\tB\x00R\x06tenant\x12\x14\n\x04name\x18\x02 \x01(\tB\x00R\x04name\x12*\n\x04role\x18\x03 \x01(\x0e\x32\x14.runmesh.key.v1.RoleB\x00R\x04role\x12?\n\x0b\x65xpire_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x00H\x00R\nexpireTime\x12/\n\x03ttl\x18\x05 \x01(\x0b\x32\x19.google.protobuf.DurationB\x00H\x00R\x03ttlB\x0c\n\nexpiration\":\n\x11\x43reateKeyResponse\x12%\n\x03key\x18\x01 \x01(\x0b\x32\x13.runmesh.key.v1.KeyR\x03key\"i\n\x0fListKeysRequest\x12\x18\n\x06tenant\x18\x01 \x01(\tB\x00R\x06tenant\x12\x1d\n\tpage_size\x18\x02 \x01(\x05\x42\x00R\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\"c\n\x10ListKeysResponse\x12\'\n\x04keys\x18\x01 \x03(\x0b\x32\x13.runmesh.key.v1.KeyR\x04keys\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"$\n\x10RevokeKeyRequest\x12\x10\n\x02id\x18\x01 \x01(\tB\x00R\x02id\":\n\x11RevokeKeyResponse\x12%\n\x03key\x18\x01 \x01(\x0b\x32\x13.runmesh.key.v1.KeyR\x03key\"\x93\x01\n\x15\x43reateRunTokenRequest\x12\x17\n\x06run_id\x18\x01 \x01(\tB\x00R\x05runId\x12-\n\x03ttl\x18\x02 \x01(\x0b\x32\x19.google.protobuf.DurationB\x00R\x03ttl\x12\x32\n\x06rights\x18\x03 \x03(\x0e\x32\x18.runmesh.key.v1.RunRightB\x00R\x06rights\"p\n\x16\x43reateRunTokenResponse\x12\x19\n\x05token\x18\x01 \x01(\tB\x03\x80\x01\x01R\x05token\x12;\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nexpireTime\"`\n\x13\x43reateTicketRequest\x12\x15\n\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x32\n\x06rights\x18\x02 \x03(\x0e\x32\x18.runmesh.key.v1.RunRightB\x00R\x06rights\"p\n\x14\x43reateTicketResponse\x12\x1b\n\x06ticket\x18\x01 \x01(\tB\x03\x80\x01\x01R\x06ticket\x12;\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nexpireTime\"2\n\x13RedeemTicketRequest\x12\x1b\n\x06ticket\x18\x01 \x01(\tB\x03\x80\x01\x01R\x06ticket\"n\n\x14RedeemTicketResponse\x12\x19\n\x05token\x18\x01 \x01(\tB\x03\x80\x01\x01R\x05token\x12;\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\nexpireTime\"\x12\n\x10GetCallerRequest\"\x9b\x01\n\x11GetCallerResponse\x12\x16\n\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x12\n\x04name\x18\x02 \x01(\tR\x04name\x12(\n\x04role\x18\x03 \x01(\x0e\x32\x14.runmesh.key.v1.RoleR\x04role\x12\x15\n\x06key_id\x18\x04 \x01(\tR\x05keyId\x12\x19\n\x08mesh_did\x18\x05 \x01(\tR\x07meshDid*d\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_VIEWER\x10\x01\x12\x12\n\x0eROLE_DEVELOPER\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x12\x11\n\rROLE_OPERATOR\x10\x04*}\n\x08RunRight\x12\x19\n\x15RUN_RIGHT_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_RIGHT_APPROVE\x10\x01\x12\x14\n\x10RUN_RIGHT_SIGNAL\x10\x02\x12\x13\n\x0fRUN_RIGHT_STEER\x10\x03\x12\x14\n\x10RUN_RIGHT_CANCEL\x10\x04\x32\x99\x04\n\nKeyService\x12R\n\tCreateKey\x12 .runmesh.key.v1.CreateKeyRequest\x1a!.runmesh.key.v1.CreateKeyResponse\"\x00\x12O\n\x08ListKeys\x12\x1f.runmesh.key.v1.ListKeysRequest\x1a .runmesh.key.v1.ListKeysResponse\"\x00\x12R\n\tRevokeKey\x12 .runmesh.key.v1.RevokeKeyRequest\x1a!.runmesh.key.v1.RevokeKeyResponse\"\x00\x12\x61\n\x0e\x43reateRunToken\x12%.runmesh.key.v1.CreateRunTokenRequest\x1a&.runmesh.key.v1.CreateRunTokenResponse\"\x00\x12[\n\x0c\x43reateTicket\x12#.runmesh.key.v1.CreateTicketRequest\x1a$.runmesh.key.v1.CreateTicketResponse\"\x00\x12R\n\tGetCaller\x12 .runmesh.key.v1.GetCallerRequest\x1a!.runmesh.key.v1.GetCallerResponse\"\x00\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,10 +37,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_KEY'].fields_by_name['token']._serialized_options = b'\200\001\001'
   _globals['_CREATERUNTOKENRESPONSE'].fields_by_name['token']._loaded_options = None
   _globals['_CREATERUNTOKENRESPONSE'].fields_by_name['token']._serialized_options = b'\200\001\001'
-  _globals['_ROLE']._serialized_start=1504
-  _globals['_ROLE']._serialized_end=1604
-  _globals['_RUNRIGHT']._serialized_start=1606
-  _globals['_RUNRIGHT']._serialized_end=1731
+  _globals['_CREATETICKETRESPONSE'].fields_by_name['ticket']._loaded_options = None
+  _globals['_CREATETICKETRESPONSE'].fields_by_name['ticket']._serialized_options = b'\200\001\001'
+  _globals['_REDEEMTICKETREQUEST'].fields_by_name['ticket']._loaded_options = None
+  _globals['_REDEEMTICKETREQUEST'].fields_by_name['ticket']._serialized_options = b'\200\001\001'
+  _globals['_REDEEMTICKETRESPONSE'].fields_by_name['token']._loaded_options = None
+  _globals['_REDEEMTICKETRESPONSE'].fields_by_name['token']._serialized_options = b'\200\001\001'
+  _globals['_ROLE']._serialized_start=1880
+  _globals['_ROLE']._serialized_end=1980
+  _globals['_RUNRIGHT']._serialized_start=1982
+  _globals['_RUNRIGHT']._serialized_end=2107
   _globals['_KEY']._serialized_start=110
   _globals['_KEY']._serialized_end=453
   _globals['_CREATEKEYREQUEST']._serialized_start=456
@@ -59,10 +65,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CREATERUNTOKENREQUEST']._serialized_end=1210
   _globals['_CREATERUNTOKENRESPONSE']._serialized_start=1212
   _globals['_CREATERUNTOKENRESPONSE']._serialized_end=1324
-  _globals['_GETCALLERREQUEST']._serialized_start=1326
-  _globals['_GETCALLERREQUEST']._serialized_end=1344
-  _globals['_GETCALLERRESPONSE']._serialized_start=1347
-  _globals['_GETCALLERRESPONSE']._serialized_end=1502
-  _globals['_KEYSERVICE']._serialized_start=1734
-  _globals['_KEYSERVICE']._serialized_end=2178
+  _globals['_CREATETICKETREQUEST']._serialized_start=1326
+  _globals['_CREATETICKETREQUEST']._serialized_end=1422
+  _globals['_CREATETICKETRESPONSE']._serialized_start=1424
+  _globals['_CREATETICKETRESPONSE']._serialized_end=1536
+  _globals['_REDEEMTICKETREQUEST']._serialized_start=1538
+  _globals['_REDEEMTICKETREQUEST']._serialized_end=1588
+  _globals['_REDEEMTICKETRESPONSE']._serialized_start=1590
+  _globals['_REDEEMTICKETRESPONSE']._serialized_end=1700
+  _globals['_GETCALLERREQUEST']._serialized_start=1702
+  _globals['_GETCALLERREQUEST']._serialized_end=1720
+  _globals['_GETCALLERRESPONSE']._serialized_start=1723
+  _globals['_GETCALLERRESPONSE']._serialized_end=1878
+  _globals['_KEYSERVICE']._serialized_start=2110
+  _globals['_KEYSERVICE']._serialized_end=2647
 # @@protoc_insertion_point(module_scope)

@@ -55,6 +55,11 @@ class KeyServiceStub(object):
                 request_serializer=runmesh_dot_key_dot_v1_dot_key__pb2.CreateRunTokenRequest.SerializeToString,
                 response_deserializer=runmesh_dot_key_dot_v1_dot_key__pb2.CreateRunTokenResponse.FromString,
                 _registered_method=True)
+        self.CreateTicket = channel.unary_unary(
+                '/runmesh.key.v1.KeyService/CreateTicket',
+                request_serializer=runmesh_dot_key_dot_v1_dot_key__pb2.CreateTicketRequest.SerializeToString,
+                response_deserializer=runmesh_dot_key_dot_v1_dot_key__pb2.CreateTicketResponse.FromString,
+                _registered_method=True)
         self.GetCaller = channel.unary_unary(
                 '/runmesh.key.v1.KeyService/GetCaller',
                 request_serializer=runmesh_dot_key_dot_v1_dot_key__pb2.GetCallerRequest.SerializeToString,
@@ -81,7 +86,7 @@ class KeyServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def RevokeKey(self, request, context):
-        """Ends a key and the run tokens that it issued. Their open streams end within seconds.
+        """Ends a key and the run tokens, tickets and sessions that it issued. Their open streams end within seconds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -89,6 +94,14 @@ class KeyServiceServicer(object):
 
     def CreateRunToken(self, request, context):
         """Makes a short-lived token for one run, which is safe to hand to a browser.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateTicket(self, request, context):
+        """Makes a ticket, which is safe in a URL since it is short-lived and works once. It signs a browser
+        in, through `POST /v1/tickets:redeem`, or opens one run's channel.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -123,6 +136,11 @@ def add_KeyServiceServicer_to_server(servicer, server):
                     servicer.CreateRunToken,
                     request_deserializer=runmesh_dot_key_dot_v1_dot_key__pb2.CreateRunTokenRequest.FromString,
                     response_serializer=runmesh_dot_key_dot_v1_dot_key__pb2.CreateRunTokenResponse.SerializeToString,
+            ),
+            'CreateTicket': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateTicket,
+                    request_deserializer=runmesh_dot_key_dot_v1_dot_key__pb2.CreateTicketRequest.FromString,
+                    response_serializer=runmesh_dot_key_dot_v1_dot_key__pb2.CreateTicketResponse.SerializeToString,
             ),
             'GetCaller': grpc.unary_unary_rpc_method_handler(
                     servicer.GetCaller,
@@ -239,6 +257,33 @@ class KeyService(object):
             '/runmesh.key.v1.KeyService/CreateRunToken',
             runmesh_dot_key_dot_v1_dot_key__pb2.CreateRunTokenRequest.SerializeToString,
             runmesh_dot_key_dot_v1_dot_key__pb2.CreateRunTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateTicket(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/runmesh.key.v1.KeyService/CreateTicket',
+            runmesh_dot_key_dot_v1_dot_key__pb2.CreateTicketRequest.SerializeToString,
+            runmesh_dot_key_dot_v1_dot_key__pb2.CreateTicketResponse.FromString,
             options,
             channel_credentials,
             insecure,

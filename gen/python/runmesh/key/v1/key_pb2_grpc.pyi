@@ -38,9 +38,13 @@ class KeyServiceStub:
     ListKeys: _grpc.UnaryUnaryMultiCallable[_key_pb2.ListKeysRequest, _key_pb2.ListKeysResponse]
     """Lists a tenant's keys, oldest first, with those that have expired or are revoked."""
     RevokeKey: _grpc.UnaryUnaryMultiCallable[_key_pb2.RevokeKeyRequest, _key_pb2.RevokeKeyResponse]
-    """Ends a key and the run tokens that it issued. Their open streams end within seconds."""
+    """Ends a key and the run tokens, tickets and sessions that it issued. Their open streams end within seconds."""
     CreateRunToken: _grpc.UnaryUnaryMultiCallable[_key_pb2.CreateRunTokenRequest, _key_pb2.CreateRunTokenResponse]
     """Makes a short-lived token for one run, which is safe to hand to a browser."""
+    CreateTicket: _grpc.UnaryUnaryMultiCallable[_key_pb2.CreateTicketRequest, _key_pb2.CreateTicketResponse]
+    """Makes a ticket, which is safe in a URL since it is short-lived and works once. It signs a browser
+    in, through `POST /v1/tickets:redeem`, or opens one run's channel.
+    """
     GetCaller: _grpc.UnaryUnaryMultiCallable[_key_pb2.GetCallerRequest, _key_pb2.GetCallerResponse]
     """Says who the caller is, and which mesh this is."""
 
@@ -54,9 +58,13 @@ class KeyServiceAsyncStub(KeyServiceStub):
     ListKeys: _aio.UnaryUnaryMultiCallable[_key_pb2.ListKeysRequest, _key_pb2.ListKeysResponse]  # type: ignore[assignment]
     """Lists a tenant's keys, oldest first, with those that have expired or are revoked."""
     RevokeKey: _aio.UnaryUnaryMultiCallable[_key_pb2.RevokeKeyRequest, _key_pb2.RevokeKeyResponse]  # type: ignore[assignment]
-    """Ends a key and the run tokens that it issued. Their open streams end within seconds."""
+    """Ends a key and the run tokens, tickets and sessions that it issued. Their open streams end within seconds."""
     CreateRunToken: _aio.UnaryUnaryMultiCallable[_key_pb2.CreateRunTokenRequest, _key_pb2.CreateRunTokenResponse]  # type: ignore[assignment]
     """Makes a short-lived token for one run, which is safe to hand to a browser."""
+    CreateTicket: _aio.UnaryUnaryMultiCallable[_key_pb2.CreateTicketRequest, _key_pb2.CreateTicketResponse]  # type: ignore[assignment]
+    """Makes a ticket, which is safe in a URL since it is short-lived and works once. It signs a browser
+    in, through `POST /v1/tickets:redeem`, or opens one run's channel.
+    """
     GetCaller: _aio.UnaryUnaryMultiCallable[_key_pb2.GetCallerRequest, _key_pb2.GetCallerResponse]  # type: ignore[assignment]
     """Says who the caller is, and which mesh this is."""
 
@@ -85,7 +93,7 @@ class KeyServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _key_pb2.RevokeKeyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_key_pb2.RevokeKeyResponse, _abc.Awaitable[_key_pb2.RevokeKeyResponse]]:
-        """Ends a key and the run tokens that it issued. Their open streams end within seconds."""
+        """Ends a key and the run tokens, tickets and sessions that it issued. Their open streams end within seconds."""
 
     @_abc_1.abstractmethod
     def CreateRunToken(
@@ -94,6 +102,16 @@ class KeyServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_key_pb2.CreateRunTokenResponse, _abc.Awaitable[_key_pb2.CreateRunTokenResponse]]:
         """Makes a short-lived token for one run, which is safe to hand to a browser."""
+
+    @_abc_1.abstractmethod
+    def CreateTicket(
+        self,
+        request: _key_pb2.CreateTicketRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_key_pb2.CreateTicketResponse, _abc.Awaitable[_key_pb2.CreateTicketResponse]]:
+        """Makes a ticket, which is safe in a URL since it is short-lived and works once. It signs a browser
+        in, through `POST /v1/tickets:redeem`, or opens one run's channel.
+        """
 
     @_abc_1.abstractmethod
     def GetCaller(

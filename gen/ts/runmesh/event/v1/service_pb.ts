@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file runmesh/event/v1/service.proto.
  */
 export const file_runmesh_event_v1_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch5ydW5tZXNoL2V2ZW50L3YxL3NlcnZpY2UucHJvdG8SEHJ1bm1lc2guZXZlbnQudjEiQwoPV2F0Y2hSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCRIRCglhZnRlcl9zZXEYAiABKAMSDQoFdHlwZXMYAyADKAkiOwoQV2F0Y2hSdW5SZXNwb25zZRInCgZldmVudHMYASADKAsyFy5ydW5tZXNoLmV2ZW50LnYxLkV2ZW50Il0KEUxpc3RFdmVudHNSZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCRIRCglhZnRlcl9zZXEYAiABKAMSEQoJcGFnZV9zaXplGAMgASgFEhIKCnBhZ2VfdG9rZW4YBCABKAkiVgoSTGlzdEV2ZW50c1Jlc3BvbnNlEicKBmV2ZW50cxgBIAMoCzIXLnJ1bm1lc2guZXZlbnQudjEuRXZlbnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIi4KD0dldEV2ZW50UmVxdWVzdBIOCgZydW5faWQYASABKAkSCwoDc2VxGAIgASgDIjoKEEdldEV2ZW50UmVzcG9uc2USJgoFZXZlbnQYASABKAsyFy5ydW5tZXNoLmV2ZW50LnYxLkV2ZW50IiIKEEV4cG9ydFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJIiEKEUV4cG9ydFJ1blJlc3BvbnNlEgwKBGRhdGEYASABKAwiKwobSXNzdWVOYXRzQ3JlZGVudGlhbHNSZXF1ZXN0EgwKBG5hbWUYASABKAkiVgocSXNzdWVOYXRzQ3JlZGVudGlhbHNSZXNwb25zZRI2CgtjcmVkZW50aWFscxgBIAEoCzIhLnJ1bm1lc2guZXZlbnQudjEuTmF0c0NyZWRlbnRpYWxzIrcBCg9OYXRzQ3JlZGVudGlhbHMSCwoDdXJsGAEgASgJEgwKBHVzZXIYAiABKAkSEAoIcGFzc3dvcmQYAyABKAkSDgoGc3RyZWFtGAQgASgJEhAKCGNvbnN1bWVyGAUgASgJEg8KB3N1YmplY3QYBiABKAkSFAoMaW5ib3hfcHJlZml4GAcgASgJEhUKDWFsbG93X3B1Ymxpc2gYCCADKAkSFwoPYWxsb3dfc3Vic2NyaWJlGAkgAygJMt4DCgxFdmVudFNlcnZpY2USUwoIV2F0Y2hSdW4SIS5ydW5tZXNoLmV2ZW50LnYxLldhdGNoUnVuUmVxdWVzdBoiLnJ1bm1lc2guZXZlbnQudjEuV2F0Y2hSdW5SZXNwb25zZTABElcKCkxpc3RFdmVudHMSIy5ydW5tZXNoLmV2ZW50LnYxLkxpc3RFdmVudHNSZXF1ZXN0GiQucnVubWVzaC5ldmVudC52MS5MaXN0RXZlbnRzUmVzcG9uc2USUQoIR2V0RXZlbnQSIS5ydW5tZXNoLmV2ZW50LnYxLkdldEV2ZW50UmVxdWVzdBoiLnJ1bm1lc2guZXZlbnQudjEuR2V0RXZlbnRSZXNwb25zZRJWCglFeHBvcnRSdW4SIi5ydW5tZXNoLmV2ZW50LnYxLkV4cG9ydFJ1blJlcXVlc3QaIy5ydW5tZXNoLmV2ZW50LnYxLkV4cG9ydFJ1blJlc3BvbnNlMAESdQoUSXNzdWVOYXRzQ3JlZGVudGlhbHMSLS5ydW5tZXNoLmV2ZW50LnYxLklzc3VlTmF0c0NyZWRlbnRpYWxzUmVxdWVzdBouLnJ1bm1lc2guZXZlbnQudjEuSXNzdWVOYXRzQ3JlZGVudGlhbHNSZXNwb25zZWIGcHJvdG8z", [file_runmesh_event_v1_event]);
+  fileDesc("Ch5ydW5tZXNoL2V2ZW50L3YxL3NlcnZpY2UucHJvdG8SEHJ1bm1lc2guZXZlbnQudjEiQwoPV2F0Y2hSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCRIRCglhZnRlcl9zZXEYAiABKAMSDQoFdHlwZXMYAyADKAkiOwoQV2F0Y2hSdW5SZXNwb25zZRInCgZldmVudHMYASADKAsyFy5ydW5tZXNoLmV2ZW50LnYxLkV2ZW50IkUKEldhdGNoRXZlbnRzUmVxdWVzdBIQCgh3b3JrZmxvdxgBIAEoCRINCgV0eXBlcxgCIAMoCRIOCgZjdXJzb3IYAyABKAkiTgoTV2F0Y2hFdmVudHNSZXNwb25zZRInCgZldmVudHMYASADKAsyFy5ydW5tZXNoLmV2ZW50LnYxLkV2ZW50Eg4KBmN1cnNvchgCIAEoCSJdChFMaXN0RXZlbnRzUmVxdWVzdBIOCgZydW5faWQYASABKAkSEQoJYWZ0ZXJfc2VxGAIgASgDEhEKCXBhZ2Vfc2l6ZRgDIAEoBRISCgpwYWdlX3Rva2VuGAQgASgJIlYKEkxpc3RFdmVudHNSZXNwb25zZRInCgZldmVudHMYASADKAsyFy5ydW5tZXNoLmV2ZW50LnYxLkV2ZW50EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIuCg9HZXRFdmVudFJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEgsKA3NlcRgCIAEoAyI6ChBHZXRFdmVudFJlc3BvbnNlEiYKBWV2ZW50GAEgASgLMhcucnVubWVzaC5ldmVudC52MS5FdmVudCIiChBFeHBvcnRSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSIhChFFeHBvcnRSdW5SZXNwb25zZRIMCgRkYXRhGAEgASgMIisKG0lzc3VlTmF0c0NyZWRlbnRpYWxzUmVxdWVzdBIMCgRuYW1lGAEgASgJIlYKHElzc3VlTmF0c0NyZWRlbnRpYWxzUmVzcG9uc2USNgoLY3JlZGVudGlhbHMYASABKAsyIS5ydW5tZXNoLmV2ZW50LnYxLk5hdHNDcmVkZW50aWFscyK3AQoPTmF0c0NyZWRlbnRpYWxzEgsKA3VybBgBIAEoCRIMCgR1c2VyGAIgASgJEhAKCHBhc3N3b3JkGAMgASgJEg4KBnN0cmVhbRgEIAEoCRIQCghjb25zdW1lchgFIAEoCRIPCgdzdWJqZWN0GAYgASgJEhQKDGluYm94X3ByZWZpeBgHIAEoCRIVCg1hbGxvd19wdWJsaXNoGAggAygJEhcKD2FsbG93X3N1YnNjcmliZRgJIAMoCTK8BAoMRXZlbnRTZXJ2aWNlElMKCFdhdGNoUnVuEiEucnVubWVzaC5ldmVudC52MS5XYXRjaFJ1blJlcXVlc3QaIi5ydW5tZXNoLmV2ZW50LnYxLldhdGNoUnVuUmVzcG9uc2UwARJcCgtXYXRjaEV2ZW50cxIkLnJ1bm1lc2guZXZlbnQudjEuV2F0Y2hFdmVudHNSZXF1ZXN0GiUucnVubWVzaC5ldmVudC52MS5XYXRjaEV2ZW50c1Jlc3BvbnNlMAESVwoKTGlzdEV2ZW50cxIjLnJ1bm1lc2guZXZlbnQudjEuTGlzdEV2ZW50c1JlcXVlc3QaJC5ydW5tZXNoLmV2ZW50LnYxLkxpc3RFdmVudHNSZXNwb25zZRJRCghHZXRFdmVudBIhLnJ1bm1lc2guZXZlbnQudjEuR2V0RXZlbnRSZXF1ZXN0GiIucnVubWVzaC5ldmVudC52MS5HZXRFdmVudFJlc3BvbnNlElYKCUV4cG9ydFJ1bhIiLnJ1bm1lc2guZXZlbnQudjEuRXhwb3J0UnVuUmVxdWVzdBojLnJ1bm1lc2guZXZlbnQudjEuRXhwb3J0UnVuUmVzcG9uc2UwARJ1ChRJc3N1ZU5hdHNDcmVkZW50aWFscxItLnJ1bm1lc2guZXZlbnQudjEuSXNzdWVOYXRzQ3JlZGVudGlhbHNSZXF1ZXN0Gi4ucnVubWVzaC5ldmVudC52MS5Jc3N1ZU5hdHNDcmVkZW50aWFsc1Jlc3BvbnNlYgZwcm90bzM", [file_runmesh_event_v1_event]);
 
 /**
  * The request of WatchRun.
@@ -56,7 +56,7 @@ export const WatchRunRequestSchema: GenMessage<WatchRunRequest> = /*@__PURE__*/
  */
 export type WatchRunResponse = Message<"runmesh.event.v1.WatchRunResponse"> & {
   /**
-   * The next events and deltas: one or more, as many as were ready.
+   * The next events and deltas, as many as were ready. A message with none keeps the connection alive.
    *
    * @generated from field: repeated runmesh.event.v1.Event events = 1;
    */
@@ -69,6 +69,70 @@ export type WatchRunResponse = Message<"runmesh.event.v1.WatchRunResponse"> & {
  */
 export const WatchRunResponseSchema: GenMessage<WatchRunResponse> = /*@__PURE__*/
   messageDesc(file_runmesh_event_v1_service, 1);
+
+/**
+ * The request of WatchEvents.
+ *
+ * @generated from message runmesh.event.v1.WatchEventsRequest
+ */
+export type WatchEventsRequest = Message<"runmesh.event.v1.WatchEventsRequest"> & {
+  /**
+   * Only the runs of the workflow with this name. Empty means all.
+   *
+   * @generated from field: string workflow = 1;
+   */
+  workflow: string;
+
+  /**
+   * Only these types: a name, `DOMAIN.*` or `*`. Empty means all.
+   *
+   * @generated from field: repeated string types = 2;
+   */
+  types: string[];
+
+  /**
+   * Start after this cursor, which an earlier watch gave. Empty starts now.
+   *
+   * @generated from field: string cursor = 3;
+   */
+  cursor: string;
+};
+
+/**
+ * Describes the message runmesh.event.v1.WatchEventsRequest.
+ * Use `create(WatchEventsRequestSchema)` to create a new message.
+ */
+export const WatchEventsRequestSchema: GenMessage<WatchEventsRequest> = /*@__PURE__*/
+  messageDesc(file_runmesh_event_v1_service, 2);
+
+/**
+ * One message of a watch across runs. The first comes at once, with no events, and so does one
+ * now and then while the watch is quiet.
+ *
+ * @generated from message runmesh.event.v1.WatchEventsResponse
+ */
+export type WatchEventsResponse = Message<"runmesh.event.v1.WatchEventsResponse"> & {
+  /**
+   * The next events, each with its own cursor.
+   *
+   * @generated from field: repeated runmesh.event.v1.Event events = 1;
+   */
+  events: Event[];
+
+  /**
+   * How far the watch has come with this message.
+   *
+   * @generated from field: string cursor = 2;
+   */
+  cursor: string;
+};
+
+/**
+ * Describes the message runmesh.event.v1.WatchEventsResponse.
+ * Use `create(WatchEventsResponseSchema)` to create a new message.
+ */
+export const WatchEventsResponseSchema: GenMessage<WatchEventsResponse> = /*@__PURE__*/
+  messageDesc(file_runmesh_event_v1_service, 3);
 
 /**
  * The request of ListEvents.
@@ -110,7 +174,7 @@ export type ListEventsRequest = Message<"runmesh.event.v1.ListEventsRequest"> & 
  * Use `create(ListEventsRequestSchema)` to create a new message.
  */
 export const ListEventsRequestSchema: GenMessage<ListEventsRequest> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 2);
+  messageDesc(file_runmesh_event_v1_service, 4);
 
 /**
  * The reply of ListEvents.
@@ -138,7 +202,7 @@ export type ListEventsResponse = Message<"runmesh.event.v1.ListEventsResponse"> 
  * Use `create(ListEventsResponseSchema)` to create a new message.
  */
 export const ListEventsResponseSchema: GenMessage<ListEventsResponse> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 3);
+  messageDesc(file_runmesh_event_v1_service, 5);
 
 /**
  * The request of GetEvent.
@@ -166,7 +230,7 @@ export type GetEventRequest = Message<"runmesh.event.v1.GetEventRequest"> & {
  * Use `create(GetEventRequestSchema)` to create a new message.
  */
 export const GetEventRequestSchema: GenMessage<GetEventRequest> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 4);
+  messageDesc(file_runmesh_event_v1_service, 6);
 
 /**
  * The reply of GetEvent.
@@ -187,7 +251,7 @@ export type GetEventResponse = Message<"runmesh.event.v1.GetEventResponse"> & {
  * Use `create(GetEventResponseSchema)` to create a new message.
  */
 export const GetEventResponseSchema: GenMessage<GetEventResponse> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 5);
+  messageDesc(file_runmesh_event_v1_service, 7);
 
 /**
  * The request of ExportRun.
@@ -208,7 +272,7 @@ export type ExportRunRequest = Message<"runmesh.event.v1.ExportRunRequest"> & {
  * Use `create(ExportRunRequestSchema)` to create a new message.
  */
 export const ExportRunRequestSchema: GenMessage<ExportRunRequest> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 6);
+  messageDesc(file_runmesh_event_v1_service, 8);
 
 /**
  * One message of an export.
@@ -229,7 +293,7 @@ export type ExportRunResponse = Message<"runmesh.event.v1.ExportRunResponse"> & 
  * Use `create(ExportRunResponseSchema)` to create a new message.
  */
 export const ExportRunResponseSchema: GenMessage<ExportRunResponse> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 7);
+  messageDesc(file_runmesh_event_v1_service, 9);
 
 /**
  * The request of IssueNatsCredentials.
@@ -250,7 +314,7 @@ export type IssueNatsCredentialsRequest = Message<"runmesh.event.v1.IssueNatsCre
  * Use `create(IssueNatsCredentialsRequestSchema)` to create a new message.
  */
 export const IssueNatsCredentialsRequestSchema: GenMessage<IssueNatsCredentialsRequest> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 8);
+  messageDesc(file_runmesh_event_v1_service, 10);
 
 /**
  * The reply of IssueNatsCredentials.
@@ -271,7 +335,7 @@ export type IssueNatsCredentialsResponse = Message<"runmesh.event.v1.IssueNatsCr
  * Use `create(IssueNatsCredentialsResponseSchema)` to create a new message.
  */
 export const IssueNatsCredentialsResponseSchema: GenMessage<IssueNatsCredentialsResponse> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 9);
+  messageDesc(file_runmesh_event_v1_service, 11);
 
 /**
  * All that a JetStream subscriber needs.
@@ -348,7 +412,7 @@ export type NatsCredentials = Message<"runmesh.event.v1.NatsCredentials"> & {
  * Use `create(NatsCredentialsSchema)` to create a new message.
  */
 export const NatsCredentialsSchema: GenMessage<NatsCredentials> = /*@__PURE__*/
-  messageDesc(file_runmesh_event_v1_service, 10);
+  messageDesc(file_runmesh_event_v1_service, 12);
 
 /**
  * Delivers the events of runs.
@@ -366,6 +430,18 @@ export const EventService: GenService<{
     methodKind: "server_streaming";
     input: typeof WatchRunRequestSchema;
     output: typeof WatchRunResponseSchema;
+  },
+  /**
+   * Streams the events of all the tenant's runs, with no deltas, each run's in order, and never ends.
+   * It fails with OUT_OF_RANGE rather than leave out events that are no longer kept. Over REST it
+   * is `GET /v1/events/stream`, as server-sent events.
+   *
+   * @generated from rpc runmesh.event.v1.EventService.WatchEvents
+   */
+  watchEvents: {
+    methodKind: "server_streaming";
+    input: typeof WatchEventsRequestSchema;
+    output: typeof WatchEventsResponseSchema;
   },
   /**
    * Lists the events that a run has so far.

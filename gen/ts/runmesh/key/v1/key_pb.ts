@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file runmesh/key/v1/key.proto.
  */
 export const file_runmesh_key_v1_key: GenFile = /*@__PURE__*/
-  fileDesc("ChhydW5tZXNoL2tleS92MS9rZXkucHJvdG8SDnJ1bm1lc2gua2V5LnYxIosCCgNLZXkSCgoCaWQYASABKAkSDgoGdGVuYW50GAIgASgJEgwKBG5hbWUYAyABKAkSIgoEcm9sZRgEIAEoDjIULnJ1bm1lc2gua2V5LnYxLlJvbGUSEgoFdG9rZW4YBSABKAlCA4ABARIPCgdjcmVhdG9yGAYgASgJEi8KC2NyZWF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtleHBpcmVfdGltZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLcmV2b2tlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIr8BChBDcmVhdGVLZXlSZXF1ZXN0Eg4KBnRlbmFudBgBIAEoCRIMCgRuYW1lGAIgASgJEiIKBHJvbGUYAyABKA4yFC5ydW5tZXNoLmtleS52MS5Sb2xlEjEKC2V4cGlyZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEigKA3R0bBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkgAQgwKCmV4cGlyYXRpb24iNQoRQ3JlYXRlS2V5UmVzcG9uc2USIAoDa2V5GAEgASgLMhMucnVubWVzaC5rZXkudjEuS2V5IkgKD0xpc3RLZXlzUmVxdWVzdBIOCgZ0ZW5hbnQYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkiTgoQTGlzdEtleXNSZXNwb25zZRIhCgRrZXlzGAEgAygLMhMucnVubWVzaC5rZXkudjEuS2V5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIeChBSZXZva2VLZXlSZXF1ZXN0EgoKAmlkGAEgASgJIjUKEVJldm9rZUtleVJlc3BvbnNlEiAKA2tleRgBIAEoCzITLnJ1bm1lc2gua2V5LnYxLktleSJ5ChVDcmVhdGVSdW5Ub2tlblJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEiYKA3R0bBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgZyaWdodHMYAyADKA4yGC5ydW5tZXNoLmtleS52MS5SdW5SaWdodCJdChZDcmVhdGVSdW5Ub2tlblJlc3BvbnNlEhIKBXRva2VuGAEgASgJQgOAAQESLwoLZXhwaXJlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhIKEEdldENhbGxlclJlcXVlc3QidwoRR2V0Q2FsbGVyUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEgwKBG5hbWUYAiABKAkSIgoEcm9sZRgDIAEoDjIULnJ1bm1lc2gua2V5LnYxLlJvbGUSDgoGa2V5X2lkGAQgASgJEhAKCG1lc2hfZGlkGAUgASgJKmQKBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEg8KC1JPTEVfVklFV0VSEAESEgoOUk9MRV9ERVZFTE9QRVIQAhIOCgpST0xFX0FETUlOEAMSEQoNUk9MRV9PUEVSQVRPUhAEKn0KCFJ1blJpZ2h0EhkKFVJVTl9SSUdIVF9VTlNQRUNJRklFRBAAEhUKEVJVTl9SSUdIVF9BUFBST1ZFEAESFAoQUlVOX1JJR0hUX1NJR05BTBACEhMKD1JVTl9SSUdIVF9TVEVFUhADEhQKEFJVTl9SSUdIVF9DQU5DRUwQBDKyAwoKS2V5U2VydmljZRJQCglDcmVhdGVLZXkSIC5ydW5tZXNoLmtleS52MS5DcmVhdGVLZXlSZXF1ZXN0GiEucnVubWVzaC5rZXkudjEuQ3JlYXRlS2V5UmVzcG9uc2USTQoITGlzdEtleXMSHy5ydW5tZXNoLmtleS52MS5MaXN0S2V5c1JlcXVlc3QaIC5ydW5tZXNoLmtleS52MS5MaXN0S2V5c1Jlc3BvbnNlElAKCVJldm9rZUtleRIgLnJ1bm1lc2gua2V5LnYxLlJldm9rZUtleVJlcXVlc3QaIS5ydW5tZXNoLmtleS52MS5SZXZva2VLZXlSZXNwb25zZRJfCg5DcmVhdGVSdW5Ub2tlbhIlLnJ1bm1lc2gua2V5LnYxLkNyZWF0ZVJ1blRva2VuUmVxdWVzdBomLnJ1bm1lc2gua2V5LnYxLkNyZWF0ZVJ1blRva2VuUmVzcG9uc2USUAoJR2V0Q2FsbGVyEiAucnVubWVzaC5rZXkudjEuR2V0Q2FsbGVyUmVxdWVzdBohLnJ1bm1lc2gua2V5LnYxLkdldENhbGxlclJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChhydW5tZXNoL2tleS92MS9rZXkucHJvdG8SDnJ1bm1lc2gua2V5LnYxIosCCgNLZXkSCgoCaWQYASABKAkSDgoGdGVuYW50GAIgASgJEgwKBG5hbWUYAyABKAkSIgoEcm9sZRgEIAEoDjIULnJ1bm1lc2gua2V5LnYxLlJvbGUSEgoFdG9rZW4YBSABKAlCA4ABARIPCgdjcmVhdG9yGAYgASgJEi8KC2NyZWF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtleHBpcmVfdGltZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLcmV2b2tlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIr8BChBDcmVhdGVLZXlSZXF1ZXN0Eg4KBnRlbmFudBgBIAEoCRIMCgRuYW1lGAIgASgJEiIKBHJvbGUYAyABKA4yFC5ydW5tZXNoLmtleS52MS5Sb2xlEjEKC2V4cGlyZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEigKA3R0bBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkgAQgwKCmV4cGlyYXRpb24iNQoRQ3JlYXRlS2V5UmVzcG9uc2USIAoDa2V5GAEgASgLMhMucnVubWVzaC5rZXkudjEuS2V5IkgKD0xpc3RLZXlzUmVxdWVzdBIOCgZ0ZW5hbnQYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkiTgoQTGlzdEtleXNSZXNwb25zZRIhCgRrZXlzGAEgAygLMhMucnVubWVzaC5rZXkudjEuS2V5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIeChBSZXZva2VLZXlSZXF1ZXN0EgoKAmlkGAEgASgJIjUKEVJldm9rZUtleVJlc3BvbnNlEiAKA2tleRgBIAEoCzITLnJ1bm1lc2gua2V5LnYxLktleSJ5ChVDcmVhdGVSdW5Ub2tlblJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEiYKA3R0bBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgZyaWdodHMYAyADKA4yGC5ydW5tZXNoLmtleS52MS5SdW5SaWdodCJdChZDcmVhdGVSdW5Ub2tlblJlc3BvbnNlEhIKBXRva2VuGAEgASgJQgOAAQESLwoLZXhwaXJlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIk8KE0NyZWF0ZVRpY2tldFJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEigKBnJpZ2h0cxgCIAMoDjIYLnJ1bm1lc2gua2V5LnYxLlJ1blJpZ2h0IlwKFENyZWF0ZVRpY2tldFJlc3BvbnNlEhMKBnRpY2tldBgBIAEoCUIDgAEBEi8KC2V4cGlyZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIqChNSZWRlZW1UaWNrZXRSZXF1ZXN0EhMKBnRpY2tldBgBIAEoCUIDgAEBIlsKFFJlZGVlbVRpY2tldFJlc3BvbnNlEhIKBXRva2VuGAEgASgJQgOAAQESLwoLZXhwaXJlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhIKEEdldENhbGxlclJlcXVlc3QidwoRR2V0Q2FsbGVyUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEgwKBG5hbWUYAiABKAkSIgoEcm9sZRgDIAEoDjIULnJ1bm1lc2gua2V5LnYxLlJvbGUSDgoGa2V5X2lkGAQgASgJEhAKCG1lc2hfZGlkGAUgASgJKmQKBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEg8KC1JPTEVfVklFV0VSEAESEgoOUk9MRV9ERVZFTE9QRVIQAhIOCgpST0xFX0FETUlOEAMSEQoNUk9MRV9PUEVSQVRPUhAEKn0KCFJ1blJpZ2h0EhkKFVJVTl9SSUdIVF9VTlNQRUNJRklFRBAAEhUKEVJVTl9SSUdIVF9BUFBST1ZFEAESFAoQUlVOX1JJR0hUX1NJR05BTBACEhMKD1JVTl9SSUdIVF9TVEVFUhADEhQKEFJVTl9SSUdIVF9DQU5DRUwQBDKNBAoKS2V5U2VydmljZRJQCglDcmVhdGVLZXkSIC5ydW5tZXNoLmtleS52MS5DcmVhdGVLZXlSZXF1ZXN0GiEucnVubWVzaC5rZXkudjEuQ3JlYXRlS2V5UmVzcG9uc2USTQoITGlzdEtleXMSHy5ydW5tZXNoLmtleS52MS5MaXN0S2V5c1JlcXVlc3QaIC5ydW5tZXNoLmtleS52MS5MaXN0S2V5c1Jlc3BvbnNlElAKCVJldm9rZUtleRIgLnJ1bm1lc2gua2V5LnYxLlJldm9rZUtleVJlcXVlc3QaIS5ydW5tZXNoLmtleS52MS5SZXZva2VLZXlSZXNwb25zZRJfCg5DcmVhdGVSdW5Ub2tlbhIlLnJ1bm1lc2gua2V5LnYxLkNyZWF0ZVJ1blRva2VuUmVxdWVzdBomLnJ1bm1lc2gua2V5LnYxLkNyZWF0ZVJ1blRva2VuUmVzcG9uc2USWQoMQ3JlYXRlVGlja2V0EiMucnVubWVzaC5rZXkudjEuQ3JlYXRlVGlja2V0UmVxdWVzdBokLnJ1bm1lc2gua2V5LnYxLkNyZWF0ZVRpY2tldFJlc3BvbnNlElAKCUdldENhbGxlchIgLnJ1bm1lc2gua2V5LnYxLkdldENhbGxlclJlcXVlc3QaIS5ydW5tZXNoLmtleS52MS5HZXRDYWxsZXJSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * An API key.
@@ -341,6 +341,111 @@ export const CreateRunTokenResponseSchema: GenMessage<CreateRunTokenResponse> = 
   messageDesc(file_runmesh_key_v1_key, 8);
 
 /**
+ * The request of CreateTicket.
+ *
+ * @generated from message runmesh.key.v1.CreateTicketRequest
+ */
+export type CreateTicketRequest = Message<"runmesh.key.v1.CreateTicketRequest"> & {
+  /**
+   * The run whose channel it opens. Empty makes a ticket that signs in as the caller.
+   *
+   * @generated from field: string run_id = 1;
+   */
+  runId: string;
+
+  /**
+   * What that channel may do beyond reading. Those that the caller lacks are left out.
+   *
+   * @generated from field: repeated runmesh.key.v1.RunRight rights = 2;
+   */
+  rights: RunRight[];
+};
+
+/**
+ * Describes the message runmesh.key.v1.CreateTicketRequest.
+ * Use `create(CreateTicketRequestSchema)` to create a new message.
+ */
+export const CreateTicketRequestSchema: GenMessage<CreateTicketRequest> = /*@__PURE__*/
+  messageDesc(file_runmesh_key_v1_key, 9);
+
+/**
+ * The reply of CreateTicket.
+ *
+ * @generated from message runmesh.key.v1.CreateTicketResponse
+ */
+export type CreateTicketResponse = Message<"runmesh.key.v1.CreateTicketResponse"> & {
+  /**
+   * The ticket.
+   *
+   * @generated from field: string ticket = 1;
+   */
+  ticket: string;
+
+  /**
+   * When it ends if it is not used: after 15 minutes for signing in, and after one for a channel.
+   *
+   * @generated from field: google.protobuf.Timestamp expire_time = 2;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message runmesh.key.v1.CreateTicketResponse.
+ * Use `create(CreateTicketResponseSchema)` to create a new message.
+ */
+export const CreateTicketResponseSchema: GenMessage<CreateTicketResponse> = /*@__PURE__*/
+  messageDesc(file_runmesh_key_v1_key, 10);
+
+/**
+ * The body of `POST /v1/tickets:redeem`, which needs no token.
+ *
+ * @generated from message runmesh.key.v1.RedeemTicketRequest
+ */
+export type RedeemTicketRequest = Message<"runmesh.key.v1.RedeemTicketRequest"> & {
+  /**
+   * A ticket for signing in.
+   *
+   * @generated from field: string ticket = 1;
+   */
+  ticket: string;
+};
+
+/**
+ * Describes the message runmesh.key.v1.RedeemTicketRequest.
+ * Use `create(RedeemTicketRequestSchema)` to create a new message.
+ */
+export const RedeemTicketRequestSchema: GenMessage<RedeemTicketRequest> = /*@__PURE__*/
+  messageDesc(file_runmesh_key_v1_key, 11);
+
+/**
+ * The reply of `POST /v1/tickets:redeem`: a session.
+ *
+ * @generated from message runmesh.key.v1.RedeemTicketResponse
+ */
+export type RedeemTicketResponse = Message<"runmesh.key.v1.RedeemTicketResponse"> & {
+  /**
+   * A bearer token with the tenant, the name and the role of the ticket's maker.
+   *
+   * @generated from field: string token = 1;
+   */
+  token: string;
+
+  /**
+   * When it ends: after 12 hours, or with the maker's own token.
+   *
+   * @generated from field: google.protobuf.Timestamp expire_time = 2;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message runmesh.key.v1.RedeemTicketResponse.
+ * Use `create(RedeemTicketResponseSchema)` to create a new message.
+ */
+export const RedeemTicketResponseSchema: GenMessage<RedeemTicketResponse> = /*@__PURE__*/
+  messageDesc(file_runmesh_key_v1_key, 12);
+
+/**
  * The request of GetCaller.
  *
  * @generated from message runmesh.key.v1.GetCallerRequest
@@ -353,7 +458,7 @@ export type GetCallerRequest = Message<"runmesh.key.v1.GetCallerRequest"> & {
  * Use `create(GetCallerRequestSchema)` to create a new message.
  */
 export const GetCallerRequestSchema: GenMessage<GetCallerRequest> = /*@__PURE__*/
-  messageDesc(file_runmesh_key_v1_key, 9);
+  messageDesc(file_runmesh_key_v1_key, 13);
 
 /**
  * The reply of GetCaller.
@@ -402,7 +507,7 @@ export type GetCallerResponse = Message<"runmesh.key.v1.GetCallerResponse"> & {
  * Use `create(GetCallerResponseSchema)` to create a new message.
  */
 export const GetCallerResponseSchema: GenMessage<GetCallerResponse> = /*@__PURE__*/
-  messageDesc(file_runmesh_key_v1_key, 10);
+  messageDesc(file_runmesh_key_v1_key, 14);
 
 /**
  * What a key may do. Each role can do all that those before it can.
@@ -528,7 +633,7 @@ export const KeyService: GenService<{
     output: typeof ListKeysResponseSchema;
   },
   /**
-   * Ends a key and the run tokens that it issued. Their open streams end within seconds.
+   * Ends a key and the run tokens, tickets and sessions that it issued. Their open streams end within seconds.
    *
    * @generated from rpc runmesh.key.v1.KeyService.RevokeKey
    */
@@ -546,6 +651,17 @@ export const KeyService: GenService<{
     methodKind: "unary";
     input: typeof CreateRunTokenRequestSchema;
     output: typeof CreateRunTokenResponseSchema;
+  },
+  /**
+   * Makes a ticket, which is safe in a URL since it is short-lived and works once. It signs a browser
+   * in, through `POST /v1/tickets:redeem`, or opens one run's channel.
+   *
+   * @generated from rpc runmesh.key.v1.KeyService.CreateTicket
+   */
+  createTicket: {
+    methodKind: "unary";
+    input: typeof CreateTicketRequestSchema;
+    output: typeof CreateTicketResponseSchema;
   },
   /**
    * Says who the caller is, and which mesh this is.

@@ -4,7 +4,7 @@
 // 	protoc        (unknown)
 // source: runmesh/private/key/v1/key.proto
 
-// Private: how API keys are stored.
+// Private: how API keys are stored, and how tickets are spent.
 
 package keyv1
 
@@ -24,6 +24,153 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// The request of SpendTicket.
+type SpendTicketRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ticket.
+	Ticket string `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// The run whose channel is being opened. Empty for signing in.
+	RunId         string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpendTicketRequest) Reset() {
+	*x = SpendTicketRequest{}
+	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpendTicketRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpendTicketRequest) ProtoMessage() {}
+
+func (x *SpendTicketRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpendTicketRequest.ProtoReflect.Descriptor instead.
+func (*SpendTicketRequest) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_key_v1_key_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *SpendTicketRequest) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+func (x *SpendTicketRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+// The reply of SpendTicket.
+type SpendTicketResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A session, or for a channel a run token.
+	Redeemed      *v1.RedeemTicketResponse `protobuf:"bytes,1,opt,name=redeemed,proto3" json:"redeemed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpendTicketResponse) Reset() {
+	*x = SpendTicketResponse{}
+	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpendTicketResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpendTicketResponse) ProtoMessage() {}
+
+func (x *SpendTicketResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpendTicketResponse.ProtoReflect.Descriptor instead.
+func (*SpendTicketResponse) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_key_v1_key_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SpendTicketResponse) GetRedeemed() *v1.RedeemTicketResponse {
+	if x != nil {
+		return x.Redeemed
+	}
+	return nil
+}
+
+// The value of TENANT.spent.SHARD in the bucket of keys.
+type SpentTickets struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When each may be forgotten, in Unix seconds, by its id.
+	ForgetTimes   map[string]int64 `protobuf:"bytes,1,rep,name=forget_times,json=forgetTimes,proto3" json:"forget_times,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpentTickets) Reset() {
+	*x = SpentTickets{}
+	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpentTickets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpentTickets) ProtoMessage() {}
+
+func (x *SpentTickets) ProtoReflect() protoreflect.Message {
+	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpentTickets.ProtoReflect.Descriptor instead.
+func (*SpentTickets) Descriptor() ([]byte, []int) {
+	return file_runmesh_private_key_v1_key_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SpentTickets) GetForgetTimes() map[string]int64 {
+	if x != nil {
+		return x.ForgetTimes
+	}
+	return nil
+}
+
 // The value of TENANT.ID in the bucket of keys.
 type StoredKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -37,7 +184,7 @@ type StoredKey struct {
 
 func (x *StoredKey) Reset() {
 	*x = StoredKey{}
-	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[0]
+	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -49,7 +196,7 @@ func (x *StoredKey) String() string {
 func (*StoredKey) ProtoMessage() {}
 
 func (x *StoredKey) ProtoReflect() protoreflect.Message {
-	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[0]
+	mi := &file_runmesh_private_key_v1_key_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -62,7 +209,7 @@ func (x *StoredKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredKey.ProtoReflect.Descriptor instead.
 func (*StoredKey) Descriptor() ([]byte, []int) {
-	return file_runmesh_private_key_v1_key_proto_rawDescGZIP(), []int{0}
+	return file_runmesh_private_key_v1_key_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StoredKey) GetKey() *v1.Key {
@@ -83,11 +230,23 @@ var File_runmesh_private_key_v1_key_proto protoreflect.FileDescriptor
 
 const file_runmesh_private_key_v1_key_proto_rawDesc = "" +
 	"\n" +
-	" runmesh/private/key/v1/key.proto\x12\x16runmesh.private.key.v1\x1a\x18runmesh/key/v1/key.proto\"Q\n" +
+	" runmesh/private/key/v1/key.proto\x12\x16runmesh.private.key.v1\x1a\x18runmesh/key/v1/key.proto\"H\n" +
+	"\x12SpendTicketRequest\x12\x1b\n" +
+	"\x06ticket\x18\x01 \x01(\tB\x03\x80\x01\x01R\x06ticket\x12\x15\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\"W\n" +
+	"\x13SpendTicketResponse\x12@\n" +
+	"\bredeemed\x18\x01 \x01(\v2$.runmesh.key.v1.RedeemTicketResponseR\bredeemed\"\xa8\x01\n" +
+	"\fSpentTickets\x12X\n" +
+	"\fforget_times\x18\x01 \x03(\v25.runmesh.private.key.v1.SpentTickets.ForgetTimesEntryR\vforgetTimes\x1a>\n" +
+	"\x10ForgetTimesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"Q\n" +
 	"\tStoredKey\x12%\n" +
 	"\x03key\x18\x01 \x01(\v2\x13.runmesh.key.v1.KeyR\x03key\x12\x1d\n" +
 	"\n" +
-	"token_hash\x18\x02 \x01(\fR\ttokenHashB\xe3\x01\n" +
+	"token_hash\x18\x02 \x01(\fR\ttokenHash2w\n" +
+	"\rTicketService\x12f\n" +
+	"\vSpendTicket\x12*.runmesh.private.key.v1.SpendTicketRequest\x1a+.runmesh.private.key.v1.SpendTicketResponseB\xe3\x01\n" +
 	"\x1acom.runmesh.private.key.v1B\bKeyProtoP\x01Z>github.com/runmesh/runmesh/gen/go/runmesh/private/key/v1;keyv1\xa2\x02\x03RPK\xaa\x02\x16Runmesh.Private.Key.V1\xca\x02\x17Runmesh\\Private_\\Key\\V1\xe2\x02#Runmesh\\Private_\\Key\\V1\\GPBMetadata\xea\x02\x19Runmesh::Private::Key::V1b\x06proto3"
 
 var (
@@ -102,18 +261,27 @@ func file_runmesh_private_key_v1_key_proto_rawDescGZIP() []byte {
 	return file_runmesh_private_key_v1_key_proto_rawDescData
 }
 
-var file_runmesh_private_key_v1_key_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_runmesh_private_key_v1_key_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_runmesh_private_key_v1_key_proto_goTypes = []any{
-	(*StoredKey)(nil), // 0: runmesh.private.key.v1.StoredKey
-	(*v1.Key)(nil),    // 1: runmesh.key.v1.Key
+	(*SpendTicketRequest)(nil),      // 0: runmesh.private.key.v1.SpendTicketRequest
+	(*SpendTicketResponse)(nil),     // 1: runmesh.private.key.v1.SpendTicketResponse
+	(*SpentTickets)(nil),            // 2: runmesh.private.key.v1.SpentTickets
+	(*StoredKey)(nil),               // 3: runmesh.private.key.v1.StoredKey
+	nil,                             // 4: runmesh.private.key.v1.SpentTickets.ForgetTimesEntry
+	(*v1.RedeemTicketResponse)(nil), // 5: runmesh.key.v1.RedeemTicketResponse
+	(*v1.Key)(nil),                  // 6: runmesh.key.v1.Key
 }
 var file_runmesh_private_key_v1_key_proto_depIdxs = []int32{
-	1, // 0: runmesh.private.key.v1.StoredKey.key:type_name -> runmesh.key.v1.Key
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	5, // 0: runmesh.private.key.v1.SpendTicketResponse.redeemed:type_name -> runmesh.key.v1.RedeemTicketResponse
+	4, // 1: runmesh.private.key.v1.SpentTickets.forget_times:type_name -> runmesh.private.key.v1.SpentTickets.ForgetTimesEntry
+	6, // 2: runmesh.private.key.v1.StoredKey.key:type_name -> runmesh.key.v1.Key
+	0, // 3: runmesh.private.key.v1.TicketService.SpendTicket:input_type -> runmesh.private.key.v1.SpendTicketRequest
+	1, // 4: runmesh.private.key.v1.TicketService.SpendTicket:output_type -> runmesh.private.key.v1.SpendTicketResponse
+	4, // [4:5] is the sub-list for method output_type
+	3, // [3:4] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_runmesh_private_key_v1_key_proto_init() }
@@ -127,9 +295,9 @@ func file_runmesh_private_key_v1_key_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runmesh_private_key_v1_key_proto_rawDesc), len(file_runmesh_private_key_v1_key_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   5,
 			NumExtensions: 0,
-			NumServices:   0,
+			NumServices:   1,
 		},
 		GoTypes:           file_runmesh_private_key_v1_key_proto_goTypes,
 		DependencyIndexes: file_runmesh_private_key_v1_key_proto_depIdxs,
