@@ -116,7 +116,7 @@ services:
 
   event-fanout:
     <<: *service
-    command: serve event-fanout --insecure --grpc :7776
+    command: serve event-fanout --insecure --grpc :7776 --sandbox-broker sandbox-broker:7774
     deploy: {replicas: 2}
 
 configs:

@@ -1,5 +1,5 @@
 // Package sandboxbroker is the service that touches the world: it runs commands in sandboxes,
-// calls HTTP tools and MCP servers, and keeps users' files and secrets.
+// calls HTTP tools and MCP servers, sends webhooks, and keeps users' files and secrets.
 package sandboxbroker
 
 import (
@@ -146,6 +146,7 @@ func (b *service) registerPrivate(server *grpc.Server, ledger *api.Ledger, calle
 	brokerv1.RegisterCustodyServiceServer(server, &api.Custody{
 		Secrets: b.secrets, Files: b.files, Checkpoints: b.checkpoints, Snapshots: b.runner.Snapshots, Drivers: b.runner.Drivers,
 	})
+	brokerv1.RegisterDeliveryServiceServer(server, &api.Deliveries{Caller: caller, Keys: b.Keys, Timeout: time.Duration(b.Config.Webhooks.Timeout)})
 	effectv1.RegisterEffectServiceServer(server, ledger)
 }
 

@@ -41,7 +41,7 @@ const (
 func Streams(events config.Events) []jetstream.StreamConfig {
 	return slices.Concat([]jetstream.StreamConfig{
 		journal(), timers(), slots(), objectStore(BlobsBucket), objectStore(FilesBucket), keyValue(WorkflowsBucket), keyValue(CursorsBucket),
-		ledger(), conversations(), checkpoints(), sandboxes(), publicEvents(events), calls(events),
+		ledger(), conversations(), checkpoints(), sandboxes(), webhooks(), publicEvents(events), calls(events),
 	}, queueStreams(), secretStreams(), triggerStreams())
 }
 

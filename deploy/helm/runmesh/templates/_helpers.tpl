@@ -6,7 +6,7 @@ api-gateway: {port: 7771, calls: [scheduler, sandbox-broker, model-gateway, even
 scheduler: {port: 7773, calls: [sandbox-broker, model-gateway]}
 sandbox-broker: {port: 7774, calls: [model-gateway]}
 model-gateway: {port: 7775, calls: []}
-event-fanout: {port: 7776, calls: []}
+event-fanout: {port: 7776, calls: [sandbox-broker]}
 {{- end }}
 
 {{- define "runmesh.name" -}}

@@ -22,6 +22,7 @@ import (
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
+	webhookv1 "github.com/runmesh/runmesh/gen/go/runmesh/webhook/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
 	"github.com/runmesh/runmesh/services/internal/node"
@@ -55,6 +56,7 @@ func (m *Mesh) APIs() []API {
 		expose(m.SandboxBroker, &sandboxv1.DesktopService_ServiceDesc, sandboxv1.NewDesktopServiceClient, sandboxv1.RegisterDesktopServiceHandlerClient),
 		expose(m.ModelGateway, &modelv1.ModelService_ServiceDesc, modelv1.NewModelServiceClient, modelv1.RegisterModelServiceHandlerClient),
 		expose(m.EventFanout, &eventv1.EventService_ServiceDesc, eventv1.NewEventServiceClient, eventv1.RegisterEventServiceHandlerClient),
+		expose(m.EventFanout, &webhookv1.WebhookService_ServiceDesc, webhookv1.NewWebhookServiceClient, webhookv1.RegisterWebhookServiceHandlerClient),
 	}
 }
 

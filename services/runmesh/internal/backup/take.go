@@ -24,7 +24,7 @@ var (
 	// derived follows from commits. Its copy must not be ahead of the journal's, and catches up after a restore.
 	derived = []string{
 		topology.KeyValueStream(topology.CursorsBucket), topology.KeyValueStream(topology.TriggersBucket),
-		topology.TimersStream, topology.QueuesStream, topology.EventsStream,
+		topology.TimersStream, topology.QueuesStream, topology.WebhooksStream, topology.EventsStream,
 	}
 )
 

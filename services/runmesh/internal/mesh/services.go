@@ -90,7 +90,7 @@ func (w wiring) run(ctx context.Context, name string, n node.Node) error {
 	case ModelGateway:
 		return modelgateway.Run(ctx, modelgateway.Config{Node: &n, Getenv: os.Getenv})
 	case EventFanout:
-		return eventfanout.Run(ctx, eventfanout.Config{Node: &n})
+		return eventfanout.Run(ctx, eventfanout.Config{Node: &n, SandboxBroker: w.peers[SandboxBroker]})
 	default:
 		n.JetStream = nil
 		return apigateway.Run(ctx, apigateway.Config{

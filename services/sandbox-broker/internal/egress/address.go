@@ -59,6 +59,15 @@ func (g *Guard) check(address netip.Addr) error {
 	return RefusedError{fmt.Errorf("%s is not a public address; to allow it, add it to egress.allow_private in the server's config", address)}
 }
 
+// CheckLiteral tells, without connecting, of a host that is an address which would be refused. A name
+// passes, since only a dial decides what it stands for.
+func (g *Guard) CheckLiteral(host Host) error {
+	if !host.isAddress || g.connectTo[host] != "" {
+		return nil
+	}
+	return g.check(netip.MustParseAddr(host.name))
+}
+
 // checkLoopback refuses all that check does, and every address that is off this machine.
 func (g *Guard) checkLoopback(address netip.Addr) error {
 	if !address.IsLoopback() {

@@ -1,4 +1,4 @@
-// Package httptool calls users' HTTP tools.
+// Package httptool calls users' HTTP tools, and the endpoints of their webhooks.
 package httptool
 
 import (

@@ -62,7 +62,7 @@ func leastQuotedSize(text string) int {
 
 // ReadRefusal words a reply whose status is not 2xx.
 func ReadRefusal(response *http.Response, scrubber secret.Scrubber) error {
-	message := strings.TrimSpace(fmt.Sprintf("answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)))
+	message := answered(response)
 	if location := response.Header.Get("Location"); location != "" && response.StatusCode/100 == 3 {
 		message += fmt.Sprintf(" (to %s, which is not followed; put that in the tool's url)", scrubber.Text(withoutQuery(location)))
 	}
@@ -80,6 +80,10 @@ func ReadRefusal(response *http.Response, scrubber secret.Scrubber) error {
 		message += ": " + text
 	}
 	return statusError(message)
+}
+
+func answered(response *http.Response) string {
+	return strings.TrimSpace(fmt.Sprintf("answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)))
 }
 
 // decode converts from the charset that a reply names, and drops a byte order mark.

@@ -31,7 +31,7 @@ var (
 func CheckHeaders(header http.Header) error {
 	for name, values := range header {
 		if slices.Contains(ownHeaders, name) {
-			return fmt.Errorf("runmesh sets the header %s itself; take it out of the tool's headers", name)
+			return fmt.Errorf("runmesh sets the header %s itself; take it out of the headers", name)
 		} else if !httpguts.ValidHeaderFieldValue(strings.Join(values, "")) {
 			return fmt.Errorf("the header %s holds a control character", name)
 		}

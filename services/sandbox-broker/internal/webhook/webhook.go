@@ -1,4 +1,4 @@
-// Package webhook checks the signatures of inbound webhooks.
+// Package webhook checks the signatures of inbound webhooks, and makes those of outbound ones.
 package webhook
 
 import (
@@ -77,12 +77,16 @@ func standard(secret string, delivery Delivery) (string, error) {
 		err = fmt.Errorf("webhook-timestamp is over %d seconds from the server's clock", leeway)
 	case len(signatures) > mostSignatures:
 		err = fmt.Errorf("webhook-signature is over the limit of %d signatures", mostSignatures)
-	case !key.signed(slices.Concat([]byte(id+"."+timestamp+"."), delivery.Body), signatures):
+	case !key.signed(signedContent(id, timestamp, delivery.Body), signatures):
 		err = errors.New("webhook-signature holds no signature of this delivery under the secret")
 	default:
 		return id, nil
 	}
 	return "", err
+}
+
+func signedContent(id, timestamp string, body []byte) []byte {
+	return slices.Concat([]byte(id+"."+timestamp+"."), body)
 }
 
 // key is one of Standard Webhooks. Its kind, and never the delivery, chooses the algorithm, so that
