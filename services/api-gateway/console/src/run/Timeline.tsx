@@ -1,0 +1,105 @@
+import { ChartGantt, ChevronDown, ChevronRight } from "lucide-react";
+import { type KeyboardEvent, useMemo, useState } from "react";
+import type { StepView } from "runmesh/react";
+import { EmptyState, formatCost, formatDuration, plural, StatusIcon, statusTone } from "../ui/index.js";
+import { costOf, isRepeated, nameOf, spanOf, type StepIndex } from "./paths.js";
+import { usePlace } from "./place.js";
+import { Rows } from "./Rows.js";
+import { useShown } from "./shown.js";
+
+interface Row {
+  path: string;
+  name: string;
+  note: string;
+  status: string;
+  depth: number;
+  /** What it measures: one step, or those of an item. */
+  steps: readonly StepView[];
+  /** Unset when there is nothing inside. */
+  open?: boolean;
+}
+
+// A step with more inside than this begins closed.
+const mostOpen = 12;
+
+function rowsOf(index: StepIndex, toggled: ReadonlyMap<string, boolean>, selected: string): Row[] {
+  const rows: Row[] = [];
+  function add(row: Row, count: number, roomy: boolean): boolean {
+    const holdsSelected = selected.startsWith(`${row.path}.`) || selected.startsWith(`${row.path}[`);
+    const open = count === 0 ? undefined : (toggled.get(row.path) ?? (roomy || holdsSelected));
+    rows.push({ ...row, open });
+    return open ?? false;
+  }
+  function addStep(step: StepView, depth: number) {
+    const { path, kind, status, attempt } = step;
+    const items = isRepeated(kind) ? index.items(step) : undefined;
+    const count = (items ?? index.inside(path)).length;
+    const what = items ? (kind === "map" ? plural(count, "item") : plural(count, "pass", "passes")) : kind;
+    const note = attempt > 1 ? `${what}, attempt ${attempt}` : what;
+    const row = { path, name: depth === 0 ? path : nameOf(step), note, status, depth, steps: [step] };
+    if (!add(row, count, count <= mostOpen)) return;
+    if (!items) for (const inner of index.inside(path)) addStep(inner, depth + 1);
+    for (const item of items ?? []) {
+      const name = `${kind === "map" ? "Item" : "Pass"} ${item.index}`;
+      if (!add({ ...item, name, note: "", depth: depth + 1 }, item.steps.length, count <= 3)) continue;
+      for (const inner of item.steps) addStep(inner, depth + 2);
+    }
+  }
+  for (const step of index.inside("")) addStep(step, 0);
+  return rows;
+}
+
+export function Timeline() {
+  const { index, now } = useShown();
+  const [{ step: selected }, go] = usePlace();
+  const [toggled, setToggled] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const rows = useMemo(() => rowsOf(index, toggled, selected), [index, toggled, selected]);
+  if (rows.length === 0) return <EmptyState icon={ChartGantt} title="No step has started yet" />;
+
+  const whole = spanOf(index.inside(""), now);
+  const length = Math.max(whole.end - whole.start, 1);
+  const chosen = rows.findIndex(({ path }) => path === selected);
+  const toggle = (path: string, open: boolean) => setToggled(new Map(toggled).set(path, open));
+  function onKeyDown({ key }: KeyboardEvent) {
+    if (key === "ArrowRight" || key === "ArrowLeft") toggle(selected, key === "ArrowRight");
+  }
+
+  return (
+    <section className="run-view timeline">
+      <div className="rows-head" aria-hidden>
+        <span>Step</span>
+        <span className="timeline-scale">
+          {[0, 1, 2, 3].map((quarter) => <span key={quarter}>{quarter === 0 ? "0" : formatDuration((length * quarter) / 4)}</span>)}
+        </span>
+        <span className="numeric">Duration</span>
+        <span className="numeric">Cost</span>
+      </div>
+      <Rows role="tree" label="Steps" rows={rows} height={30} chosen={chosen} onChoose={({ path }, replace) => go({ step: path }, { replace })} onKeyDown={onKeyDown} describe={({ depth, open }) => ({ "aria-level": depth + 1, "aria-expanded": open })}>
+        {({ path, name, note, status, depth, steps, open }) => {
+          const { start, end } = spanOf(steps, now);
+          const ran = status !== "pending" && status !== "skipped";
+          const cost = costOf(steps);
+          const Chevron = open ? ChevronDown : ChevronRight;
+          return (
+            <>
+              <span className="row timeline-name" style={{ paddingLeft: depth * 16 }}>
+                <span className="timeline-toggle" onClick={() => toggle(path, !open)}>
+                  {open !== undefined && <Chevron size={14} aria-hidden />}
+                </span>
+                <StatusIcon status={status} />
+                <span className="truncate" title={path}>{name}</span>
+                <span className="faint small truncate">{note}</span>
+                <span className="visually-hidden">{status}</span>
+              </span>
+              <span className="timeline-lane">
+                {ran && <i data-tone={statusTone(status)} data-holds={open !== undefined} style={{ left: `${(100 * (start - whole.start)) / length}%`, width: `${(100 * (end - start)) / length}%` }} />}
+              </span>
+              <span className="numeric muted">{ran && formatDuration(end - start)}</span>
+              <span className="numeric muted">{cost > 0 && formatCost(cost)}</span>
+            </>
+          );
+        }}
+      </Rows>
+    </section>
+  );
+}
