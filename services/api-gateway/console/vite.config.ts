@@ -11,6 +11,7 @@ export default defineConfig({
       "runmesh/web": `${sdk}/web.ts`,
       "runmesh/react": `${sdk}/react/index.ts`,
       "runmesh/gen": `${sdk}/gen`,
+      runmesh: `${sdk}/index.ts`,
     },
     // The SDK's sources would otherwise find the copies in its own node_modules.
     dedupe: ["react", "react-dom", "@bufbuild/protobuf"],
@@ -19,6 +20,8 @@ export default defineConfig({
     // The Content-Security-Policy allows no script or font in a data: URL.
     assetsInlineLimit: 0,
     license: { fileName: "licenses.txt" },
+    // Libraries say "use client" for servers that render React, of which there is none.
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
     reportCompressedSize: false,
     chunkSizeWarningLimit: 1000,
   },

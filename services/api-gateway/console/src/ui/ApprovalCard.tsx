@@ -49,14 +49,29 @@ export function ApprovalCard({ approval: listed, origin, onDecided }: ApprovalCa
         <span className="grow muted truncate">{origin}</span>
         <span className="faint small">
           Asked <Time value={approval.createTime} />
-          {approval.expireTime && <> · expires <Time value={approval.expireTime} /></>}
+          {approval.expireTime && (
+            <>
+              {" "}
+              · expires <Time value={approval.expireTime} />
+            </>
+          )}
         </span>
       </header>
       <div className="stack padded">
-        {message && <p className="prose"><Exact text={message} /></p>}
-        {payload !== null && kind !== "question" && <Payload value={payload} label={kind === "tool" ? "Arguments" : "Details"} />}
+        {message && (
+          <p className="prose">
+            <Exact text={message} />
+          </p>
+        )}
+        {payload !== null && kind !== "question" && (
+          <Payload value={payload} label={kind === "tool" ? "Arguments" : "Details"} />
+        )}
         {abridged && (
-          <div><Button busy={load.busy} onClick={() => load.run()}>Load all of it (over 1 MiB)</Button></div>
+          <div>
+            <Button busy={load.busy} onClick={() => load.run()}>
+              Load all of it (over 1 MiB)
+            </Button>
+          </div>
         )}
         <Notice error={load.error} />
         {!named && <Notice>Only {approvers.join(", ")} may decide this.</Notice>}

@@ -23,7 +23,11 @@ export function ApprovalDecision({ approval, onDecided }: { approval: Approval; 
   const [comment, setComment] = useState("");
   const [edited, setEdited] = useState<string>();
   const [decided, setDecided] = useState(false);
-  const { run: decide, busy, error } = useAction(async (verb: "approve" | "reject" | "revise", answer?: Json) => {
+  const {
+    run: decide,
+    busy,
+    error,
+  } = useAction(async (verb: "approve" | "reject" | "revise", answer?: Json) => {
     const data = verb === "approve" && edited !== undefined ? read(edited) : answer;
     await mesh.run(approval.runId)[verb](approval, { comment, data });
     setDecided(true);
@@ -34,33 +38,65 @@ export function ApprovalDecision({ approval, onDecided }: { approval: Approval; 
   const edit = editable[kind];
   const original = kind === "step" ? "{}" : stringifyJson(approval.payload, 2);
   const question = kind === "question" ? questionOf(approval) : undefined;
-  const prompt = question && question.choices.length === 0 ? "Answer" : kind === "review" ? "Comment, or what should change" : "Comment";
+  const prompt =
+    question && question.choices.length === 0
+      ? "Answer"
+      : kind === "review"
+        ? "Comment, or what should change"
+        : "Comment";
 
   return (
     <footer className="stack">
       {edit && edited !== undefined && (
         <>
           <Field label={edit.label}>
-            <textarea className="mono" autoFocus spellCheck={false} rows={8} value={edited} onChange={(event) => setEdited(event.target.value)} />
+            <textarea
+              className="mono"
+              autoFocus
+              spellCheck={false}
+              rows={8}
+              value={edited}
+              onChange={(event) => setEdited(event.target.value)}
+            />
           </Field>
           {kind !== "step" && edited !== original && <DiffView title="Your changes" before={original} after={edited} />}
         </>
       )}
       <Notice error={error} />
       <fieldset className="row wrap bare" disabled={busy || decided}>
-        <textarea className="approval-comment" rows={1} aria-label={prompt} placeholder={question?.fallback ? `${prompt} (the default is ${question.fallback})` : prompt} value={comment} onChange={(event) => setComment(event.target.value)} />
+        <textarea
+          className="approval-comment"
+          rows={1}
+          aria-label={prompt}
+          placeholder={question?.fallback ? `${prompt} (the default is ${question.fallback})` : prompt}
+          value={comment}
+          onChange={(event) => setComment(event.target.value)}
+        />
         {edit && (
           <Button variant="ghost" icon={Pencil} onClick={() => setEdited(edited === undefined ? original : undefined)}>
             {edited === undefined ? edit.verb : "Discard edits"}
           </Button>
         )}
-        {kind === "review" && <Button disabled={!comment.trim()} onClick={() => decide("revise")}>Revise</Button>}
-        <Button variant="danger" onClick={() => decide("reject")}>{question ? "Decline" : "Reject"}</Button>
+        {kind === "review" && (
+          <Button disabled={!comment.trim()} onClick={() => decide("revise")}>
+            Revise
+          </Button>
+        )}
+        <Button variant="danger" onClick={() => decide("reject")}>
+          {question ? "Decline" : "Reject"}
+        </Button>
         {question?.choices.map(([label, answer]) => (
-          <Button key={label} onClick={() => decide("approve", answer)}>{label}</Button>
+          <Button key={label} onClick={() => decide("approve", answer)}>
+            {label}
+          </Button>
         ))}
         {!question?.choices.length && (
-          <Button variant="primary" icon={Check} disabled={question && !question.fallback && !comment.trim()} onClick={() => decide("approve")}>
+          <Button
+            variant="primary"
+            icon={Check}
+            disabled={question && !question.fallback && !comment.trim()}
+            onClick={() => decide("approve")}
+          >
             {question ? "Answer" : edited === undefined ? "Approve" : "Approve with edits"}
           </Button>
         )}
@@ -74,7 +110,13 @@ function questionOf({ payload }: Approval): { choices: [label: string, answer: J
   const show = (value: Json) => (typeof value === "string" ? value : stringifyJson(value));
   const offered = Array.isArray(choices) ? choices : [];
   return {
-    choices: type === "boolean" ? [["No", false], ["Yes", true]] : offered.map((choice) => [show(choice), choice]),
+    choices:
+      type === "boolean"
+        ? [
+            ["No", false],
+            ["Yes", true],
+          ]
+        : offered.map((choice) => [show(choice), choice]),
     fallback: fallback === undefined ? undefined : show(fallback),
   };
 }

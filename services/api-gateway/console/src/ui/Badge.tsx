@@ -1,4 +1,15 @@
-import { Ban, CircleCheck, CircleDashed, CircleMinus, CirclePause, CircleX, Clock, LoaderCircle, type LucideIcon, RotateCw } from "lucide-react";
+import {
+  Ban,
+  CircleCheck,
+  CircleDashed,
+  CircleMinus,
+  CirclePause,
+  CircleX,
+  Clock,
+  LoaderCircle,
+  type LucideIcon,
+  RotateCw,
+} from "lucide-react";
 import type { ReactNode } from "react";
 import { capitalize } from "./format.js";
 
@@ -22,12 +33,23 @@ export function statusTone(status: string): Tone {
 }
 
 export function Badge({ tone = "neutral", children }: { tone?: Tone; children: ReactNode }) {
-  return <span className="badge" data-tone={tone}>{children}</span>;
+  return (
+    <span className="badge" data-tone={tone}>
+      {children}
+    </span>
+  );
 }
 
 export function StatusIcon({ status, size = 14 }: { status: string; size?: number }) {
   const [tone, Icon] = looks[status] ?? ["neutral", CircleDashed];
-  return <Icon size={size} className={status === "running" ? "status-icon spin" : "status-icon"} data-tone={tone} aria-hidden />;
+  return (
+    <Icon
+      size={size}
+      className={status === "running" ? "status-icon spin" : "status-icon"}
+      data-tone={tone}
+      aria-hidden
+    />
+  );
 }
 
 export function StatusBadge({ status }: { status: string }) {

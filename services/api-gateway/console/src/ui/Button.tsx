@@ -9,10 +9,26 @@ export interface ButtonProps extends ComponentProps<"button"> {
   busy?: boolean;
 }
 
-export function Button({ variant, size, icon, busy = false, disabled, className = "", children, ...rest }: ButtonProps) {
+export function Button({
+  variant,
+  size,
+  icon,
+  busy = false,
+  disabled,
+  className = "",
+  children,
+  ...rest
+}: ButtonProps) {
   const Icon = busy ? LoaderCircle : icon;
   return (
-    <button type="button" className={`button ${className}`} data-variant={variant} data-size={size} disabled={busy || disabled} {...rest}>
+    <button
+      type="button"
+      className={`button ${className}`}
+      data-variant={variant}
+      data-size={size}
+      disabled={busy || disabled}
+      {...rest}
+    >
       {Icon && <Icon size={14} className={busy ? "spin" : undefined} aria-hidden />}
       {children}
     </button>
@@ -32,6 +48,14 @@ export function CopyButton({ text, label = "Copy" }: { text: string | (() => str
   }, [copied]);
   // A page that came over plain HTTP from another host has no clipboard.
   if (!isSecureContext) return null;
-  const copy = () => navigator.clipboard.writeText(typeof text === "string" ? text : text()).then(() => setCopied(true));
-  return <IconButton size="small" icon={copied ? Check : Copy} label={copied ? "Copied" : label} onClick={() => void copy()} />;
+  const copy = () =>
+    navigator.clipboard.writeText(typeof text === "string" ? text : text()).then(() => setCopied(true));
+  return (
+    <IconButton
+      size="small"
+      icon={copied ? Check : Copy}
+      label={copied ? "Copied" : label}
+      onClick={() => void copy()}
+    />
+  );
 }

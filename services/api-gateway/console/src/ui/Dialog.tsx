@@ -24,9 +24,19 @@ export function Dialog({ title, onClose, footer, wide, children }: DialogProps) 
     return () => dialog?.close();
   }, []);
   return (
-    <dialog ref={ref} className="dialog" data-wide={wide} aria-labelledby={heading} onClose={(event) => { if (!event.currentTarget.open) onClose(); }}>
+    <dialog
+      ref={ref}
+      className="dialog"
+      data-wide={wide}
+      aria-labelledby={heading}
+      onClose={(event) => {
+        if (!event.currentTarget.open) onClose();
+      }}
+    >
       <header className="row">
-        <h2 id={heading} className="grow truncate">{title}</h2>
+        <h2 id={heading} className="grow truncate">
+          {title}
+        </h2>
         <IconButton icon={X} label="Close" onClick={onClose} />
       </header>
       <div className="dialog-body stack padded">{children}</div>
@@ -47,7 +57,9 @@ export function Confirm({ title, verb, action, onClose, children }: ConfirmProps
   const footer = (
     <>
       <Button onClick={onClose}>Keep it</Button>
-      <Button variant="danger" busy={busy} onClick={() => run()}>{verb}</Button>
+      <Button variant="danger" busy={busy} onClick={() => run()}>
+        {verb}
+      </Button>
     </>
   );
   return (

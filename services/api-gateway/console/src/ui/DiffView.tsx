@@ -16,25 +16,36 @@ const tones = { "+": "success", "-": "danger", "@": "accent", " ": undefined };
 const linesAtOnce = 1000;
 
 export function DiffView(props: DiffProps) {
-  const { title, patch, before = "", after = "" }: { title?: string; patch?: string; before?: string; after?: string } = props;
+  const {
+    title,
+    patch,
+    before = "",
+    after = "",
+  }: { title?: string; patch?: string; before?: string; after?: string } = props;
   const lines = useMemo(() => (patch === undefined ? compare(before, after) : read(patch)), [patch, before, after]);
   const [limit, setLimit] = useState(linesAtOnce);
   const count = (sign: Line["sign"]) => lines.filter((line) => line.sign === sign).length;
   return (
     <figure className="diff" aria-label={title ?? "Changes"}>
       <figcaption className="row">
-        <span className="grow prose"><Exact text={title ?? "Changes"} /></span>
+        <span className="grow prose">
+          <Exact text={title ?? "Changes"} />
+        </span>
         <span data-tone="success">+{count("+")}</span>
         <span data-tone="danger">−{count("-")}</span>
       </figcaption>
       {lines.slice(0, limit).map(({ sign, text }, index) => (
         <div key={index} className="diff-line" data-tone={tones[sign]}>
           <span>{sign === "@" ? " " : sign}</span>
-          <span className="grow"><Exact text={text} /></span>
+          <span className="grow">
+            <Exact text={text} />
+          </span>
         </div>
       ))}
       {lines.length > limit && (
-        <Button variant="ghost" onClick={() => setLimit(limit * 5)}>Show {plural(lines.length - limit, "more line")}</Button>
+        <Button variant="ghost" onClick={() => setLimit(limit * 5)}>
+          Show {plural(lines.length - limit, "more line")}
+        </Button>
       )}
     </figure>
   );

@@ -12,7 +12,15 @@ export function isObject(value: Json | undefined): value is JsonObject {
 }
 
 /** A JSON value as a tree that folds, open to `depth` levels. Integers of any size are exact. */
-export function JsonView({ value = null, depth = 4, label }: { value: Json | undefined; depth?: number; label?: string }) {
+export function JsonView({
+  value = null,
+  depth = 4,
+  label,
+}: {
+  value: Json | undefined;
+  depth?: number;
+  label?: string;
+}) {
   return (
     <div className="json" role="group" aria-label={label ?? "JSON"}>
       <CopyButton text={() => stringifyJson(value, 2)} label="Copy as JSON" />
@@ -24,7 +32,9 @@ export function JsonView({ value = null, depth = 4, label }: { value: Json | und
 function Value({ value, depth }: { value: Json; depth: number }) {
   if (typeof value === "string") return <Text text={value} />;
   if (typeof value === "object" && value !== null) return <Members value={value} depth={depth} />;
-  return <span className={value === null || typeof value === "boolean" ? "json-word" : "json-number"}>{String(value)}</span>;
+  return (
+    <span className={value === null || typeof value === "boolean" ? "json-word" : "json-number"}>{String(value)}</span>
+  );
 }
 
 function Text({ text }: { text: string }) {
@@ -34,7 +44,9 @@ function Text({ text }: { text: string }) {
   return (
     <span className={lines ? "json-text" : "json-string"}>
       <Exact text={lines ? shown : `"${shown}"`} />
-      {shown !== text && <More count={plural(text.length - shown.length, "more character")} onClick={() => setWhole(true)} />}
+      {shown !== text && (
+        <More count={plural(text.length - shown.length, "more character")} onClick={() => setWhole(true)} />
+      )}
     </span>
   );
 }
@@ -49,7 +61,13 @@ function Members({ value, depth }: { value: Json[] | JsonObject; depth: number }
   const size = plural(members.length, list ? "item" : "key");
   return (
     <>
-      <button type="button" className="json-toggle" aria-label={size} aria-expanded={open} onClick={() => setOpen(!open)}>
+      <button
+        type="button"
+        className="json-toggle"
+        aria-label={size}
+        aria-expanded={open}
+        onClick={() => setOpen(!open)}
+      >
         {open ? start : `${start} ${size} ${end}`}
       </button>
       {open && (
@@ -57,11 +75,17 @@ function Members({ value, depth }: { value: Json[] | JsonObject; depth: number }
           <div className="json-members">
             {members.slice(0, limit).map(([key, member]) => (
               <div key={key}>
-                {!list && <span className="json-key"><Exact text={key} />: </span>}
+                {!list && (
+                  <span className="json-key">
+                    <Exact text={key} />:{" "}
+                  </span>
+                )}
                 <Value value={member} depth={depth - 1} />
               </div>
             ))}
-            {members.length > limit && <More count={`${members.length - limit} more`} onClick={() => setLimit(limit * 5)} />}
+            {members.length > limit && (
+              <More count={`${members.length - limit} more`} onClick={() => setLimit(limit * 5)} />
+            )}
           </div>
           <span className="faint">{end}</span>
         </>
@@ -71,5 +95,9 @@ function Members({ value, depth }: { value: Json[] | JsonObject; depth: number }
 }
 
 function More({ count, onClick }: { count: string; onClick: () => void }) {
-  return <button type="button" className="json-toggle" onClick={onClick}>… {count}</button>;
+  return (
+    <button type="button" className="json-toggle" onClick={onClick}>
+      … {count}
+    </button>
+  );
 }

@@ -26,14 +26,24 @@ export function Tabs<Id extends string>({ label, tabs, value, onChange, children
     <>
       <div className="tabs" role="tablist" aria-label={label} onKeyDown={move}>
         {tabs.map(({ id, label, count }) => (
-          <button key={id} id={prefix + id} type="button" role="tab" aria-selected={id === value} tabIndex={id === value ? 0 : -1} onClick={() => onChange(id)}>
+          <button
+            key={id}
+            id={prefix + id}
+            type="button"
+            role="tab"
+            aria-selected={id === value}
+            tabIndex={id === value ? 0 : -1}
+            onClick={() => onChange(id)}
+          >
             {label}
             {count ? <Badge>{count}</Badge> : null}
           </button>
         ))}
       </div>
       {children !== undefined && (
-        <div role="tabpanel" aria-labelledby={prefix + value} className={panelClassName}>{children}</div>
+        <div role="tabpanel" aria-labelledby={prefix + value} className={panelClassName}>
+          {children}
+        </div>
       )}
     </>
   );

@@ -16,7 +16,11 @@ export function useNow(ticking = true): number {
 export function Time({ value }: { value?: Date }) {
   const now = useNow(value !== undefined);
   if (!value) return <span className="faint">–</span>;
-  return <time dateTime={value.toISOString()} title={formatTime(value)}>{formatRelative(value, now)}</time>;
+  return (
+    <time dateTime={value.toISOString()} title={formatTime(value)}>
+      {formatRelative(value, now)}
+    </time>
+  );
 }
 
 /** The span between two times, which goes on counting while there is no end. */

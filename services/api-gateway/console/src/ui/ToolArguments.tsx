@@ -8,14 +8,19 @@ export function ToolArguments({ value, label = "Arguments" }: { value: Json | un
   const { diffs, rest } = findDiffs(value);
   return (
     <>
-      {diffs.map((diff, index) => <DiffView key={index} {...diff} />)}
+      {diffs.map((diff, index) => (
+        <DiffView key={index} {...diff} />
+      ))}
       {(diffs.length === 0 || Object.keys(rest).length > 0) && <JsonView value={rest} label={label} />}
     </>
   );
 }
 
 // The keys under which the built-in tools and the coding agents' give a file's text before and after.
-const edits = [["old", "new"], ["old_string", "new_string"]] as const;
+const edits = [
+  ["old", "new"],
+  ["old_string", "new_string"],
+] as const;
 
 function findDiffs(value: JsonObject): { diffs: DiffProps[]; rest: JsonObject } {
   const text = (key: string) => (typeof value[key] === "string" ? value[key] : undefined);
@@ -23,7 +28,10 @@ function findDiffs(value: JsonObject): { diffs: DiffProps[]; rest: JsonObject } 
   const title = text(pathKey);
   const found = (diff: DiffProps, ...keys: string[]) => {
     const shown = title === undefined ? keys : [pathKey, ...keys];
-    return { diffs: [{ title, ...diff }], rest: Object.fromEntries(Object.entries(value).filter(([key]) => !shown.includes(key))) };
+    return {
+      diffs: [{ title, ...diff }],
+      rest: Object.fromEntries(Object.entries(value).filter(([key]) => !shown.includes(key))),
+    };
   };
 
   for (const keys of edits) {

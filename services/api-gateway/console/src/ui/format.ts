@@ -16,7 +16,8 @@ export function formatRelative(time: Date, now = Date.now()): string {
   const seconds = Math.floor(Math.abs(ahead) / 1000);
   if (seconds < 5) return "just now";
   if (seconds >= 7 * 86400) return day.format(time);
-  const [size, unit] = seconds < 60 ? [1, "s"] : seconds < 3600 ? [60, "m"] : seconds < 86400 ? [3600, "h"] : [86400, "d"];
+  const [size, unit] =
+    seconds < 60 ? [1, "s"] : seconds < 3600 ? [60, "m"] : seconds < 86400 ? [3600, "h"] : [86400, "d"];
   const span = `${Math.floor(seconds / size)}${unit}`;
   return ahead > 0 ? `in ${span}` : `${span} ago`;
 }

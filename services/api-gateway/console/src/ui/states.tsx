@@ -17,7 +17,9 @@ export interface EmptyStateProps {
 export function EmptyState({ icon: Icon = Inbox, title, tone = "neutral", action, children }: EmptyStateProps) {
   return (
     <div className="state" role={tone === "danger" ? "alert" : undefined}>
-      <span className="state-icon" data-tone={tone}><Icon size={20} aria-hidden /></span>
+      <span className="state-icon" data-tone={tone}>
+        <Icon size={20} aria-hidden />
+      </span>
       <h2>{title}</h2>
       {children && <div className="state-text">{children}</div>}
       {action}
@@ -25,9 +27,22 @@ export function EmptyState({ icon: Icon = Inbox, title, tone = "neutral", action
   );
 }
 
-export function ErrorState({ title = "This could not be loaded", error, onRetry }: { title?: string; error: unknown; onRetry?: () => void }) {
+export function ErrorState({
+  title = "This could not be loaded",
+  error,
+  onRetry,
+}: {
+  title?: string;
+  error: unknown;
+  onRetry?: () => void;
+}) {
   return (
-    <EmptyState icon={CircleAlert} tone="danger" title={title} action={onRetry && <Button onClick={onRetry}>Try again</Button>}>
+    <EmptyState
+      icon={CircleAlert}
+      tone="danger"
+      title={title}
+      action={onRetry && <Button onClick={onRetry}>Try again</Button>}
+    >
       {capitalize(errorMessage(error))}
     </EmptyState>
   );
@@ -43,7 +58,15 @@ export function Loading({ label = "Loading" }: { label?: string }) {
 }
 
 /** A line of warning, or of an `error`. With neither an error nor children it shows nothing. */
-export function Notice({ error, tone = error ? "danger" : "neutral", children }: { error?: unknown; tone?: Tone; children?: ReactNode }) {
+export function Notice({
+  error,
+  tone = error ? "danger" : "neutral",
+  children,
+}: {
+  error?: unknown;
+  tone?: Tone;
+  children?: ReactNode;
+}) {
   if (!error && !children) return null;
   const Icon = tone === "danger" || tone === "warning" ? CircleAlert : Info;
   return (
