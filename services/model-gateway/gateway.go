@@ -34,6 +34,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer router.Close()
+	router.Records.Measure(config.Node.Metrics)
 	runs, err := journal.Open(context.WithoutCancel(ctx), config.Node.JetStream)
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ func (s *service) addRunner(ctx context.Context) (drive func(), err error) {
 	wakes := wake.NewSource(n.JetStream, wake.Options{Patience: takeover, Ownership: takeover})
 	s.chores = &chore.Doer{Launcher: s.launcher, Dispatcher: &dispatch.Dispatcher{
 		Gateways: s.gateway, Brokers: s.broker, Cluster: n.Config.Cluster, Token: n.Keys.ServiceToken(), Signer: n.Keys.Signer(),
+		Traces: n.Config.Telemetry.Traces,
 	}}
 	if s.chores.Slots, err = slots.Open(ctx, n.JetStream, s.chores.Grant); err != nil {
 		return nil, err

@@ -25,6 +25,7 @@ func (s *service) addWorkers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	hub.Measure(n.Metrics)
 	s.chores.Enqueue, s.chores.Dispatcher.Workers, s.chores.Runner.Claim = hub.Enqueue, hub, hub.Claim
 	s.registrations = append(s.registrations, func(server *grpc.Server) { workerv1.RegisterWorkerServiceServer(server, hub) })
 	s.keepRunning(s.draining, "workers", hub.AnswerPeers)

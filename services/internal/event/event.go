@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
@@ -48,4 +50,15 @@ func Grant(e *eventv1.Event) *corev1.Grant {
 		RunId: e.GetRunId(), Agent: e.GetAgent(), Name: spawned.GetName(), Offline: spawned.GetOffline(),
 		Scopes: spawned.GetScopes(), DelegateScopes: spawned.GetDelegateScopes(), ExpireTime: spawned.GetExpireTime(), Depth: spawned.GetDepth(),
 	}
+}
+
+// Word returns an enum's value as labels and attributes have it: OUTCOME_TOOL_ERROR is "tool_error".
+func Word(value protoreflect.Enum) string {
+	values := value.Descriptor().Values()
+	named := values.ByNumber(value.Number())
+	if named == nil {
+		return "unknown"
+	}
+	prefix := strings.TrimSuffix(string(values.ByNumber(0).Name()), "UNSPECIFIED")
+	return strings.ToLower(strings.TrimPrefix(string(named.Name()), prefix))
 }

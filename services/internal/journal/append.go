@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -32,6 +33,7 @@ const (
 // commit is durable. The run is as the events leave it. After any error but ErrConflict the
 // commit may or may not be there.
 func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, events []*eventv1.Event) (*Commit, error) {
+	start := time.Now()
 	body, size := &journalv1.Events{Events: make([][]byte, len(events))}, 0
 	for i, e := range events {
 		var err error
@@ -49,10 +51,13 @@ func (j *Journal) Append(ctx context.Context, tail *Commit, run *runv1.Run, even
 		return nil, err
 	}
 	stored, err := j.store(ctx, run, commit, known)
-	if err == nil {
-		stored.eventBytes = size
+	if err != nil {
+		return nil, err
 	}
-	return stored, err
+	if stored.eventBytes = size; j.Appended != nil {
+		j.Appended(events, time.Since(start))
+	}
+	return stored, nil
 }
 
 func (j *Journal) store(ctx context.Context, run *runv1.Run, commit *journalv1.Commit, known *trace) (*Commit, error) {

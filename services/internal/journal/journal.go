@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc/codes"
@@ -21,6 +22,8 @@ import (
 type Journal struct {
 	// Seal signs the hash of a run's last commit. A writer sets it before its first Append.
 	Seal func(hash []byte) []byte
+	// Appended, if a writer sets it, is told of the events that Append has stored, and how long that took.
+	Appended func(events []*eventv1.Event, took time.Duration)
 
 	js      jetstream.JetStream
 	stream  jetstream.Stream
@@ -66,6 +69,17 @@ func (j *Journal) End(ctx context.Context) (uint64, error) {
 		return 0, fmt.Errorf("reading the journal's end: %w", err)
 	}
 	return stream.CachedInfo().State.LastSeq, nil
+}
+
+// EndAt returns what End would have at a time.
+func (j *Journal) EndAt(ctx context.Context, at time.Time) (uint64, error) {
+	consumer, err := j.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &at, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,
+	})
+	if err != nil {
+		return 0, fmt.Errorf("finding a time in the journal: %w", err)
+	}
+	return consumer.CachedInfo().Delivered.Stream, nil
 }
 
 // Tail returns a run's latest commit, or a NOT_FOUND status. The id may come from a request.

@@ -24,6 +24,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/certs"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/metrics"
 	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/rpc"
@@ -48,6 +49,8 @@ type Node struct {
 	Pipes Pipes
 	// Log has the service's name on it.
 	Log *slog.Logger
+	// Metrics is nil when they are off.
+	Metrics *metrics.Registry
 	// DataDir is a folder that exists and that only this process uses.
 	DataDir string
 	// CheckRoom, when set, refuses new work while the disk under JetStream is nearly full.
@@ -124,6 +127,9 @@ func (n *Node) ServePublic(ctx context.Context, secure *tls.Config, register fun
 
 func (n *Node) serve(ctx context.Context, secure *tls.Config, register func(*grpc.Server), options ...grpc.ServerOption) error {
 	options = append([]grpc.ServerOption{grpc.Creds(rpc.Transport(secure)), grpc.MaxRecvMsgSize(int(n.Config.Limits.Request())), grpc.ChainUnaryInterceptor(n.lookTwice)}, options...)
+	if n.Metrics != nil {
+		options = append(options, rpc.Measure(n.Metrics))
+	}
 	server := rpc.NewServer(n.Gate(), n.Replica, n.Log, options...)
 	checks := healthServer{health.NewServer(), n.JetStream, n.Replica}
 	grpc_health_v1.RegisterHealthServer(server, checks)

@@ -23,6 +23,8 @@ import (
 type Store struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
+	// meters is nil with metrics off.
+	meters *meters
 }
 
 // Open binds to the stream.
@@ -31,7 +33,7 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the records of model calls: %w", err)
 	}
-	return &Store{js, stream}, nil
+	return &Store{js: js, stream: stream}, nil
 }
 
 // Reference returns what stands for a prompt or an answer in a record.
@@ -42,6 +44,9 @@ func Reference(content proto.Message) *modelv1.ContentReference {
 
 // Add sends a record on its way, and keeps no call waiting for it.
 func (s *Store) Add(tenant string, record *modelv1.CallRecord) error {
+	if s.meters != nil {
+		s.meters.count(tenant, record)
+	}
 	if record.GetOutcome() != modelv1.CallOutcome_CALL_OUTCOME_SUCCEEDED || len(record.GetRoute()) > 1 {
 		record = unquoted(record)
 	}

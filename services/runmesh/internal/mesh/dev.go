@@ -18,6 +18,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/certs"
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/metrics"
 	"github.com/runmesh/runmesh/services/internal/natsd"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/topology"
@@ -78,6 +79,14 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error
 	if err != nil {
 		return err
 	}
+	var registry *metrics.Registry
+	if !d.Embedded {
+		var stop func()
+		if registry, stop, err = serveMetrics(ctx, d.Config, authority, exposure{d.Insecure, d.Log}); err != nil {
+			return err
+		}
+		defer stop()
+	}
 	pipes := node.Pipes{}
 	listeners, err := d.listen(ctx, pipes)
 	for _, listener := range listeners {
@@ -110,6 +119,7 @@ func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error
 	running := newGroup(ctx)
 	for _, name := range Services {
 		n := node.Node{Config: d.Config, Listener: listeners[name], JetStream: js, Keys: keys, Log: d.Log, DataDir: dir.path, CheckRoom: server.CheckRoom, Pipes: pipes}
+		n.Metrics = registry.For(name)
 		running.start(func(ctx context.Context) error { return w.run(ctx, name, n) })
 	}
 	if w.awaitHealth(running.alive, pipes) == nil {

@@ -30,6 +30,19 @@ func (e exposure) checkPort(flag, address string) error {
 	return nil
 }
 
+// checkMetrics is for that listener when it is beyond loopback.
+func (e exposure) checkMetrics(address string, hasTLS, hasToken bool) error {
+	switch {
+	case hasTLS && hasToken:
+	case e.insecure:
+		e.log.Warn("serving metrics beyond loopback without both TLS and a token, so others can read the names of tenants, workflows and models, and what they spend", "metrics", address)
+	default:
+		return fmt.Errorf("the metrics at %s would show the names of tenants, workflows and models, and what they spend, beyond loopback; "+
+			"set tls.cert_file, tls.key_file and telemetry.metrics.token_env in the config, or pass --insecure if something else protects the port", address)
+	}
+	return nil
+}
+
 // checkNATS is for an outside NATS, whose URLs are separated by commas. It never shows a password.
 func (e exposure) checkNATS(urls string) error {
 	for text := range strings.SplitSeq(urls, ",") {

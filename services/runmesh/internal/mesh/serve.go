@@ -48,7 +48,12 @@ func (s Service) Run(ctx context.Context) error {
 	if w.public, err = s.secure(log); err != nil {
 		return err
 	}
-	n := node.Node{Config: s.Config, Keys: keys, Log: s.Log, DataDir: s.DataDir}
+	registry, stop, err := serveMetrics(ctx, s.Config, w.authority, exposure{s.Insecure, log})
+	if err != nil {
+		return err
+	}
+	defer stop()
+	n := node.Node{Config: s.Config, Keys: keys, Log: s.Log, Metrics: registry.For(s.Name), DataDir: s.DataDir}
 	if n.Listener, err = listen(ctx, s.GRPC, "grpc"); err != nil {
 		return err
 	}

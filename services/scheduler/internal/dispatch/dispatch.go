@@ -50,6 +50,8 @@ type Dispatcher struct {
 	Token string
 	// Signer gives each attempt its capability.
 	Signer *signer.Signer
+	// Traces is nil when they are off.
+	Traces *config.Traces
 }
 
 // Perform returns how an attempt ended. Only the scheduler that journalled the attempt may start
@@ -59,6 +61,9 @@ func (d *Dispatcher) Perform(ctx context.Context, call machine.Call, wanted time
 	if !wanted.IsZero() && (call.Worker == nil || call.Worker.Identity) {
 		call.Ticket = proto.CloneOf(call.Ticket)
 		call.Ticket.Capability = d.Signer.Call(call.Lineage, call.Ticket, call.HTTP.GetUrl(), wanted)
+	}
+	if d.Traces != nil {
+		call = d.traced(call)
 	}
 	if call.Worker != nil {
 		return d.performByWorker(ctx, call, wanted)

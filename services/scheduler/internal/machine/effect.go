@@ -51,6 +51,8 @@ type WorkerCall struct {
 	Worker string
 	// Identity is set if the worker is to get the call's token.
 	Identity bool
+	// Traceparent is for the dispatcher to set.
+	Traceparent string
 	// Timeout counts from when a worker takes the call.
 	Timeout time.Duration
 	// Attachments are the files of /mnt/files. Sandbox is nil unless the tool may use the run's.

@@ -46,6 +46,7 @@ func messageOf(id string, call machine.Call) *workerv1.Call {
 		Id: id, Tool: request.Tool, Arguments: request.Arguments, IdempotencyKey: request.IdempotencyKey,
 		Attempt: ticket.GetCall().GetAttempt(), Timeout: durationpb.New(request.Timeout),
 		Tenant: ticket.GetTenant(), RunId: ticket.GetRunId(), Workflow: ticket.GetWorkflow(), Step: ticket.GetStep(), Identity: ticket.GetCapability(),
+		Traceparent: request.Traceparent,
 	}
 }
 

@@ -638,7 +638,9 @@ type Call struct {
 	// The path of the step that makes the call.
 	Step string `protobuf:"bytes,10,opt,name=step,proto3" json:"step,omitempty"`
 	// If the tool has `identity: true`, a token that proves which agent makes the call, and on whose authority.
-	Identity      string `protobuf:"bytes,11,opt,name=identity,proto3" json:"identity,omitempty"`
+	Identity string `protobuf:"bytes,11,opt,name=identity,proto3" json:"identity,omitempty"`
+	// The attempt's span as a W3C traceparent, under which the worker's own spans go. Empty unless the server has traces on.
+	Traceparent   string `protobuf:"bytes,12,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -746,6 +748,13 @@ func (x *Call) GetStep() string {
 func (x *Call) GetIdentity() string {
 	if x != nil {
 		return x.Identity
+	}
+	return ""
+}
+
+func (x *Call) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
 	}
 	return ""
 }
@@ -1230,7 +1239,7 @@ const file_runmesh_worker_v1_worker_proto_rawDesc = "" +
 	"\aoutcome\x12\x05\xbaH\x02\b\x01\"\a\n" +
 	"\x05Drain\"S\n" +
 	"\aWelcome\x12H\n" +
-	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\xd2\x02\n" +
+	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\xf4\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x123\n" +
@@ -1243,7 +1252,8 @@ const file_runmesh_worker_v1_worker_proto_rawDesc = "" +
 	"\bworkflow\x18\t \x01(\tR\bworkflow\x12\x12\n" +
 	"\x04step\x18\n" +
 	" \x01(\tR\x04step\x12\x1a\n" +
-	"\bidentity\x18\v \x01(\tR\bidentity\"\x19\n" +
+	"\bidentity\x18\v \x01(\tR\bidentity\x12 \n" +
+	"\vtraceparent\x18\f \x01(\tR\vtraceparent\"\x19\n" +
 	"\aRelease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"N\n" +
 	"\x13ListRunFilesRequest\x127\n" +

@@ -281,6 +281,7 @@ class Call(_message.Message):
     WORKFLOW_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     IDENTITY_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Names this attempt in Hello, Result and Release."""
     tool: _builtins.str
@@ -299,6 +300,8 @@ class Call(_message.Message):
     """The path of the step that makes the call."""
     identity: _builtins.str
     """If the tool has `identity: true`, a token that proves which agent makes the call, and on whose authority."""
+    traceparent: _builtins.str
+    """The attempt's span as a W3C traceparent, under which the worker's own spans go. Empty unless the server has traces on."""
     @_builtins.property
     def arguments(self) -> _core_pb2.Json:
         """Its arguments."""
@@ -321,10 +324,11 @@ class Call(_message.Message):
         workflow: _builtins.str = ...,
         step: _builtins.str = ...,
         identity: _builtins.str = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "attempt", b"attempt", "id", b"id", "idempotency_key", b"idempotency_key", "identity", b"identity", "run_id", b"run_id", "step", b"step", "tenant", b"tenant", "timeout", b"timeout", "tool", b"tool", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "attempt", b"attempt", "id", b"id", "idempotency_key", b"idempotency_key", "identity", b"identity", "run_id", b"run_id", "step", b"step", "tenant", b"tenant", "timeout", b"timeout", "tool", b"tool", "traceparent", b"traceparent", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
