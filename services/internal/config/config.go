@@ -24,6 +24,8 @@ type Config struct {
 	Retention Retention `yaml:"retention"`
 	Events    Events    `yaml:"events"`
 	Redact    Redact    `yaml:"redact"`
+	Webhooks  Webhooks  `yaml:"webhooks"`
+	Telemetry Telemetry `yaml:"telemetry"`
 	TLS       TLS       `yaml:"tls"`
 	Cluster   Cluster   `yaml:"cluster"`
 	Capacity  Capacity  `yaml:"capacity"`
@@ -58,6 +60,8 @@ func (e *Events) CheckYAML(node *yamldoc.Node, problems *yamldoc.Problems) {
 func Default() *Config {
 	return &Config{
 		Models:       defaultModels(),
+		Webhooks:     defaultWebhooks(),
+		Telemetry:    defaultTelemetry(),
 		Sandboxes:    defaultSandboxes(),
 		Workers:      defaultWorkers(),
 		Retention:    defaultRetention(),

@@ -81,7 +81,7 @@ Commands use the server at RUNMESH_ADDR with the token in RUNMESH_TOKEN; else a 
 		}
 	}
 	add("Write and run:", initCommand(c), validateCommand(c), graphCommand(c), runCommand(c), testCommand(c), registerCommand(c))
-	add("Look up and control:", runsCommand(c), approvalsCommand(c), conversationsCommand(c), workflowsCommand(c), triggersCommand(c), queuesCommand(c), workersCommand(c), modelsCommand(c))
+	add("Look up and control:", consoleCommand(c), watchCommand(c), runsCommand(c), approvalsCommand(c), conversationsCommand(c), workflowsCommand(c), triggersCommand(c), queuesCommand(c), workersCommand(c), modelsCommand(c))
 	add("Sandboxes:", sandboxesCommand(c), snapshotsCommand(c))
 	add("Operate:", devCommand(c), serveCommand(), secretsCommand(c), keysCommand(c), webhooksCommand(c), backupCommand(c), restoreCommand(c), doctorCommand(c))
 	root.AddCommand(versionCommand(c, version))
