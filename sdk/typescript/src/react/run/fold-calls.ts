@@ -57,7 +57,12 @@ function changeOf(event: RunEvent): ((call: CallView) => Partial<CallView>) | un
     case "tool.failed":
     case "sandbox.command_failed": {
       const { name, outcome, error, duration, retryTime } = event.payload;
-      return (call) => ({ status: retryTime ? "retrying" : statusOf(outcome), name: call.name || name, error, duration });
+      return (call) => ({
+        status: retryTime ? "retrying" : statusOf(outcome),
+        name: call.name || name,
+        error,
+        duration,
+      });
     }
     case "tool.hooked":
       return (call) => ({ rulings: [...call.rulings, event] });

@@ -36,7 +36,10 @@ export function useRun(id: string | undefined, { at }: UseRunOptions = {}): RunS
   const now = useSelection(store, (snapshot) => snapshot);
   // Stored events never change, so the past is folded again only when `at` moves.
   const last = at !== undefined && at < now.view.seq ? Math.max(at, 1) : undefined;
-  const past = useMemo(() => last && store && fold(emptyView, store.snapshot.view.events.slice(0, last)), [store, last]);
+  const past = useMemo(
+    () => last && store && fold(emptyView, store.snapshot.view.events.slice(0, last)),
+    [store, last],
+  );
   const record = useRecordAt(id, last);
   return useMemo(() => stateOf(store, past ? { ...now, ...record, view: past } : now), [store, now, past, record]);
 }

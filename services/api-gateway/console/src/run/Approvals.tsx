@@ -16,12 +16,20 @@ export function Approvals({ where }: { where?: (approval: Approval) => boolean }
     <>
       {approvals.slice(0, mostCards).map((approval) =>
         past ? (
-          <Notice key={approval.id} tone="warning">Waited for a person: {approval.message}</Notice>
+          <Notice key={approval.id} tone="warning">
+            Waited for a person: {approval.message}
+          </Notice>
         ) : (
-          <ApprovalCard key={approval.id} approval={approval} origin={!where && <StepLink path={approval.step} />} />
+          <ApprovalCard
+            key={approval.id}
+            approval={approval}
+            origin={!where && <StepLink path={approval.step}>Open the step</StepLink>}
+          />
         ),
       )}
-      {approvals.length > mostCards && <Notice>{plural(approvals.length - mostCards, "more approval")} will follow these.</Notice>}
+      {approvals.length > mostCards && (
+        <Notice>{plural(approvals.length - mostCards, "more approval")} will follow these.</Notice>
+      )}
     </>
   );
 }
@@ -32,6 +40,11 @@ export function ApprovalsBelow({ runId }: { runId: string }) {
   return approvals
     .filter((approval) => approval.runId !== runId)
     .map((approval) => (
-      <ApprovalCard key={`${approval.runId}/${approval.id}`} approval={approval} origin={<Link href={runLink(approval.runId, approval.step)}>{approval.workflow}</Link>} onDecided={refresh} />
+      <ApprovalCard
+        key={`${approval.runId}/${approval.id}`}
+        approval={approval}
+        origin={<Link href={runLink(approval.runId, approval.step)}>{approval.workflow}</Link>}
+        onDecided={refresh}
+      />
     ));
 }

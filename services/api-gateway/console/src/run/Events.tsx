@@ -13,7 +13,8 @@ export function Events() {
   const [seq, setSeq] = useState<number>();
   const rows = useMemo(() => {
     const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
-    const fits = ({ type, step, agent }: RunEvent) => words.every((word) => `${type} ${agent || step}`.toLowerCase().includes(word));
+    const fits = ({ type, step, agent }: RunEvent) =>
+      words.every((word) => `${type} ${agent || step}`.toLowerCase().includes(word));
     return words.length > 0 ? events.filter(fits) : events;
   }, [events, filter]);
   const found = rows.findIndex((event) => event.seq === seq);
@@ -24,11 +25,22 @@ export function Events() {
     <>
       <section className="run-view events">
         <div className="run-toolbar row">
-          <input type="search" className="grow" aria-label="Filter the events" placeholder="Filter by type or step, like: failed sorted" value={filter} onChange={({ target }) => setFilter(target.value)} />
+          <input
+            type="search"
+            className="grow"
+            aria-label="Filter the events"
+            placeholder="Filter by type or step, like: failed sorted"
+            value={filter}
+            onChange={({ target }) => setFilter(target.value)}
+          />
           <span className="faint small numeric">{plural(rows.length, "event")}</span>
         </div>
         {rows.length === 0 ? (
-          <EmptyState icon={ListFilter} title="No event matches" action={<Button onClick={() => setFilter("")}>Clear the filter</Button>} />
+          <EmptyState
+            icon={ListFilter}
+            title="No event matches"
+            action={<Button onClick={() => setFilter("")}>Clear the filter</Button>}
+          />
         ) : (
           <Rows label="Events" rows={rows} height={28} chosen={chosen} onChoose={(event) => setSeq(event.seq)}>
             {({ seq, time, type, step, agent, inherited }) => (
@@ -57,10 +69,22 @@ function EventDetail({ event }: { event: RunEvent }) {
       <header className="row">
         <h2 className="grow truncate">{type}</h2>
         {redacted && <Badge tone="warning">Redacted</Badge>}
-        <Button size="small" icon={History} onClick={() => go({ event: seq })}>Rewind to here</Button>
+        <Button size="small" icon={History} onClick={() => go({ event: seq })}>
+          Rewind to here
+        </Button>
       </header>
       <div className="run-scroll stack padded">
-        <Facts facts={{ Number: seq, Time: time && formatTime(time), Step: step && <StepLink path={step} />, Agent: agent !== step && agent, Call: call && `${call.id}, attempt ${call.attempt}`, Principal: principal, Trace: <code>{traceId}</code> }} />
+        <Facts
+          facts={{
+            Number: seq,
+            Time: time && formatTime(time),
+            Step: step && <StepLink path={step} />,
+            Agent: agent !== step && agent,
+            Call: call && `${call.id}, attempt ${call.attempt}`,
+            Principal: principal,
+            Trace: <code>{traceId}</code>,
+          }}
+        />
         <JsonView value={value} label="Payload" depth={6} />
       </div>
     </aside>

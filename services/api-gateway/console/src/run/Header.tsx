@@ -2,7 +2,19 @@ import { ChevronRight, CircleAlert, Clock } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Run } from "runmesh/web";
 import { Link } from "wouter";
-import { Badge, Button, CopyButton, describeWait, formatCost, formatDuration, formatTokens, Notice, shortId, StatusBadge, Time } from "../ui/index.js";
+import {
+  Badge,
+  Button,
+  CopyButton,
+  describeWait,
+  formatCost,
+  formatDuration,
+  formatTokens,
+  Notice,
+  shortId,
+  StatusBadge,
+  Time,
+} from "../ui/index.js";
 import { Actions } from "./actions/Actions.js";
 import { runLink } from "./place.js";
 import { useShown } from "./shown.js";
@@ -38,14 +50,21 @@ export function Header({ present }: { present: Run }) {
       <dl className="run-figures">
         <Figure name="Duration">{formatDuration(now - (run.createTime?.getTime() ?? now))}</Figure>
         <Figure name="Cost">{formatCost(costUsd)}</Figure>
-        <Figure name="Tokens">{formatTokens(inputTokens)} in, {formatTokens(outputTokens)} out</Figure>
+        <Figure name="Tokens">
+          {formatTokens(inputTokens)} in, {formatTokens(outputTokens)} out
+        </Figure>
         <Figure name="Steps">
           {index.steps.size.toLocaleString("en")}
           {failed > 0 && <span className="danger">, {failed} failed</span>}
         </Figure>
-        <Figure name="Started"><Time value={run.createTime} />{run.principal && ` by ${run.principal}`}</Figure>
+        <Figure name="Started">
+          <Time value={run.createTime} />
+          {run.principal && ` by ${run.principal}`}
+        </Figure>
         {run.parentRunId && (
-          <Figure name="Child of"><Link href={runLink(run.parentRunId)}>{shortId(run.parentRunId)}</Link></Figure>
+          <Figure name="Child of">
+            <Link href={runLink(run.parentRunId)}>{shortId(run.parentRunId)}</Link>
+          </Figure>
         )}
         {run.source && (
           <Figure name={run.source.retry ? "Retry of" : "Fork of"}>
@@ -54,10 +73,14 @@ export function Header({ present }: { present: Run }) {
           </Figure>
         )}
       </dl>
-      {connection === "reconnecting" && <Notice tone="warning">Reconnecting to the server. What you see may be out of date.</Notice>}
+      {connection === "reconnecting" && (
+        <Notice tone="warning">Reconnecting to the server. What you see may be out of date.</Notice>
+      )}
       {error && (
         <div className="row">
-          <div className="grow"><Notice error={error} /></div>
+          <div className="grow">
+            <Notice error={error} />
+          </div>
           <Button onClick={reconnect}>Try again</Button>
         </div>
       )}
@@ -67,7 +90,12 @@ export function Header({ present }: { present: Run }) {
 }
 
 function Figure({ name, children }: { name: string; children: ReactNode }) {
-  return <div><dt>{name}</dt><dd>{children}</dd></div>;
+  return (
+    <div>
+      <dt>{name}</dt>
+      <dd>{children}</dd>
+    </div>
+  );
 }
 
 /** What went wrong, or what the run waits for. */
@@ -81,7 +109,11 @@ function Reasons() {
       <div className="notice" data-tone="danger" role="alert">
         <CircleAlert size={14} aria-hidden />
         <div className="grow prose run-error">
-          {step && <><StepLink path={step} /> failed: </>}
+          {step && (
+            <>
+              <StepLink path={step} /> failed:{" "}
+            </>
+          )}
           {message}
         </div>
         <code>{subsystem ? `${subsystem}: ${code}` : code}</code>
@@ -96,8 +128,17 @@ function Reasons() {
         {run.waitingOn.slice(0, mostWaits).map((wait, place) => (
           <li key={place}>
             {wait.kind === "child" ? <Link href={runLink(wait.name)}>{describeWait(wait)}</Link> : describeWait(wait)}
-            {wait.step && <> at <StepLink path={wait.step} /></>}
-            {wait.endTime && <>, ends <Time value={wait.endTime} /></>}
+            {wait.step && (
+              <>
+                {" "}
+                at <StepLink path={wait.step} />
+              </>
+            )}
+            {wait.endTime && (
+              <>
+                , ends <Time value={wait.endTime} />
+              </>
+            )}
           </li>
         ))}
         {run.waitingOn.length > mostWaits && <li>and more</li>}

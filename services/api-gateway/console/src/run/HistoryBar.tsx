@@ -4,7 +4,11 @@ import type { RunEvent } from "runmesh/web";
 import { Button, formatDuration, IconButton, type Tone } from "../ui/index.js";
 import { useShown } from "./shown.js";
 
-const landmarks: Record<string, Tone> = { "step.failed": "danger", "approval.requested": "warning", "run.forked": "violet" };
+const landmarks: Record<string, Tone> = {
+  "step.failed": "danger",
+  "approval.requested": "warning",
+  "run.forked": "violet",
+};
 const mostLandmarks = 100;
 
 interface Props {
@@ -26,25 +30,54 @@ export function HistoryBar({ events, at, onMove }: Props) {
   return (
     <footer className="history row">
       <History size={14} className="faint" aria-hidden />
-      <IconButton size="small" icon={ChevronLeft} label="Previous event" disabled={seq === 1} onClick={() => move(seq - 1)} />
+      <IconButton
+        size="small"
+        icon={ChevronLeft}
+        label="Previous event"
+        disabled={seq === 1}
+        onClick={() => move(seq - 1)}
+      />
       <div className="history-track grow" data-tone={seq < last ? "violet" : "accent"}>
         <div className="history-rail" aria-hidden>
           <div style={{ width: share(seq) }} />
-          {marks.map((mark) => <i key={mark.seq} data-tone={landmarks[mark.type]} style={{ left: share(mark.seq) }} />)}
+          {marks.map((mark) => (
+            <i key={mark.seq} data-tone={landmarks[mark.type]} style={{ left: share(mark.seq) }} />
+          ))}
         </div>
-        <input type="range" aria-label="History" aria-valuetext={`Event ${seq} of ${last}, ${event?.type ?? ""}`} min={1} max={last} value={seq} onChange={({ target }) => move(target.valueAsNumber)} />
+        <input
+          type="range"
+          aria-label="History"
+          aria-valuetext={`Event ${seq} of ${last}, ${event?.type ?? ""}`}
+          min={1}
+          max={last}
+          value={seq}
+          onChange={({ target }) => move(target.valueAsNumber)}
+        />
       </div>
-      <IconButton size="small" icon={ChevronRight} label="Next event" disabled={seq === last} onClick={() => move(seq + 1)} />
+      <IconButton
+        size="small"
+        icon={ChevronRight}
+        label="Next event"
+        disabled={seq === last}
+        onClick={() => move(seq + 1)}
+      />
       <span className="history-label row small">
-        <span className="numeric">{seq.toLocaleString("en")} <span className="faint">/ {last.toLocaleString("en")}</span></span>
+        <span className="numeric">
+          {seq.toLocaleString("en")} <span className="faint">/ {last.toLocaleString("en")}</span>
+        </span>
         <span className="mono muted truncate grow">{event?.type}</span>
         <span className="faint numeric">+{formatDuration(elapsed)}</span>
       </span>
       <span className="history-end row small">
         {seq < last ? (
-          <Button size="small" onClick={() => onMove(undefined)}>Back to now</Button>
+          <Button size="small" onClick={() => onMove(undefined)}>
+            Back to now
+          </Button>
         ) : (
-          <span className="history-state" data-tone={connection === "live" ? "success" : connection === "ended" ? "neutral" : "warning"}>
+          <span
+            className="history-state"
+            data-tone={connection === "live" ? "success" : connection === "ended" ? "neutral" : "warning"}
+          >
             {connection === "live" ? "Live" : connection === "ended" ? "Ended" : "Offline"}
           </span>
         )}

@@ -34,12 +34,21 @@ export function RunPage({ id }: { id: string }) {
 
   if (live.error instanceof ConnectError && live.error.code === Code.NotFound) {
     return (
-      <EmptyState icon={SearchX} title="There is no such run" action={<Link href="/runs" className="button">See all runs</Link>}>
+      <EmptyState
+        icon={SearchX}
+        title="There is no such run"
+        action={
+          <Link href="/runs" className="button">
+            See all runs
+          </Link>
+        }
+      >
         {id} may have been deleted, or belong to another tenant.
       </EmptyState>
     );
   }
-  if (error && (!run || past)) return <ErrorState error={error} onRetry={past ? () => moveTo(undefined) : live.reconnect} />;
+  if (error && (!run || past))
+    return <ErrorState error={error} onRetry={past ? () => moveTo(undefined) : live.reconnect} />;
   if (!run || !handle) return <Loading label="Loading the run" />;
 
   const latest = state.events.at(-1)?.time?.getTime() ?? clock;
@@ -56,7 +65,13 @@ export function RunPage({ id }: { id: string }) {
     <ShownContext value={{ ...state, run, handle, index, past, now, controllable: developer && !still }}>
       <div className="run">
         <Header present={live.run ?? run} />
-        <Tabs label="Views of the run" tabs={tabs} value={tab} onChange={(tab) => go({ tab })} panelClassName="run-body">
+        <Tabs
+          label="Views of the run"
+          tabs={tabs}
+          value={tab}
+          onChange={(tab) => go({ tab })}
+          panelClassName="run-body"
+        >
           {live.loading ? (
             <Loading label="Loading its events" />
           ) : (

@@ -5,7 +5,11 @@ import { usePlace } from "./place.js";
 export function StepLink({ path, children = path }: { path: string; children?: ReactNode }) {
   const [{ tab }, go] = usePlace();
   return (
-    <button type="button" className="step-link" onClick={() => go({ step: path, tab: tab === "timeline" ? tab : undefined })}>
+    <button
+      type="button"
+      className="step-link"
+      onClick={() => go({ step: path, tab: tab === "timeline" ? tab : undefined })}
+    >
       {children}
     </button>
   );

@@ -24,7 +24,9 @@ export function Counts({ of }: Props) {
 export function Progress({ of }: Props) {
   return (
     <div className="progress" aria-hidden>
-      {tally(of).map(([status, count]) => <i key={status} data-status={status} data-tone={statusTone(status)} style={{ flexGrow: count }} />)}
+      {tally(of).map(([status, count]) => (
+        <i key={status} data-status={status} data-tone={statusTone(status)} style={{ flexGrow: count }} />
+      ))}
     </div>
   );
 }

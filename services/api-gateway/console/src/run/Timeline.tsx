@@ -69,12 +69,23 @@ export function Timeline() {
       <div className="rows-head" aria-hidden>
         <span>Step</span>
         <span className="timeline-scale">
-          {[0, 1, 2, 3].map((quarter) => <span key={quarter}>{quarter === 0 ? "0" : formatDuration((length * quarter) / 4)}</span>)}
+          {[0, 1, 2, 3].map((quarter) => (
+            <span key={quarter}>{quarter === 0 ? "0" : formatDuration((length * quarter) / 4)}</span>
+          ))}
         </span>
         <span className="numeric">Duration</span>
         <span className="numeric">Cost</span>
       </div>
-      <Rows role="tree" label="Steps" rows={rows} height={30} chosen={chosen} onChoose={({ path }, replace) => go({ step: path }, { replace })} onKeyDown={onKeyDown} describe={({ depth, open }) => ({ "aria-level": depth + 1, "aria-expanded": open })}>
+      <Rows
+        role="tree"
+        label="Steps"
+        rows={rows}
+        height={30}
+        chosen={chosen}
+        onChoose={({ path }, replace) => go({ step: path }, { replace })}
+        onKeyDown={onKeyDown}
+        describe={({ depth, open }) => ({ "aria-level": depth + 1, "aria-expanded": open })}
+      >
         {({ path, name, note, status, depth, steps, open }) => {
           const { start, end } = spanOf(steps, now);
           const ran = status !== "pending" && status !== "skipped";
@@ -87,12 +98,23 @@ export function Timeline() {
                   {open !== undefined && <Chevron size={14} aria-hidden />}
                 </span>
                 <StatusIcon status={status} />
-                <span className="truncate" title={path}>{name}</span>
+                <span className="truncate" title={path}>
+                  {name}
+                </span>
                 <span className="faint small truncate">{note}</span>
                 <span className="visually-hidden">{status}</span>
               </span>
               <span className="timeline-lane">
-                {ran && <i data-tone={statusTone(status)} data-holds={open !== undefined} style={{ left: `${(100 * (start - whole.start)) / length}%`, width: `${(100 * (end - start)) / length}%` }} />}
+                {ran && (
+                  <i
+                    data-tone={statusTone(status)}
+                    data-holds={open !== undefined}
+                    style={{
+                      left: `${(100 * (start - whole.start)) / length}%`,
+                      width: `${(100 * (end - start)) / length}%`,
+                    }}
+                  />
+                )}
               </span>
               <span className="numeric muted">{ran && formatDuration(end - start)}</span>
               <span className="numeric muted">{cost > 0 && formatCost(cost)}</span>

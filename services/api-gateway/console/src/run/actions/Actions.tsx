@@ -20,24 +20,42 @@ export function Actions({ run }: { run: Run }) {
       {!run.endTime && (
         <>
           <SignalButton event={run.waitingOn.find(({ kind }) => kind === "event")?.name}>Send event</SignalButton>
-          <Button icon={paused ? Play : Pause} busy={hold.busy} onClick={() => hold.run()}>{paused ? "Resume" : "Pause"}</Button>
+          <Button icon={paused ? Play : Pause} busy={hold.busy} onClick={() => hold.run()}>
+            {paused ? "Resume" : "Pause"}
+          </Button>
         </>
       )}
       <ForkButton step={run.error?.step}>Fork</ForkButton>
       {!run.endTime && (
-        <FormButton variant="danger" icon={Ban} title="Cancel this run" verb="Cancel the run"
+        <FormButton
+          variant="danger"
+          icon={Ban}
+          title="Cancel this run"
+          verb="Cancel the run"
           onSubmit={(values) => handle.cancel({ reason: values.text("reason"), force: Boolean(values.text("force")) })}
           fields={
             <>
-              <p className="muted">Its open steps and its child runs are stopped, and its pending approvals withdrawn.</p>
-              <Field label="Reason"><input name="reason" placeholder="Optional" /></Field>
-              <label className="row"><input type="checkbox" name="force" /> Stop its <code>finally</code> steps too</label>
+              <p className="muted">
+                Its open steps and its child runs are stopped, and its pending approvals withdrawn.
+              </p>
+              <Field label="Reason">
+                <input name="reason" placeholder="Optional" />
+              </Field>
+              <label className="row">
+                <input type="checkbox" name="force" /> Stop its <code>finally</code> steps too
+              </label>
             </>
           }
-        >Cancel</FormButton>
+        >
+          Cancel
+        </FormButton>
       )}
       {(run.status === "failed" || run.status === "cancelled") && (
-        <FormButton variant="primary" icon={RotateCw} title="Retry this run" verb="Start the retry"
+        <FormButton
+          variant="primary"
+          icon={RotateCw}
+          title="Retry this run"
+          verb="Start the retry"
           onSubmit={async (values) => {
             const retry = await handle.retry({ model: values.text("model"), workflow: values.text("workflow") });
             navigate(runLink(retry.id));
@@ -48,7 +66,9 @@ export function Actions({ run }: { run: Run }) {
               <VersionFields />
             </>
           }
-        >Retry</FormButton>
+        >
+          Retry
+        </FormButton>
       )}
     </div>
   );

@@ -33,13 +33,22 @@ function FormDialog({ title, verb, fields, onSubmit, onClose }: Props & { onClos
   const footer = (
     <>
       <Button onClick={onClose}>Back</Button>
-      <Button type="submit" form={id} variant="primary" busy={busy}>{verb}</Button>
+      <Button type="submit" form={id} variant="primary" busy={busy}>
+        {verb}
+      </Button>
     </>
   );
   return (
     <Dialog title={title} onClose={onClose} footer={footer}>
       <Notice error={error} />
-      <form id={id} className="stack" onSubmit={(event) => { event.preventDefault(); run(new FormData(event.currentTarget)); }}>
+      <form
+        id={id}
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          run(new FormData(event.currentTarget));
+        }}
+      >
         {fields}
       </form>
     </Dialog>

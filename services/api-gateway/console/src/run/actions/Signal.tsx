@@ -6,12 +6,20 @@ import { FormButton } from "./Form.js";
 export function SignalButton({ event, ...button }: Pick<ButtonProps, "variant" | "children"> & { event?: string }) {
   const { handle } = useShown();
   return (
-    <FormButton {...button} icon={Radio} title="Send an event" verb="Send"
+    <FormButton
+      {...button}
+      icon={Radio}
+      title="Send an event"
+      verb="Send"
       onSubmit={(values) => handle.signal(values.text("event") ?? "", values.json("payload"))}
       fields={
         <>
-          <Field label="Event" hint="The run keeps it until a wait step takes it."><input name="event" required defaultValue={event} /></Field>
-          <Field label="Payload" hint="JSON, which becomes that step's output."><textarea name="payload" className="mono" rows={4} /></Field>
+          <Field label="Event" hint="The run keeps it until a wait step takes it.">
+            <input name="event" required defaultValue={event} />
+          </Field>
+          <Field label="Payload" hint="JSON, which becomes that step's output.">
+            <textarea name="payload" className="mono" rows={4} />
+          </Field>
         </>
       }
     />

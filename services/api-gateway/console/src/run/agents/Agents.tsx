@@ -23,20 +23,42 @@ export function Agents() {
   const [{ step }, go] = usePlace();
   const rows = useMemo(() => inFamilies(agents), [agents]);
   const agent = agents.get(step) ?? rows.findLast(({ parent }) => !parent);
-  if (!agent) return <EmptyState icon={Bot} title="No agent has started">Agents' transcripts appear here as they are written.</EmptyState>;
-  const statusOf = ({ id, status }: AgentView) => (approvals.some((approval) => approval.agent === id) ? "waiting" : status);
+  if (!agent)
+    return (
+      <EmptyState icon={Bot} title="No agent has started">
+        Agents' transcripts appear here as they are written.
+      </EmptyState>
+    );
+  const statusOf = ({ id, status }: AgentView) =>
+    approvals.some((approval) => approval.agent === id) ? "waiting" : status;
   const { usage } = agent;
-  const figures = [agent.model, plural(agent.turns, "turn"), usage && `${formatTokens(usage.inputTokens + usage.outputTokens)} tokens`, usage && formatCost(usage.costUsd)];
+  const figures = [
+    agent.model,
+    plural(agent.turns, "turn"),
+    usage && `${formatTokens(usage.inputTokens + usage.outputTokens)} tokens`,
+    usage && formatCost(usage.costUsd),
+  ];
   return (
     <>
       <div className="run-list">
-        <Rows label="Agents" rows={rows} height={48} chosen={rows.indexOf(agent)} onChoose={({ id }, replace) => go({ step: id }, { replace })}>
+        <Rows
+          label="Agents"
+          rows={rows}
+          height={48}
+          chosen={rows.indexOf(agent)}
+          onChoose={({ id }, replace) => go({ step: id }, { replace })}
+        >
           {(row) => (
             <>
               {row.parent && <CornerDownRight size={14} className="faint" aria-hidden />}
               <StatusIcon status={statusOf(row)} />
-              <span className="box-text"><b className="truncate">{row.name}</b><span className="truncate">{row.id}</span></span>
-              <span className="faint small numeric">{Boolean(row.usage?.costUsd) && formatCost(row.usage?.costUsd ?? 0)}</span>
+              <span className="box-text">
+                <b className="truncate">{row.name}</b>
+                <span className="truncate">{row.id}</span>
+              </span>
+              <span className="faint small numeric">
+                {Boolean(row.usage?.costUsd) && formatCost(row.usage?.costUsd ?? 0)}
+              </span>
             </>
           )}
         </Rows>
@@ -46,7 +68,9 @@ export function Agents() {
           <h2 className="truncate">{agent.name}</h2>
           <StatusBadge status={statusOf(agent)} />
           <span className="grow faint small truncate">{figures.filter(Boolean).join(" · ")}</span>
-          <ForkButton size="small" step={agent.id}>Fork here</ForkButton>
+          <ForkButton size="small" step={agent.id}>
+            Fork here
+          </ForkButton>
         </header>
         <Transcript key={agent.id} agentId={agent.id} />
       </section>

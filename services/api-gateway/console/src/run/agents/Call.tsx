@@ -2,13 +2,27 @@ import { Bot, Paperclip, Terminal, Wrench } from "lucide-react";
 import type { CallView } from "runmesh/react";
 import { type Json, stringifyJson } from "runmesh/web";
 import { Link } from "wouter";
-import { formatBytes, formatDuration, isObject, JsonView, Notice, shortId, StatusIcon, ToolArguments } from "../../ui/index.js";
+import {
+  formatBytes,
+  formatDuration,
+  isObject,
+  JsonView,
+  Notice,
+  shortId,
+  StatusIcon,
+  ToolArguments,
+} from "../../ui/index.js";
 import { runLink, usePlace } from "../place.js";
 import { useShown } from "../shown.js";
 import { Entries } from "./Entries.js";
 import { Fold } from "./Fold.js";
 
-const likeSteps: Record<string, string> = { tool_error: "failed", not_found: "failed", denied: "cancelled", queued: "waiting" };
+const likeSteps: Record<string, string> = {
+  tool_error: "failed",
+  not_found: "failed",
+  denied: "cancelled",
+  queued: "waiting",
+};
 // Only the end of a command's output is laid out, since all of it may be megabytes.
 const longestOutput = 50_000;
 
@@ -26,7 +40,14 @@ export function Call({ call }: { call: CallView }) {
   const title = kind === "command" ? "Runtime" : purpose ? `${name} (${purpose})` : name;
   const busy = status === "running" && kind === "tool" && Boolean(agent ?? stdout ?? stderr);
   return (
-    <Fold framed icon={agent ? Bot : kind === "command" ? Terminal : Wrench} title={title} preview={gist(call.arguments)} end={end} open={busy}>
+    <Fold
+      framed
+      icon={agent ? Bot : kind === "command" ? Terminal : Wrench}
+      title={title}
+      preview={gist(call.arguments)}
+      end={end}
+      open={busy}
+    >
       {agent ? <SubAgent id={agent} /> : <CallDetail call={call} />}
     </Fold>
   );
@@ -44,8 +65,12 @@ function SubAgent({ id }: { id: string }) {
   if (!agent) return null;
   return (
     <>
-      <div className="transcript"><Entries agent={agent} /></div>
-      <button type="button" className="step-link small" onClick={() => go({ tab: "agents", step: id })}>Open {id}</button>
+      <div className="transcript">
+        <Entries agent={agent} />
+      </div>
+      <button type="button" className="step-link small" onClick={() => go({ tab: "agents", step: id })}>
+        Open {id}
+      </button>
     </>
   );
 }
@@ -60,7 +85,9 @@ export function CallDetail({ call, withoutOutcome = false }: { call: CallView; w
     return typeof text === "string" && text !== "" ? [{ name, text }] : [];
   });
   const code = exitCode ?? stored?.exit_code;
-  const remarks = [typeof code === "number" && `Exit code ${code}`, attempt > 1 && `Attempt ${attempt}`].filter(Boolean);
+  const remarks = [typeof code === "number" && `Exit code ${code}`, attempt > 1 && `Attempt ${attempt}`].filter(
+    Boolean,
+  );
   return (
     <>
       {childRunId && <Link href={runLink(childRunId)}>Open the child run {shortId(childRunId)}</Link>}
@@ -75,15 +102,25 @@ export function CallDetail({ call, withoutOutcome = false }: { call: CallView; w
       {outputs.map(({ name, text }) => (
         <div key={name} className="output" role="group" aria-label={name}>
           <span className="faint small">{name}</span>
-          <div className="code" tabIndex={0}><pre>{text.length > longestOutput ? `…${text.slice(-longestOutput)}` : text}</pre></div>
+          <div className="code" tabIndex={0}>
+            <pre>{text.length > longestOutput ? `…${text.slice(-longestOutput)}` : text}</pre>
+          </div>
         </div>
       ))}
       {outputs.length === 0 && call.status === "running" && !childRunId && <p className="faint small">No output yet</p>}
-      {!withoutOutcome && !stored && result !== undefined && (typeof result === "string" ? <pre className="code">{result}</pre> : <JsonView value={result} label="Result" />)}
+      {!withoutOutcome &&
+        !stored &&
+        result !== undefined &&
+        (typeof result === "string" ? (
+          <pre className="code">{result}</pre>
+        ) : (
+          <JsonView value={result} label="Result" />
+        ))}
       {!withoutOutcome && error && <Notice tone="danger">{error.message}</Notice>}
       {attachments.map(({ id, name, size }) => (
         <button key={id + name} type="button" className="step-link row small" onClick={() => go({ tab: "files" })}>
-          <Paperclip size={12} aria-hidden />{name} ({formatBytes(size)})
+          <Paperclip size={12} aria-hidden />
+          {name} ({formatBytes(size)})
         </button>
       ))}
       {remarks.length > 0 && <p className="faint small">{remarks.join(" · ")}</p>}

@@ -17,16 +17,26 @@ export function Entries({ agent }: { agent: AgentView }) {
   const start = first < entries.length ? first : Math.max(entries.length - entriesAtOnce, 0);
   return (
     <>
-      {earlier && <Fold title="The attempt before this one"><div className="transcript"><Entries agent={earlier} /></div></Fold>}
+      {earlier && (
+        <Fold title="The attempt before this one">
+          <div className="transcript">
+            <Entries agent={earlier} />
+          </div>
+        </Fold>
+      )}
       {start > 0 && (
         <Button size="small" data-opens onClick={() => setFirst(Math.max(start - entriesAtOnce, 0))}>
           Show more of {plural(start, "earlier entry", "earlier entries")}
         </Button>
       )}
-      {entries.slice(start).map((entry, place) => <EntryView key={start + place} entry={entry} />)}
+      {entries.slice(start).map((entry, place) => (
+        <EntryView key={start + place} entry={entry} />
+      ))}
       {draft && <DraftView draft={draft} />}
       {error && <Notice tone="danger">{error.message}</Notice>}
-      {stopReason && !ordinaryEnds.includes(stopReason) && <p className="transcript-note">Stopped: {stopReason.replaceAll("_", " ")}</p>}
+      {stopReason && !ordinaryEnds.includes(stopReason) && (
+        <p className="transcript-note">Stopped: {stopReason.replaceAll("_", " ")}</p>
+      )}
     </>
   );
 }
@@ -37,7 +47,12 @@ const EntryView = memo(function EntryView({ entry }: { entry: Entry }) {
 });
 
 function MessageView({ entry: { role, text, thinking, message } }: { entry: MessageEntry }) {
-  if (role === "system") return <Fold icon={Settings2} title="System prompt" preview={text}><p className="prose muted">{text}</p></Fold>;
+  if (role === "system")
+    return (
+      <Fold icon={Settings2} title="System prompt" preview={text}>
+        <p className="prose muted">{text}</p>
+      </Fold>
+    );
   if (role === "assistant") {
     return (
       <>
@@ -50,13 +65,22 @@ function MessageView({ entry: { role, text, thinking, message } }: { entry: Mess
   return (
     <div className="transcript-user">
       <p className="prose">{text}</p>
-      {media.map(({ name, mimeType }, place) => <p key={place} className="row small muted"><Paperclip size={12} aria-hidden />{name || mimeType}</p>)}
+      {media.map(({ name, mimeType }, place) => (
+        <p key={place} className="row small muted">
+          <Paperclip size={12} aria-hidden />
+          {name || mimeType}
+        </p>
+      ))}
     </div>
   );
 }
 
 function Thinking({ text, open }: { text: string; open?: boolean }) {
-  return <Fold icon={Brain} title="Thinking" preview={text} open={open}><p className="prose muted">{text}</p></Fold>;
+  return (
+    <Fold icon={Brain} title="Thinking" preview={text} open={open}>
+      <p className="prose muted">{text}</p>
+    </Fold>
+  );
 }
 
 function DraftView({ draft: { text, thinking, toolInputs } }: { draft: Draft }) {
@@ -64,8 +88,19 @@ function DraftView({ draft: { text, thinking, toolInputs } }: { draft: Draft }) 
     <>
       {thinking && <Thinking text={thinking} open={!text} />}
       {text && <Markdown text={text} />}
-      {toolInputs.map((input, place) => input && <pre key={place} className="code muted">{input}</pre>)}
-      <span className="transcript-working" aria-hidden><i /><i /><i /></span>
+      {toolInputs.map(
+        (input, place) =>
+          input && (
+            <pre key={place} className="code muted">
+              {input}
+            </pre>
+          ),
+      )}
+      <span className="transcript-working" aria-hidden>
+        <i />
+        <i />
+        <i />
+      </span>
     </>
   );
 }

@@ -24,7 +24,9 @@ export function Fold({ icon: Icon, title, preview, end, open: suggested = false,
         <ChevronRight size={12} className="fold-chevron" aria-hidden />
         {Icon && <Icon size={14} aria-hidden />}
         <b>{title}</b>
-        <span className="grow truncate faint" aria-hidden>{!open && preview?.slice(0, 200)}</span>
+        <span className="grow truncate faint" aria-hidden>
+          {!open && preview?.slice(0, 200)}
+        </span>
         {end}
       </button>
       {open && <div className="fold-content stack">{children}</div>}

@@ -12,7 +12,17 @@ export function Note({ event }: { event: RunEvent }) {
         {messages.map(({ role, parts }, place) => (
           <p key={place} className="prose muted">
             <b>{role}: </b>
-            {parts.map(({ content }) => (content.case === "text" ? content.value : content.case === "toolCall" ? `[calls ${content.value.name}]` : content.case === "toolResult" ? content.value.text : "")).join(" ")}
+            {parts
+              .map(({ content }) =>
+                content.case === "text"
+                  ? content.value
+                  : content.case === "toolCall"
+                    ? `[calls ${content.value.name}]`
+                    : content.case === "toolResult"
+                      ? content.value.text
+                      : "",
+              )
+              .join(" ")}
           </p>
         ))}
       </Fold>

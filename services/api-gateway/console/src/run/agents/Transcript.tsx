@@ -13,13 +13,26 @@ export function Transcript({ agentId }: { agentId: string }) {
   const { scroller, following, follow } = useFollowing();
   return (
     <>
-      <div ref={scroller} className="run-scroll" role="log" aria-label="Transcript" aria-busy={agent?.draft !== undefined} tabIndex={0}>
+      <div
+        ref={scroller}
+        className="run-scroll"
+        role="log"
+        aria-label="Transcript"
+        aria-busy={agent?.draft !== undefined}
+        tabIndex={0}
+      >
         <div className="transcript">
           {agent && <Entries agent={agent} />}
           <Approvals where={({ agent, step }) => [agent, step].includes(agentId) || agent.startsWith(`${agentId}/`)} />
         </div>
       </div>
-      {!following && <div className="transcript-latest"><Button size="small" icon={ArrowDown} onClick={follow}>Latest</Button></div>}
+      {!following && (
+        <div className="transcript-latest">
+          <Button size="small" icon={ArrowDown} onClick={follow}>
+            Latest
+          </Button>
+        </div>
+      )}
       {controllable && agent?.status === "running" && <Steering agentId={agentId} name={agent.name} />}
     </>
   );
@@ -47,7 +60,11 @@ function useFollowing() {
     observer.observe(element.firstElementChild);
     const life = new AbortController();
     element.addEventListener("scroll", measure, life);
-    element.addEventListener("click", ({ target }) => (pinned &&= !(target as Element).closest("summary, [data-opens]")), life);
+    element.addEventListener(
+      "click",
+      ({ target }) => (pinned &&= !(target as Element).closest("summary, [data-opens]")),
+      life,
+    );
     return () => {
       observer.disconnect();
       life.abort();
@@ -70,8 +87,18 @@ function Steering({ agentId, name }: { agentId: string; name: string }) {
     <div className="steering">
       <Notice error={error} />
       <div className="row">
-        <textarea rows={1} aria-label="Message to the agent" placeholder={`Tell ${name} something before its next turn`} readOnly={busy} value={text} onChange={({ target }) => setText(target.value)} onKeyDown={onKeyDown} />
-        <Button icon={SendHorizontal} busy={busy} disabled={!ready} onClick={() => run()}>Steer</Button>
+        <textarea
+          rows={1}
+          aria-label="Message to the agent"
+          placeholder={`Tell ${name} something before its next turn`}
+          readOnly={busy}
+          value={text}
+          onChange={({ target }) => setText(target.value)}
+          onKeyDown={onKeyDown}
+        />
+        <Button icon={SendHorizontal} busy={busy} disabled={!ready} onClick={() => run()}>
+          Steer
+        </Button>
       </div>
     </div>
   );

@@ -4,7 +4,14 @@ import { useLiveQuery } from "runmesh/react";
 import { Button, DiffView, EmptyState, ErrorState, formatBytes, Loading, Notice, useAction } from "../../ui/index.js";
 import type { RunFile } from "./sources.js";
 
-const imageTypes: Record<string, string> = { png: "image/png", jpg: "image/jpeg", jpeg: "image/jpeg", gif: "image/gif", webp: "image/webp", svg: "image/svg+xml" };
+const imageTypes: Record<string, string> = {
+  png: "image/png",
+  jpg: "image/jpeg",
+  jpeg: "image/jpeg",
+  gif: "image/gif",
+  webp: "image/webp",
+  svg: "image/svg+xml",
+};
 const longestText = 256 * 1024;
 const largestImage = 16 * 1024 * 1024;
 
@@ -14,8 +21,14 @@ export function Preview({ file }: { file: RunFile }) {
     <>
       <header className="run-toolbar row">
         <h2 className="truncate">{file.name}</h2>
-        <span className="grow faint small truncate">{[formatBytes(file.size), file.note].filter(Boolean).join(" · ")}</span>
-        {file.read && <Button size="small" icon={Download} busy={saving.busy} onClick={() => saving.run()}>Download</Button>}
+        <span className="grow faint small truncate">
+          {[formatBytes(file.size), file.note].filter(Boolean).join(" · ")}
+        </span>
+        {file.read && (
+          <Button size="small" icon={Download} busy={saving.busy} onClick={() => saving.run()}>
+            Download
+          </Button>
+        )}
       </header>
       <div className="run-scroll stack padded preview" tabIndex={0} role="group" aria-label="Preview">
         <Notice error={saving.error} />
@@ -28,21 +41,28 @@ export function Preview({ file }: { file: RunFile }) {
 function Content({ file: given }: { file: RunFile }) {
   const [file] = useState(given);
   const query = useCallback((_: unknown, signal: AbortSignal) => contentOf(file, signal), [file]);
-const { data: value, error, refresh } = useLiveQuery(query, { intervalMs: Infinity });
+  const { data: value, error, refresh } = useLiveQuery(query, { intervalMs: Infinity });
   if (error) return <ErrorState title="This file could not be read" error={error} onRetry={refresh} />;
   if (!value) return <Loading label="Reading the file" />;
   if (value.image) return <img src={value.image} alt={file.name} />;
-  if (!value.text) return <EmptyState icon={FileQuestion} title={file.size === 0 ? "This file is empty" : "This file has no preview"} />;
+  if (!value.text)
+    return (
+      <EmptyState icon={FileQuestion} title={file.size === 0 ? "This file is empty" : "This file has no preview"} />
+    );
   return (
     <>
-      {file.size > longestText && <Notice>These are its first {formatBytes(longestText)}. Download it for the rest.</Notice>}
+      {file.size > longestText && (
+        <Notice>These are its first {formatBytes(longestText)}. Download it for the rest.</Notice>
+      )}
       <pre className="code">{value.text}</pre>
     </>
   );
 }
 
 async function contentOf(file: RunFile, signal: AbortSignal): Promise<{ image?: string; text?: string }> {
-  const type = Object.values(imageTypes).find((type) => type === file.mimeType) ?? imageTypes[file.name.toLowerCase().split(".").at(-1) ?? ""];
+  const type =
+    Object.values(imageTypes).find((type) => type === file.mimeType) ??
+    imageTypes[file.name.toLowerCase().split(".").at(-1) ?? ""];
   if (!file.read || (type && file.size > largestImage)) return {};
   if (type) return { image: await dataUrl(new Blob([await gather(file, Infinity, signal)], { type })) };
   const bytes = new Uint8Array(await (await gather(file, longestText, signal)).arrayBuffer());

@@ -50,7 +50,12 @@ export async function sandboxFiles(mesh: Client, moment: Moment, signal: AbortSi
   return files;
 }
 
-export async function changedFiles(mesh: Client, moment: Moment, sinceSeq: bigint, signal: AbortSignal): Promise<RunFile[]> {
+export async function changedFiles(
+  mesh: Client,
+  moment: Moment,
+  sinceSeq: bigint,
+  signal: AbortSignal,
+): Promise<RunFile[]> {
   const files: RunFile[] = [];
   let pageToken = "";
   do {

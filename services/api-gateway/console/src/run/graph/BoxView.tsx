@@ -11,20 +11,34 @@ import { Counts, Progress } from "../Tally.js";
 import type { BoxNode } from "./layout.js";
 import { bare, type Box } from "./outline.js";
 
-export function BoxView({ data: { box }, sourcePosition = Position.Bottom, targetPosition = Position.Top }: NodeProps<BoxNode>) {
+export function BoxView({
+  data: { box },
+  sourcePosition = Position.Bottom,
+  targetPosition = Position.Top,
+}: NodeProps<BoxNode>) {
   const shown = useContext(ShownContext);
   return (
     <>
       <Handle type="target" position={targetPosition} isConnectable={false} />
       {box.path === "" ? (
-        <div className="box-frame"><span className="truncate" title={box.title}>{box.kind === "frame" && box.title}</span>{box.kind === "group" && <b>{box.title}</b>}</div>
+        <div className="box-frame">
+          <span className="truncate" title={box.title}>
+            {box.kind === "frame" && box.title}
+          </span>
+          {box.kind === "group" && <b>{box.title}</b>}
+        </div>
       ) : shown && box.kind !== "earlier" ? (
         <LiveBox box={box} shown={shown} />
       ) : (
         <div className="box" data-holds={Boolean(box.inner)}>
           <div className="box-head" title={hintOf(box)}>
-            <span className="box-icon" data-tone="neutral"><KindIcon kind={box.kind} /></span>
-            <span className="box-text"><b className="truncate">{box.title}</b><span className="truncate">{captionOf(box)}</span></span>
+            <span className="box-icon" data-tone="neutral">
+              <KindIcon kind={box.kind} />
+            </span>
+            <span className="box-text">
+              <b className="truncate">{box.title}</b>
+              <span className="truncate">{captionOf(box)}</span>
+            </span>
           </div>
         </div>
       )}
@@ -39,7 +53,9 @@ function captionOf({ kind, detail, condition }: Box): string {
 }
 
 function hintOf(box: Box): string {
-  return [box.path, captionOf({ ...box, condition: "" }), box.condition && `if ${bare(box.condition)}`].filter(Boolean).join("\n");
+  return [box.path, captionOf({ ...box, condition: "" }), box.condition && `if ${bare(box.condition)}`]
+    .filter(Boolean)
+    .join("\n");
 }
 
 function LiveBox({ box, shown: { index, now, run, past } }: { box: Box; shown: Shown }) {
@@ -53,20 +69,47 @@ function LiveBox({ box, shown: { index, now, run, past } }: { box: Box; shown: S
   const items = isRepeated(box.kind) ? steps.flatMap((step) => index.items(step)) : [];
   const { start, end } = spanOf(steps, now);
   const cost = costOf(steps);
-  const figures = [formatDuration(end - start), cost > 0 && formatCost(cost), (only?.attempt ?? 0) > 1 && `attempt ${only?.attempt ?? 0}`];
+  const figures = [
+    formatDuration(end - start),
+    cost > 0 && formatCost(cost),
+    (only?.attempt ?? 0) > 1 && `attempt ${only?.attempt ?? 0}`,
+  ];
 
   let caption = <span className="truncate">{figures.filter(Boolean).join(" · ")}</span>;
   if (status === "pending") caption = <span className="truncate">{captionOf(box)}</span>;
   else if (steps.length > 1) caption = <Counts of={steps} />;
   else if (status === "skipped") caption = <span>skipped</span>;
-  else if (said) caption = <span className="box-speech" aria-hidden><span>{said.slice(-80)}</span></span>;
+  else if (said)
+    caption = (
+      <span className="box-speech" aria-hidden>
+        <span>{said.slice(-80)}</span>
+      </span>
+    );
 
   const chosen = selected === path || selected === `${path}[${box.item ?? ""}]`;
   return (
-    <div className="box" data-holds={Boolean(box.inner)} data-status={steps.length > 1 && status === "failed" ? "mixed" : status} data-tone={statusTone(status)} data-chosen={chosen}>
-      <button type="button" className="box-head nopan" title={hintOf(box)} aria-label={`${box.title}, ${status}`} aria-pressed={chosen} onClick={() => go({ step: selected === path ? "" : path })}>
-        <span className="box-icon"><KindIcon kind={box.kind} /></span>
-        <span className="box-text"><b className="truncate">{box.title}</b>{caption}</span>
+    <div
+      className="box"
+      data-holds={Boolean(box.inner)}
+      data-status={steps.length > 1 && status === "failed" ? "mixed" : status}
+      data-tone={statusTone(status)}
+      data-chosen={chosen}
+    >
+      <button
+        type="button"
+        className="box-head nopan"
+        title={hintOf(box)}
+        aria-label={`${box.title}, ${status}`}
+        aria-pressed={chosen}
+        onClick={() => go({ step: selected === path ? "" : path })}
+      >
+        <span className="box-icon">
+          <KindIcon kind={box.kind} />
+        </span>
+        <span className="box-text">
+          <b className="truncate">{box.title}</b>
+          {caption}
+        </span>
         {items.length > 0 && (
           <>
             <Counts of={items} />

@@ -5,5 +5,9 @@ import { Flow } from "./Flow.js";
 export function RunGraph() {
   const { run, index } = useShown();
   const [{ step }] = usePlace();
-  return <section className="run-view"><Flow workflow={`${run.workflow}@${run.digest}`} index={index} selected={step} /></section>;
+  return (
+    <section className="run-view">
+      <Flow workflow={`${run.workflow}@${run.digest}`} index={index} selected={step} />
+    </section>
+  );
 }

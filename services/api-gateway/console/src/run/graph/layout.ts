@@ -34,7 +34,11 @@ export function layout({ boxes, edges }: Outline, parentId?: string): Drawing {
   // A short chain inside a frame lies across, which leaves room for more of the workflow on a wide screen.
   const isChain = edges.length === boxes.length - 1 && boxes.every((box) => !box.inner && !box.group);
   const across = parentId !== undefined && isChain && boxes.length <= longestRow;
-  const graph = new Graph({ compound: true }).setGraph({ rankdir: across ? "LR" : "TB", ranksep: 24, nodesep: 20 });
+  const graph = new Graph({ compound: true }).setGraph({
+    rankdir: across ? "LR" : "TB",
+    ranksep: across ? 24 : 32,
+    nodesep: 20,
+  });
   const insides = new Map<string, Drawing>();
   const groups = new Map<string, Box>();
   for (const box of boxes) {

@@ -21,7 +21,12 @@ export function Squares({ title, of }: { title: string; of: readonly Pick<Item, 
     <Section title={title}>
       <div className="row wrap">
         {counts.map(([status, count]) => (
-          <Button key={status} size="small" aria-pressed={status === filter} onClick={() => setOnly(status === filter ? undefined : status)}>
+          <Button
+            key={status}
+            size="small"
+            aria-pressed={status === filter}
+            onClick={() => setOnly(status === filter ? undefined : status)}
+          >
             <StatusIcon status={status} size={12} />
             {count.toLocaleString("en")} {status}
           </Button>
@@ -29,10 +34,20 @@ export function Squares({ title, of }: { title: string; of: readonly Pick<Item, 
       </div>
       <div className="squares" role="toolbar" aria-label={title} onKeyDown={moveFocus}>
         {kept.slice(0, limit).map(({ path, status }, place) => (
-          <button key={path} type="button" tabIndex={place === 0 ? 0 : -1} title={`${path}, ${status}`} data-status={status} data-tone={statusTone(status)} onClick={() => go({ step: path })} />
+          <button
+            key={path}
+            type="button"
+            tabIndex={place === 0 ? 0 : -1}
+            title={`${path}, ${status}`}
+            data-status={status}
+            data-tone={statusTone(status)}
+            onClick={() => go({ step: path })}
+          />
         ))}
       </div>
-      {kept.length > limit && <Button onClick={() => setLimit(limit + squaresAtOnce)}>Show more of {plural(kept.length, "item")}</Button>}
+      {kept.length > limit && (
+        <Button onClick={() => setLimit(limit + squaresAtOnce)}>Show more of {plural(kept.length, "item")}</Button>
+      )}
     </Section>
   );
 }
@@ -60,7 +75,9 @@ export function StepList({ steps }: { steps: readonly StepView[] }) {
               <StatusIcon status={step.status} />
               <span className="truncate">{nameOf(step)}</span>
               <span className="grow faint small">{step.kind}</span>
-              <span className="muted numeric">{step.status === "skipped" ? "skipped" : formatDuration(end - start)}</span>
+              <span className="muted numeric">
+                {step.status === "skipped" ? "skipped" : formatDuration(end - start)}
+              </span>
             </button>
           );
         })}
@@ -83,5 +100,9 @@ export function ItemDetail({ owner, item }: { owner: StepView; item: Item }) {
 
 /** One step of a map or a loop, in all its items. */
 export function Repeats({ steps }: { steps: readonly StepView[] }) {
-  return <div className="run-scroll stack padded"><Squares title="In each item" of={steps} /></div>;
+  return (
+    <div className="run-scroll stack padded">
+      <Squares title="In each item" of={steps} />
+    </div>
+  );
 }

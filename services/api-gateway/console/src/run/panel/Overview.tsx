@@ -12,12 +12,16 @@ export function Overview() {
   const hasMetadata = isObject(run.metadata) && Object.keys(run.metadata).length > 0;
   return (
     <aside className="run-panel" aria-label="Overview">
-      <header className="row"><h2>Overview</h2></header>
+      <header className="row">
+        <h2>Overview</h2>
+      </header>
       <div className="run-scroll stack padded">
         <Approvals />
-{hasChildren && !past && !run.endTime && <ApprovalsBelow runId={run.id} />}
+        {hasChildren && !past && !run.endTime && <ApprovalsBelow runId={run.id} />}
         <ValueSection title="Output" value={run.output} />
-        <Section title="Input"><JsonView value={run.input} label="Input" /></Section>
+        <Section title="Input">
+          <JsonView value={run.input} label="Input" />
+        </Section>
         {hasMetadata && <ValueSection title="Metadata" value={run.metadata} />}
         {hasChildren && <Related title="Child runs" filter={{ parent: run.id }} />}
         <Related title="Forks and retries" filter={{ source: run.id, workflow: run.workflow }} />

@@ -32,11 +32,21 @@ export function Panel() {
   return (
     <aside className="run-panel" aria-label={`Step ${path}`}>
       <header className="row">
-        {around ? <IconButton size="small" icon={ArrowLeft} label={`Back to ${around}`} onClick={() => go({ step: around })} /> : <KindIcon kind={step?.kind ?? ""} />}
-        <h2 className="truncate" title={path}>{path}</h2>
+        {around ? (
+          <IconButton size="small" icon={ArrowLeft} label={`Back to ${around}`} onClick={() => go({ step: around })} />
+        ) : (
+          <KindIcon kind={step?.kind ?? ""} />
+        )}
+        <h2 className="truncate" title={path}>
+          {path}
+        </h2>
         <StatusBadge status={(step ?? item)?.status ?? statusOfAll(repeats)} />
         <span className="grow" />
-        {step && <ForkButton size="small" step={path}>Fork here</ForkButton>}
+        {step && (
+          <ForkButton size="small" step={path}>
+            Fork here
+          </ForkButton>
+        )}
         <IconButton size="small" icon={X} label="Close the step" onClick={() => go({ step: "" })} />
       </header>
       {detail}

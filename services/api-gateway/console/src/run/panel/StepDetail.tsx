@@ -10,7 +10,10 @@ import { useShown } from "../shown.js";
 import { Squares, StepList } from "./Items.js";
 import { Section, ValueSection } from "./Section.js";
 
-const agentTabs = [{ id: "transcript", label: "Transcript" }, { id: "details", label: "Details" }] as const;
+const agentTabs = [
+  { id: "transcript", label: "Transcript" },
+  { id: "details", label: "Details" },
+] as const;
 
 export function StepDetail({ step }: { step: StepView }) {
   const { agents } = useShown();
@@ -32,9 +35,19 @@ function Details({ step }: { step: StepView }) {
   const own = events.slice(step.startSeq, step.endSeq).filter((event) => event.step === path);
   return (
     <div className="run-scroll stack padded">
-      {error && <Notice tone={status === "failed" ? "danger" : "warning"}>{status === "failed" ? error.message : `An earlier attempt failed: ${error.message}`}</Notice>}
+      {error && (
+        <Notice tone={status === "failed" ? "danger" : "warning"}>
+          {status === "failed" ? error.message : `An earlier attempt failed: ${error.message}`}
+        </Notice>
+      )}
       <Approvals where={(approval) => approval.step === path} />
-      {awaited && controllable && <div><SignalButton variant="primary" event={awaited.name}>Send {awaited.name}</SignalButton></div>}
+      {awaited && controllable && (
+        <div>
+          <SignalButton variant="primary" event={awaited.name}>
+            Send {awaited.name}
+          </SignalButton>
+        </div>
+      )}
       <Facts
         facts={{
           Kind: kind,
@@ -47,13 +60,40 @@ function Details({ step }: { step: StepView }) {
           Error: error && `${error.code}${step.continued ? ", and the run went on" : ""}`,
         }}
       />
-      {isRepeated(kind) ? <Squares title={kind === "map" ? "Items" : "Passes"} of={index.items(step)} /> : inner.length > 0 && <StepList steps={inner} />}
-      {call && <Section title={call.kind === "command" ? "Command" : `Call of ${call.name}`}><CallDetail call={call} withoutOutcome={status === "completed" || status === "failed"} /></Section>}
+      {isRepeated(kind) ? (
+        <Squares title={kind === "map" ? "Items" : "Passes"} of={index.items(step)} />
+      ) : (
+        inner.length > 0 && <StepList steps={inner} />
+      )}
+      {call && (
+        <Section title={call.kind === "command" ? "Command" : `Call of ${call.name}`}>
+          <CallDetail
+            call={kind === "run" ? { ...call, result: step.output } : call}
+            withoutOutcome={status === "completed" || status === "failed"}
+          />
+        </Section>
+      )}
       {own.map((event) => {
-        if (event.type === "log.written") return <Section key={event.seq} title={`Log, ${event.payload.level}`}><pre className="code">{event.payload.text}</pre></Section>;
-        if (event.type === "sandbox.refused") return <Notice key={event.seq} tone="warning">The sandbox was kept from {event.payload.host}: {event.payload.reason}</Notice>;
-        if (event.type === "run.metadata") return <ValueSection key={event.seq} title="Changes" value={event.payload.changes} />;
-        return "payload" in event.payload && event.type.startsWith("custom.") && <ValueSection key={event.seq} title={event.type} value={event.payload.payload} />;
+        if (event.type === "log.written")
+          return (
+            <Section key={event.seq} title={`Log, ${event.payload.level}`}>
+              <pre className="code">{event.payload.text}</pre>
+            </Section>
+          );
+        if (event.type === "sandbox.refused")
+          return (
+            <Notice key={event.seq} tone="warning">
+              The sandbox was kept from {event.payload.host}: {event.payload.reason}
+            </Notice>
+          );
+        if (event.type === "run.metadata")
+          return <ValueSection key={event.seq} title="Changes" value={event.payload.changes} />;
+        return (
+          "payload" in event.payload &&
+          event.type.startsWith("custom.") && (
+            <ValueSection key={event.seq} title={event.type} value={event.payload.payload} />
+          )
+        );
       })}
       <ValueSection title="Output" value={step.output} />
       {!isRepeated(kind) && <ValueSection title="Input" value={step.input} />}
