@@ -51,7 +51,7 @@ func TestOnlyPublicServicesAreExposed(t *testing.T) {
 	assert.ElementsMatch(t, []string{
 		"runmesh.event.v1.EventService", "runmesh.file.v1.FileService", "runmesh.model.v1.ModelService", "runmesh.run.v1.RunService", "runmesh.workflow.v1.WorkflowService",
 		"runmesh.agent.v1.AgentService", "runmesh.conversation.v1.ConversationService", "runmesh.key.v1.KeyService", "runmesh.history.v1.HistoryService",
-		"runmesh.approval.v1.ApprovalService", "runmesh.secret.v1.SecretService", "runmesh.trigger.v1.TriggerService", "runmesh.worker.v1.WorkerService",
+		"runmesh.approval.v1.ApprovalService", "runmesh.secret.v1.SecretService", "runmesh.trigger.v1.TriggerService", "runmesh.worker.v1.WorkerService", "runmesh.webhook.v1.WebhookService",
 		"runmesh.sandbox.v1.SandboxService", "runmesh.sandbox.v1.ProcessService", "runmesh.sandbox.v1.SandboxFileService",
 		"runmesh.sandbox.v1.DesktopService", "runmesh.sandbox.v1.SnapshotService",
 		"grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection",

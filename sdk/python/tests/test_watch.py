@@ -145,3 +145,29 @@ def test_one_recorder_serves_several_watches(mesh, define, tmp_path):
     seen = [event for _ in range(2) for event in mesh.start(workflow).watch().record(recorder)]
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     assert [(line["run_id"], line["seq"]) for line in lines] == [(event.run_id, event.seq) for event in seen]
+
+
+def test_a_watch_across_runs_resumes(mesh, define, proxy):
+    flow, large, runs, changes = define(steps.log("write", "Done")), "x" * 100_000, [], []
+
+    def begin(_):
+        if not runs:
+            mesh.start(define(FOR_EVER))
+            runs.append(mesh.start(flow).id)
+
+    with (
+        runmesh.Client(proxy.address) as client,
+        client.watch(workflow=flow.name, types="run.started", on_cursor=begin, on_connection=changes.append) as watch,
+    ):
+        first = next(watch)
+        proxy.cut()
+        runs.append(mesh.start(flow, large).id)
+        second = next(watch)
+    assert [first.run_id, second.run_id] == runs
+    assert second.payload.input == {"message": large}
+    assert [change is None for change in changes] == [False, True]
+
+    with mesh.watch(workflow=flow.name, types=events.RUN_STARTED, cursor=first.cursor) as watch:
+        assert next(watch) == second
+    with pytest.raises(runmesh.ApiError, match="cursor"):
+        mesh.watch(cursor="7").wait()

@@ -25,9 +25,9 @@ const rights = [RunRight.APPROVE, RunRight.SIGNAL, RunRight.STEER, RunRight.CANC
 export class Line {
   readonly #url: string;
   readonly #WebSocket: WebSocketClass;
-  readonly #end = new AbortController();
+  readonly #failure = new AbortController();
   #socket?: Promise<Socket>;
-  #fatal?: unknown;
+  #ended = false;
 
   constructor(
     private readonly reach: Reach,
@@ -42,17 +42,16 @@ export class Line {
 
   /** Reports whether an error is the one that ends the watch. */
   endsWith(error: unknown): boolean {
-    return error === this.#fatal;
+    return error === this.#failure.signal.reason;
   }
 
   async *follow(options: FollowOptions): AsyncGenerator<RunEvent> {
-    onAbort(options.signal, () => this.#end.abort(endedError()));
+    // A watch aborts its signal however it ends.
+    onAbort(options.signal, () => (this.#ended = true));
     try {
       yield* follow(this.reach.services, this.runId, options, (request, attempt) => this.#carry(request, attempt));
-      this.#end.abort(endedError());
     } catch (error) {
-      this.#fatal = error;
-      this.#end.abort(error);
+      if (!this.#ended) this.#failure.abort(error);
       throw error;
     }
   }
@@ -61,8 +60,9 @@ export class Line {
   async send(command: Command, repeatable: boolean, given: AbortSignal | undefined): Promise<void> {
     const call = childOf(given);
     const { signal } = call;
+    const unlink = onAbort(this.#failure.signal, () => call.abort(this.#failure.signal.reason));
     const connected = async () => {
-      this.#end.signal.throwIfAborted();
+      if (this.#ended) throw endedError();
       if (!this.#socket) throw new ConnectError("the channel is not connected", Code.Unavailable);
       try {
         const socket = await this.#socket;
@@ -83,6 +83,7 @@ export class Line {
       // A closed watch aborts its socket for a reason of its own, which is no error.
       throw error instanceof Error || given?.aborted ? error : endedError();
     } finally {
+      unlink();
       call.abort();
     }
   }

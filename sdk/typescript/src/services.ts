@@ -17,6 +17,7 @@ import { SandboxService } from "./gen/runmesh/sandbox/v1/sandbox_pb.js";
 import { SnapshotService } from "./gen/runmesh/sandbox/v1/snapshot_pb.js";
 import { SecretService } from "./gen/runmesh/secret/v1/secret_pb.js";
 import { TriggerService } from "./gen/runmesh/trigger/v1/trigger_pb.js";
+import { WebhookService } from "./gen/runmesh/webhook/v1/webhook_pb.js";
 import { WorkerService } from "./gen/runmesh/worker/v1/worker_pb.js";
 import { WorkflowService } from "./gen/runmesh/workflow/v1/workflow_pb.js";
 
@@ -37,6 +38,7 @@ const all = {
   secrets: SecretService,
   snapshots: SnapshotService,
   triggers: TriggerService,
+  webhooks: WebhookService,
   workers: WorkerService,
   workflows: WorkflowService,
 };

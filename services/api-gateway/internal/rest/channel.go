@@ -33,7 +33,11 @@ func (c channels) admit(next http.Handler) http.Handler {
 			refuse(w, r, err)
 			return
 		}
-		if query := r.URL.Query(); query.Has("ticket") && isUpgrade(r) {
+		if query := r.URL.Query(); query.Has("ticket") {
+			if err := requireUpgrade(w, r); err != nil {
+				refuse(w, r, err)
+				return
+			}
 			redeemed, err := c.tickets.spend(r.Context(), query.Get("ticket"), r.PathValue("id"))
 			if err != nil {
 				refuse(w, r, err)
@@ -61,18 +65,21 @@ func (c channels) checkOrigin(r *http.Request) error {
 	return refuseOrigin(origin)
 }
 
-func isUpgrade(r *http.Request) bool {
-	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+func requireUpgrade(w http.ResponseWriter, r *http.Request) error {
+	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		return nil
+	}
+	w.Header().Set("Upgrade", "websocket")
+	return &runtime.HTTPStatusError{
+		HTTPStatus: http.StatusUpgradeRequired,
+		Err:        status.Error(codes.InvalidArgument, "this route is a WebSocket; check that any proxy passes the Upgrade header on"),
+	}
 }
 
 func (c channels) open(w http.ResponseWriter, r *http.Request, path map[string]string) {
 	watch, err := c.events.open(r, path["run_id"])
-	if err == nil && !isUpgrade(r) {
-		w.Header().Set("Upgrade", "websocket")
-		err = &runtime.HTTPStatusError{
-			HTTPStatus: http.StatusUpgradeRequired,
-			Err:        status.Error(codes.InvalidArgument, "this route is a WebSocket; check that any proxy passes the Upgrade header on"),
-		}
+	if err == nil {
+		err = requireUpgrade(w, r)
 	}
 	if err != nil {
 		writeError(w, err)

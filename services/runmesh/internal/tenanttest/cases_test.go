@@ -108,11 +108,19 @@ var cases = []rpcCase{
 
 	{method: "KeyService.GetCaller", lowest: viewer, outsider: theirOwn, shows: "alpha"},
 	{method: "KeyService.CreateRunToken", lowest: viewer, request: ofRun},
+	{method: "KeyService.CreateTicket", lowest: viewer, request: ofRun, byRunToken: true},
 	{method: "KeyService.ListKeys", lowest: admin, outsider: theirOwn, shows: "$KEY"},
 	{method: "KeyService.CreateKey", lowest: admin, request: `{"tenant": "alpha", "name": "new", "role": 1}`, outsider: new(codes.PermissionDenied)},
 	{method: "KeyService.RevokeKey", lowest: admin, request: `{"id": "$KEY"}`},
 	{method: "EventService.IssueNatsCredentials", lowest: admin, request: `{"name": "events"}`, outsider: theirOwn, shows: "alpha"},
 
+	{method: "WebhookService.ListWebhooks", lowest: admin, outsider: theirOwn, shows: "alpha-none"},
+	{method: "WebhookService.CreateWebhook", lowest: admin, request: `{"url": "$ENDPOINT", "workflows": ["none"]}`, outsider: theirOwn},
+	{method: "WebhookService.ListWebhookFailures", lowest: admin, request: `{"webhookId": "$WEBHOOK"}`},
+	{method: "WebhookService.ResendWebhookFailure", lowest: admin, request: `{"webhookId": "$WEBHOOK", "id": "none"}`, owner: codes.NotFound},
+	{method: "WebhookService.DeleteWebhook", lowest: admin, request: `{"id": "$WEBHOOK"}`},
+
+	{method: "EventService.WatchEvents", lowest: viewer, outsider: theirOwn, shows: "cursor"},
 	{method: "EventService.WatchRun", lowest: viewer, request: ofRun, byRunToken: true},
 	{method: "EventService.ListEvents", lowest: viewer, request: ofRun, byRunToken: true},
 	{method: "EventService.GetEvent", lowest: viewer, request: `{"runId": "$RUN", "seq": 1}`, byRunToken: true},
@@ -170,6 +178,8 @@ const (
 
 var routeCases = []routeCase{
 	{"GET /v1/runs/$RUN/stream", "", viewer, 404, 200, true},
+	{"GET /v1/runs/$RUN/channel", "", viewer, 404, 426, true},
+	{"GET /v1/events/stream", "", viewer, 200, 200, false},
 	{"GET /v1/runs/$RUN:export", "", viewer, 404, 200, true},
 	{"GET /v1/runs/$SNAPSHOT/state/files:download?path=made", "", developer, 404, 200, false},
 	{"GET /v1/files/$FILE:download", "", viewer, 404, 200, true},

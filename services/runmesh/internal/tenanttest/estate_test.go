@@ -2,12 +2,15 @@ package tenanttest
 
 import (
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
+	webhookv1 "github.com/runmesh/runmesh/gen/go/runmesh/webhook/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
 	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/internal/rpc"
@@ -36,6 +39,9 @@ steps:
       - {id: draft, set: 1, review: true}
 `
 
+// furnishable is the config that furnish needs.
+const furnishable = "workers: {heartbeat_timeout: 10m}\negress: {allow_private: [127.0.0.1/32]}"
+
 const workerID = "worker-0123456789"
 
 // estate has the ids of a tenant's things, by the names that requests use for them.
@@ -60,6 +66,13 @@ func furnish(t *testing.T, owner user) (first, second estate) {
 		&sandboxv1.StartProcessRequest{Id: sandbox.ID, Command: &sandboxv1.Command{Script: "echo alpha; cat; sleep 600", OpenStdin: true}})
 	require.NoError(t, err)
 	shared["SANDBOX"], shared["PROCESS"] = sandbox.ID, process.GetProcess().GetId()
+
+	endpoint := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(endpoint.Close)
+	hook, err := webhookv1.NewWebhookServiceClient(owner.rig.conn).CreateWebhook(rpc.WithToken(ctx, owner.token),
+		&webhookv1.CreateWebhookRequest{Url: endpoint.URL, Workflows: []string{"alpha-none"}})
+	require.NoError(t, err)
+	shared["ENDPOINT"], shared["WEBHOOK"] = endpoint.URL, hook.GetWebhook().GetId()
 
 	worker := owner.work("alpha-queue")
 	busyRun := func() estate {

@@ -47,6 +47,9 @@ type rig struct {
 	// conn sends no token of its own.
 	conn *grpc.ClientConn
 	root user
+
+	dev  mesh.Dev
+	stop func()
 }
 
 // newRig takes more lines for the config file.
@@ -60,23 +63,33 @@ func newRig(t *testing.T, more string) *rig {
 	require.NoError(t, err)
 
 	const freePort = "127.0.0.1:0"
-	r, ready := &rig{t: t, data: t.TempDir()}, make(chan mesh.Endpoints, 1)
-	dev := mesh.Dev{
-		DataDir: r.data, HTTP: freePort, GRPC: freePort, NATS: freePort, Config: settings,
-		Log: slog.New(slog.NewTextHandler(t.Output(), nil)), Ready: func(endpoints mesh.Endpoints) { ready <- endpoints },
-	}
-	meshtest.Go(t, func(ctx context.Context) error {
+	r := &rig{t: t, data: t.TempDir()}
+	r.dev = mesh.Dev{DataDir: r.data, HTTP: freePort, GRPC: freePort, NATS: freePort, Config: settings, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	r.boot()
+	return r
+}
+
+// restart keeps the data and the ports.
+func (r *rig) restart() {
+	r.stop()
+	r.dev.HTTP, r.dev.GRPC = r.HTTP, r.GRPC
+	r.boot()
+}
+
+func (r *rig) boot() {
+	t, dev, ready := r.t, r.dev, make(chan mesh.Endpoints, 1)
+	dev.Ready = func(endpoints mesh.Endpoints) { ready <- endpoints }
+	r.stop = meshtest.Go(t, func(ctx context.Context) error {
 		defer close(ready)
 		return dev.Run(ctx)
 	})
 	var started bool
 	r.Endpoints, started = <-ready
 	require.True(t, started)
-	r.conn, err = grpc.NewClient(r.GRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(r.GRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = r.conn.Close() })
-	r.root = r.as(r.Token)
-	return r
+	t.Cleanup(func() { _ = conn.Close() })
+	r.conn, r.root = conn, r.as(r.Token)
 }
 
 // user is whoever has one token.

@@ -66,7 +66,7 @@ func TestEveryRPCChecksTokenRoleAndTenant(t *testing.T) {
 }
 
 func newWalk(t *testing.T) *walk {
-	r := newRig(t, "budgets: {tenants: {alpha: {tokens: 1000000}}}\nworkers: {heartbeat_timeout: 10m}")
+	r := newRig(t, "budgets: {tenants: {alpha: {tokens: 1000000}}}\n"+furnishable)
 	w := &walk{rig: r, methods: map[string]protoreflect.MethodDescriptor{}, owners: map[keyv1.Role]user{}}
 	for _, role := range []keyv1.Role{viewer, developer, admin} {
 		w.owners[role] = r.user("alpha", "owner", role)
