@@ -16,7 +16,7 @@ const notes = new Set<string>([
 ]);
 
 export function foldAgent(edit: Edit, event: RunEvent): void {
-  if (event.type === "agent.spawned") return spawn(edit, event);
+  if (event.type === "agent.spawned") spawn(edit, event);
   const agent = edit.agent(event.agent);
   if (!agent) return;
   if (notes.has(event.type)) edit.entries(agent).push({ kind: "note", seq: event.seq ?? 0, event });

@@ -1,7 +1,7 @@
-import { ChartGantt, ChevronDown, ChevronRight } from "lucide-react";
+import { ChartGantt, ChevronDown, ChevronRight, ZoomIn, ZoomOut } from "lucide-react";
 import { type KeyboardEvent, useMemo, useState } from "react";
 import type { StepView } from "runmesh/react";
-import { EmptyState, formatCost, formatDuration, plural, StatusIcon, statusTone } from "../ui/index.js";
+import { EmptyState, formatCost, formatDuration, IconButton, plural, StatusIcon, statusTone } from "../ui/index.js";
 import { costOf, isRepeated, nameOf, spanOf, type StepIndex } from "./paths.js";
 import { usePlace } from "./place.js";
 import { Rows } from "./Rows.js";
@@ -50,14 +50,20 @@ function rowsOf(index: StepIndex, toggled: ReadonlyMap<string, boolean>, selecte
 }
 
 export function Timeline() {
-  const { index, now } = useShown();
+  const { index, now, run, events } = useShown();
   const [{ step: selected }, go] = usePlace();
   const [toggled, setToggled] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const [zoomed, setZoomed] = useState<string>();
   const rows = useMemo(() => rowsOf(index, toggled, selected), [index, toggled, selected]);
   if (rows.length === 0) return <EmptyState icon={ChartGantt} title="No step has started yet" />;
 
-  const whole = spanOf(index.inside(""), now);
-  const length = Math.max(whole.end - whole.start, 1);
+  // A wait of days would otherwise leave no room for the work that came before it.
+  const idle = run.status === "waiting" || run.status === "paused";
+  const whole = spanOf(index.inside(""), idle ? (events.at(-1)?.time?.getTime() ?? now) : now);
+  const inFocus = rows.find(({ path, steps }) => path === zoomed && steps.length > 0);
+  const scale = inFocus ? spanOf(inFocus.steps, now) : whole;
+  const length = Math.max(scale.end - scale.start, 1) * (idle && !inFocus ? 1.15 : 1);
+  const share = (time: number) => 100 * Math.min(Math.max((time - scale.start) / length, 0), 1);
   const chosen = rows.findIndex(({ path }) => path === selected);
   const toggle = (path: string, open: boolean) => setToggled(new Map(toggled).set(path, open));
   function onKeyDown({ key }: KeyboardEvent) {
@@ -66,11 +72,12 @@ export function Timeline() {
 
   return (
     <section className="run-view timeline">
-      <div className="rows-head" aria-hidden>
-        <span>Step</span>
-        <span className="timeline-scale">
+      <div className="rows-head">
+        <span className="row">Step
+{inFocus ? <IconButton size="small" icon={ZoomOut} label="Show the whole run" onClick={() => setZoomed(undefined)} /> : <IconButton size="small" icon={ZoomIn} label="Zoom to the selected step" disabled={chosen < 0} onClick={() => setZoomed(selected)} />}</span>
+        <span className="timeline-scale" aria-hidden>
           {[0, 1, 2, 3].map((quarter) => (
-            <span key={quarter}>{quarter === 0 ? "0" : formatDuration((length * quarter) / 4)}</span>
+            <span key={quarter}>{formatDuration(scale.start - whole.start + (length * quarter) / 4)}</span>
           ))}
         </span>
         <span className="numeric">Duration</span>
@@ -105,13 +112,12 @@ export function Timeline() {
                 <span className="visually-hidden">{status}</span>
               </span>
               <span className="timeline-lane">
-                {ran && (
-                  <i
+                {ran && end >= scale.start && start <= scale.start + length && (<i
                     data-tone={statusTone(status)}
                     data-holds={open !== undefined}
                     style={{
-                      left: `${(100 * (start - whole.start)) / length}%`,
-                      width: `${(100 * (end - start)) / length}%`,
+                      left: `${share(start)}%`,
+                      width: `${share(end) - share(start)}%`,
                     }}
                   />
                 )}

@@ -111,13 +111,12 @@ function ForkFields({ initial }: { initial: string }) {
 }
 
 export function VersionFields() {
-  const { run } = useShown();
   return (
     <div className="run-pair">
-      <Field label="Model" hint="PROVIDER/MODEL or an alias, for every agent.">
+      <Field label="Model" hint="PROVIDER/MODEL or an alias.">
         <input name="model" placeholder="Unchanged" />
       </Field>
-      <Field label="Workflow" hint={`${run.workflow} for the latest, or NAME@VERSION.`}>
+      <Field label="Workflow" hint="NAME for the latest, or NAME@VERSION.">
         <input name="workflow" placeholder="Unchanged" />
       </Field>
     </div>

@@ -57,6 +57,7 @@ function useFollowing() {
       if (pinned) element.scrollTop = element.scrollHeight;
       measure();
     });
+    observer.observe(element);
     observer.observe(element.firstElementChild);
     const life = new AbortController();
     element.addEventListener("scroll", measure, life);

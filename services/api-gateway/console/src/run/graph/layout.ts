@@ -56,7 +56,8 @@ export function layout({ boxes, edges }: Outline, parentId?: string): Drawing {
     graph.setNode(idOf(group.id), {}).setParent(idOf(box.id), idOf(group.id));
   }
   for (const { from, to } of edges) graph.setEdge(idOf(from), idOf(to), {});
-  arrange(graph);
+  // The search for fewer crossings shuffles steps that run side by side, but only it keeps a group together.
+  arrange(graph, { disableOptimalOrderHeuristic: groups.size === 0 });
 
   const drawing: Drawing = { nodes: [], edges: [], width: 0, height: 0 };
   for (const box of [...groups.values(), ...boxes]) {
