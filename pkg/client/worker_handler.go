@@ -25,6 +25,9 @@ type ToolCall struct {
 	// identity checks it, back to the principal who started the run. It is empty unless the tool has
 	// `identity: true`.
 	Identity string
+	// Traceparent is the attempt's span as in W3C Trace Context, under which the handler's own spans go.
+	// It is empty unless the server has traces on.
+	Traceparent string
 
 	held *heldCall
 }
@@ -85,7 +88,8 @@ func (w *worker) invoke(ctx context.Context, call *workerv1.Call, report func(*w
 	held := &heldCall{worker: w, id: call.GetId()}
 	text, err := handler.run(ctx, ToolCall{
 		Tenant: call.GetTenant(), RunID: call.GetRunId(), Workflow: call.GetWorkflow(), Step: call.GetStep(),
-		Attempt: int(call.GetAttempt()), IdempotencyKey: call.GetIdempotencyKey(), Identity: call.GetIdentity(), held: held,
+		Attempt: int(call.GetAttempt()), IdempotencyKey: call.GetIdempotencyKey(), Identity: call.GetIdentity(),
+		Traceparent: call.GetTraceparent(), held: held,
 	}, call.GetArguments().GetText())
 	switch {
 	case err == nil:

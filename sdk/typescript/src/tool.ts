@@ -23,6 +23,8 @@ export interface ToolCall {
   readonly idempotencyKey: string;
   /** With `identity: true`, the token in which the calling agent, or the run, signs this attempt. */
   readonly identity: string;
+  /** If the server has traces on, the attempt's span as in W3C Trace Context, under which your own spans go. */
+  readonly traceparent: string;
   /** Is aborted at the call's time-out, and when the call is cancelled. */
   readonly signal: AbortSignal;
   /** With `sandbox: true`, the run's sandbox, which starts when it is first used. */

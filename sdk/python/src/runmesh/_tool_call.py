@@ -33,6 +33,8 @@ class ToolCall(Linked[Mode]):
         """The same for every attempt at this call, and for no other call."""
         self.identity = call.identity
         """If the tool has `identity=True`, the token that proves which agent calls, and for whom."""
+        self.traceparent = call.traceparent
+        """If the server has traces on, the attempt's span as in W3C Trace Context, under which your own spans go."""
         self.cancelled = threading.Event()
         """Is set at the time-out, and when the result is no longer wanted. A plain function should then return."""
         self._held = HeldCall(id=call.id, worker_id=worker_id)

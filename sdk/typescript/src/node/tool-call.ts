@@ -35,9 +35,9 @@ export function abortAfter(controller: AbortController, milliseconds: number | u
 
 export function toolCall(held: Held): ToolCall {
   const { client, signal } = held;
-  const { tenant, runId, workflow, step, attempt, idempotencyKey, identity } = held.request;
+  const { tenant, runId, workflow, step, attempt, idempotencyKey, identity, traceparent } = held.request;
   return {
-    ...{ tenant, runId, workflow, step, attempt, idempotencyKey, identity, signal },
+    ...{ tenant, runId, workflow, step, attempt, idempotencyKey, identity, traceparent, signal },
     sandbox: runSandbox(held),
     async files() {
       return (await listFiles(held, signal)).files.map((file) => plain(FileSchema, file));
