@@ -1,10 +1,24 @@
+import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { defineConfig } from "vite";
+import { defineConfig, type Plugin } from "vite";
 
 const sdk = fileURLToPath(new URL("../../../sdk/typescript/src", import.meta.url));
 const mesh = process.env.RUNMESH_URL ?? "http://127.0.0.1:7770";
 
+// Buf's packages have no licence file for licenses.txt to quote. Their notices head their sources.
+const notices: Plugin = {
+  name: "notices",
+  generateBundle() {
+    const sources = [...this.getModuleIds()].filter((id) => /node_modules\/@(bufbuild|connectrpc)\//.test(id));
+    const heads = sources.map((id) => /^\/\/ Copyright.*\n(\/\/.*\n)*/.exec(readFileSync(id, "utf8"))?.[0]);
+    const texts = [...new Set(heads)].sort().flatMap((head) => head?.replace(/^\/\/ ?/gm, "") ?? []);
+    const source = ["Notices of the @bufbuild and @connectrpc packages\n", ...texts].join("\n");
+    this.emitFile({ type: "asset", fileName: "notices.txt", source });
+  },
+};
+
 export default defineConfig({
+  plugins: [notices],
   base: "/console/",
   resolve: {
     alias: {
@@ -23,7 +37,8 @@ export default defineConfig({
     // Libraries say "use client" for servers that render React, of which there is none.
     rolldownOptions: { checks: { moduleLevelDirective: false } },
     reportCompressedSize: false,
-    chunkSizeWarningLimit: 1000,
+    // One script, so that an open page needs no file that an upgrade of the server has replaced.
+    chunkSizeWarningLimit: 1500,
   },
   server: {
     host: "127.0.0.1",

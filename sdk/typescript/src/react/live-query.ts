@@ -29,7 +29,8 @@ export interface LiveQuery<Data> {
 /** Makes any calls. Another function is another query, so declare it once or with `useCallback`. */
 export type Query<Data> = (client: Client, signal: AbortSignal) => Promise<Data>;
 
-const shortestGap = 300;
+const shortestGap = 250;
+const longestGap = 2000;
 const soon = 1500;
 
 /** Keeps the answer to a query fresh, while the page is visible. */
@@ -55,6 +56,7 @@ export function useLiveQuery<Data>(query: Query<Data>, options: LiveQueryOptions
     async function keepFresh() {
       // A list can lag behind an event, and a watch behind the first answer, so each is followed by a second look.
       let unsettled = watching;
+      let gap = shortestGap;
       do {
         rest.abort();
         rest = childOf(signal);
@@ -72,7 +74,9 @@ export function useLiveQuery<Data>(query: Query<Data>, options: LiveQueryOptions
           pause = soon;
           await sleep(askedWait(error), signal);
         }
-        await sleep(shortestGap, signal);
+        await sleep(gap, signal);
+        // Events that never let up must not spend the tenant's quota of requests.
+        gap = rest.signal.aborted ? Math.min(2 * gap, longestGap) : shortestGap;
         unsettled = await sleep(Math.min(pause, 2 ** 31 - 1), rest.signal).then(
           () => false,
           () => watching,

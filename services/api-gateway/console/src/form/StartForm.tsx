@@ -36,16 +36,21 @@ export function StartForm({ workflow, schema }: { workflow: Workflow; schema: Js
 
   function switchMode() {
     setRawProblem(undefined);
-    if (raw === undefined) return setRaw(stringifyJson(filled, 2));
-    const value = readRaw(raw);
+    const written = stringifyJson(filled, 2);
+    // Untouched JSON leaves the draft alone, with what JSON could not take, such as half a number.
+    if (raw === undefined || raw === written) setRaw(raw === undefined ? written : undefined);
+    else adopt(readRaw(raw));
+  }
+
+  function adopt(value: Json | undefined) {
     if (value === undefined) return;
-    // Text that JSON could not take, such as half a number, is still in the draft.
-    if (raw === stringifyJson(filled, 2)) return setRaw(undefined);
     const next = draftOf(shape, value);
-    if (!holds(shape, next, value))
-      return setRawProblem("The form has no place for part of this. Start it from here, or change it first.");
-    setDraft(next);
-    setRaw(undefined);
+    if (holds(shape, next, value)) {
+      setDraft(next);
+      setRaw(undefined);
+    } else {
+      setRawProblem("The form has no place for part of this. Start it from here, or change it first.");
+    }
   }
 
   async function submit(form: HTMLFormElement) {

@@ -17,6 +17,9 @@ const columns: Column<Run>[] = [
         </Link>
         <div className="narrow-only small">
           <Detail run={run} />
+          <span className="faint">
+            <Time value={run.createTime} />
+          </span>
         </div>
       </>
     ),
@@ -24,7 +27,7 @@ const columns: Column<Run>[] = [
   { name: "Detail", className: "fill optional", cell: (run) => <Detail run={run} /> },
   {
     name: "Tokens",
-    className: "numeric optional muted",
+    className: "numeric minor muted",
     cell: ({ usage }) => (usage?.inputTokens ? formatTokens(usage.inputTokens + usage.outputTokens) : nothing),
   },
   { name: "Cost", className: "numeric", cell: ({ usage }) => (usage?.costUsd ? formatCost(usage.costUsd) : nothing) },
@@ -46,7 +49,7 @@ function Detail({ run }: { run: Run }) {
   const [wait] = waitingOn;
   if (error && run.status === "failed") {
     return (
-      <div className="truncate danger">
+      <div className="two-lines danger">
         {error.step && <span className="muted">{error.step}: </span>}
         {error.message}
       </div>
@@ -54,7 +57,7 @@ function Detail({ run }: { run: Run }) {
   }
   if (wait) {
     return (
-      <div className="truncate">
+      <div className="two-lines">
         {wait.step && <span className="muted">{wait.step}: </span>}
         {describeWait(wait)}
         <span className="faint">

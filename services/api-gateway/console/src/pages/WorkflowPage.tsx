@@ -2,7 +2,7 @@ import { Activity } from "lucide-react";
 import { useCallback } from "react";
 import { GraphSchema } from "runmesh/gen/runmesh/workflow/v1/graph_pb.js";
 import { useLiveQuery, useRuns } from "runmesh/react";
-import { type Client, plain } from "runmesh/web";
+import { type Client, plain, stringifyJson } from "runmesh/web";
 import { StartForm } from "../form/StartForm.js";
 import { WorkflowGraph } from "../run/WorkflowGraph.js";
 import { Badge, CopyButton, EmptyState, Tabs, useCan } from "../ui/index.js";
@@ -66,7 +66,9 @@ export function WorkflowPage({ reference }: { reference: string }) {
                 {tab === "runs" && <Runs workflow={name} />}
               </Tabs>
             </div>
-            {developer && <StartForm key={workflow.digest} workflow={workflow} schema={graph.inputSchema ?? {}} />}
+            {developer && (
+              <StartForm key={stringifyJson(graph.inputSchema)} workflow={workflow} schema={graph.inputSchema ?? {}} />
+            )}
           </div>
         )}
       </Loaded>

@@ -77,7 +77,7 @@ export function Listed({
 export interface Column<Row> {
   name: string;
   cell: (row: Row) => ReactNode;
-  /** Any of "numeric", "fill" for the column that takes the room left, and "optional" for one that a narrow window drops. */
+  /** Any of "numeric", "fill" to take the room left, and "minor" or "optional", which narrow windows drop in turn. */
   className?: string;
   /** Keeps the name for screen readers alone. */
   unnamed?: boolean;

@@ -1,5 +1,5 @@
 import { Check, Pencil } from "lucide-react";
-import { useState } from "react";
+import { type MouseEvent, useState } from "react";
 import { useRunmesh } from "runmesh/react";
 import { type Approval, type Json, parseJson, stringifyJson } from "runmesh/web";
 import { Button } from "./Button.js";
@@ -39,11 +39,7 @@ export function ApprovalDecision({ approval, onDecided }: { approval: Approval; 
   const original = kind === "step" ? "{}" : stringifyJson(approval.payload, 2);
   const question = kind === "question" ? questionOf(approval) : undefined;
   const prompt =
-    question && question.choices.length === 0
-      ? "Answer"
-      : kind === "review"
-        ? "Comment, or what should change"
-        : "Comment";
+    question?.choices.length === 0 ? "Answer" : kind === "review" ? "Comment, or what should change" : "Comment";
 
   return (
     <footer className="stack">
@@ -63,7 +59,7 @@ export function ApprovalDecision({ approval, onDecided }: { approval: Approval; 
         </>
       )}
       <Notice error={error} />
-      <fieldset className="row wrap bare" disabled={busy || decided}>
+      <fieldset className="row wrap bare" disabled={busy || decided} onClickCapture={ignoreRepeat}>
         <textarea
           className="approval-comment"
           rows={1}
@@ -72,37 +68,48 @@ export function ApprovalDecision({ approval, onDecided }: { approval: Approval; 
           value={comment}
           onChange={(event) => setComment(event.target.value)}
         />
-        {edit && (
-          <Button variant="ghost" icon={Pencil} onClick={() => setEdited(edited === undefined ? original : undefined)}>
-            {edited === undefined ? edit.verb : "Discard edits"}
+        <div className="row wrap approval-buttons">
+          {edit && (
+            <Button
+              variant="ghost"
+              icon={Pencil}
+              onClick={() => setEdited(edited === undefined ? original : undefined)}
+            >
+              {edited === undefined ? edit.verb : "Discard edits"}
+            </Button>
+          )}
+          {kind === "review" && (
+            <Button disabled={!comment.trim()} onClick={() => decide("revise")}>
+              Revise
+            </Button>
+          )}
+          <Button variant="danger" onClick={() => decide("reject")}>
+            {question ? "Decline" : "Reject"}
           </Button>
-        )}
-        {kind === "review" && (
-          <Button disabled={!comment.trim()} onClick={() => decide("revise")}>
-            Revise
-          </Button>
-        )}
-        <Button variant="danger" onClick={() => decide("reject")}>
-          {question ? "Decline" : "Reject"}
-        </Button>
-        {question?.choices.map(([label, answer]) => (
-          <Button key={label} onClick={() => decide("approve", answer)}>
-            {label}
-          </Button>
-        ))}
-        {!question?.choices.length && (
-          <Button
-            variant="primary"
-            icon={Check}
-            disabled={question && !question.fallback && !comment.trim()}
-            onClick={() => decide("approve")}
-          >
-            {question ? "Answer" : edited === undefined ? "Approve" : "Approve with edits"}
-          </Button>
-        )}
+          {question?.choices.map(([label, answer]) => (
+            <Button key={label} onClick={() => decide("approve", answer)}>
+              {label}
+            </Button>
+          ))}
+          {!question?.choices.length && (
+            <Button
+              variant="primary"
+              icon={Check}
+              disabled={question && !question.fallback && !comment.trim()}
+              onClick={() => decide("approve")}
+            >
+              {question ? "Answer" : edited === undefined ? "Approve" : "Approve with edits"}
+            </Button>
+          )}
+        </div>
       </fieldset>
     </footer>
   );
+}
+
+// A card that is decided gives its place to the next, on which the rest of a double click would land.
+function ignoreRepeat(event: MouseEvent): void {
+  if (event.detail > 1) event.stopPropagation();
 }
 
 function questionOf({ payload }: Approval): { choices: [label: string, answer: Json][]; fallback?: string } {

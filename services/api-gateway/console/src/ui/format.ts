@@ -17,8 +17,8 @@ export function formatRelative(time: Date, now = Date.now()): string {
   if (seconds < 5) return "just now";
   if (seconds >= 7 * 86400) return day.format(time);
   const [size, unit] =
-    seconds < 60 ? [1, "s"] : seconds < 3600 ? [60, "m"] : seconds < 86400 ? [3600, "h"] : [86400, "d"];
-  const span = `${Math.floor(seconds / size)}${unit}`;
+    seconds < 60 ? [1, "s"] : seconds < 3570 ? [60, "m"] : seconds < 86400 ? [3600, "h"] : [86400, "d"];
+  const span = `${Math.round(seconds / size)}${unit}`;
   return ahead > 0 ? `in ${span}` : `${span} ago`;
 }
 
@@ -40,10 +40,10 @@ export function formatTokens(count: number): string {
   return compact.format(count);
 }
 
-/** US dollars, with four decimals below ten cents, where two would hide most calls. */
+/** US dollars, with four decimals below one, where two would hide most calls. */
 export function formatCost(usd: number): string {
   if (usd > 0 && usd < 0.00005) return "<$0.0001";
-  const digits = usd > 0 && usd < 0.1 ? 4 : 2;
+  const digits = usd > 0 && usd < 1 ? 4 : 2;
   return `$${usd.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
