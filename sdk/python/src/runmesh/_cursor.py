@@ -37,7 +37,9 @@ Followed = types.Event | ConnectionChange | Position
 _CONNECTED = ConnectionChange(None)
 
 
-def follow(connection: Connection, run_id: str, after_seq: int, wanted: Sequence[str]) -> AsyncGenerator[Followed, None]:
+def follow(
+    connection: Connection, run_id: str, after_seq: int, wanted: Sequence[str]
+) -> AsyncGenerator[Followed, None]:
     """Yields each of a run's events whole and once."""
     given = GivenBytes()
 
