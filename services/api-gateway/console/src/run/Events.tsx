@@ -46,7 +46,9 @@ export function Events() {
             {({ seq, time, type, step, agent, inherited }) => (
               <>
                 <span className="numeric faint">{seq}</span>
-                <span className="numeric faint">{!inherited && `+${formatDuration((time?.getTime() ?? start) - start)}`}</span>
+                <span className="numeric faint">
+                  {!inherited && `+${formatDuration((time?.getTime() ?? start) - start)}`}
+                </span>
                 <span className={type.endsWith("failed") ? "mono truncate danger" : "mono truncate"}>{type}</span>
                 <span className="mono muted truncate">{agent || step}</span>
                 <span>{inherited && <Badge>inherited</Badge>}</span>

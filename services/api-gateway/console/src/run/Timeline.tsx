@@ -73,8 +73,20 @@ export function Timeline() {
   return (
     <section className="run-view timeline">
       <div className="rows-head">
-        <span className="row">Step
-{inFocus ? <IconButton size="small" icon={ZoomOut} label="Show the whole run" onClick={() => setZoomed(undefined)} /> : <IconButton size="small" icon={ZoomIn} label="Zoom to the selected step" disabled={chosen < 0} onClick={() => setZoomed(selected)} />}</span>
+        <span className="row">
+          Step
+          {inFocus ? (
+            <IconButton size="small" icon={ZoomOut} label="Show the whole run" onClick={() => setZoomed(undefined)} />
+          ) : (
+            <IconButton
+              size="small"
+              icon={ZoomIn}
+              label="Zoom to the selected step"
+              disabled={chosen < 0}
+              onClick={() => setZoomed(selected)}
+            />
+          )}
+        </span>
         <span className="timeline-scale" aria-hidden>
           {[0, 1, 2, 3].map((quarter) => (
             <span key={quarter}>{formatDuration(scale.start - whole.start + (length * quarter) / 4)}</span>
@@ -112,7 +124,8 @@ export function Timeline() {
                 <span className="visually-hidden">{status}</span>
               </span>
               <span className="timeline-lane">
-                {ran && end >= scale.start && start <= scale.start + length && (<i
+                {ran && end >= scale.start && start <= scale.start + length && (
+                  <i
                     data-tone={statusTone(status)}
                     data-holds={open !== undefined}
                     style={{
