@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/node"
@@ -37,6 +38,9 @@ func runAlone(url string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	n := &node.Node{Config: config.Default(), Identity: meshtest.Identity, Log: slog.Default()}
+	if n.Keys, err = auth.NewKeyring(meshtest.Token, meshtest.Secret); err != nil {
+		return err
+	}
 	if n.JetStream, err = topology.Connect(ctx, url, n.Config, n.Log); err != nil {
 		return err
 	}
