@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"regexp"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 )
@@ -21,6 +22,8 @@ type track struct {
 	index     int32
 }
 
+var resetsOrEnds = regexp.MustCompile(`(reset|completed|failed)$`)
+
 // trim cuts from a delta what was already given, and reports whether the event is still news.
 func (g givenBytes) trim(event *eventv1.Event) bool {
 	key := attempt{event.GetCall().GetId(), event.GetCall().GetAttempt()}
@@ -34,8 +37,9 @@ func (g givenBytes) trim(event *eventv1.Event) bool {
 		output.Offset, output.Data = output.GetOffset()+repeated, output.GetData()[repeated:]
 		return len(output.GetData()) > 0
 	}
-	// Any other event about an attempt starts it, resets it or ends it.
-	delete(g, key)
+	if resetsOrEnds.MatchString(event.GetType()) {
+		delete(g, key)
+	}
 	return true
 }
 

@@ -30,6 +30,8 @@ func TestReplayedTextIsGivenOnce(t *testing.T) {
 	assert.Equal(t, " 日本", news("delta.text", 1, 2, "ïve 日本"))
 	assert.Equal(t, "hm", news("delta.thinking", 1, 0, "hm"), "each track has its own count")
 	assert.Equal(t, "again", news("delta.text", 2, 0, "again"), "and so has each attempt")
+	news("sandbox.checkpointed", 1, 0, "")
+	assert.Equal(t, "dropped", news("delta.text", 1, 0, "na"), "an attempt goes on after a checkpoint")
 	news("delta.reset", 1, 0, "")
 	assert.Equal(t, "anew", news("delta.text", 1, 0, "anew"))
 }

@@ -65,6 +65,8 @@ def test_text_is_trimmed_by_bytes_and_counted_anew_after_a_reset():
         return given.trim(event) and (event.delta_text.offset, event.delta_text.text)
 
     assert [news(0, "😀"), news(0, "😀"), news(0, "😀é")] == [(0, "😀"), False, (4, "é")]
+    assert given.trim(Event(type="sandbox.checkpointed", call=call))
+    assert not news(0, "😀")
     assert given.trim(Event(type="delta.reset", call=call, delta_reset={}))
     assert news(0, "b") == (0, "b")
 

@@ -21,8 +21,7 @@ export class GivenBytes {
         payload.value.data = this.#advance(attempt, type, payload.value, payload.value.data);
         return payload.value.data.length > 0;
       default:
-        // Any other event about an attempt starts it, resets it or ends it.
-        this.#attempts.delete(attempt);
+        if (/(reset|completed|failed)$/.test(type)) this.#attempts.delete(attempt);
         return true;
     }
   }

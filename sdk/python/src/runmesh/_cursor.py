@@ -126,8 +126,8 @@ class GivenBytes:
         attempt, kind = (event.call.id, event.call.attempt), event.WhichOneof("payload")
         delta = kind and getattr(event, kind)
         if not isinstance(delta, TextDelta | OutputDelta):
-            # Any other event about an attempt starts it, resets it or ends it.
-            self._attempts.pop(attempt, None)
+            if event.type.endswith(("reset", "completed", "failed")):
+                self._attempts.pop(attempt, None)
             return True
         data, index = (delta.text.encode(), delta.index) if isinstance(delta, TextDelta) else (delta.data, 0)
         tracks, track = self._attempts[attempt], (event.type, index)
