@@ -80,9 +80,10 @@ func (c *courier) run(ctx context.Context, stop <-chan struct{}) error {
 
 func (c *courier) note(n notice) {
 	c.record.Cursor, c.dirty = n.commit, true
-	switch lane := c.record.GetLanes()[n.run]; {
-	case n.deleted:
+	if n.clears {
 		delete(c.record.Lanes, n.run)
+	}
+	switch lane := c.record.GetLanes()[n.run]; {
 	case n.last == 0:
 	case lane != nil:
 		lane.Last = n.last
@@ -100,7 +101,7 @@ func (c *courier) launch(ctx context.Context, tasks *sync.WaitGroup) <-chan time
 		} else if wait := time.Until(lane.GetDueTime().AsTime()); wait > 0 {
 			return time.After(wait)
 		}
-		t := &turn{run: run, next: lane.GetNext(), last: lane.GetLast(), attempts: lane.GetAttempts()}
+		t := &turn{run: run, lane: lane, cursor: c.record.GetCursor(), next: lane.GetNext(), last: lane.GetLast(), attempts: lane.GetAttempts()}
 		c.busy[run] = t.attempts > 0
 		tasks.Go(func() {
 			c.take(ctx, t)
@@ -135,9 +136,12 @@ func (c *courier) settle(t *turn) {
 	if c.dirty = true; t.refusal != nil && !c.record.disabled() {
 		c.record.Webhook.LastError = t.refusal.GetError()
 	}
-	if lane := c.record.GetLanes()[t.run]; t.next > lane.GetLast() {
+	switch lane := c.record.GetLanes()[t.run]; {
+	case lane != t.lane:
+		// The run was deleted meanwhile, and another may have its id.
+	case t.next > lane.GetLast():
 		delete(c.record.Lanes, t.run)
-	} else {
+	default:
 		lane.Next, lane.Attempts, lane.DueTime = t.next, t.attempts, timestamppb.New(time.Now().Add(t.rest))
 	}
 }

@@ -20,7 +20,8 @@ type notice struct {
 	run    string
 	// first and last are the numbers of its events that the webhook wants, or 0.
 	first, last int64
-	deleted     bool
+	// clears is set when what was unsent under the run's id is void: the run is deleted, or is a new one with that id.
+	clears bool
 }
 
 // follow reads the journal after a stream sequence, no faster than its notices are taken.
@@ -28,7 +29,7 @@ func (c *courier) follow(ctx context.Context, after uint64, notices chan<- notic
 	ours := func(tenant, _ string) bool { return tenant == c.tenant }
 	return c.sender.journal.FollowSome(ctx, after, ours, func(commit *journal.Commit) error {
 		n, err := c.noticeOf(ctx, commit)
-		if err != nil || n.last == 0 && !n.deleted && n.commit < after+quietCommits {
+		if err != nil || n.last == 0 && !n.clears && n.commit < after+quietCommits {
 			return err
 		}
 		select {
@@ -48,11 +49,13 @@ func (c *courier) noticeOf(ctx context.Context, commit *journal.Commit) (notice,
 	}
 	if commit.IsTombstone() {
 		// The first tombstone stays for as long as the second.
-		if n.deleted = commit.GetMarker() == journalv1.Marker_MARKER_DELETING; n.deleted {
+		if n.clears = commit.GetMarker() == journalv1.Marker_MARKER_DELETING; n.clears {
 			return n, c.store.dropFailures(ctx, c.key, n.run, "*")
 		}
 		return n, nil
 	}
+	// A webhook that was disabled for long may never see the tombstones.
+	n.clears = commit.OriginSequence() == commit.Sequence
 	events, err := c.sender.journal.Events(ctx, commit)
 	if status.Code(err) == codes.DataLoss {
 		// The run's turn finds out whether it was damaged or deleted.

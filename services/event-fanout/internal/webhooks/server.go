@@ -151,13 +151,21 @@ func (s Server) ResendWebhookFailure(ctx context.Context, request *webhookv1.Res
 	if err != nil {
 		return nil, err
 	}
-	if err := s.resend(ctx, targetOf(r.GetTenant(), r.GetWebhook()), failure); err != nil {
-		return nil, err
+	// A failure whose event is gone goes too, or its webhook could stay disabled for ever.
+	unsent := s.resend(ctx, targetOf(r.GetTenant(), r.GetWebhook()), failure)
+	if unsent != nil && status.Code(unsent) != codes.NotFound {
+		return nil, unsent
 	}
 	if err := s.enable(ctx, r.key()); err != nil {
 		return nil, err
 	}
-	return &webhookv1.ResendWebhookFailureResponse{}, s.store.dropFailures(ctx, r.key(), failure.GetRunId(), failure.GetId())
+	if err := s.store.dropFailures(ctx, r.key(), failure.GetRunId(), failure.GetId()); err != nil {
+		return nil, err
+	}
+	if unsent != nil {
+		return nil, status.Errorf(codes.NotFound, "%s, so this failure is dropped and the webhook is enabled; resend any others", status.Convert(unsent).Message())
+	}
+	return &webhookv1.ResendWebhookFailureResponse{}, nil
 }
 
 func (s Server) resend(ctx context.Context, to target, failure *webhookv1.WebhookFailure) error {

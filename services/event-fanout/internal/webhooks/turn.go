@@ -11,6 +11,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	storedv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/webhook/v1"
 	webhookv1 "github.com/runmesh/runmesh/gen/go/runmesh/webhook/v1"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -25,7 +26,11 @@ const (
 
 // turn is one run's go at sending. It begins as a copy of the run's lane, and ends as what the lane becomes.
 type turn struct {
-	run        string
+	run string
+	// lane is only compared, and never read.
+	lane *storedv1.Lane
+	// cursor is the webhook's. A run that began after it is not the lane's, though it has the same id.
+	cursor     uint64
 	next, last int64
 	attempts   int32
 	// rest is how long the run waits for its next turn.
@@ -55,6 +60,8 @@ func (c *courier) sendSome(ctx context.Context, t *turn) error {
 	tail, err := c.sender.journal.Tail(ctx, c.tenant, t.run)
 	if err != nil {
 		return err
+	} else if tail.OriginSequence() > t.cursor || !c.wantsWorkflow(tail.GetRun().GetWorkflow()) {
+		return status.Errorf(codes.NotFound, "the run %s has been deleted", t.run)
 	} else if tail.LastSeq() < t.next {
 		t.rest = staleRest
 		return nil

@@ -1,10 +1,13 @@
 package httptool
 
 import (
+	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,6 +21,25 @@ import (
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/webhook"
 )
+
+func TestADeliveryOverHTTPSNeedsATrustedCertificate(t *testing.T) {
+	endpoint := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer endpoint.Close()
+	settings := config.Default()
+	settings.Egress.AllowPrivate = []config.Subnet{{Prefix: netip.MustParsePrefix("127.0.0.1/32")}}
+	deliver := func() string {
+		guard, err := egress.New(settings)
+		require.NoError(t, err)
+		reply, err := (&Caller{Egress: guard}).Deliver(t.Context(), &brokerv1.DeliverRequest{Endpoint: &brokerv1.Endpoint{Url: endpoint.URL}}, webhook.Signer{}, time.Minute)
+		require.NoError(t, err)
+		return reply.GetError()
+	}
+	assert.Contains(t, deliver(), "certificate")
+
+	settings.Egress.CAFile = filepath.Join(t.TempDir(), "ca.pem")
+	require.NoError(t, os.WriteFile(settings.Egress.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: endpoint.Certificate().Raw}), 0o600))
+	assert.Empty(t, deliver())
+}
 
 func TestADeliveryKeepsToTheEgressRulesAndReadsARefusal(t *testing.T) {
 	var requests atomic.Int32
