@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
@@ -159,6 +160,7 @@ func (r *Run) failCall(e *eventv1.Event) {
 	}
 	if failure.GetOutcome() == eventv1.Outcome_OUTCOME_NOT_FOUND {
 		s.Service = node.Scheduler
+		r.hideToolName(s)
 	}
 	if e.GetModelFailed() == nil {
 		s.contained(failure.GetUsage())
@@ -171,6 +173,14 @@ func (r *Run) failCall(e *eventv1.Event) {
 	provider, _ := r.split(tried)
 	s.set(semconv.GenAIProviderNameKey.String(provider), routeOf(failure.GetRoute()))
 	s.used(failure.GetUsage())
+}
+
+// hideToolName is for a name that no tool has. A model wrote it, and may have put anything in it.
+func (r *Run) hideToolName(s *Span) {
+	if !r.Content && strings.HasPrefix(s.GetName(), "execute_tool ") {
+		s.Name = "execute_tool"
+		s.Attributes = slices.DeleteFunc(s.Attributes, func(a *commonpb.KeyValue) bool { return a.GetKey() == string(semconv.GenAIToolNameKey) })
+	}
 }
 
 // routeOf shows fallbacks, if there were any.

@@ -37,7 +37,7 @@ type talk struct {
 	unanswered []string
 }
 
-// message and part are as the convention's schemas have them.
+// message and part are as the convention's schemas have them. An `any` is written even when it holds "", which they require.
 type message struct {
 	Role         string `json:"role"`
 	Parts        []part `json:"parts"`
@@ -46,7 +46,7 @@ type message struct {
 
 type part struct {
 	Type      string `json:"type"`
-	Content   string `json:"content,omitempty"`
+	Content   any    `json:"content,omitempty"`
 	ID        string `json:"id,omitempty"`
 	Name      string `json:"name,omitempty"`
 	MimeType  string `json:"mime_type,omitempty"`

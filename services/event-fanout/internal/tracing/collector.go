@@ -87,6 +87,11 @@ func (c *collector) send(ctx context.Context, batch []*spans.Span) error {
 // refusal goes by the words, because the clients' errors have no types that others can see.
 var refusal = regexp.MustCompile(`^OTLP partial success|^failed to send to \S+: (400|413|422) `)
 
+// warning is a partial success in which nothing was rejected, which is how OTLP has a collector give advice.
+var warning = regexp.MustCompile(`(?s)^OTLP partial success.*\(0 spans rejected\)$`)
+
+func isWarning(err error) bool { return warning.MatchString(err.Error()) }
+
 // isRefusal reports whether the collector has judged the spans themselves, so that to send them again is of
 // no use. A wrong address or key is not that: the spans wait until it is mended.
 func isRefusal(err error) bool {

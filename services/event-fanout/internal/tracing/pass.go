@@ -108,6 +108,10 @@ func (p *pass) deliver(ctx context.Context, batch []*spans.Span) error {
 		case err == nil:
 			p.sent.Add(float64(len(batch)), "accepted")
 			return nil
+		case isWarning(err):
+			p.sent.Add(float64(len(batch)), "accepted")
+			p.node.Log.WarnContext(ctx, "the collector accepted spans with a warning", "warning", err)
+			return nil
 		case isRefusal(err):
 			p.sent.Add(float64(len(batch)), "refused")
 			p.node.Log.WarnContext(ctx, "the collector refused spans, which are not sent again", "error", err)
