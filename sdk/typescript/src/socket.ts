@@ -119,7 +119,8 @@ export function endedError(): ConnectError {
   return new ConnectError("the channel is closed, or its run has ended", Code.FailedPrecondition);
 }
 
-function errorOf({ code, message, details }: Failure): ConnectError {
+function errorOf(failure: Failure): ConnectError {
+  const { code, message, details } = failure as Omit<Failure, "code"> & { code: Code };
   const error = new ConnectError(message, code);
   error.details = details.map(({ typeUrl, value }) => ({ type: typeUrl.replace(/.*\//, ""), value }));
   return error;
