@@ -119,8 +119,8 @@ export function endedError(): ConnectError {
   return new ConnectError("the channel is closed, or its run has ended", Code.FailedPrecondition);
 }
 
-function errorOf(failure: Failure): ConnectError {
-  const { code, message, details } = failure as Omit<Failure, "code"> & { code: Code };
+function errorOf({ code, message, details }: Failure): ConnectError {
+  // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- Connect's codes are gRPC's numbers.
   const error = new ConnectError(message, code);
   error.details = details.map(({ typeUrl, value }) => ({ type: typeUrl.replace(/.*\//, ""), value }));
   return error;
