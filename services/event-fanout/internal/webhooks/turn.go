@@ -58,11 +58,12 @@ func (c *courier) take(ctx context.Context, t *turn) {
 func (c *courier) sendSome(ctx context.Context, t *turn) error {
 	end := time.Now().Add(turnLength)
 	tail, err := c.sender.journal.Tail(ctx, c.tenant, t.run)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if tail.OriginSequence() > t.cursor || !c.wantsWorkflow(tail.GetRun().GetWorkflow()) {
+	case tail.OriginSequence() > t.cursor || !c.wantsWorkflow(tail.GetRun().GetWorkflow()):
 		return status.Errorf(codes.NotFound, "the run %s has been deleted", t.run)
-	} else if tail.LastSeq() < t.next {
+	case tail.LastSeq() < t.next:
 		t.rest = staleRest
 		return nil
 	}
