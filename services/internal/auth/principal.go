@@ -27,6 +27,8 @@ type Principal struct {
 	KeyID string
 	// End is when its token expires, or zero.
 	End time.Time
+	// Session is set for a token that a ticket was exchanged for, which ends before its key does.
+	Session bool
 	// Run is set for a run token, and Rights are what that may do beyond reading.
 	Run    string
 	Rights []keyv1.RunRight

@@ -19,7 +19,9 @@ func (k *Keyring) Recognize(token string) (Principal, bool) {
 	}
 	for _, kind := range []kind{runTokens, sessions} {
 		if signed, ok := k.open(kind, token); ok {
-			return signed.principal(), true
+			principal := signed.principal()
+			principal.Session = kind == sessions
+			return principal, true
 		}
 	}
 	parts := strings.Split(strings.TrimPrefix(token, keyPrefix), ".")

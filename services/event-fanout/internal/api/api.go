@@ -123,6 +123,9 @@ func (s *Server) GetEvent(ctx context.Context, request *eventv1.GetEventRequest)
 // IssueNatsCredentials derives the credentials, and stores nothing. They name the caller's key, and end with it.
 func (s *Server) IssueNatsCredentials(ctx context.Context, request *eventv1.IssueNatsCredentialsRequest) (*eventv1.IssueNatsCredentialsResponse, error) {
 	caller := auth.Caller(ctx)
+	if caller.Session {
+		return nil, status.Error(codes.PermissionDenied, "a session cannot issue NATS credentials, which would outlast it; use an API key")
+	}
 	subscriber := topology.Subscriber{Tenant: caller.Tenant, Name: request.GetName(), KeyID: caller.KeyID}
 	// Servers, unlike ConnectedUrl, leaves out the mesh's own user and password.
 	servers := slices.Sorted(slices.Values(s.NATS.Servers()))

@@ -11,7 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
 	"github.com/runmesh/runmesh/pkg/client"
 )
@@ -89,4 +91,28 @@ func TestATicketWorksOnceAndForOneThing(t *testing.T) {
 	}
 	assert.Contains(t, r.redeem(r.Token).text(), "is not valid")
 	assertCode(t, codes.PermissionDenied, errorOf(r.root.runToken(run).CreateTicket(t.Context(), client.TicketOptions{})), "a run token signs in")
+}
+
+func TestNothingOutlastsTheTicketOrSessionThatItCameFrom(t *testing.T) {
+	r := newRig(t, "")
+	run := r.root.start(waiting, client.StartOptions{})
+	for run, life := range map[string]time.Duration{"": 15 * time.Minute, run: time.Minute} {
+		before := time.Now().Truncate(time.Second)
+		made, err := r.root.CreateTicket(t.Context(), client.TicketOptions{RunID: run})
+		require.NoError(t, err)
+		assert.WithinRange(t, made.GetExpireTime().AsTime(), before.Add(life), time.Now().Add(life))
+	}
+
+	issue := func(u user) error {
+		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+u.token)
+		return errorOf(eventv1.NewEventServiceClient(r.conn).IssueNatsCredentials(ctx, &eventv1.IssueNatsCredentialsRequest{Name: "audit"}))
+	}
+	for _, maker := range []user{r.root, r.user("alpha", "ada", admin)} {
+		session, end := maker.signIn()
+		key, err := session.CreateKey(t.Context(), "more", viewer, client.KeyOptions{})
+		require.NoError(t, err)
+		assert.WithinDuration(t, end, key.GetExpireTime().AsTime(), 0)
+		require.NoError(t, issue(maker))
+		assertCode(t, codes.PermissionDenied, issue(session), "a session's NATS credentials")
+	}
 }
