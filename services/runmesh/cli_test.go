@@ -378,6 +378,14 @@ func TestARunWhoseCommandWasTerminatedCanBeTakenUp(t *testing.T) {
 	assert.JSONEq(t, `"waiting\nthrough\n"`, u.runmesh(0, "runs", "watch", id).stdout)
 }
 
+func TestTheConfigThatAServerLoadedIsNotCalledUnused(t *testing.T) {
+	u := newUser(t)
+	u.write("echo.yaml", echoWorkflow)
+	u.write("runmesh.yaml", anyMachine)
+	u.start("dev", "--http", freePort, "--grpc", freePort, "--nats", freePort).await(`token +in (.+)`)
+	assert.Regexp(t, "using `runmesh dev` at [0-9.:]+\n", u.runmesh(0, "run", "echo.yaml").stderr)
+}
+
 func TestCommandsFindARunningServer(t *testing.T) {
 	u := newUser(t)
 	u.write("echo.yaml", echoWorkflow)
@@ -403,7 +411,7 @@ func TestDoctorJudgesTheConfiguredDriver(t *testing.T) {
 	u.env = append(u.env, "OPENAI_API_KEY=not-to-be-shown")
 	u.write("runmesh.yaml", anyMachine)
 	report := u.runmesh(0, "doctor").stdout
-	assert.Regexp(t, `no isolation(?s:.*)ANTHROPIC_API_KEY is not set(?s:.*)OPENAI_API_KEY is set`, report)
+	assert.Regexp(t, `no isolation(?s:.*)ANTHROPIC_API_KEY is not set(?s:.*)GEMINI_API_KEY is not set(?s:.*)OPENAI_API_KEY is set`, report)
 	assert.NotContains(t, report, "not-to-be-shown")
 
 	u.write("runmesh.yaml", "sandboxes: {default: local}")

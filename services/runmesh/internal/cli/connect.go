@@ -74,7 +74,7 @@ func (c console) withMesh(ctx context.Context, p *place, need need, do work) err
 		if err != nil {
 			return err
 		}
-		c.announce(p, need, "the server at "+address+" (RUNMESH_ADDR)")
+		c.announce(p, need, "the server at "+address+" (RUNMESH_ADDR)", "")
 		return call(ctx, server{target: at}, do)
 	}
 	dataDir, err := p.dataDir()
@@ -105,7 +105,7 @@ func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need n
 	case !found:
 		return c.embed(ctx, p, dataDir, need, do)
 	case !running.Embedded:
-		c.announce(p, need, "`runmesh dev` at "+running.Address())
+		c.announce(p, need, "`runmesh dev` at "+running.Address(), running.ConfigFile)
 		return call(ctx, server{target: targetOf(running)}, do)
 	case need.advance, need.once:
 		return mesh.ErrInUse
@@ -119,11 +119,12 @@ func (c console) tryFolder(ctx context.Context, p *place, dataDir string, need n
 }
 
 // announce keeps a look-up quiet, unless its --config would otherwise be ignored in silence.
-func (c console) announce(p *place, need need, server string) {
+// The server's config file is empty if it has none, or that is not known.
+func (c console) announce(p *place, need need, server, serverConfig string) {
 	if !need.advance && p.configFlag == "" {
 		return
 	}
-	if path := p.configFile(); path != "" {
+	if path := p.configFile(); path != "" && absolute(path) != serverConfig {
 		server += fmt.Sprintf(", which has its own config: %s is not used", path)
 	}
 	c.note("using " + server)

@@ -33,6 +33,7 @@ SIGINT or SIGTERM lets the calls in flight finish, and a second signal stops at 
 			if dev.Config, err = p.loadConfig(); err != nil {
 				return err
 			}
+			dev.ConfigFile = absolute(p.configFile())
 			if dev.Log, err = logs.logger(dev.Config); err != nil {
 				return err
 			}

@@ -128,7 +128,10 @@ func (c *checkup) examineSandbox(ctx context.Context, dataDir string, sandboxes 
 
 // examineKeys says which variables are set, and never what they hold.
 func (c *checkup) examineKeys(models config.Models) {
-	variables := map[string]string{config.ProviderAnthropic: "ANTHROPIC_API_KEY", config.ProviderOpenAI: "OPENAI_API_KEY"}
+	variables := map[string]string{config.ProviderAnthropic: "ANTHROPIC_API_KEY", config.ProviderOpenAI: "OPENAI_API_KEY", config.ProviderGemini: "GEMINI_API_KEY"}
+	if os.Getenv("GEMINI_API_KEY") == "" && os.Getenv("GOOGLE_API_KEY") != "" {
+		variables[config.ProviderGemini] = "GOOGLE_API_KEY"
+	}
 	for name, provider := range models.Providers {
 		variables[name] = provider.APIKeyEnv
 	}

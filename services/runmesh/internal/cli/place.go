@@ -67,6 +67,14 @@ func (p *place) loadConfig() (*config.Config, error) {
 	return loaded, nil
 }
 
+// absolute is empty for no path, and for one that cannot be made absolute.
+func absolute(path string) string {
+	if path != "" {
+		path, _ = filepath.Abs(path)
+	}
+	return path
+}
+
 func (p *place) describeConfig() string {
 	if path := p.configFile(); path != "" {
 		return path

@@ -45,6 +45,8 @@ type Endpoints struct {
 	TokenFile string `json:"token_file"`
 	// Root is set when the ports have TLS. It is the certificate of the mesh's own authority, in DER.
 	Root []byte `json:"root,omitempty"`
+	// ConfigFile is the absolute path of the file that the mesh loaded, if any.
+	ConfigFile string `json:"config_file,omitempty"`
 	// Embedded is set when the mesh lives only as long as one command.
 	Embedded bool `json:"embedded"`
 }

@@ -34,6 +34,8 @@ type Dev struct {
 	Log              *slog.Logger
 	// Insecure lets ports that have no TLS listen beyond loopback.
 	Insecure bool
+	// ConfigFile is the absolute path of the file that Config is from, if any.
+	ConfigFile string
 	// Embedded marks a mesh that lives only as long as one command. It advances only the runs
 	// started through it and the one that Resume names, since the others may need another config.
 	Embedded bool
@@ -74,7 +76,7 @@ func (d Dev) secure() (*certs.Files, error) {
 
 func (d Dev) runIn(ctx context.Context, dir *dataDir, public *certs.Files) error {
 	paceCollector()
-	endpoints := Endpoints{Embedded: d.Embedded}
+	endpoints := Endpoints{Embedded: d.Embedded, ConfigFile: d.ConfigFile}
 	keys, authority, err := loadKeys(dir, &endpoints)
 	if err != nil {
 		return err
