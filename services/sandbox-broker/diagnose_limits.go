@@ -19,6 +19,7 @@ var limitChecks = []struct {
 	{"memory limit", driver.Limits{Memory: 64 << 20}},
 	{"process limit", driver.Limits{Pids: 16}},
 	{"CPU limit", driver.Limits{CPUs: 0.1}},
+	{"disk limit", driver.Limits{Disk: 64 << 20}},
 }
 
 // probeLimits says which limits a workflow can set.
@@ -34,9 +35,7 @@ func probeLimits(ctx context.Context, provider driver.Driver) []Finding {
 		}
 		findings = append(findings, finding)
 	}
-	return append(findings, Finding{
-		Name: "disk limit", Detail: "a sandbox's files are not limited", Fix: "give the data folder's sandboxes/ a file system of its own",
-	})
+	return findings
 }
 
 func runUnder(ctx context.Context, provider driver.Driver, limits driver.Limits) error {

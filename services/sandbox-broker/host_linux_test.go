@@ -36,7 +36,7 @@ func TestDiagnoseSaysWhatIsEnforced(t *testing.T) {
 			assert.Contains(t, got, check.name)
 			delete(got, check.name)
 		}
-		assert.Equal(t, map[string]bool{"native sandbox": true, "files": true, "network": true, "privileges": true, "disk limit": false}, got)
+		assert.Equal(t, map[string]bool{"native sandbox": true, "files": true, "network": true, "privileges": true}, got)
 		left, err := os.ReadDir(dir)
 		require.NoError(t, err)
 		assert.Empty(t, left)

@@ -19,6 +19,8 @@ const largestRedaction = 8 * units.KiB
 // outlet is a step's output, or the run's.
 type outlet struct {
 	name string
+	// open is set for a program, whose steps are not known beforehand.
+	open bool
 	// around are the outlets that the engine copies it into, and inside those that it copies into this one.
 	around, inside []copying
 	// caught are the places that may come to have the message of its step's error.
@@ -37,7 +39,7 @@ func (p *parser) redaction(spec config.Redact, node *yamldoc.Node) *corev1.Redac
 		outlets := p.definition.outlets()
 		for _, item := range node.At("paths").Items {
 			path := redact.Split(item.Text)
-			named := slices.ContainsFunc(outlets, func(o *outlet) bool { _, ok := redact.Cut(path, redact.Split(o.name)); return ok })
+			named := slices.ContainsFunc(outlets, func(o *outlet) bool { _, ok := redact.Cut(path, redact.Split(o.name)); return ok || o.open })
 			if !named && path[0] == redact.Steps && len(path) > 1 {
 				p.problems.Add(item, "the path %s names no step; %s", item, yamldoc.Hint(path[1], stepIDs(outlets)))
 			}
@@ -110,6 +112,7 @@ func (w *Workflow) outlets() []*outlet {
 	visit = func(outer *outlet, action Action, steps []*Step, keysOf func(int) [][]string) {
 		for i, step := range steps {
 			inner := &outlet{name: redact.Steps + "." + step.ID}
+			_, inner.open = step.Action.(*Code)
 			inner.caught, all = catching(outer, inner, action, step), append(all, inner)
 			for _, keys := range keysOf(i) {
 				outer.inside, inner.around = append(outer.inside, copying{inner, keys}), append(inner.around, copying{outer, keys})
@@ -120,10 +123,14 @@ func (w *Workflow) outlets() []*outlet {
 		}
 	}
 	visit(all[0], nil, slices.Concat(w.Steps, w.OnComplete, w.OnError, w.Finally), func(i int) [][]string {
-		if w.Output != nil || i >= len(w.Steps) {
+		switch {
+		case i < len(w.Steps) && w.Output == nil:
+			return [][]string{{w.Steps[i].ID}}
+		case i < len(w.Steps) && strings.Join(strings.Fields(w.Output.Written()), "") == "${{steps."+w.Steps[i].ID+"}}":
+			return [][]string{{}}
+		default:
 			return nil
 		}
-		return [][]string{{w.Steps[i].ID}}
 	})
 	return all
 }
