@@ -16,6 +16,8 @@ import { Watch, type WatchOptions } from "./watch.js";
 export interface ChannelOptions extends WatchOptions {
   /** The default is the global one, which Node has from version 22. */
   WebSocket?: WebSocketClass;
+  /** Is told each time that the server takes a plain watch but no WebSocket, as behind some proxies. It tries again. */
+  onBlocked?: () => void;
 }
 
 /**
@@ -29,7 +31,7 @@ export class Channel extends Watch {
   readonly #runId: string;
 
   constructor(reach: Reach, runId: string, options: ChannelOptions) {
-    const line = new Line(reach, runId, options.WebSocket);
+    const line = new Line(reach, runId, options.WebSocket, options.onBlocked);
     super((signal) => line.follow({ ...options, signal }), options);
     this.#line = line;
     this.#runId = runId;

@@ -33,6 +33,7 @@ export class Line {
     private readonly reach: Reach,
     private readonly runId: string,
     WebSocket = (globalThis as { WebSocket?: WebSocketClass }).WebSocket,
+    private readonly onBlocked?: () => void,
   ) {
     if (!reach.url) throw new TypeError("a channel needs the mesh's HTTP port; give its URL to connect as `url`");
     if (!WebSocket) throw new TypeError("there is no global WebSocket; pass one, such as that of the package ws");
@@ -112,6 +113,7 @@ export class Line {
       return socket;
     } catch (error) {
       await this.#explain(request, signal);
+      if (!signal.aborted) this.onBlocked?.();
       throw error;
     }
   }

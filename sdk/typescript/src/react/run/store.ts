@@ -31,6 +31,8 @@ export class RunStore {
   snapshot: Snapshot = { view: emptyView, connection: "connecting", loading: true };
   /** The connection, while that is a WebSocket. */
   channel?: Channel;
+  /** Whether a WebSocket did not get through, so that it makes do with plain calls. */
+  blocked = false;
   readonly #listeners = new Map<() => void, { twoWay: boolean }>();
   #life?: AbortController;
   readonly #batch: RunEvent[] = [];
@@ -54,7 +56,7 @@ export class RunStore {
   subscribe(listener: () => void, twoWay: boolean): () => void {
     this.#listeners.set(listener, { twoWay });
     if (!this.siblings.has(this.handle.id)) this.siblings.set(this.handle.id, this);
-    const needsChannel = twoWay && !this.channel;
+    const needsChannel = twoWay && !this.channel && !this.blocked;
     if ((!this.#life || needsChannel) && this.snapshot.connection !== "ended") this.connect();
     return () => {
       this.#listeners.delete(listener);
@@ -76,6 +78,7 @@ export class RunStore {
     if (this.#listeners.size > 0) return;
     this.#life?.abort();
     this.#life = this.channel = undefined;
+    this.blocked = false;
     this.#publish({});
     if (this.siblings.get(this.handle.id) === this) this.siblings.delete(this.handle.id);
   }
@@ -85,8 +88,12 @@ export class RunStore {
       if (!signal.aborted) this.#publish({ connection: lost ? "reconnecting" : "live" });
     };
     const options = { afterSeq: this.snapshot.view.seq, signal, onConnection };
-    const twoWay = [...this.#listeners.values()].some((listener) => listener.twoWay);
-    this.channel = twoWay ? this.handle.channel(options) : undefined;
+    const onBlocked = () => {
+      this.blocked = true;
+      this.connect();
+    };
+    const twoWay = !this.blocked && [...this.#listeners.values()].some((listener) => listener.twoWay);
+    this.channel = twoWay ? this.handle.channel({ ...options, onBlocked }) : undefined;
     const watch = (this.channel ?? this.handle.watch(options)).on("*", (event) => {
       this.#batch.push(event);
       this.#timer ??= setTimeout(() => this.#publish({}), batchMs);

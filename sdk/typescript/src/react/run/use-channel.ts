@@ -1,5 +1,6 @@
 import { useMemo } from "react";
 import type { Channel } from "../../channel.js";
+import type { RunHandle } from "../../run.js";
 import type { RunStore } from "./store.js";
 import { type RunState, stateOf } from "./use-run.js";
 import { useSelection, useStore } from "./use-store.js";
@@ -15,10 +16,11 @@ export function useChannel(id: string | undefined): RunState & ChannelCommands {
 }
 
 function commandsOf(store: RunStore | undefined): ChannelCommands {
-  async function open(): Promise<Channel> {
+  async function open(): Promise<ChannelCommands> {
     // A child's effect runs before the one in which its parent subscribes.
     await Promise.resolve();
     if (store?.channel) return store.channel;
+    if (store?.blocked) return plainCalls(store.handle);
     throw new Error("the channel is closed: there is no run, it has ended, or its component is unmounted");
   }
   return {
@@ -29,5 +31,18 @@ function commandsOf(store: RunStore | undefined): ChannelCommands {
     reject: async (...args) => (await open()).reject(...args),
     revise: async (...args) => (await open()).revise(...args),
     steer: async (...args) => (await open()).steer(...args),
+  };
+}
+
+function plainCalls(run: RunHandle): ChannelCommands {
+  const discard = () => undefined;
+  return {
+    approve: (...args) => run.approve(...args),
+    cancel: (...args) => run.cancel(...args).then(discard),
+    input: (...args) => run.signal(...args).then(discard),
+    ping: (...args) => run.get(...args).then(discard),
+    reject: (...args) => run.reject(...args),
+    revise: (...args) => run.revise(...args),
+    steer: (...args) => run.steer(...args).then(discard),
   };
 }

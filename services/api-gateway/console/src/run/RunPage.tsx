@@ -1,7 +1,7 @@
 import "./styles/index.css";
 import { SearchX } from "lucide-react";
 import { useDeferredValue, useEffect, useMemo, useState } from "react";
-import { useRun } from "runmesh/react";
+import { useChannel, useRun } from "runmesh/react";
 import { Code, ConnectError } from "runmesh/web";
 import { Link } from "wouter";
 import { EmptyState, ErrorState, Loading, Tabs, useCan, useNow, useTitle } from "../ui/index.js";
@@ -22,7 +22,8 @@ const views = { graph: RunGraph, timeline: Timeline, agents: Agents, files: File
 export function RunPage({ id }: { id: string }) {
   const [{ tab }, go] = usePlace();
   const [at, moveTo] = useMoment();
-  const live = useRun(id);
+  // A plain watch would take one of the six connections that all of a browser's tabs share.
+  const live = useChannel(id);
   const state = useRun(id, { at: useDeferredValue(at) });
   const index = useMemo(() => new StepIndex(state.steps), [state.steps]);
   const developer = useCan("developer");

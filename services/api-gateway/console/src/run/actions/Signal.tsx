@@ -1,17 +1,18 @@
 import { Radio } from "lucide-react";
+import { useChannel } from "runmesh/react";
 import { type ButtonProps, Field } from "../../ui/index.js";
 import { useShown } from "../shown.js";
 import { FormButton } from "./Form.js";
 
 export function SignalButton({ event, ...button }: Pick<ButtonProps, "variant" | "children"> & { event?: string }) {
-  const { handle } = useShown();
+  const { input } = useChannel(useShown().run.id);
   return (
     <FormButton
       {...button}
       icon={Radio}
       title="Send an event"
       verb="Send"
-      onSubmit={(values) => handle.signal(values.text("event") ?? "", values.json("payload"))}
+      onSubmit={(values) => input(values.text("event") ?? "", values.json("payload"))}
       fields={
         <>
           <Field label="Event" hint="The run keeps it until a wait step takes it.">
