@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import type { Locator, Page } from "playwright-core";
-import { stringifyJson, tool } from "runmesh";
+import { connect, stringifyJson, tool } from "runmesh";
 import { Role } from "runmesh/gen/runmesh/key/v1/key_pb.js";
 import { Mesh, token } from "../../../../sdk/typescript/test/mesh.js";
 import { launch, visit } from "./browser.js";
@@ -190,6 +190,20 @@ test("a viewer gets no controls, and a session ends with its key", async (t) => 
 
   await client.services.keys.revokeKey({ id: key?.id });
   await shows(page.getByRole("status"), "Your session has ended");
+});
+
+test("a link to another tenant asks before it replaces a session", async (t) => {
+  const { key } = await client.services.keys.createKey({ tenant: "other", name: "stranger", role: Role.VIEWER });
+  const { ticket } = await connect({ address: mesh.address, token: key?.token ?? "" }).services.keys.createTicket({});
+  const page = await visit(t, browser, signInLink());
+  await link(page, "Workflows").waitFor();
+  const asked = page.waitForEvent("dialog");
+  await page.evaluate((fragment) => (location.hash = fragment), `ticket=${ticket}`);
+  const dialog = await asked;
+  assert.match(dialog.message(), /leaves the tenant default for other/);
+  await dialog.dismiss();
+  await go(page, "Workflows");
+  await link(page, "gate").waitFor();
 });
 
 test("a link signs in once", async (t) => {

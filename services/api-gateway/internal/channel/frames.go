@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/coder/websocket"
 	"google.golang.org/grpc/codes"
@@ -29,10 +30,14 @@ var errTooLarge = errors.New("the message is too large")
 
 // read returns the next message, whose room is taken until holding ends.
 func (c *channel) read(ctx, holding context.Context) (websocket.MessageType, []byte, error) {
+	ctx, cut := context.WithCancel(ctx)
+	defer cut()
 	kind, from, err := c.conn.Reader(ctx)
 	if err != nil {
 		return kind, nil, err
 	}
+	// A client that stalls within a message would hold its room for good.
+	defer time.AfterFunc(time.Minute, cut).Stop()
 	var data bytes.Buffer
 	if _, err = io.CopyN(&data, from, smallMessage); err == nil {
 		// Its size is not known before its end.

@@ -25,10 +25,21 @@ function stored(): string | undefined {
   return localStorage.getItem(key) ?? undefined;
 }
 
+async function tenantOf(token: string): Promise<string> {
+  return (await connect({ token }).services.keys.getCaller({})).tenant;
+}
+
+// Anyone can send a link, and what is typed after it would go to the sender's tenant.
+async function mayReplace(old: string, token: string): Promise<boolean> {
+  const [was, now] = await Promise.all([tenantOf(old).catch(() => undefined), tenantOf(token)]);
+  return was === undefined || was === now || confirm(`This link leaves the tenant ${was} for ${now}. Go on?`);
+}
+
 async function redeem(ticket: string): Promise<void> {
   const { token } = await redeemTicket(location.origin, ticket);
-  localStorage.setItem(key, token);
-  change({ token });
+  const old = stored();
+  if (old === undefined || (await mayReplace(old, token))) localStorage.setItem(key, token);
+  change({ token: stored() });
 }
 
 function takeTicket(): void {
