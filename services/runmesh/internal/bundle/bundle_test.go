@@ -43,7 +43,7 @@ func (f files) read(t *testing.T, entry string) (source string, err error) {
 var programs = map[string]files{
 	"app/flow.ts": {
 		"app/flow.ts": `import * as code from "runmesh/code";
-import { network } from "../shared é/policy.js";
+import { network } from "../common é/policy.js";
 import about from "./about.json";
 import { word } from "dependency";
 const decoy = ` + "`${word}\nvar name = 1;`" + ` + /["'(]/.source, name = "all" as const;
@@ -57,7 +57,7 @@ const flow = code.setup<string>({
 }, setup);
 export { flow as default };`,
 		"app/about.json":                   `{"version": "v2"}`,
-		"shared é/policy.ts":               `export const network = { allow: ["example.com"] };`,
+		"common é/policy.ts":               `export const network = { allow: ["example.com"] };`,
 		"node_modules/dependency/index.js": `exports.word = "taken in";`,
 		"app/unused.ts":                    `"left out"`,
 	},
