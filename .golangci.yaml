@@ -36,6 +36,9 @@ linters:
       - linters: [forbidigo]
         text: wait on a signal
         path-except: _test\.go$
+      - linters: [modernize]
+        text: stringsbuilder
+        path: _test\.go$
       - linters: [forbidigo]
         text: pure packages
         path-except: ^services/(scheduler/internal/(machine|workflow)|internal/(event|expr|fault|jsontext|pattern|redact))/

@@ -1,5 +1,5 @@
 # build, test, demo and dist need only Go and make. The other targets build their tools into
-# .tools/ on first use, and some need git or Python.
+# .tools/ on first use, and some need git, Node, Python or micromamba.
 
 export GOWORK := off
 
@@ -9,9 +9,10 @@ PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 GO_BUILD   = CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION) $(LDFLAGS)'
 
 TOOLS            := $(CURDIR)/.tools
-BUF              := $(TOOLS)/bin/buf
-GOLANGCI_VERSION := v2.15.0
-GOLANGCI         := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+BUF_VERSION      := 1.75.0
+BUF              := $(TOOLS)/buf-$(BUF_VERSION)/node_modules/.bin/buf
+GOLANGCI_VERSION := 2.12.2
+GOLANGCI         := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 LITELLM_VERSION  := 1.108.22
 LITELLM          := $(TOOLS)/litellm-$(LITELLM_VERSION)/bin/litellm
 LLAMA_VERSION    := 9222
@@ -49,10 +50,10 @@ test-install: dist
 test-live: $(LLAMA_SERVER) $(LIVE_GGUF)
 	LLAMA_SERVER='$(abspath $(LLAMA_SERVER))' LIVE_GGUF='$(abspath $(LIVE_GGUF))' go test $(MAIN) -run '^TestLive' -count 1 -v $(TESTFLAGS)
 
-# Too slow for CI: every driver, more random crashes and workflows, fuzzing, and the build for macOS.
+# Too slow for CI: the SDKs, the console, every driver, more random crashes and workflows, fuzzing, and the build for macOS.
 # CI makes a failure of each test that this machine would skip.
 test-full: export CI := true
-test-full: test test-race test-install test-clients test-egress test-runtimes test-hosted test-docker test-power chaos-unfenced
+test-full: test test-race test-install test-sdks test-console test-clients test-egress test-runtimes test-hosted test-docker test-power chaos-unfenced
 	for seed in 2 3 4; do go test ./services/scheduler/internal/runner -run EveryCrash -seed $$seed -runs 100 || exit; done
 	go test ./services/scheduler/internal/machine -run Random -workflows 5000 -agents 5000
 	for package in scheduler/internal/workflow internal/expr internal/units; do \
@@ -117,12 +118,17 @@ fresh-go: $(TOOLS)/proto
 	rm -rf $(FRESH)/go $(FRESH)/openapi && $(BUF) generate --output $(dir $(FRESH))
 	$(TOOLS)/bin/openapi $(FRESH)/openapi/runmesh.swagger.json
 
-$(TOOLS)/proto: tools/go.mod tools/go.sum $(wildcard tools/*/*)
+$(TOOLS)/proto: tools/go.mod tools/go.sum $(wildcard tools/*/*) | $(BUF)
 	cd tools && CGO_ENABLED=0 GOBIN=$(TOOLS)/bin go install tool ./...
 	rm -rf $@ && $(TOOLS)/bin/protodeps $@
 
+# These two take minutes to build, so they come ready-made where they can.
+$(BUF):
+	npm install --prefix $(TOOLS)/buf-$(BUF_VERSION) --ignore-scripts --no-audit --no-fund --loglevel error @bufbuild/buf@$(BUF_VERSION)
+
 $(GOLANGCI):
-	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge --no-deps golangci-lint=$(GOLANGCI_VERSION) || \
+		CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 
 $(LITELLM):
 	python3 -m venv --clear $(dir $(@D))

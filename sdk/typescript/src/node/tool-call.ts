@@ -61,7 +61,7 @@ function runSandbox(held: Held): RunSandbox {
       try {
         const output = new Output(options);
         const task = { case: "run", value: { script, interpreter, env, cwd } } as const;
-        for await (const message of use(held, task, stdin, command.signal)) {
+        for await (const message of visit(held, task, stdin, command.signal)) {
           if (message.case === "stdout" || message.case === "stderr") await output.write(message.case, message.value);
           if (message.case === "exit")
             return { ...plain(SandboxExitSchema, message.value), ...output.text(), refusals: [] };
@@ -74,12 +74,12 @@ function runSandbox(held: Held): RunSandbox {
     },
     readFile: (path) =>
       new Download(async function* () {
-        for await (const message of use(held, { case: "read", value: path })) {
+        for await (const message of visit(held, { case: "read", value: path })) {
           if (message.case === "stdout") yield { data: message.value };
         }
       }),
     async writeFile(path, content) {
-      for await (const message of use(held, { case: "write", value: path }, content)) {
+      for await (const message of visit(held, { case: "write", value: path }, content)) {
         if (message.case === "exit") return;
       }
       throw noExit();
@@ -89,7 +89,7 @@ function runSandbox(held: Held): RunSandbox {
 
 type Task = MessageInitShape<typeof UseSandboxRequestSchema>["task"];
 
-async function* use(held: Held, task: Task, content: Content = "", signal = held.signal) {
+async function* visit(held: Held, task: Task, content: Content = "", signal = held.signal) {
   async function* requests() {
     yield { call: referenceTo(held), task };
     for await (const input of chunks(content)) yield { input };

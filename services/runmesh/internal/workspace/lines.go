@@ -54,7 +54,7 @@ func anchors(before, after []string) []pair {
 		best[n] = next
 	}
 	found := make([]pair, len(best))
-	for n := len(best) - 1; n >= 0; n-- {
+	for n := range slices.Backward(best) {
 		if found[n] = best[n].pair; n > 0 {
 			best[n-1] = best[n].earlier
 		}
