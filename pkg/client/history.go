@@ -12,13 +12,38 @@ import (
 	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 )
 
-// Events yields the events that a run has had after the one numbered afterSeq, and does not wait for
-// more. A large payload is a reference, whose event [Client.Watch] yields whole. An error ends the
-// sequence.
-func (c *Client) Events(ctx context.Context, runID string, afterSeq int64) iter.Seq2[*eventv1.Event, error] {
-	return pages(func(token string) ([]*eventv1.Event, string, error) {
-		reply, err := c.events.ListEvents(ctx, &eventv1.ListEventsRequest{RunId: runID, AfterSeq: afterSeq, PageToken: token})
+// EventsOptions choose where a list of events starts, and how much of each it holds.
+type EventsOptions struct {
+	// AfterSeq starts the list after the event with this number.
+	//
+	// Defaults to 0, the run's beginning.
+	AfterSeq int64
+
+	// KeepReferences leaves a Reference in place of a payload of over 64 KiB, which saves a call for each.
+	//
+	// Defaults to fetching every event whole.
+	KeepReferences bool
+}
+
+// Events yields the events that a run has so far, and does not wait for more. An error ends the sequence.
+func (c *Client) Events(ctx context.Context, runID string, options EventsOptions) iter.Seq2[*eventv1.Event, error] {
+	listed := pages(func(token string) ([]*eventv1.Event, string, error) {
+		reply, err := c.events.ListEvents(ctx, &eventv1.ListEventsRequest{RunId: runID, AfterSeq: options.AfterSeq, PageToken: token})
 		return reply.GetEvents(), reply.GetNextPageToken(), err
+	})
+	return sequence(func(take taker) error {
+		for event, err := range listed {
+			if err == nil && !options.KeepReferences {
+				event, err = c.whole(ctx, event)
+			}
+			if err == nil {
+				err = take(event)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 

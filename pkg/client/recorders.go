@@ -2,14 +2,10 @@ package client
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
-
-	"google.golang.org/protobuf/encoding/protojson"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 )
@@ -31,8 +27,8 @@ func record(recorders []Recorder, event *eventv1.Event) error {
 	return nil
 }
 
-// JSONLinesRecorder writes each event as one line, which [protojson.Unmarshal] reads back. Several
-// watches may share one.
+// JSONLinesRecorder writes each event as one line, in the JSON of the REST API. Several watches may
+// share one.
 type JSONLinesRecorder struct {
 	mu  sync.Mutex
 	out *bufio.Writer
@@ -45,19 +41,13 @@ func NewJSONLinesRecorder(w io.Writer) *JSONLinesRecorder {
 
 // Record adds an event's line.
 func (r *JSONLinesRecorder) Record(event *eventv1.Event) error {
-	data, err := protojson.Marshal(event)
+	line, err := eventJSON(event)
 	if err != nil {
 		return err
 	}
-	// protojson varies its spacing from build to build.
-	var line bytes.Buffer
-	if err := json.Compact(&line, data); err != nil {
-		return err
-	}
-	line.WriteByte('\n')
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, err = line.WriteTo(r.out)
+	_, err = r.out.Write(append(line, '\n'))
 	return err
 }
 

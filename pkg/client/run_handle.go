@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -8,6 +9,7 @@ import (
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 )
 
@@ -48,8 +50,8 @@ func (r RunHandle) Listen(ctx context.Context, listeners *Listeners, options Wat
 }
 
 // Events is [Client.Events].
-func (r RunHandle) Events(ctx context.Context, afterSeq int64) iter.Seq2[*eventv1.Event, error] {
-	return r.client.Events(ctx, r.ID, afterSeq)
+func (r RunHandle) Events(ctx context.Context, options EventsOptions) iter.Seq2[*eventv1.Event, error] {
+	return r.client.Events(ctx, r.ID, options)
 }
 
 // Files is [Client.Files].
@@ -92,24 +94,46 @@ func (r RunHandle) Delete(ctx context.Context) error {
 	return r.client.Delete(ctx, r.ID)
 }
 
-// Approvals is [Client.Approvals]. Decide one of a run below this one through that run's handle.
+// Approvals is [Client.Approvals].
 func (r RunHandle) Approvals(ctx context.Context) iter.Seq2[*approvalv1.Approval, error] {
 	return r.client.Approvals(ctx, r.ID)
 }
 
+// ApprovalRef is an approval from [RunHandle.Approvals], which may be that of a run below the handle's,
+// or the payload of the run's own approval.requested. With only an id, use the methods of [Client].
+type ApprovalRef interface {
+	GetId() string
+	GetKind() string
+}
+
+func (r RunHandle) ownerOf(approval ApprovalRef) (runID string) {
+	listed, _ := approval.(*approvalv1.Approval)
+	return cmp.Or(listed.GetRunId(), r.ID)
+}
+
+// Approval is [Client.Approval].
+func (r RunHandle) Approval(ctx context.Context, approval ApprovalRef) (*approvalv1.Approval, error) {
+	return r.client.Approval(ctx, r.ownerOf(approval), approval.GetId())
+}
+
 // Approve is [Client.Approve].
-func (r RunHandle) Approve(ctx context.Context, approvalID string, options DecisionOptions) error {
-	return r.client.Approve(ctx, r.ID, approvalID, options)
+func (r RunHandle) Approve(ctx context.Context, approval ApprovalRef, options DecisionOptions) error {
+	return r.client.Approve(ctx, r.ownerOf(approval), approval.GetId(), options)
 }
 
 // Reject is [Client.Reject].
-func (r RunHandle) Reject(ctx context.Context, approvalID string, options DecisionOptions) error {
-	return r.client.Reject(ctx, r.ID, approvalID, options)
+func (r RunHandle) Reject(ctx context.Context, approval ApprovalRef, options DecisionOptions) error {
+	return r.client.Reject(ctx, r.ownerOf(approval), approval.GetId(), options)
 }
 
 // Revise is [Client.Revise].
-func (r RunHandle) Revise(ctx context.Context, approvalID string, options DecisionOptions) error {
-	return r.client.Revise(ctx, r.ID, approvalID, options)
+func (r RunHandle) Revise(ctx context.Context, approval ApprovalRef, options DecisionOptions) error {
+	return r.client.Revise(ctx, r.ownerOf(approval), approval.GetId(), options)
+}
+
+// CreateToken is [Client.CreateRunToken].
+func (r RunHandle) CreateToken(ctx context.Context, options RunTokenOptions) (*keyv1.CreateRunTokenResponse, error) {
+	return r.client.CreateRunToken(ctx, r.ID, options)
 }
 
 // Fork is [Client.Fork], and returns the new run's handle.

@@ -58,8 +58,8 @@ func (c *Client) SandboxProviders(ctx context.Context) ([]*sandboxv1.SandboxProv
 	return reply.GetProviders(), err
 }
 
-// Describe fails with NotFound once the sandbox is gone.
-func (s DirectSandbox) Describe(ctx context.Context) (*sandboxv1.Sandbox, error) {
+// Get returns the sandbox as it is now, and fails with NotFound once it is gone.
+func (s DirectSandbox) Get(ctx context.Context) (*sandboxv1.Sandbox, error) {
 	reply, err := s.client.sandboxes.GetSandbox(ctx, &sandboxv1.GetSandboxRequest{Id: s.ID})
 	return reply.GetSandbox(), err
 }

@@ -85,7 +85,7 @@ func (f *filing) randomForks(t *testing.T) {
 		require.NotEmpty(t, files)
 		for range 3 {
 			var points []*eventv1.Event
-			for e, err := range f.Events(f.ctx, run.GetId(), 0) {
+			for e, err := range f.Events(f.ctx, run.GetId(), client.EventsOptions{}) {
 				if require.NoError(t, err); e.GetStepStarted() != nil || e.GetAgentTurnStarted() != nil {
 					points = append(points, e)
 				}
@@ -129,7 +129,7 @@ func (f *filing) retryInChild(t *testing.T) {
 	failed, err := f.StartAndWait(f.ctx, "above", client.StartOptions{}, nil)
 	require.Error(t, err)
 	var first string
-	for e, err := range f.Events(f.ctx, failed.GetId(), 0) {
+	for e, err := range f.Events(f.ctx, failed.GetId(), client.EventsOptions{}) {
 		require.NoError(t, err)
 		first = cmp.Or(first, e.GetToolStarted().GetChildRunId())
 	}

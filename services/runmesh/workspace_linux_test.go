@@ -113,7 +113,7 @@ func TestAWorkspaceLastsThroughFailuresRetriesForksAndDeletion(t *testing.T) {
 	_, id = s.follow(0, "run", "w.yaml", "--workspace", "app", "--input", `{"word": "last"}`)
 	s.runmesh(0, "runs", "record", id)
 	assert.Contains(t, s.runmesh(0, "test", "--workflow", "w.yaml").stdout, "1 passed")
-	for started, err := range s.mesh.Events(t.Context(), id, 0) {
+	for started, err := range s.mesh.Events(t.Context(), id, client.EventsOptions{}) {
 		require.NoError(t, err)
 		s.runmesh(0, "runs", "delete", id)
 		_, err = s.mesh.Download(t.Context(), started.GetRunStarted().GetWorkspace().GetId(), io.Discard)

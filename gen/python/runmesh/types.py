@@ -70,7 +70,7 @@ class Run:
     """Where it stands."""
     input: Any
     """What it was started with."""
-    attachments: list[File]
+    attachments: list[Attachment]
     """The files that it was started with."""
     output: Any
     """Its result, once it has completed."""
@@ -132,6 +132,20 @@ class Approval:
     """The name of the tool whose call it is about, if any."""
     abridged: bool
     """Whether a listing has left the payload out, and kept only the start of a long message. GetApproval returns both whole."""
+
+
+@dataclass(frozen=True)
+class CreateRunTokenResponse:
+    """The reply of CreateRunToken."""
+
+    token: str
+    """The bearer token."""
+    expire_time: datetime | None
+    """When it ends."""
+
+
+RunRight = Literal["unspecified", "approve", "signal", "steer", "cancel"]
+"""What a run token may do beyond reading its run, with its events, agents, approvals and files. It reaches the runs below that one too, but not their files."""
 
 
 @dataclass(frozen=True)
@@ -242,7 +256,7 @@ class RunStarted:
     """The digest of the definition that the run keeps to."""
     input: Any
     """The run's input."""
-    attachments: list[File]
+    attachments: list[Attachment]
     """The run's attachments."""
     model: str
     """The model that replaces every agent's own, if the request named one."""
@@ -262,7 +276,7 @@ class RunStarted:
     """For a fork or a retry, where it comes from."""
     resumption: AgentResumption | None
     """The checkpoint from which an agent is to go on, if the request had one."""
-    workspace: File | None
+    workspace: Attachment | None
     """A gzipped tar archive that its first step, _workspace, unpacks in the sandbox."""
     origin: SandboxCheckpoint | None
     """For a fork of a run with `sandbox.from`, the files that its source began with."""
@@ -438,7 +452,7 @@ class AgentSpawned:
     """Its model: PROVIDER/MODEL or an alias."""
     call_id: str
     """The id of the `delegate` call that started it, if one did."""
-    attachments: list[File]
+    attachments: list[Attachment]
     """The files that it is told of, with the names that they have in /mnt/files."""
     scopes: list[str]
     """What it may use."""
@@ -676,7 +690,7 @@ class ToolCompleted:
     """Succeeded, or tool error."""
     result: Any
     """Its result."""
-    attachments: list[File]
+    attachments: list[Attachment]
     """The files that it made."""
     duration: timedelta | None
     """How long the attempt took."""
@@ -726,7 +740,7 @@ class CommandCompleted:
     """The exit code."""
     duration: timedelta | None
     """How long the attempt took."""
-    attachments: list[File]
+    attachments: list[Attachment]
     """The files that it left in /mnt/output."""
     usage: Usage | None
     """What its model calls consumed. Not set when nothing."""
@@ -923,7 +937,7 @@ RunStatus = Literal["unspecified", "pending", "running", "waiting", "paused", "c
 
 
 @dataclass(frozen=True)
-class File:
+class Attachment:
     """A stored file: an upload, or something that a command left in /mnt/output."""
 
     id: str
@@ -1035,7 +1049,7 @@ class ProcessExit:
     """The exit code, or 128 plus the number of the signal that ended it, or -1 with an error."""
     error: Error | None
     """Why it did not start or was ended: its time-out, a limit, a kill."""
-    attachments: list[File]
+    attachments: list[Attachment]
     """The files that it left in /mnt/output, which are stored as uploads are."""
     refusals: list[SandboxRefused]
     """The connections that the sandbox was refused since a process last ended."""

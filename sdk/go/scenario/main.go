@@ -120,10 +120,10 @@ func drive(ctx context.Context, mesh *client.Client, source string, kill func(),
 	var (
 		listeners client.Listeners
 		seen      client.MemoryRecorder
-		approval  string
+		approval  *eventv1.ApprovalRequested
 	)
 	client.Once(&listeners, "approval.requested", func(_ context.Context, _ *eventv1.Event, asked *eventv1.ApprovalRequested) error {
-		approval = asked.GetId()
+		approval = asked
 		kill()
 		return nil
 	})

@@ -17,6 +17,8 @@ RETURNED = [
     EVENT,
     ".runmesh.run.v1.Run",
     ".runmesh.approval.v1.Approval",
+    ".runmesh.key.v1.CreateRunTokenResponse",
+    ".runmesh.key.v1.RunRight",
     ".runmesh.workflow.v1.Workflow",
     ".runmesh.workflow.v1.Problem",
     ".runmesh.sandbox.v1.Sandbox",
@@ -98,6 +100,11 @@ def declarations(file: FileDescriptorProto) -> Iterator[tuple[str, Declared]]:
             yield f"{name}.{nested.name}", Declared(nested)
 
 
+def name_of(full_name: str) -> str:
+    """A file has the name that workflows and the other SDKs give it."""
+    return "Attachment" if full_name == FILE else full_name.rpartition(".")[2]
+
+
 def docstring(text: str) -> str:
     escaped = text.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
     return f'"""{escaped} """' if escaped.endswith('"') else f'"""{escaped}"""'
@@ -118,7 +125,7 @@ class Dataclasses:
             self.element(payload)
         # The list grows while it is read.
         source = "\n\n".join([TYPES, *("\n".join(self.declare(name)) + "\n" for name in self.needed)])
-        if len({name.rpartition(".")[2] for name in self.needed}) < len(self.needed):
+        if len(set(map(name_of, self.needed))) < len(self.needed):
             raise ValueError(f"two of these have one name, which runmesh.types cannot hold: {self.needed}")
         return source
 
@@ -140,7 +147,7 @@ class Dataclasses:
             yield f"{descriptor.name} = Literal[{values}]\n{docstring(declared.comment)}"
             return
         yield "@dataclass(frozen=True)"
-        yield f"class {descriptor.name}{'(Generic[_Payload])' if name == EVENT else ''}:"
+        yield f"class {name_of(name)}{'(Generic[_Payload])' if name == EVENT else ''}:"
         yield f"    {docstring(declared.comment)}\n"
         for one in descriptor.field:
             if name != EVENT or one not in self.payloads:
@@ -168,4 +175,4 @@ class Dataclasses:
             return BUILT_IN[one.type_name]
         if one.type_name not in self.needed:
             self.needed.append(one.type_name)
-        return self.declared[one.type_name].descriptor.name
+        return name_of(one.type_name)

@@ -6,7 +6,8 @@ import re
 import socket
 import subprocess
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 TOKEN = "token-of-the-python-sdk"
 SCRIPT = {
@@ -30,11 +31,19 @@ class Server:
         command = [os.environ["RUNMESH"], "dev", "--data=data", "--log-level=warn", *ports]
         environment = {"RUNMESH_TOKEN": TOKEN, "PATH": os.environ["PATH"]}
         self.process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=subprocess.PIPE, text=True)
+        ports = {}
         for line in self.process.stdout:
-            if ready := re.search(r"gRPC.*(127\.0\.0\.1:\d+)", line):
-                self.address = ready[1]
+            ports.update(re.findall(r"(gRPC|REST).*(127\.0\.0\.1:\d+)", line))
+            if len(ports) == 2:
+                self.address, self.http = ports["gRPC"], ports["REST"]
                 return
         raise RuntimeError("runmesh dev ended before it was ready")
+
+    def get(self, path):
+        """Returns the body that the REST API gives."""
+        with closing(HTTPConnection(self.http)) as connection:
+            connection.request("GET", path, headers={"Authorization": f"Bearer {TOKEN}"})
+            return connection.getresponse().read()
 
     def kill(self):
         self.process.kill()

@@ -102,6 +102,22 @@ def test_a_run_is_held_signalled_forked_and_deleted(mesh, define):
         run.get()
 
 
+def test_a_run_token_reaches_one_run_with_its_rights(mesh, define):
+    workflow = define(steps.wait("order", "paid"))
+    run, other = mesh.start(workflow), mesh.start(workflow)
+    made = run.create_token(rights=["signal"], ttl=60)
+    assert made.expire_time <= datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(seconds=60)
+    with runmesh.Client(token=made.token) as browser:
+        with refused("NOT_FOUND"):
+            browser.run(other.id).get()
+        with refused("PERMISSION_DENIED"):
+            browser.run(run.id).cancel()
+        browser.run(run.id).signal("paid", 7)
+    assert run.result() == {"order": 7}
+    with pytest.raises(ValueError, match="use one of approve, signal"):
+        run.create_token(rights=["delete"])
+
+
 def test_failures_and_cancellations_raise(mesh, define):
     run = mesh.start(define(steps.approval("ask", "Well?")))
     run.reject(first(run, "approval.requested").payload, comment="No")

@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,7 @@ def test_a_watch_starts_after_its_cursor_and_gives_large_events_whole(mesh, defi
     run = mesh.start(define(steps.set("copy", "${{ input.message }}")), "x" * 100_000)
     started, completed = run.watch(after_seq=1, types=[events.RUN_STARTED, "step.*"])
     assert (started.seq, completed.payload.output) == (2, "x" * 100_000)
+    assert list(run.events(after_seq=1))[:2] == [started, completed]
 
 
 def test_deltas_come_once_across_a_reconnect(mesh, define, proxy):
@@ -71,14 +73,28 @@ def test_text_is_trimmed_by_bytes_and_counted_anew_after_a_reset():
     assert news(0, "b") == (0, "b")
 
 
+def test_a_recorded_line_is_what_rest_gives(mesh, define, server, tmp_path):
+    path = tmp_path / "events.jsonl"
+    value = {"z": 2**70, "a": [None, 1.0, "é😀\n<b>"], "text": {"text": ""}, "large": "x" * 100_000}
+    flow = define(*TWO_STEPS, steps.agent("ask", "echo", "Hello"), agents={"echo": {"model": "demo/echo"}})
+    run, recorder = mesh.start(flow, value), runmesh.JsonLinesRecorder(path)
+    last = run.wait().last_seq
+    seen = list(run.watch().record(recorder))
+    served = [server.get(f"/v1/runs/{run.id}/events/{seq + 1}") for seq in range(last)]
+    assert list(map(json.loads, path.read_bytes().splitlines())) == list(map(json.loads, served))
+    assert list(run.events()) == seen
+    with pytest.raises(TypeError, match="changed"):
+        recorder.record(dataclasses.replace(seen[0], payload=None))
+
+
 def test_recorders_are_flushed_when_the_client_closes(define, tmp_path):
     path = tmp_path / "events.jsonl"
     with runmesh.Client() as client:
         watch = client.start(define(*TWO_STEPS, FOR_EVER)).watch().record(runmesh.JsonLinesRecorder(path))
         seen = [next(watch) for _ in range(4)]
     lines = [json.loads(line) for line in path.read_text().splitlines()]
-    assert [(line["seq"], line["type"]) for line in lines] == [(event.seq, event.type) for event in seen]
-    assert lines[2]["payload"]["payload"] == {"cents": 2**62}
+    assert [(int(line["seq"]), line["type"]) for line in lines] == [(event.seq, event.type) for event in seen]
+    assert lines[2]["custom"]["payload"] == {"cents": 2**62}
     assert list(watch) == []
 
 
@@ -146,7 +162,7 @@ def test_one_recorder_serves_several_watches(mesh, define, tmp_path):
     recorder = runmesh.JsonLinesRecorder(path)
     seen = [event for _ in range(2) for event in mesh.start(workflow).watch().record(recorder)]
     lines = [json.loads(line) for line in path.read_text().splitlines()]
-    assert [(line["run_id"], line["seq"]) for line in lines] == [(event.run_id, event.seq) for event in seen]
+    assert [(line["runId"], int(line["seq"])) for line in lines] == [(event.run_id, event.seq) for event in seen]
 
 
 def test_a_watch_across_runs_resumes(mesh, define, proxy):

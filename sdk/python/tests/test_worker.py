@@ -246,7 +246,7 @@ runmesh.Client().worker(ask).run()
 
 def test_tools_use_their_runs_files_and_sandbox(mesh, define):
     @tool(queue="files", sandbox=True)
-    def shout(call: ToolCall) -> types.File:
+    def shout(call: ToolCall) -> types.Attachment:
         [given] = call.files()
         call.sandbox.write_file("deep/in.txt", call.download(given))
         exit = call.sandbox.run(
@@ -256,7 +256,7 @@ def test_tools_use_their_runs_files_and_sandbox(mesh, define):
         return call.attach(call.sandbox.read_file("out"), name="loud.txt")
 
     @tool(queue="files", sandbox=True)
-    async def read(file: types.File, call: AsyncToolCall) -> str:
+    async def read(file: types.Attachment, call: AsyncToolCall) -> str:
         with pytest.raises(TimeoutError):
             await call.sandbox.run("sleep 60", timeout=0.1)
         with pytest.raises(runmesh.ApiError, match="NOT_FOUND"):

@@ -46,7 +46,12 @@ export function checkPattern(pattern: string): void {
   }
 }
 
-export function plainEvent(event: Event): RunEvent {
-  const { payload, ...header } = plain(EventSchema, event);
-  return { ...header, payload: payload.value ?? {} } as RunEvent;
+/** The message that each event was made of, since a plain value has rounded times and parsed numbers. */
+export const messages = new WeakMap<RunEvent, Event>();
+
+export function plainEvent(message: Event): RunEvent {
+  const { payload, ...header } = plain(EventSchema, message);
+  const event = { ...header, payload: payload.value ?? {} } as RunEvent;
+  messages.set(event, message);
+  return event;
 }

@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
+import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { Code, step, workflow } from "runmesh";
 import { connect } from "runmesh/web";
 import { Mesh, proxyTo, status, token, upTo } from "./mesh.js";
@@ -117,6 +120,18 @@ test("the hooks of a run share one watch, which outlasts StrictMode's second sub
   await run.signal("go");
   await until(ended);
   assert.equal(watches.length, 1);
+});
+
+test("a store that was only rendered, as on a server, is shared while it is held and then let go", async () => {
+  setFlagsFromString("--expose-gc");
+  const collect = runInNewContext("gc") as () => void;
+  const held = RunStore.of(mesh, "run_held");
+  const dropped = new WeakRef(RunStore.of(mesh, "run_dropped"));
+  // A WeakRef keeps its target until the task that made it ends.
+  await setImmediate();
+  collect();
+  assert.equal(dropped.deref(), undefined);
+  assert.equal(RunStore.of(mesh, "run_held"), held);
 });
 
 test("a listener that wants to send moves the run's hooks to a channel, with no event lost", async (t) => {

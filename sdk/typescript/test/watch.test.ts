@@ -11,7 +11,7 @@ const speech = upTo(2000)
   .join(" ");
 const server = await Mesh.start({
   "runmesh.yaml": "models: {providers: {demo: {kind: script, file: script.yaml}}}",
-  "script.yaml": `talker: [{text: "${speech}", delay: 20ms}]`,
+  "script.yaml": `{talker: [{text: "${speech}", delay: 20ms}], brief: [{text: Hi.}]}`,
 });
 const mesh = server.client();
 for (const file of [
@@ -122,6 +122,27 @@ test("no byte of a command's output comes twice after a reconnect", async (t) =>
   assert.match(await readFile(path, "utf8"), new RegExp(`"data":"${btoa("one")}"`));
 });
 
+test("a recorded line is what REST gives", async () => {
+  const steps = [step("a").set("${{ input }}"), step("b").emit("order.paid"), step("c").agent("brief", "Go")];
+  const file = await mesh.register(workflow("varied", { agents: { brief: { model: "demo/brief" } }, steps }));
+  // A plain value would change these numbers and the order of these keys.
+  const text = `{"z":1.0,"7":[null,0.12345678901234567890,"é😀\\n<b>"],"text":{"text":""},"large":"${"x".repeat(100_000)}"}`;
+  const run = mesh.run((await mesh.services.runs.startRun({ workflow: file.name, input: { text } })).run?.id ?? "");
+  const { lastSeq } = await run.wait();
+  const recorder = new JsonLinesRecorder(join(server.folder, "varied.jsonl"));
+  const [first] = await all(run.watch({ recorders: [recorder] }));
+
+  const lines = (await readFile(recorder.path, "utf8")).trimEnd().split("\n");
+  const headers = { authorization: `Bearer ${token}` };
+  const served = upTo(lastSeq).map(async (seq) => {
+    const reply = await fetch(`${server.url}/v1/runs/${run.id}/events/${seq}`, { headers });
+    return parseJson(await reply.text());
+  });
+  assert.deepEqual(lines.map(parseJson), await Promise.all(served));
+  assert.ok(first && lines[0]?.includes(`"input":${text}`));
+  await assert.rejects(recorder.record({ ...first }), /not a copy/);
+});
+
 test("recorders are flushed however a watch ends", async () => {
   const run = await mesh.start("waits", { id: 2n ** 62n });
   for (const way of ["close", "abort", "throw", "reject"]) {
@@ -136,8 +157,8 @@ test("recorders are flushed however a watch ends", async () => {
     await (way === "close" ? watch.done() : assert.rejects(watch.done(), reason));
     const lines = (await readFile(path, "utf8")).trimEnd().split("\n");
     assert.deepEqual(
-      lines.map((line) => (parseJson(line) as { seq: number }).seq),
-      [1, 2],
+      lines.map((line) => (parseJson(line) as { seq: string }).seq),
+      ["1", "2"],
     );
     assert.match(lines[0] ?? "", /"input":{"id":4611686018427387904}/);
     assert.equal(memory.events.length, 2);

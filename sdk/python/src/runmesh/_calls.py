@@ -59,18 +59,24 @@ async def within(timeout: Seconds | None, work: Awaitable[T], late: str) -> T:
 def pages(
     link: Link[Any], method: Callable[[grpc.aio.Channel], Callable[[T], Any]], request: T, field: str, kind: type[Item]
 ) -> Stream[Item]:
-    """Lists the items in a field of each reply, and fetches a page only when the caller reaches it."""
+    """Lists the items in a field of each reply, as values of a dataclass."""
 
-    async def items(request: Any) -> AsyncIterator[Item]:
-        while True:
-            reply = await method(link.connection.channel)(request)
-            for item in getattr(reply, field):
-                yield plain(kind, item)
-            if not reply.next_page_token:
-                return
-            request.page_token = reply.next_page_token
+    async def items() -> AsyncIterator[Item]:
+        async for item in paged(method(link.connection.channel), request, field):
+            yield plain(kind, item)
 
-    return Stream(link, items(request))
+    return Stream(link, items())
+
+
+async def paged(call: Callable[[Any], Any], request: Any, field: str) -> AsyncIterator[Any]:
+    """Yields the messages in a field of each reply, and fetches a page only when the caller reaches it."""
+    while True:
+        reply = await call(request)
+        for item in getattr(reply, field):
+            yield item
+        if not reply.next_page_token:
+            return
+        request.page_token = reply.next_page_token
 
 
 class _Cancellable(Protocol):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import grpc
 from typing_extensions import TypedDict, Unpack
@@ -21,7 +21,7 @@ from runmesh._sandbox import SandboxHandle
 from runmesh._sandbox_settings import SandboxSettings, create_request
 from runmesh._threads import background_loop
 from runmesh._tools import Tool
-from runmesh._values import Seconds, encode_input, pairs, plain
+from runmesh._values import Seconds, encode_input, enum_name, pairs, plain
 from runmesh._watch import Pattern, Watch, names
 from runmesh._worker import Worker
 from runmesh.run.v1.run_pb2 import ListRunsRequest, RunStatus, StartRunRequest
@@ -33,9 +33,9 @@ from runmesh.workflow.v1.workflow_pb2_grpc import WorkflowServiceStub
 
 
 class StartOptions(TypedDict, total=False):
-    attachments: Sequence[types.File | str]
+    attachments: Sequence[types.Attachment | str]
     """Files from `upload`, which appear in the run's sandbox."""
-    workspace: types.File | str
+    workspace: types.Attachment | str
     """An uploaded, gzipped tar archive, which the run unpacks in /workspace."""
     idempotency_key: str
     """Makes it safe to start again, even from another process: a workflow's name and a key stand for one run."""
@@ -141,12 +141,10 @@ class _Mesh(Scoped[Mode]):
         metadata: Mapping[str, object] | None = None,
     ) -> Stream[types.Run]:
         """Yields the runs that pass every filter, newest first, without their input, attachments and output."""
-        if status not in get_args(types.RunStatus):
-            raise ValueError(f"{status!r} is no status; use one of {', '.join(get_args(types.RunStatus)[1:])}")
         request = ListRunsRequest(
             workflow=workflow, parent_run_id=parent, source_run_id=source, metadata=pairs(metadata)
         )
-        request.status = RunStatus.Value(f"RUN_STATUS_{status.upper()}")
+        request.status = RunStatus.Value(f"RUN_STATUS_{enum_name(status, types.RunStatus, 'status')}")
         for bound, time in ((request.start_time, since), (request.end_time, before)):
             if time:
                 bound.FromDatetime(time.astimezone())  # Protobuf alone would take a local time for UTC.
@@ -157,17 +155,17 @@ class _Mesh(Scoped[Mode]):
         return pending_approvals(self._link, "")
 
     @operation
-    async def upload(self, source: _files.Source, *, name: str | None = None, mime_type: str = "") -> types.File:
+    async def upload(self, source: _files.Source, *, name: str | None = None, mime_type: str = "") -> types.Attachment:
         """Stores the file at a path, an open file, or bytes. If reading fails, nothing is stored."""
         return await _files.upload(self._connection, source, name, mime_type)
 
     @operation
-    async def download(self, file: types.File | str) -> bytes:
+    async def download(self, file: types.Attachment | str) -> bytes:
         """Returns a stored file's content."""
         return await _files.gather(_files.download(self._connection, file))
 
     @operation
-    async def download_to(self, file: types.File | str, destination: _files.Destination) -> None:
+    async def download_to(self, file: types.Attachment | str, destination: _files.Destination) -> None:
         """Streams a stored file's content to an open file, or to a path, which gets all of it or stays as it was."""
         await _files.save(_files.download(self._connection, file), destination)
 

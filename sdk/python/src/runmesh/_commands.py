@@ -31,7 +31,7 @@ class Exit:
     """The exit code, or 128 plus the number of the signal that ended the command."""
     stdout: bytes
     stderr: bytes
-    attachments: list[types.File]
+    attachments: list[types.Attachment]
     """The files that it left in /mnt/output."""
     refusals: list[types.SandboxRefused] = field(default_factory=list)
     """The connections that a sandbox for direct use was refused. A run's are among its events."""
@@ -51,5 +51,7 @@ class Output:
         else:
             self._kept[name] += data
 
-    def exit(self, code: int, attachments: list[types.File], refusals: Sequence[types.SandboxRefused] = ()) -> Exit:
+    def exit(
+        self, code: int, attachments: list[types.Attachment], refusals: Sequence[types.SandboxRefused] = ()
+    ) -> Exit:
         return Exit(code, bytes(self._kept["stdout"]), bytes(self._kept["stderr"]), attachments, list(refusals))

@@ -1,7 +1,7 @@
 """Follows events from one connection to the next."""
 
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import grpc
 
 from runmesh import types
-from runmesh._calls import Backoff, cancelling, may_pass
+from runmesh._calls import Backoff, cancelling, may_pass, paged
 from runmesh._connection import Connection
 from runmesh._errors import ApiError, api_errors
-from runmesh._values import plain
+from runmesh._event_json import plain_event
 from runmesh.event.v1.event_pb2 import Event, OutputDelta, TextDelta
-from runmesh.event.v1.service_pb2 import GetEventRequest, WatchEventsRequest, WatchRunRequest
+from runmesh.event.v1.service_pb2 import GetEventRequest, ListEventsRequest, WatchEventsRequest, WatchRunRequest
 from runmesh.event.v1.service_pb2_grpc import EventServiceStub
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def follow(
                     event = await _whole(stub, sent)
                     after_seq = max(after_seq, event.seq)
                     if given.trim(event):
-                        yield plain(types.Event, event)
+                        yield plain_event(event)
 
     return _reconnecting(connection, attempt)
 
@@ -76,11 +76,18 @@ def follow_all(
                             continue
                         raise
                     cursor = event.cursor = sent.cursor
-                    yield plain(types.Event, event)
+                    yield plain_event(event)
                 cursor = reply.cursor
                 yield Position(cursor)
 
     return _reconnecting(connection, attempt)
+
+
+async def past(connection: Connection, run_id: str, after_seq: int) -> AsyncIterator[types.Event]:
+    """Yields the events that a run has so far, each whole."""
+    stub = EventServiceStub(connection.channel)
+    async for sent in paged(stub.ListEvents, ListEventsRequest(run_id=run_id, after_seq=after_seq), "events"):
+        yield plain_event(await _whole(stub, sent))
 
 
 async def _whole(stub: "EventServiceAsyncStub", event: Event) -> Event:

@@ -51,7 +51,7 @@ def read_text(path: Path) -> str:
         raise ValueError(f"{path} is not text at byte {error.start}; save it as UTF-8") from None
 
 
-async def upload(connection: Connection, source: Source, name: str | None, mime_type: str) -> types.File:
+async def upload(connection: Connection, source: Source, name: str | None, mime_type: str) -> types.Attachment:
     content = Path(source) if isinstance(source, str | os.PathLike) else source
     own_name = getattr(content, "name", None)
     if not name and not isinstance(own_name, str):
@@ -62,14 +62,14 @@ async def upload(connection: Connection, source: Source, name: str | None, mime_
         yield from (UploadFileRequest(data=chunk) for chunk in chunks(content))
 
     with feeding(FileServiceStub(connection.blocking_channel).UploadFile.future, requests()) as call:
-        return plain(types.File, (await in_new_thread(call.result)).file)
+        return plain(types.Attachment, (await in_new_thread(call.result)).file)
 
 
-def file_id(file: types.File | str) -> str:
+def file_id(file: types.Attachment | str) -> str:
     return file if isinstance(file, str) else file.id
 
 
-async def download(connection: Connection, file: types.File | str) -> AsyncGenerator[bytes, None]:
+async def download(connection: Connection, file: types.Attachment | str) -> AsyncGenerator[bytes, None]:
     with cancelling(FileServiceStub(connection.channel).DownloadFile(DownloadFileRequest(id=file_id(file)))) as call:
         async for reply in call:
             yield reply.data

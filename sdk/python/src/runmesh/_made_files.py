@@ -12,7 +12,7 @@ from runmesh._errors import ApiError
 _TYPES = ("tool.started", "tool.completed", "sandbox.command_completed")
 
 
-async def made_files(connection: Connection, run_id: str) -> AsyncIterator[types.File]:
+async def made_files(connection: Connection, run_id: str) -> AsyncIterator[types.Attachment]:
     seen = set()  # A `delegate` call hands on its sub-agent's files.
     async for file in _files_of(connection, run_id):
         if (file.id, file.name) not in seen:
@@ -20,7 +20,7 @@ async def made_files(connection: Connection, run_id: str) -> AsyncIterator[types
             yield file
 
 
-async def _files_of(connection: Connection, run_id: str) -> AsyncIterator[types.File]:
+async def _files_of(connection: Connection, run_id: str) -> AsyncIterator[types.Attachment]:
     errands, children = set(), []
     # A child of a fork's source counts only if the fork keeps its result. Any other may still be running.
     sources_children = {}

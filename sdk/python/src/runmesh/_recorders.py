@@ -1,15 +1,12 @@
 """Recorders keep the events of a watch."""
 
-import base64
-import dataclasses
-import json
 import os
 import threading
 from collections.abc import Awaitable
-from datetime import datetime, timedelta
-from typing import Any, Protocol, TextIO
+from typing import Protocol, TextIO
 
 from runmesh import types
+from runmesh._event_json import event_json
 
 
 class Recorder(Protocol):
@@ -36,10 +33,7 @@ class MemoryRecorder:
 
 
 class JsonLinesRecorder:
-    """Appends each event to a file as one line of JSON, with the fields of `types.Event`.
-
-    Times are in ISO 8601, durations in seconds, and bytes in base64.
-    """
+    """Appends each event to a file as the server sent it, on one line and in the JSON of the REST API."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.path.abspath(path)
@@ -47,7 +41,7 @@ class JsonLinesRecorder:
         self._file: TextIO | None = None
 
     def record(self, event: types.Event) -> None:
-        line = json.dumps(dataclasses.asdict(event), separators=(",", ":"), default=_written) + "\n"
+        line = event_json(event) + "\n"
         with self._lock:
             self._file = self._file or open(self._path, "a", encoding="utf-8", newline="\n")  # noqa: SIM115 - see flush.
             self._file.write(line)
@@ -58,9 +52,3 @@ class JsonLinesRecorder:
             file, self._file = self._file, None
             if file:
                 file.close()
-
-
-def _written(value: datetime | timedelta | bytes) -> Any:
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return value.isoformat() if isinstance(value, datetime) else value.total_seconds()

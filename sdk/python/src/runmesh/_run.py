@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from runmesh import types
 from runmesh._calls import RESTART_TIME, pages, retry, within
-from runmesh._cursor import follow
+from runmesh._cursor import follow, past
 from runmesh._errors import ApiError, RunError
 from runmesh._made_files import made_files
 from runmesh._modes import Link, Linked, Mode, Stream, operation
-from runmesh._values import Seconds, dumps, encode, encode_input, plain
+from runmesh._values import Seconds, dumps, duration, encode, encode_input, enum_name, plain
 from runmesh._watch import Pattern, Watch, names
 from runmesh.approval.v1 import approval_pb2
 from runmesh.approval.v1.approval_pb2_grpc import ApprovalServiceStub
 from runmesh.core.v1.core_pb2 import Json
+from runmesh.key.v1.key_pb2 import CreateRunTokenRequest, RunRight
+from runmesh.key.v1.key_pb2_grpc import KeyServiceStub
 from runmesh.run.v1 import run_pb2
 from runmesh.run.v1.run_pb2_grpc import RunServiceStub
 
@@ -85,7 +87,11 @@ class RunHandle(Linked[Mode]):
         """
         return Watch(self._link, follow(self._connection, self.id, after_seq, names(types)), on_connection)
 
-    def files(self) -> Stream[types.File]:
+    def events(self, *, after_seq: int = 0) -> Stream[types.Event]:
+        """Yields the events that the run has so far after `after_seq`, and waits for no more."""
+        return Stream(self._link, past(self._connection, self.id, after_seq))
+
+    def files(self) -> Stream[types.Attachment]:
         """Yields the files that the run and those below it make, each once, and ends after they have."""
         return Stream(self._link, made_files(self._connection, self.id))
 
@@ -196,6 +202,19 @@ class RunHandle(Linked[Mode]):
             id=self.id, model=model, workflow=workflow, idempotency_key=key_or_random(idempotency_key)
         )
         return RunHandle(self._link, (await retry(lambda: self._runs.RetryRun(request), RESTART_TIME)).run.id)
+
+    @operation
+    async def create_token(
+        self, *, rights: Sequence[types.RunRight] = (), ttl: Seconds | None = None
+    ) -> types.CreateRunTokenResponse:
+        """Makes a token for a browser, which reaches only this run and those below it.
+
+        `rights` are what it may do besides reading. It lasts 15 minutes by default, and at most a day.
+        """
+        named = [RunRight.Value(f"RUN_RIGHT_{enum_name(right, types.RunRight, 'right')}") for right in rights]
+        request = CreateRunTokenRequest(run_id=self.id, rights=named, ttl=duration(ttl))
+        reply = await KeyServiceStub(self._connection.channel).CreateRunToken(request)
+        return plain(types.CreateRunTokenResponse, reply)
 
     @operation
     async def delete(self) -> None:

@@ -38,29 +38,29 @@ class ToolCall(Linked[Mode]):
         self.cancelled = threading.Event()
         """Is set at the time-out, and when the result is no longer wanted. A plain function should then return."""
         self._held = HeldCall(id=call.id, worker_id=worker_id)
-        self._attached: list[types.File] = []
+        self._attached: list[types.Attachment] = []
         self.sandbox = RunSandbox(link, self._held, self._attached)
         """The run's sandbox, for a tool that has `sandbox=True`."""
 
     @operation
-    async def files(self) -> list[types.File]:
+    async def files(self) -> list[types.Attachment]:
         """Lists the files in the run's /mnt/files, without starting its sandbox."""
         stub = WorkerServiceStub(self._connection.channel)
         reply = await retry(lambda: stub.ListRunFiles(ListRunFilesRequest(call=self._held)))
-        return [plain(types.File, file) for file in reply.files]
+        return [plain(types.Attachment, file) for file in reply.files]
 
     @operation
-    async def download(self, file: types.File | str) -> bytes:
+    async def download(self, file: types.Attachment | str) -> bytes:
         """Returns a stored file's content."""
         return await _files.gather(_files.download(self._connection, file))
 
     @operation
-    async def download_to(self, file: types.File | str, destination: _files.Destination) -> None:
+    async def download_to(self, file: types.Attachment | str, destination: _files.Destination) -> None:
         """Streams a stored file's content to a local path or an open file."""
         await _files.save(_files.download(self._connection, file), destination)
 
     @operation
-    async def attach(self, source: _files.Source, *, name: str | None = None, mime_type: str = "") -> types.File:
+    async def attach(self, source: _files.Source, *, name: str | None = None, mime_type: str = "") -> types.Attachment:
         """Stores a file, as `Client.upload` does, that comes with the result if the tool succeeds."""
         file = await _files.upload(self._connection, source, name, mime_type)
         self._attached.append(file)
@@ -73,7 +73,7 @@ AsyncToolCall: TypeAlias = ToolCall[Async]
 class RunSandbox(Linked[Mode]):
     """A run's sandbox, until the call ends. What is put in /mnt/output comes with the call's result."""
 
-    def __init__(self, link: Link[Mode], held: HeldCall, attached: list[types.File]) -> None:
+    def __init__(self, link: Link[Mode], held: HeldCall, attached: list[types.Attachment]) -> None:
         super().__init__(link)
         self._held, self._attached = held, attached
 
@@ -120,7 +120,7 @@ class RunSandbox(Linked[Mode]):
                 if kind in ("stdout", "stderr"):
                     await output.add(kind, getattr(response, kind))
                 elif kind == "exit":
-                    files = [plain(types.File, file) for file in response.exit.attachments]
+                    files = [plain(types.Attachment, file) for file in response.exit.attachments]
                     self._attached += files
                     return output.exit(response.exit.code, files)
         raise RunmeshError("the server ended the sandbox's output with no exit")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from datetime import timedelta, timezone
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
@@ -13,7 +13,7 @@ from pydantic import PydanticSchemaGenerationError, TypeAdapter
 from pydantic_core import PydanticSerializationError
 
 from runmesh import types
-from runmesh.core.v1.core_pb2 import Json
+from runmesh.core.v1.core_pb2 import File, Json
 from runmesh.event.v1.event_pb2 import Event
 
 T = TypeVar("T")
@@ -59,6 +59,13 @@ def duration(time: Seconds | None) -> Duration | None:
     return message
 
 
+def enum_name(value: str, kind: object, what: str) -> str:
+    """Checks a value of an enum from runmesh.types, and gives the end of its name in the API."""
+    if value not in get_args(kind):
+        raise ValueError(f"{value!r} is no {what}; use one of {', '.join(get_args(kind)[1:])}")
+    return value.upper()
+
+
 def pairs(wanted: Mapping[str, object] | None) -> list[str]:
     """Writes a filter as the API takes it."""
     return [f"{key}={value if isinstance(value, str) else dumps(value)}" for key, value in (wanted or {}).items()]
@@ -102,4 +109,6 @@ def _message(message: Message) -> Any:
             return message.ToDatetime(timezone.utc)
         case Duration():
             return message.ToTimedelta()
+        case File():
+            return plain(types.Attachment, message)
     return plain(getattr(types, message.DESCRIPTOR.name), message)

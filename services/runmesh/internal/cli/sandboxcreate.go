@@ -42,7 +42,7 @@ func sandboxesCreateCommand(c console) *cobra.Command {
 					_, err = fmt.Fprintln(c.raw, cell(sandbox.ID))
 					return err
 				}
-				described, err := sandbox.Describe(ctx)
+				described, err := sandbox.Get(ctx)
 				if err != nil {
 					return err
 				}

@@ -14,6 +14,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
+	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 
@@ -25,7 +26,7 @@ func runsEventsCommand(c console) *cobra.Command {
 	l := listing[*eventv1.Event]{
 		empty: "the run has no later event",
 		fetch: func(ctx context.Context, s server) iter.Seq2[*eventv1.Event, error] {
-			return s.Events(ctx, runID, after)
+			return s.Events(ctx, runID, client.EventsOptions{AfterSeq: after, KeepReferences: true})
 		},
 		reply:  func(all []*eventv1.Event) proto.Message { return &eventv1.ListEventsResponse{Events: all} },
 		header: []string{"SEQ", "TIME", "TYPE", "STEP", "ORIGIN"},

@@ -101,7 +101,7 @@ clerk:
 		return err
 	})
 	client.On(&listeners, "approval.*", func(ctx context.Context, _ *eventv1.Event, asked *eventv1.ApprovalRequested) error {
-		return run.Approve(ctx, asked.GetId(), client.DecisionOptions{Comment: "Yes."})
+		return run.Approve(ctx, asked, client.DecisionOptions{Comment: "Yes."})
 	})
 	client.On(&listeners, "*", func(_ context.Context, _ *eventv1.Event, line *eventv1.LogWritten) error {
 		logged += line.GetLevel() + " " + line.GetText()

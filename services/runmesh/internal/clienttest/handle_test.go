@@ -62,7 +62,7 @@ output: ${{ steps.draft }}`, nil).GetId())
 	require.NoError(t, err)
 
 	// decide answers a run's approvals in turn.
-	type decision func(context.Context, string, client.DecisionOptions) error
+	type decision func(context.Context, client.ApprovalRef, client.DecisionOptions) error
 	decide := func(run client.RunHandle, decisions ...decision) {
 		var listeners client.Listeners
 		client.On(&listeners, "approval.requested", func(ctx context.Context, event *eventv1.Event, asked *eventv1.ApprovalRequested) error {
@@ -71,7 +71,7 @@ output: ${{ steps.draft }}`, nil).GetId())
 			}
 			next := decisions[0]
 			decisions = decisions[1:]
-			return next(ctx, asked.GetId(), client.DecisionOptions{Comment: "Hm."})
+			return next(ctx, asked, client.DecisionOptions{Comment: "Hm."})
 		})
 		require.NoError(t, run.Listen(ctx, &listeners, client.WatchOptions{}))
 		assert.Empty(t, decisions)
@@ -81,7 +81,7 @@ output: ${{ steps.draft }}`, nil).GetId())
 	var ended *client.RunError
 	require.ErrorAs(t, err, &ended)
 	assert.Equal(t, "rejected", ended.Run.GetError().GetCode())
-	assert.Len(t, all(t, run.Events(ctx, 1)), int(ended.Run.GetLastSeq()-1))
+	assert.Len(t, all(t, run.Events(ctx, client.EventsOptions{AfterSeq: 1})), int(ended.Run.GetLastSeq()-1))
 
 	again, err := run.Retry(ctx, client.RetryOptions{})
 	require.NoError(t, err)
@@ -91,4 +91,28 @@ output: ${{ steps.draft }}`, nil).GetId())
 	require.NoError(t, again.Delete(ctx))
 	_, err = again.Get(ctx)
 	assert.Equal(t, codes.NotFound, status.Code(err))
+}
+
+func TestAHandleDecidesAnApprovalOfARunBelowIt(t *testing.T) {
+	c, ctx := connect(t), t.Context()
+	_, err := c.Register(ctx, `{name: child, steps: [{id: ask, approval: {message: Sure?}}], output: "${{ steps.ask.comment }}"}`)
+	require.NoError(t, err)
+	run := c.Run(start(t, c, `{name: parent, steps: [{id: below, workflow: child}]}`, nil).GetId())
+	first := func(run client.RunHandle, eventType string) *eventv1.Event {
+		for event, err := range run.Watch(ctx, client.WatchOptions{Types: []string{eventType}}) {
+			require.NoError(t, err)
+			return event
+		}
+		return nil
+	}
+	childID := first(run, "tool.started").GetToolStarted().GetChildRunId()
+	first(c.Run(childID), "approval.requested")
+
+	listed := all(t, run.Approvals(ctx))
+	require.Len(t, listed, 1)
+	whole, err := run.Approval(ctx, listed[0])
+	require.NoError(t, err)
+	assert.Equal(t, childID, whole.GetRunId())
+	require.NoError(t, run.Approve(ctx, whole, client.DecisionOptions{Comment: "Yes."}))
+	assert.Equal(t, `{"below":"Yes."}`, outputOf(t, run))
 }

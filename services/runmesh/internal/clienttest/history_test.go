@@ -70,7 +70,7 @@ steps:
 	require.Len(t, state.GetSteps(), 602)
 	assert.Equal(t, "write", state.GetSteps()[601].GetPath())
 	assert.Empty(t, state.GetNextPageToken())
-	assert.Len(t, all(t, c.Events(t.Context(), run.GetId(), 1)), int(run.GetLastSeq()-1))
+	assert.Len(t, all(t, c.Events(t.Context(), run.GetId(), client.EventsOptions{AfterSeq: 1})), int(run.GetLastSeq()-1))
 
 	var listed, added []string
 	for _, file := range all(t, c.StateFiles(t.Context(), run.GetId(), client.StateFilesOptions{})) {

@@ -2,6 +2,7 @@ package clienttest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"strings"
@@ -9,18 +10,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/pkg/client"
+	"github.com/runmesh/runmesh/services/internal/apijson"
 )
 
 func TestRecordersAreFlushedHoweverAWatchCloses(t *testing.T) {
 	c := connect(t)
 	run := c.Run(finish(t, c, start(t, c, echo, map[string]any{"text": "two\nlines", "n": int64(9007199254740993)})).GetId())
-	events := all(t, run.Events(t.Context(), 0))
+	events := all(t, run.Events(t.Context(), client.EventsOptions{}))
 	listen := func(ctx context.Context, options client.WatchOptions, atStep func() error) error {
 		var listeners client.Listeners
 		listeners.On("step.started", func(context.Context, *eventv1.Event) error { return atStep() })
@@ -59,10 +60,26 @@ func TestRecordersAreFlushedHoweverAWatchCloses(t *testing.T) {
 		require.Equal(t, closing.recorded, strings.Count(file.String(), "\n"), name)
 		for i, line := range strings.Split(strings.TrimSpace(file.String()), "\n") {
 			var read eventv1.Event
-			require.NoError(t, protojson.Unmarshal([]byte(line), &read))
+			require.NoError(t, apijson.Unmarshal([]byte(line), &read))
 			assert.True(t, proto.Equal(events[i], &read) && proto.Equal(events[i], memory.Events()[i]), "%s: %s", name, line)
 		}
 	}
+}
+
+func TestARecordedLineIsTheJSONOfTheAPI(t *testing.T) {
+	c := connect(t)
+	input := json.RawMessage(`{"z":1.0,"a":[null,9007199254740993,"é\n<b>"],"text":{"text":""},"large":"` + strings.Repeat("x", 100_000) + `"}`)
+	run := c.Run(finish(t, c, start(t, c, echo, input)).GetId())
+	var recorded, served strings.Builder
+	all(t, run.Watch(t.Context(), client.WatchOptions{Recorders: []client.Recorder{client.NewJSONLinesRecorder(&recorded)}}))
+	for _, event := range all(t, run.Events(t.Context(), client.EventsOptions{})) {
+		line, err := apijson.Marshal(event)
+		require.NoError(t, err)
+		served.Write(append(line, '\n'))
+	}
+	assert.Equal(t, served.String(), recorded.String())
+	assert.Contains(t, recorded.String(), `"input":`+string(input))
+	assert.NotNil(t, all(t, run.Events(t.Context(), client.EventsOptions{KeepReferences: true}))[0].GetReference())
 }
 
 func TestARecorderThatCannotWriteSaysSoOnce(t *testing.T) {

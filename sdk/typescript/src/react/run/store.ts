@@ -25,7 +25,13 @@ export interface Snapshot {
 
 const batchMs = 40;
 const recordMs = 250;
-const stores = new WeakMap<Client, Map<string, RunStore>>();
+
+// A render on a server, or one that React abandons, never subscribes, and so never says that it is done with a store.
+type Siblings = Map<string, WeakRef<RunStore>>;
+const stores = new WeakMap<Client, Siblings>();
+const collected = new FinalizationRegistry<{ siblings: Siblings; id: string }>(({ siblings, id }) => {
+  if (!siblings.get(id)?.deref()) siblings.delete(id);
+});
 
 export class RunStore {
   snapshot: Snapshot = { view: emptyView, connection: "connecting", loading: true };
@@ -42,20 +48,22 @@ export class RunStore {
 
   private constructor(
     readonly handle: RunHandle,
-    private readonly siblings: Map<string, RunStore>,
-  ) {}
+    private readonly siblings: Siblings,
+  ) {
+    collected.register(this, { siblings, id: handle.id });
+    this.#share();
+  }
 
   static of(client: Client, id: string): RunStore {
-    const siblings = stores.get(client) ?? new Map<string, RunStore>();
-    const store = siblings.get(id) ?? new RunStore(client.run(id), siblings);
-    stores.set(client, siblings.set(id, store));
-    return store;
+    const siblings = stores.get(client) ?? new Map<string, WeakRef<RunStore>>();
+    stores.set(client, siblings);
+    return siblings.get(id)?.deref() ?? new RunStore(client.run(id), siblings);
   }
 
   /** Follows the run while anything listens: over a WebSocket, from the first listener that wants to send. */
   subscribe(listener: () => void, twoWay: boolean): () => void {
     this.#listeners.set(listener, { twoWay });
-    if (!this.siblings.has(this.handle.id)) this.siblings.set(this.handle.id, this);
+    this.#share();
     const needsChannel = twoWay && !this.channel && !this.blocked;
     if ((!this.#life || needsChannel) && this.snapshot.connection !== "ended") this.connect();
     return () => {
@@ -74,13 +82,17 @@ export class RunStore {
     this.#follow(life.signal).catch((error: unknown) => this.#fail(life.signal, error));
   };
 
+  #share(): void {
+    if (!this.siblings.get(this.handle.id)?.deref()) this.siblings.set(this.handle.id, new WeakRef(this));
+  }
+
   #closeIfUnused(): void {
     if (this.#listeners.size > 0) return;
     this.#life?.abort();
     this.#life = this.channel = undefined;
     this.blocked = false;
     this.#publish({});
-    if (this.siblings.get(this.handle.id) === this) this.siblings.delete(this.handle.id);
+    if (this.siblings.get(this.handle.id)?.deref() === this) this.siblings.delete(this.handle.id);
   }
 
   async #follow(signal: AbortSignal): Promise<void> {
@@ -95,7 +107,8 @@ export class RunStore {
     const twoWay = !this.blocked && [...this.#listeners.values()].some((listener) => listener.twoWay);
     this.channel = twoWay ? this.handle.channel({ ...options, onBlocked }) : undefined;
     const watch = (this.channel ?? this.handle.watch(options)).on("*", (event) => {
-      this.#batch.push(event);
+      // The view keeps every event, and a copy does not hold on to its message too.
+      this.#batch.push({ ...event });
       this.#timer ??= setTimeout(() => this.#publish({}), batchMs);
     });
     await Promise.all([watch.done(), this.#readRecord(signal)]);
