@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -19,6 +20,8 @@ import (
 const (
 	chunkSize      = 128 << 10
 	requestTimeout = 2 * time.Minute
+	// spreading is how long NATS waits for a chunk, before it gives a restore up.
+	spreading = 5 * time.Second
 )
 
 // upload hands NATS a stream as one of its own snapshots, which is the only way to choose the sequences.
@@ -103,6 +106,11 @@ func (i *inlet) send(data []byte) (string, error) {
 	ctx, cancel := context.WithTimeout(i.ctx, requestTimeout)
 	defer cancel()
 	reply, err := i.conn.RequestWithContext(ctx, i.subject, data)
+	// In a cluster, the answer that names a subject can outrun the news that a server listens on it.
+	for end := time.Now().Add(spreading); errors.Is(err, nats.ErrNoResponders) && time.Now().Before(end); {
+		time.Sleep(20 * time.Millisecond)
+		reply, err = i.conn.RequestWithContext(ctx, i.subject, data)
+	}
 	if err != nil || len(reply.Data) == 0 {
 		return "", err
 	}
