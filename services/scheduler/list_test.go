@@ -132,3 +132,23 @@ func TestAPageOfLargeApprovalsIsShorter(t *testing.T) {
 	f.awaitCommit(func(run *runv1.Run) bool { return len(run.GetWaitingOn()) == 3 })
 	assert.Equal(t, []string{"a b", "c"}, approvalPages(f, &approvalv1.ListApprovalsRequest{}))
 }
+
+func TestTheIndexGivesARunAsTheJournalDoes(t *testing.T) {
+	f := newFixture(t)
+	f.register(`
+name: w
+redact: {keys: [pin], paths: [output.hidden, metadata.team]}
+steps:
+  - {id: note, metadata: {team: a, stage: b}}
+  - {id: half, set: "${{ 2 / input.by }}"}
+output: {hidden: 1, pin: 2, half: "${{ steps.half }}"}
+`)
+	for _, input := range []string{`{"by": 1, "pin": 3}`, `{"by": 0}`} {
+		fromJournal := f.wait(f.start("w", input))
+		// A listing writes the table.
+		f.list(&runv1.ListRunsRequest{})
+		got, err := f.GetRun(f.ctx, &runv1.GetRunRequest{Id: fromJournal.GetId()})
+		require.NoError(t, err)
+		assert.Equal(t, fromJournal.String(), got.GetRun().String())
+	}
+}

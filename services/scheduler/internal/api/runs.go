@@ -40,7 +40,11 @@ type Runs struct {
 
 // GetRun implements the RunService.
 func (r *Runs) GetRun(ctx context.Context, request *runv1.GetRunRequest) (*runv1.GetRunResponse, error) {
-	tail, err := r.Journal.Tail(ctx, auth.Caller(ctx).Tenant, request.GetId())
+	tenant := auth.Caller(ctx).Tenant
+	if run := r.Index.Whole(ctx, tenant, request.GetId()); run != nil {
+		return &runv1.GetRunResponse{Run: r.Redactor.Run(run)}, nil
+	}
+	tail, err := r.Journal.Tail(ctx, tenant, request.GetId())
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
-// Package index follows the journal, to list runs and approvals and to tell when a run ends. Its
-// file can be deleted at any time: it is rebuilt from the journal.
+// Package index follows the journal, to list runs and approvals, to tell when a run ends and to get
+// those that have. Its file can be deleted at any time: it is rebuilt from the journal.
 package index
 
 import (
@@ -74,9 +74,10 @@ func (x *Index) Follow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		opening, closing := x.ends(ctx, commit)
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		x.take(commit, changes)
+		x.take(commit, changes, opening, closing)
 		if x.position-x.written < batchCommits && x.size < batchBytes {
 			return nil
 		}
@@ -126,14 +127,15 @@ func unlessUnreadable(err error) error {
 	return err
 }
 
-func (x *Index) take(commit *journal.Commit, changes []statement) {
-	x.position, x.changes, x.size = commit.Sequence, append(x.changes, changes...), x.size+len(commit.GetSummary())
+func (x *Index) take(commit *journal.Commit, changes []statement, opening, closing []byte) {
+	x.position, x.changes = commit.Sequence, append(x.changes, changes...)
+	x.size += len(commit.GetSummary()) + len(opening) + len(closing)
 	if commit.RunID() != "" && !commit.IsTombstone() {
 		origin := commit.OriginSequence()
 		if x.runs[origin] == nil {
 			x.runs[origin] = &latest{}
 		}
-		x.runs[origin].take(commit)
+		x.runs[origin].take(commit, opening, closing)
 	}
 	if x.moved != nil {
 		close(x.moved)
@@ -213,7 +215,7 @@ func (x *Index) flushIfAt(ctx context.Context, position uint64) (<-chan struct{}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.position >= position {
-		return nil, x.flush(ctx)
+		return nil, x.flush(context.WithoutCancel(ctx))
 	}
 	if x.moved == nil {
 		x.moved = make(chan struct{})

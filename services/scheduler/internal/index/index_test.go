@@ -90,3 +90,34 @@ func TestWhatACommandLeftIsSharedWithARunThatAttachesIt(t *testing.T) {
 	assert.Empty(t, bury(user))
 	assert.ElementsMatch(t, []string{"own", "shared"}, bury(maker))
 }
+
+func TestAnEndedRunIsKeptWholeUntilItIsDeleted(t *testing.T) {
+	x := newIndex(t)
+	complete := func(id, input string) *journal.Commit {
+		rules := &corev1.Redaction{Keys: []string{"pin"}}
+		first := store(t, x, "ours", &runv1.Run{Id: id, Redaction: rules}, &eventv1.Event{Payload: &eventv1.Event_RunStarted{
+			RunStarted: &eventv1.RunStarted{Input: &corev1.Json{Text: input}, Attachments: []*corev1.File{{Id: "file"}}},
+		}})
+		require.NoError(t, x.catchUp(t.Context()))
+		assert.Nil(t, x.whole(t.Context(), "ours", id), "it has not ended")
+		last, err := x.journal.Append(t.Context(), first, &runv1.Run{Id: id, Redaction: rules, Status: runv1.RunStatus_RUN_STATUS_COMPLETED, LastSeq: 2}, []*eventv1.Event{{
+			Tenant: "ours", Seq: new(int64(2)), Payload: &eventv1.Event_RunCompleted{RunCompleted: &eventv1.RunCompleted{Output: &corev1.Json{Text: "7"}}},
+		}})
+		require.NoError(t, err)
+		require.NoError(t, x.catchUp(t.Context()))
+		return last
+	}
+	complete("large", `"`+strings.Repeat("x", keptBytes)+`"`)
+	assert.Nil(t, x.whole(t.Context(), "ours", "large"))
+
+	last := complete("small", `{"pin":1234}`)
+	run := x.whole(t.Context(), "ours", "small")
+	assert.JSONEq(t, `{"pin": "[redacted]"}`, run.GetInput().GetText())
+	assert.Equal(t, "7", run.GetOutput().GetText())
+	assert.Len(t, run.GetAttachments(), 1)
+	assert.Nil(t, x.whole(t.Context(), "theirs", "small"))
+
+	_, err := x.journal.Bury(t.Context(), last)
+	require.NoError(t, err)
+	assert.Nil(t, x.Whole(t.Context(), "ours", "small"))
+}

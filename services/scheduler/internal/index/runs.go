@@ -38,11 +38,15 @@ type latest struct {
 	tenant string
 	run    *runv1.Run
 	// metadata is nil while it has not changed.
-	metadata *corev1.Json
+	metadata         *corev1.Json
+	opening, closing []byte
 }
 
-func (l *latest) take(commit *journal.Commit) {
-	l.tenant, l.run = commit.GetTenant(), commit.GetRun()
+func (l *latest) take(commit *journal.Commit, opening, closing []byte) {
+	l.tenant, l.run, l.closing = commit.GetTenant(), commit.GetRun(), closing
+	if opening != nil {
+		l.opening = opening
+	}
 	if l.run.GetMetadata() != nil {
 		// A search by a hidden value would confirm a guess at it.
 		l.run = proto.CloneOf(l.run)
@@ -57,9 +61,10 @@ func (l *latest) changes(origin uint64) ([]statement, error) {
 	}
 	created := l.run.GetCreateTime().AsTime().UnixNano()
 	ended := sql.Null[int64]{V: l.run.GetEndTime().AsTime().UnixNano(), Valid: l.run.GetEndTime() != nil}
-	changes := []statement{change(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?)
-		ON CONFLICT DO UPDATE SET status = excluded.status, ended = excluded.ended, run = excluded.run`,
-		origin, l.tenant, l.run.GetId(), l.run.GetWorkflow(), int32(l.run.GetStatus()), created, ended, l.run.GetParentRunId(), l.run.GetSource().GetRunId(), summary)}
+	changes := []statement{change(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?, ?)
+		ON CONFLICT DO UPDATE SET status = excluded.status, ended = excluded.ended, run = excluded.run, closing = excluded.closing`,
+		origin, l.tenant, l.run.GetId(), l.run.GetWorkflow(), int32(l.run.GetStatus()), created, ended, l.run.GetParentRunId(), l.run.GetSource().GetRunId(),
+		summary, l.opening, l.closing)}
 	if l.metadata == nil {
 		return changes, nil
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // layout is part of a table's identity, so changing the schema only takes changing this.
-const layout = "4"
+const layout = "5"
 
 // A run's origin is the stream sequence of its first commit, and times are in nanoseconds. Every
 // index ends in the rowid, so each gives its runs in the order of a listing.
@@ -29,8 +29,11 @@ CREATE TABLE IF NOT EXISTS runs (
 	ended    INTEGER,
 	parent   TEXT,
 	source   TEXT,
-	run      BLOB NOT NULL
+	run      BLOB NOT NULL,
+	opening  BLOB,
+	closing  BLOB
 );
+CREATE INDEX IF NOT EXISTS by_id ON runs (id) WHERE closing IS NOT NULL;
 CREATE INDEX IF NOT EXISTS by_tenant ON runs (tenant, created);
 CREATE INDEX IF NOT EXISTS by_workflow ON runs (tenant, workflow, created);
 CREATE INDEX IF NOT EXISTS by_status ON runs (tenant, status, created);
