@@ -26,6 +26,9 @@ PLAIN = {
 }
 SECURE = {"image": "runmesh:test", "credentials": {"existingSecret": "mine"}, "tls": {"secretName": "public"}}
 PEERS = [{"namespaceSelector": {"matchLabels": {"team": "a"}}}]
+SCRAPERS = [{"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}]
+METRICS = {"metrics": {"enabled": True}, "networkPolicy": {"scrapers": SCRAPERS}}
+SCRAPED = PLAIN | METRICS | {"credentials": PLAIN["credentials"] | {"metricsToken": "m" * 16}}
 PLACED = {
     "podAnnotations": {"a": "b"},
     "nodeSelector": {"pool": "a"},
@@ -42,14 +45,15 @@ EXTRAS = {
 # Each is a version of Kubernetes and values.
 INSTALLS = {
     "plain": ("1.33", PLAIN),
-    "everything": ("1.37", SECURE | {
+    "plain metrics": ("1.33", SCRAPED),
+    "everything": ("1.37", SECURE | METRICS | {
         "imagePullSecrets": [{"name": "pull"}],
-        "config": {"events": {"max_count": 5000000}, "cluster": {"replicas": 5}},
+        "config": {"events": {"max_count": 5000000}, "cluster": {"replicas": 5}, "telemetry": {"traces": {"sample": 0.5}}},
         "services": {name: PLACED | EXTRAS for name in SERVICES},
         "sandboxes": {"mode": "privileged", "storage": {"className": "fast"}},
         "service": {"type": "LoadBalancer", "annotations": {"a": "b"}},
         "antiAffinity": "required",
-        "networkPolicy": {"clients": PEERS, "subscribers": PEERS},
+        "networkPolicy": {"clients": PEERS, "subscribers": PEERS, "scrapers": SCRAPERS},
         "nats": PLACED | {"replicas": 5, "tls": {"secretName": "nats"}, "subscribersSecret": "users"},
     }),
     "outside": ("1.29", SECURE | {
@@ -72,6 +76,9 @@ REFUSALS = {
     "set credentials.token": ("1.33", PLAIN | {"credentials": {}}),
     "set tls.secretName": ("1.33", PLAIN | {"insecure": False}),
     "set nats.tls.secretName": ("1.33", SECURE),
+    "set credentials.metricsToken": ("1.33", PLAIN | METRICS),
+    "set networkPolicy.scrapers": ("1.33", SCRAPED | {"networkPolicy": {}}),
+    "set metrics.enabled": ("1.33", PLAIN | {"config": {"telemetry": {"metrics": {"address": ":9464"}}}}),
     "for an outside NATS": ("1.33", PLAIN | {"nats": {"credsSecret": "creds"}}),
     "needs Kubernetes 1.33": ("1.32", PLAIN),
     "natsPassword": ("1.33", PLAIN | {"credentials": PLAIN["credentials"] | {"natsPassword": PASSWORD + "@"}}),
@@ -130,7 +137,10 @@ def check_compose():
     env = dict.fromkeys(["RUNMESH_TOKEN", "RUNMESH_SECRET", "NATS_PASSWORD"], PASSWORD)
     for name in env:
         run(*command, env=env | {name: ""}, refusal=name)
-    project = json.loads(run(*command, env=env))
+    keys = dict.fromkeys(["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"], "key")
+    project = json.loads(run(*command, env=env | keys))
+    if lacking := keys.keys() - project["services"]["model-gateway"]["environment"].keys():
+        sys.exit(f"compose.yaml does not pass {', '.join(sorted(lacking))} to the model-gateway")
     for service in project["services"].values():
         files = {use["target"]: Path(project["configs"][use["source"]]["file"]).read_text() for use in service["configs"]}
         check_container((service.get("entrypoint") or ["runmesh"]) + (service.get("command") or []), service["environment"], files)
@@ -155,6 +165,41 @@ def check_pod(pod, config_maps, secret):
         check_container(container["command"] + container.get("args", []), env, files)
 
 
+def check_metrics(install, values, objects):
+    """Holds each service's pod and policy against what the rendered config makes it serve."""
+
+    def expect(part, what, got, wanted):
+        if got != wanted:
+            sys.exit(f"{install}: {part}: {what}: got {got}, and wanted {wanted}")
+
+    parts = {(each["kind"], each["metadata"]["labels"]["app.kubernetes.io/component"]): each for each in objects}
+    config = yaml.safe_load(parts["ConfigMap", "config"]["data"]["runmesh.yaml"])
+    metrics = config.get("telemetry", {}).pop("metrics", {})
+    expect("config", "metrics are on", bool(metrics), "metrics" in values)
+    expect("config", "other telemetry", config.get("telemetry", {}), values.get("config", {}).get("telemetry", {}))
+    ports = [int(metrics["address"].removeprefix(":"))] if metrics else []
+    for name in SERVICES:
+        pod = parts["StatefulSet" if name == "sandbox-broker" else "Deployment", name]["spec"]["template"]["spec"]
+        container = pod["containers"][0]
+        expect(name, "ports named metrics", [each["containerPort"] for each in container["ports"] if each["name"] == "metrics"], ports)
+        if "tls" in config:
+            secrets = {each["name"]: each.get("secret", {}).get("secretName") for each in pod["volumes"]}
+            mounted = {each["mountPath"]: secrets.get(each["name"]) for each in container["volumeMounts"]}
+            # A service that has no use for the key must not be given it.
+            wanted = values["tls"]["secretName"] if metrics or name == "api-gateway" else None
+            for file in config["tls"].values():
+                expect(name, f"the Secret with {file}", mounted.get(os.path.dirname(file)), wanted)
+        if metrics:
+            keys = [each["valueFrom"]["secretKeyRef"]["key"] for each in container["env"] if each["name"] == metrics["token_env"]]
+            expect(name, "the key of the scrapers' token", keys, ["metrics-token"])
+    if own := parts.get(("Secret", "credentials")):
+        expect("credentials", "it has metrics-token", "metrics-token" in own["data"], bool(metrics))
+    for (kind, name), each in parts.items():
+        if kind == "NetworkPolicy":
+            admitted = [port["port"] for rule in each["spec"]["ingress"] if rule.get("from") == SCRAPERS for port in rule["ports"]]
+            expect(name, "the ports that scrapers reach", admitted, ports if name in SERVICES else [])
+
+
 def check_chart():
     def helm(verb, version, values, *flags, refusal=None):
         (scratch / "values.json").write_text(json.dumps(values))
@@ -177,6 +222,7 @@ def check_chart():
                 sys.exit(f"{name}: {each['kind']} {each['metadata']['name']}: {list(error.path)}: {error.message}")
             if each["kind"] in ("Deployment", "StatefulSet"):
                 check_pod(each["spec"]["template"]["spec"], config_maps, secret)
+        check_metrics(name, values, objects)
     for refusal, (version, values) in REFUSALS.items():
         helm("template", version, values, refusal=refusal)
 

@@ -112,6 +112,7 @@ services:
       # Passed on if they are set. Add each api_key_env of the config.
       ANTHROPIC_API_KEY:
       OPENAI_API_KEY:
+      GEMINI_API_KEY:
     deploy: {replicas: 2}
 
   event-fanout:

@@ -7,7 +7,8 @@ imagePullSecrets: []
 
 # The chart makes up none of these, so no upgrade can change them.
 credentials:
-  # A Secret with the keys token, secret, and nats-password or nats-url. It takes the place of the rest.
+  # A Secret with the keys token, secret, nats-password or nats-url, and for metrics metrics-token.
+  # It takes the place of the rest.
   existingSecret: ""
   token: ""
   secret: ""
@@ -15,15 +16,21 @@ credentials:
   natsPassword: ""
   # For an outside NATS: tls://USER:PASSWORD@HOST:4222, with commas between several.
   natsURL: ""
+  # The bearer token that scrapers send.
+  metricsToken: ""
 
-# Allows plain text on the api-gateway's ports and to NATS, wherever no certificate is given.
+# Allows plain text on the api-gateway's ports, for metrics and to NATS, wherever no certificate is given.
 insecure: false
 
 tls:
-  # A Secret with tls.crt and tls.key, for the api-gateway's ports.
+  # A Secret with tls.crt and tls.key, for the api-gateway's ports and for every service's metrics.
   secretName: ""
 
-# runmesh.yaml, without tls. A change restarts the services.
+metrics:
+  # Gives each service's pods the port 9464, named metrics. It needs credentials.metricsToken and networkPolicy.scrapers.
+  enabled: false
+
+# runmesh.yaml, without tls and telemetry.metrics. A change restarts the services.
 config:
   drain_timeout: 20s
 # Keep it 10 s or more above drain_timeout.
@@ -72,6 +79,8 @@ networkPolicy:
   clients: []
   # The peers that may reach NATS as subscribers. With none, only the services may.
   subscribers: []
+  # The peers that may reach the services' metrics.
+  scrapers: []
 
 clusterDomain: cluster.local
 

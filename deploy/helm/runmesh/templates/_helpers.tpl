@@ -9,6 +9,8 @@ model-gateway: {port: 7775, calls: []}
 event-fanout: {port: 7776, calls: [sandbox-broker]}
 {{- end }}
 
+{{- define "runmesh.metricsPort" }}9464{{ end }}
+
 {{- define "runmesh.name" -}}
 {{ .root.Release.Name }}-{{ .name }}
 {{- end }}
@@ -52,6 +54,10 @@ labels:
 {{- $config := deepCopy (.Values.config | default dict) }}
 {{- if .Values.tls.secretName }}
 {{- $_ := set $config "tls" (dict "cert_file" "/etc/runmesh-tls/tls.crt" "key_file" "/etc/runmesh-tls/tls.key") }}
+{{- end }}
+{{- if .Values.metrics.enabled }}
+{{- $metrics := dict "address" (print ":" (include "runmesh.metricsPort" .)) "token_env" "RUNMESH_METRICS_TOKEN" }}
+{{- $_ := set $config "telemetry" (set ($config.telemetry | default dict) "metrics" $metrics) }}
 {{- end }}
 {{- toYaml $config }}
 {{- end }}

@@ -5,6 +5,12 @@
 {{- if not (or .Values.insecure .Values.tls.secretName) }}
 {{- fail "set tls.secretName, or insecure=true to allow plain text on the api-gateway's ports" }}
 {{- end }}
+{{- if ((.Values.config).telemetry).metrics }}
+{{- fail "set metrics.enabled=true in place of config.telemetry.metrics, so that the pods get its port, token and certificate" }}
+{{- end }}
+{{- if and .Values.metrics.enabled .Values.networkPolicy.enabled (not .Values.networkPolicy.scrapers) }}
+{{- fail "set networkPolicy.scrapers to the peers that may read the metrics, or nothing could" }}
+{{- end }}
 {{- with .Values.nats }}
 {{- if and .enabled (not (or $.Values.insecure .tls.secretName)) }}
 {{- fail "set nats.tls.secretName, or insecure=true to allow plain text to NATS" }}

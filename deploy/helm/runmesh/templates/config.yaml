@@ -17,6 +17,9 @@ metadata:
 data:
   token: {{ required "set credentials.token, or credentials.existingSecret" .token | b64enc | quote }}
   secret: {{ required "set credentials.secret, or credentials.existingSecret" .secret | b64enc | quote }}
+  {{- if $.Values.metrics.enabled }}
+  metrics-token: {{ required "set credentials.metricsToken, or credentials.existingSecret" .metricsToken | b64enc | quote }}
+  {{- end }}
   {{- if $.Values.nats.enabled }}
   nats-password: {{ required "set credentials.natsPassword, or credentials.existingSecret" .natsPassword | b64enc | quote }}
   {{- else }}

@@ -62,5 +62,9 @@ spec:
         {{- end }}
         {{- end }}
     {{- end }}
+    {{- if and $.Values.metrics.enabled (ne $name "nats") }}
+    - ports: [{port: {{ include "runmesh.metricsPort" $ }}}]
+      from: {{ toJson $.Values.networkPolicy.scrapers }}
+    {{- end }}
 {{- end }}
 {{- end }}

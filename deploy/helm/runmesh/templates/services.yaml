@@ -1,5 +1,6 @@
 {{- $mesh := include "runmesh.mesh" . | fromYaml }}
 {{- $nats := .Values.nats }}
+{{- $metrics := .Values.metrics.enabled }}
 {{- range $name, $service := $mesh }}
 {{- $own := index $.Values.services $name }}
 {{- $part := dict "root" $ "name" $name "own" $own }}
@@ -7,7 +8,10 @@
 {{- $broker := eq $name "sandbox-broker" }}
 {{- $mode := ternary $.Values.sandboxes.mode "none" $broker }}
 {{- /* The Secrets that it mounts, each at /etc/runmesh-KEY. */}}
-{{- $secrets := ternary (dict "tls" $.Values.tls.secretName) (dict "nats-ca" $nats.tls.secretName "nats-cert" $nats.clientCertSecret "nats-creds" $nats.credsSecret) $gateway }}
+{{- $secrets := ternary (dict) (dict "nats-ca" $nats.tls.secretName "nats-cert" $nats.clientCertSecret "nats-creds" $nats.credsSecret) $gateway }}
+{{- if or $gateway $metrics }}
+{{- $_ := set $secrets "tls" $.Values.tls.secretName }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -105,6 +109,9 @@ spec:
           env:
             {{- include "runmesh.credential" (dict "root" $ "variable" "RUNMESH_TOKEN" "key" "token") | nindent 12 }}
             {{- include "runmesh.credential" (dict "root" $ "variable" "RUNMESH_SECRET" "key" "secret") | nindent 12 }}
+            {{- if $metrics }}
+            {{- include "runmesh.credential" (dict "root" $ "variable" "RUNMESH_METRICS_TOKEN" "key" "metrics-token") | nindent 12 }}
+            {{- end }}
             {{- if and (not $gateway) $nats.enabled }}
             {{- include "runmesh.credential" (dict "root" $ "variable" "NATS_PASSWORD" "key" "nats-password") | nindent 12 }}
             - name: RUNMESH_NATS
@@ -122,6 +129,9 @@ spec:
             - {name: grpc, containerPort: {{ $service.port }}}
             {{- if $gateway }}
             - {name: http, containerPort: 7770}
+            {{- end }}
+            {{- if $metrics }}
+            - {name: metrics, containerPort: {{ include "runmesh.metricsPort" $ }}}
             {{- end }}
           {{- $probe := "tcpSocket: {port: grpc}" }}
           {{- if $gateway }}
