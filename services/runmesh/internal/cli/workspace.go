@@ -108,8 +108,8 @@ func (c console) sendWorkspace(ctx context.Context, s server, workflow *workflow
 		w.oneWay = true
 		c.warn(why)
 	}
-	if w.listing.Warning != "" {
-		c.warn(w.listing.Warning)
+	for _, warning := range w.listing.Warnings {
+		c.warn(warning)
 	}
 	archive, packing := io.Pipe()
 	defer archive.Close()

@@ -35,8 +35,8 @@ type Listing struct {
 	Size  units.Size
 	// LeftOut has the outermost paths that stay behind. A folder's ends in a slash.
 	LeftOut []string
-	// Warning says why files that git tracks may be among them.
-	Warning string
+	// Warnings say why files that the user expects may be missing.
+	Warnings []string
 
 	folder   *Folder
 	manifest manifest
@@ -54,6 +54,10 @@ type scan struct {
 	guarded func(string, fs.FileInfo) bool
 	// tracked has the files that git tracks, and the folders above them.
 	tracked map[string]bool
+	// gitFailure is why some of those may be unknown.
+	gitFailure error
+	// matched has the indexes of the filters that have matched a path.
+	matched map[int]bool
 	beyond  int
 }
 
@@ -61,7 +65,7 @@ var errSeenEnough = errors.New("the folder is far over its limit")
 
 // Scan lists what is to be sent. It reads no files but those with rules, so it is quick to refuse.
 func (f *Folder) Scan(ctx context.Context, chosen Selection) (_ *Listing, err error) {
-	s := &scan{Listing: &Listing{folder: f}, limit: chosen.Limit, guarded: f.guard(), tracked: map[string]bool{}}
+	s := &scan{Listing: &Listing{folder: f}, limit: chosen.Limit, guarded: f.guard(), tracked: map[string]bool{}, matched: map[int]bool{}}
 	if r, ok := f.repository(); ok {
 		if s.manifest, err = r.outerRules(ctx, f.path); err != nil {
 			return nil, err
@@ -77,7 +81,21 @@ func (f *Folder) Scan(ctx context.Context, chosen Selection) (_ *Listing, err er
 	case len(s.entries) > mostEntries:
 		return nil, fmt.Errorf("the folder has more than %d files and folders to send; leave some out with --exclude", mostEntries)
 	}
+	s.warn()
 	return s.Listing, nil
+}
+
+// warn refuses no include, since one may be meant for files that the run will make.
+func (s *scan) warn() {
+	if s.gitFailure != nil {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("ignored files are left out even if git tracks them, because git did not list those: %v", s.gitFailure))
+	}
+	for i, filter := range s.manifest.Filters {
+		if filter.Include && !s.matched[i] {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("--include %q matches nothing to send; a pattern starts at the top of the workspace, "+
+				"and needs a slash to look inside an ignored folder", filter.Pattern))
+		}
+	}
 }
 
 func (l *Listing) sizes() map[string]units.Size {
@@ -93,9 +111,7 @@ func (l *Listing) sizes() map[string]units.Size {
 // track asks git, whose index has too many formats for another program to keep up with.
 func (s *scan) track(ctx context.Context, dir string) {
 	files, err := git(ctx, filepath.Join(s.folder.path, dir), "ls-files", "-z")
-	if err != nil {
-		s.Warning = fmt.Sprintf("ignored files are left out even if git tracks them, because git did not list those: %v", err)
-	}
+	s.gitFailure = cmp.Or(s.gitFailure, err)
 	for _, file := range files {
 		file = path.Join(dir, file)
 		for _, each := range append(parents(file), file) {
@@ -168,6 +184,9 @@ func (s *scan) visit(ctx context.Context, e entry, above verdict) error {
 	v, barred := above.child(e.info.Name(), e.info.IsDir()), s.barred(e)
 	if strings.EqualFold(e.info.Name(), gitName) {
 		v.forced, v.ignored, barred = true, false, barred || !s.asksForGit(v, e.info.IsDir())
+	}
+	for i, filter := range v.filters {
+		s.matched[i] = s.matched[i] || !barred && filter.matches(v.names[v.lead:], e.info.IsDir())
 	}
 	sent, entries, leftOut := !barred && s.sends(e.path, v), len(s.entries), len(s.LeftOut)
 	if sent || !barred && e.info.IsDir() && v.searched() {

@@ -94,7 +94,28 @@ func TestTheRepositoryAboveCounts(t *testing.T) {
 	files, listing = scanOf(t, filepath.Join(top, "x/app"))
 	assert.NotContains(t, files, "out/old")
 	assert.NotContains(t, files, "a.log")
-	assert.Contains(t, listing.Warning, "even if git tracks them")
+	require.Len(t, listing.Warnings, 1)
+	assert.Contains(t, listing.Warnings[0], "even if git tracks them")
+}
+
+func TestAnIncludeThatMatchesNothingIsNamed(t *testing.T) {
+	dir := empty("dist/a.js", "mods/x/i.h", "src/a.go", "mesh-data/token").write(t, t.TempDir())
+	tree{".gitignore": text("dist\nmods\n")}.write(t, dir)
+	for filters, want := range map[string][]string{
+		"+dist +*.go -absent":   nil,
+		"+mods/**/*.h":          nil,
+		"+dist +dist/a.js":      nil,
+		"+dsit +dist +src/*.js": {"dsit", "src/*.js"},
+		"+*.h":                  {"*.h"},
+		"+src/a.go/":            {"src/a.go/"},
+		"+mesh-data":            {"mesh-data"},
+	} {
+		_, listing := scanOf(t, dir, strings.Fields(filters)...)
+		require.Len(t, listing.Warnings, len(want), filters)
+		for i, pattern := range want {
+			assert.Contains(t, listing.Warnings[i], fmt.Sprintf("--include %q matches nothing", pattern))
+		}
+	}
 }
 
 func TestTheLastFilterDecides(t *testing.T) {
