@@ -46,7 +46,7 @@ func (c console) writeStarter(dir string) error {
 	}
 	run := terminal.Line(commandLine(words...))
 	c.out.Linef("\nRun it:\n  %s", terminal.Accent.Render(run))
-	c.out.Linef("\nIts model is scripted. For a real one, set ANTHROPIC_API_KEY, or use openai/MODEL or ollama/MODEL:\n  %s",
+	c.out.Linef("\nIts model is scripted. For a real one, set ANTHROPIC_API_KEY, or use openai/MODEL, gemini/MODEL or ollama/MODEL:\n  %s",
 		terminal.Accent.Render(run+" --model anthropic/claude-sonnet-4-5"))
 	return nil
 }

@@ -1,6 +1,6 @@
 # runmesh loads this file from the current folder, or from beside the workflow that it runs.
 models:
-  # anthropic/…, openai/… and ollama/… need no entry here: they use their usual variables.
+  # anthropic/…, openai/…, gemini/… and ollama/… need no entry here: they use their usual variables.
   providers:
     scripted: {kind: script, file: script.yaml}
 

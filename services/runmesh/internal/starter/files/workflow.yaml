@@ -6,8 +6,9 @@ description: An agent answers a question by running code in a sandbox.
 agents:
   helper:
     # This model is scripted: it plays its turns from script.yaml, and needs no key. The code that
-    # it asks for really runs. For a real model, set ANTHROPIC_API_KEY or OPENAI_API_KEY, and put
-    # anthropic/MODEL, openai/MODEL or ollama/MODEL here or after --model.
+    # it asks for really runs. For a real model, put anthropic/MODEL, openai/MODEL, gemini/MODEL or
+    # ollama/MODEL here or after --model. The first three need ANTHROPIC_API_KEY, OPENAI_API_KEY or
+    # GEMINI_API_KEY.
     model: scripted/helper
     system: Work the answer out by running code, then give it in one sentence.
     tools: [run_code]
