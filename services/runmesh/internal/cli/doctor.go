@@ -24,7 +24,7 @@ func doctorCommand(c console) *cobra.Command {
 	command := &cobra.Command{
 		Use:               "doctor",
 		Short:             "Check that this machine can run workflows",
-		Long:              "Check the config file, the data folder, the sandbox and the providers' keys on this machine.\nThe exit code is 0 only when the config's default sandbox driver works.",
+		Long:              "Check the config file, the data folder, the sandbox and the providers' keys on this machine.\nThe exit code is 1 when workflows could not use the default sandbox driver. Docker, E2B and Vercel are not called.",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -112,18 +112,33 @@ func (c *checkup) examineSandbox(ctx context.Context, dataDir string, sandboxes 
 		}
 		c.add(mark, finding.Name, detail)
 	}
+	return c.examineDrivers(sandboxes, native)
+}
+
+// examineDrivers calls no daemon and no vendor.
+func (c *checkup) examineDrivers(sandboxes config.Sandboxes, nativeWorks bool) error {
 	switch driver := sandboxes.Default; {
-	case driver == "native" && native:
-		c.add(markGood, "default driver", "native")
-		return nil
-	case driver == "local" && sandboxes.AllowLocal:
+	case driver == config.NativeDriver && !nativeWorks:
+		return errors.New("the default sandbox driver, native, cannot work on this machine")
+	case driver == config.NativeDriver:
+		c.add(markGood, "default driver", driver)
+	case driver == config.LocalDriver:
 		c.add(markWarning, "default driver", "local: commands run on this machine with no isolation")
-		return nil
-	case driver == "local":
-		return errors.New("the default sandbox driver is local, which also needs sandboxes.allow_local: true")
 	default:
-		return fmt.Errorf("the default sandbox driver, %s, cannot work on this machine", driver)
+		c.add(markWarning, "default driver", driver+" was not tried; `runmesh sandboxes providers` shows whether it answers")
 	}
+	switch {
+	case sandboxes.E2B != nil && os.Getenv(sandboxes.E2B.APIKeyEnv) == "":
+		return missingKey(config.E2BDriver, sandboxes.E2B.APIKeyEnv)
+	case sandboxes.Vercel != nil && os.Getenv(sandboxes.Vercel.APIKeyEnv) == "":
+		return missingKey(config.VercelDriver, sandboxes.Vercel.APIKeyEnv)
+	default:
+		return nil
+	}
+}
+
+func missingKey(driver, variable string) error {
+	return fmt.Errorf("the sandbox-broker cannot start without the key of %s; set %s, or remove sandboxes.%[1]s", driver, variable)
 }
 
 // examineKeys says which variables are set, and never what they hold.
