@@ -51,7 +51,7 @@ func Run(ctx context.Context, config Config) error {
 			for _, api := range mesh.APIs() {
 				api.Proxy(server)
 			}
-		})
+		}, grpc.ForceServerCodecV2(backend.Codec))
 	})
 	return group.Wait()
 }

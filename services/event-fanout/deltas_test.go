@@ -131,11 +131,13 @@ func TestADeltaThatOvertakesItsStartedEventWaitsForIt(t *testing.T) {
 	sent, tail := make(chan *eventv1.Event, 16), r.tail
 	meshtest.Go(t, func(ctx context.Context) error {
 		go deaf.Dispatch(ctx)
-		_ = deaf.Watch(ctx, tail, 2, event.Filter{"*"}, func(events []*eventv1.Event) error {
-			for _, e := range events {
+		_ = deaf.Watch(ctx, tail, 2, event.Filter{"*"}, func(encoded []byte) error {
+			response := &eventv1.WatchRunResponse{}
+			err := proto.Unmarshal(encoded, response)
+			for _, e := range response.GetEvents() {
 				sent <- e
 			}
-			return nil
+			return err
 		})
 		return nil
 	})

@@ -121,8 +121,8 @@ func (n *Node) Serve(ctx context.Context, register func(*grpc.Server), options .
 }
 
 // ServePublic is Serve for a port that asks for no certificate. With no config it is plain text.
-func (n *Node) ServePublic(ctx context.Context, secure *tls.Config, register func(*grpc.Server)) error {
-	return n.serve(ctx, secure, register)
+func (n *Node) ServePublic(ctx context.Context, secure *tls.Config, register func(*grpc.Server), options ...grpc.ServerOption) error {
+	return n.serve(ctx, secure, register, options...)
 }
 
 func (n *Node) serve(ctx context.Context, secure *tls.Config, register func(*grpc.Server), options ...grpc.ServerOption) error {

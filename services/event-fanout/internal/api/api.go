@@ -54,8 +54,11 @@ func (s *Server) WatchRun(request *eventv1.WatchRunRequest, stream eventv1.Event
 	if err := stream.SendHeader(nil); err != nil {
 		return err
 	}
-	return s.Feed.Watch(stream.Context(), tail, request.GetAfterSeq(), filter, func(events []*eventv1.Event) error {
-		return stream.Send(&eventv1.WatchRunResponse{Events: events})
+	return s.Feed.Watch(stream.Context(), tail, request.GetAfterSeq(), filter, func(encoded []byte) error {
+		// Unknown fields are sent as they are.
+		response := &eventv1.WatchRunResponse{}
+		response.ProtoReflect().SetUnknown(encoded)
+		return stream.Send(response)
 	})
 }
 

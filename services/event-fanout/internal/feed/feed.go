@@ -6,7 +6,6 @@ package feed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,11 +43,7 @@ type Feed struct {
 	// audiences holds who listens on each subject: a run's delta subject has all its watchers,
 	// and the inbox on which a watcher gets its replays has that one.
 	audiences map[string]*audience
-}
-
-type audience struct {
-	subscription *nats.Subscription
-	mailboxes    map[*mailbox]struct{}
+	turns     turns
 }
 
 // New returns a feed, which needs Follow and Dispatch to run.
@@ -56,7 +51,7 @@ func New(runs *journal.Journal, conn *nats.Conn, redactor *redact.Redactor) *Fee
 	return &Feed{
 		journal: runs, conn: conn, redactor: redactor, begun: make(chan struct{}, 1),
 		commits: make(chan *journal.Commit), deltas: make(chan *nats.Msg, deltaBacklog), stopped: make(chan struct{}),
-		audiences: map[string]*audience{},
+		audiences: map[string]*audience{}, turns: turns{},
 	}
 }
 
@@ -156,39 +151,4 @@ func (f *Feed) dispatchDelta(message *nats.Msg) {
 
 func (f *Feed) dispatchCommit(commit *journal.Commit) {
 	f.post(topology.DeltaSubject(commit.GetTenant(), commit.RunID()), letter{commit: &sharedCommit{Commit: commit}})
-}
-
-func (f *Feed) post(subject string, l letter) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if listeners := f.audiences[subject]; listeners != nil {
-		size := l.size()
-		for box := range listeners.mailboxes {
-			box.put(l, size)
-		}
-	}
-}
-
-// listen sends a mailbox what arrives on a subject, until leave is called.
-func (f *Feed) listen(subject string, box *mailbox) (leave func(), err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	listeners := f.audiences[subject]
-	if listeners == nil {
-		subscription, err := f.conn.ChanSubscribe(subject, f.deltas)
-		if err != nil {
-			return nil, fmt.Errorf("subscribing to deltas: %w", err)
-		}
-		listeners = &audience{subscription, map[*mailbox]struct{}{}}
-		f.audiences[subject] = listeners
-	}
-	listeners.mailboxes[box] = struct{}{}
-	return func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if delete(listeners.mailboxes, box); len(listeners.mailboxes) == 0 {
-			_ = listeners.subscription.Unsubscribe()
-			delete(f.audiences, subject)
-		}
-	}, nil
 }

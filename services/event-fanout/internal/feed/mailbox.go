@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -32,16 +31,16 @@ func (l letter) size() int {
 	return proto.Size(l.delta) + letterOverhead
 }
 
-// sharedCommit is decoded once, by the first watcher that needs it, so that a large one holds up
+// sharedCommit is decoded and encoded once, by the first watcher that needs it, so that a large one holds up
 // no other run.
 type sharedCommit struct {
 	*journal.Commit
 
 	mu      sync.Mutex
-	decoded []*eventv1.Event
+	decoded []parcel
 }
 
-func (c *sharedCommit) events(ctx context.Context, f *Feed) ([]*eventv1.Event, error) {
+func (c *sharedCommit) events(ctx context.Context, f *Feed) ([]parcel, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.decoded == nil {
@@ -50,9 +49,14 @@ func (c *sharedCommit) events(ctx context.Context, f *Feed) ([]*eventv1.Event, e
 			return nil, err
 		}
 		redactor := f.redactor.With(c.GetRun().GetRedaction())
-		for _, e := range events {
-			c.decoded = append(c.decoded, outgoing.Event(e, redactor, outgoing.Bounded))
+		parcels := make([]parcel, len(events))
+		for i, e := range events {
+			parcels[i].Event = outgoing.Event(e, redactor, outgoing.Bounded)
+			if err := parcels[i].encode(); err != nil {
+				return nil, err
+			}
 		}
+		c.decoded = parcels
 	}
 	return c.decoded, nil
 }
@@ -60,7 +64,7 @@ func (c *sharedCommit) events(ctx context.Context, f *Feed) ([]*eventv1.Event, e
 // mailbox is one watcher's bounded queue. When it is full it drops all that it holds, and takes
 // nothing more until the watcher is back.
 type mailbox struct {
-	// filled is signalled when take has something to return.
+	// filled is signalled by ring.
 	filled chan struct{}
 
 	mu      sync.Mutex
@@ -82,6 +86,9 @@ func (m *mailbox) put(l letter, size int) {
 	if m.bytes += size; m.bytes > mailboxBytes {
 		m.letters = nil
 	}
+}
+
+func (m *mailbox) ring() {
 	select {
 	case m.filled <- struct{}{}:
 	default:

@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
@@ -25,8 +20,6 @@ const (
 	KeepAlive = 15 * time.Second
 	// replayPause is how long a replay gets to arrive before a watcher asks for another.
 	replayPause = 250 * time.Millisecond
-	// batchBytes is the size past which events that are ready go out.
-	batchBytes = 32 << 10
 	// everything is past the number of any event.
 	everything = math.MaxInt64
 )
@@ -40,10 +33,7 @@ type watcher struct {
 	tenant, run string
 	after       int64
 	filter      event.Filter
-	// ready has what is yet to go out, and readyBytes its size.
-	out        func([]*eventv1.Event) error
-	ready      []*eventv1.Event
-	readyBytes int
+	outbox
 	// redactor follows the commits, since a run's rules grow when it recalls a conversation.
 	redactor *redact.Redactor
 
@@ -55,13 +45,13 @@ type watcher struct {
 	missedAny, skippedSome bool
 }
 
-// Watch calls send with the events after a number of the run whose latest commit is tail. It
-// returns nil after the run's last event, and rpc.ErrStopping if the feed stops before that. A
+// Watch calls send with the events after a number of the run whose latest commit is tail, as
+// WatchRunResponses that are encoded already, and that it must not keep. It returns nil after the run's last event, and rpc.ErrStopping if the feed stops before that. A
 // send that blocks delays no other watcher.
-func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, filter event.Filter, send func([]*eventv1.Event) error) error {
+func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, filter event.Filter, send func(encoded []byte) error) error {
 	start := min(after, tail.LastSeq())
 	w := &watcher{
-		feed: f, tenant: tail.GetTenant(), run: tail.RunID(), after: after, filter: filter, out: send,
+		feed: f, tenant: tail.GetTenant(), run: tail.RunID(), after: after, filter: filter, outbox: outbox{out: send},
 		first: start, last: start, open: attempts{},
 	}
 	err := w.read(ctx, tail, everything)
@@ -74,28 +64,11 @@ func (f *Feed) Watch(ctx context.Context, tail *journal.Commit, after int64, fil
 	return cmp.Or(w.flush(), err)
 }
 
-// send holds an event back until the watcher has nothing more to do at once, so that one which
-// falls behind costs less for each event, and not more.
-func (w *watcher) send(e *eventv1.Event) error {
-	if w.ready, w.readyBytes = append(w.ready, e), w.readyBytes+proto.Size(e); w.readyBytes < batchBytes {
-		return nil
-	}
-	return w.flush()
-}
-
-func (w *watcher) flush() error {
-	ready := w.ready
-	if w.ready, w.readyBytes = nil, 0; len(ready) == 0 {
-		return nil
-	}
-	return w.out(ready)
-}
-
 // follow subscribes, and only then catches up, so that nothing falls between the two.
 func (w *watcher) follow(ctx context.Context) error {
 	box, inbox := newMailbox(), w.feed.conn.NewInbox()
 	for _, subject := range []string{topology.DeltaSubject(w.tenant, w.run), inbox} {
-		leave, err := w.feed.listen(subject, box)
+		leave, err := w.feed.listen(w.tenant, subject, box)
 		if err != nil {
 			return err
 		}
@@ -211,7 +184,7 @@ func (w *watcher) read(ctx context.Context, tail *journal.Commit, until int64) e
 		if err != nil || e.GetSeq() > until {
 			return err
 		}
-		if err := w.onEvent(outgoing.Event(e, w.redactor, outgoing.Bounded)); err != nil {
+		if err := w.onEvent(parcel{Event: outgoing.Event(e, w.redactor, outgoing.Bounded)}); err != nil {
 			return err
 		}
 	}
@@ -231,11 +204,11 @@ func endAt(commit *journal.Commit) error {
 	return nil
 }
 
-func (w *watcher) onEvent(e *eventv1.Event) error {
+func (w *watcher) onEvent(e parcel) error {
 	w.last = e.GetSeq()
 	// A reset passes any filter: who was sent deltas must learn that they are void.
-	if w.open.observe(e) {
-		if err := w.send(resetFor(e)); err != nil {
+	if w.open.observe(e.Event) {
+		if err := w.send(parcel{Event: resetFor(e.Event)}); err != nil {
 			return err
 		}
 	}
@@ -243,70 +216,4 @@ func (w *watcher) onEvent(e *eventv1.Event) error {
 		return nil
 	}
 	return w.send(e)
-}
-
-func (w *watcher) onDelta(ctx context.Context, live *effectv1.LiveDelta) error {
-	wanted, isReset := w.filter.Admits(live.GetEvent().GetType()), live.GetEvent().GetDeltaReset() != nil
-	if !wanted && !isReset {
-		return nil
-	}
-	var err error
-	switch started := live.GetStartedSeq(); {
-	case started > w.last:
-		// The delta overtook its started event, which is durable before any attempt begins.
-		err = w.catchUp(ctx, started)
-	case started <= w.first:
-		err = w.lookBack(ctx, started)
-	}
-	receiver := w.open[attemptOf(live.GetEvent())]
-	if err != nil || receiver == nil || w.last < w.after {
-		return err
-	}
-	if isReset && !wanted && !receiver.Begun() {
-		return nil
-	}
-	return w.passOn(receiver, live)
-}
-
-// passOn sends what is new in a delta. A watcher that joins after a reset is told of it too, since
-// its client may hold earlier deltas from another connection.
-func (w *watcher) passOn(receiver *attempt, live *effectv1.LiveDelta) error {
-	current, restarted := receiver.Follow(live.GetResets())
-	if restarted {
-		receiver.sieve = redact.Sieve{}
-		if err := w.send(resetFor(live.GetEvent())); err != nil {
-			return err
-		}
-	}
-	if !current || live.GetEvent().GetDeltaReset() != nil {
-		return nil
-	}
-	if next := receiver.Accept(live.GetEvent()); next == nil {
-		w.skippedSome = true
-	} else if receiver.sieve.Passes(w.redactor, next) {
-		return w.send(next)
-	}
-	return nil
-}
-
-// lookBack observes events from before the watch began, to learn whether an attempt that started
-// then is still open.
-func (w *watcher) lookBack(ctx context.Context, from int64) error {
-	tail, err := w.feed.journal.Tail(ctx, w.tenant, w.run)
-	if err != nil {
-		return err
-	}
-	first, open := max(from-1, 0), attempts{}
-	for e, err := range w.feed.journal.Read(ctx, tail, first) {
-		if err != nil {
-			return err
-		}
-		if e.GetSeq() > w.last {
-			break
-		}
-		open.observe(e)
-	}
-	maps.Copy(open, w.open)
-	w.first, w.open = first, open
-	return nil
 }

@@ -43,11 +43,15 @@ func refusalStatus(err error) error {
 }
 
 func (r *Runs) apply(ctx context.Context, id string, input runner.Input) (*runv1.Run, error) {
-	tail, err := apply(ctx, r.Runner, id, input)
+	var started *eventv1.RunStarted
+	tail, err := apply(ctx, r.Runner, id, func(s *machine.State, now time.Time) ([]*eventv1.Event, error) {
+		started = s.Started()
+		return input(s, now)
+	})
 	if err != nil {
 		return nil, err
 	}
-	return r.whole(ctx, tail)
+	return r.complete(ctx, tail, started)
 }
 
 // CancelRun implements the RunService.

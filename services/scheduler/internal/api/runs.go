@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/auth"
@@ -62,7 +63,12 @@ func (r *Runs) whole(ctx context.Context, tail *journal.Commit) (*runv1.Run, err
 	if err != nil {
 		return nil, err
 	}
-	run, started := proto.CloneOf(tail.GetRun()), events[0].GetRunStarted()
+	return r.complete(ctx, tail, events[0].GetRunStarted())
+}
+
+// complete is whole for a caller that has the run's first event.
+func (r *Runs) complete(ctx context.Context, tail *journal.Commit, started *eventv1.RunStarted) (*runv1.Run, error) {
+	run := proto.CloneOf(tail.GetRun())
 	run.Input, run.Attachments = started.GetInput(), started.GetAttachments()
 	if at := tail.GetMetadataAt(); at != 0 {
 		changed, err := r.Journal.At(ctx, at)
@@ -72,7 +78,8 @@ func (r *Runs) whole(ctx context.Context, tail *journal.Commit) (*runv1.Run, err
 		run.Metadata = changed.GetRun().GetMetadata()
 	}
 	if run.GetStatus() == runv1.RunStatus_RUN_STATUS_COMPLETED {
-		if events, err = r.Journal.Events(ctx, tail); err != nil {
+		events, err := r.Journal.Events(ctx, tail)
+		if err != nil {
 			return nil, err
 		}
 		run.Output = events[len(events)-1].GetRunCompleted().GetOutput()

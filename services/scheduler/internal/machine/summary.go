@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/jsontext"
@@ -17,6 +18,11 @@ import (
 
 // mostWaits keeps a summary's size apart from the width of a run.
 const mostWaits = 20
+
+// Started returns the run's first event, which nobody may change.
+func (s *State) Started() *eventv1.RunStarted {
+	return s.started
+}
 
 // Summary returns the run without its input, attachments and output.
 func (s *State) Summary() *runv1.Run {
