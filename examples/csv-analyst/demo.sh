@@ -2,7 +2,7 @@
 # Runs the CSV analyst on a mesh that is thrown away afterwards. `make demo` calls this.
 #
 #   RUNMESH   the runmesh binary (default: the one on the PATH)
-#   MODEL     anthropic/…, openai/… or ollama/… (default: the scripted model)
+#   MODEL     anthropic/…, openai/…, gemini/… or ollama/… (default: the scripted model)
 #   CSV       the table, as CSV or .xlsx (default: harvest.csv)
 #   OUT       the folder for the chart (default: demo-out)
 #   QUESTION  what to ask a real model (default: what each column holds)
@@ -49,7 +49,7 @@ fi
 input='{}'
 if [ -z "${MODEL:-}" ]; then
   say "The model is scripted, so no key is needed. Its code really runs, and gives the figures." \
-    "For a real model: make demo MODEL=anthropic/claude-sonnet-4-5 (or openai/…, ollama/…)"
+    "For a real model: make demo MODEL=anthropic/claude-sonnet-4-5 (or openai/…, gemini/…, ollama/…)"
   [ -z "${QUESTION:-}" ] || say "QUESTION is not used: only a real model can read one."
   say ""
 elif [ -n "${QUESTION:-}" ]; then

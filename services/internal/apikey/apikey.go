@@ -120,7 +120,7 @@ func (s *Store) Revoke(ctx context.Context, tenant, id string, now time.Time) (*
 			return stored.GetKey(), err
 		}
 		stored.Key.RevokeTime = timestamppb.New(now)
-		if err := s.put(ctx, stored, revision); !errors.Is(err, jetstream.ErrKeyExists) {
+		if err := s.put(ctx, stored, revision); !topology.Overtaken(err) {
 			return stored.GetKey(), err
 		}
 	}

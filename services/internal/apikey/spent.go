@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	storedv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/key/v1"
+	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 // skew keeps a ticket's record until every machine's clock has seen the ticket end.
@@ -43,7 +44,7 @@ func (s *Store) Spend(ctx context.Context, tenant, id string, end time.Time) err
 		}
 		if err == nil {
 			return nil
-		} else if !errors.Is(err, jetstream.ErrKeyExists) {
+		} else if !topology.Overtaken(err) {
 			return fmt.Errorf("spending the ticket: %w", err)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 const cursorKey = "events"
@@ -69,7 +71,7 @@ func (j *Journal) MoveCursor(ctx context.Context, from Cursor, to Position) (err
 		_, err = j.cursors.Update(ctx, cursorKey, []byte(to.String()), from.revision)
 	}
 	switch {
-	case errors.Is(err, jetstream.ErrKeyExists):
+	case topology.Overtaken(err):
 		return ErrConflict
 	case err != nil:
 		return fmt.Errorf("saving the cursor of EVENTS: %w", err)

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"context"
+	"errors"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,4 +16,11 @@ import (
 // the two leaves both messages, until the next Replace or purge.
 func Replace(ctx context.Context, js jetstream.JetStream, subject string, data []byte, conditions ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
 	return js.PublishMsg(ctx, &nats.Msg{Subject: subject, Data: data, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}, conditions...)
+}
+
+// Overtaken reports whether a write was refused because another came first, so that its caller should
+// read again. A cluster has a code of its own for that, while the other write is still under way.
+func Overtaken(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }

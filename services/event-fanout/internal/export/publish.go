@@ -33,7 +33,13 @@ func (p *pass) settle(ctx context.Context) error {
 	for left := p.pending; len(left) > 0; {
 		count, refusal := p.store(ctx, left)
 		if refusal != nil {
-			if count = p.storedOf(ctx, left); count == 0 {
+			count = p.storedOf(ctx, left)
+			// A cluster refuses a write for one that it has yet to store.
+			for tries := 0; count == 0 && topology.Overtaken(refusal) && tries < 10; tries++ {
+				time.Sleep(linger / 4)
+				count = p.storedOf(ctx, left)
+			}
+			if count == 0 {
 				return fmt.Errorf("publishing an event: %w", refusal)
 			}
 		}

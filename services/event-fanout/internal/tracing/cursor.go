@@ -88,8 +88,7 @@ func (c *cursor) move(ctx context.Context, commit uint64) (err error) {
 		c.revision, err = c.bucket.Update(ctx, cursorKey, value, c.revision)
 	}
 	switch {
-	// In a cluster, an update that loses to one still under way matches only the second.
-	case errors.Is(err, jetstream.ErrKeyExists), errors.Is(err, jetstream.ErrKeyRevisionMismatch):
+	case topology.Overtaken(err):
 		return errTaken
 	case err != nil:
 		return fmt.Errorf("saving the cursor of traces: %w", err)

@@ -21,9 +21,6 @@ import (
 // errChanged refuses to save a record that another has saved or deleted since it was read.
 var errChanged = errors.New("the webhook was changed meanwhile")
 
-// conflicts are NATS's codes for that. A cluster gives the second while the other write is still under way.
-var conflicts = []jetstream.ErrorCode{jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant}
-
 // record is a webhook as it was read or last saved.
 type record struct {
 	*storedv1.Record
@@ -81,7 +78,7 @@ func (s *store) list(ctx context.Context, tenant string) ([]*record, error) {
 func (s *store) save(ctx context.Context, r *record) error {
 	hook := r.key()
 	revision, err := s.put(ctx, topology.WebhookSubject(hook.tenant, hook.id), r.Record, jetstream.WithExpectLastSequencePerSubject(r.revision))
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(conflicts, refusal.ErrorCode) {
+	if topology.Overtaken(err) {
 		return errChanged
 	} else if err == nil {
 		r.revision = revision

@@ -23,9 +23,6 @@ const (
 	writePause = 200 * time.Millisecond
 )
 
-// wrongSequence has the codes with which one server, and a cluster, refuse a compare-and-set.
-var wrongSequence = []jetstream.ErrorCode{jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant}
-
 // sheet is an account as it is stored.
 type sheet struct {
 	Gateways map[string]entry `json:"gateways"`
@@ -199,7 +196,7 @@ func (a *account) store(w *write) error {
 			a.revision, w.total = revision, total
 			return nil
 		}
-		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+		if !topology.Overtaken(err) {
 			return err
 		}
 		if err := a.load(a.ctx); err != nil {
@@ -214,9 +211,7 @@ func (a *account) update(value []byte) (revision uint64, err error) {
 		return a.bucket.Update(a.ctx, a.key, value, a.revision)
 	}
 	ack, err := topology.Replace(a.ctx, a.js, topology.LedgerSubject(a.key), value, jetstream.WithExpectLastSequencePerSubject(a.revision))
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(wrongSequence, refusal.ErrorCode) {
-		return 0, jetstream.ErrKeyRevisionMismatch
-	} else if err != nil {
+	if err != nil {
 		return 0, err
 	}
 	return ack.Sequence, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/runmesh/runmesh/services/internal/config"
+	"github.com/runmesh/runmesh/services/internal/topology"
 )
 
 // shortWait is the longest that a call waits here. A run waits for longer on a durable timer.
@@ -49,7 +50,7 @@ func (f *Full) Error() string {
 func (m *meter) take(ctx context.Context, tokens int64) (int64, error) {
 	tokens = min(tokens, m.rates.TokensPerMinute)
 	wait, err := m.book(ctx, tokens)
-	for errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+	for topology.Overtaken(err) {
 		wait, err = m.book(ctx, tokens)
 	}
 	if err != nil {

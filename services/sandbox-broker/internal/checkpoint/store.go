@@ -91,7 +91,7 @@ func (s *Store) publish(ctx context.Context, subject string, data []byte, condit
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	ack, err := s.js.Publish(ctx, subject, data, conditions...)
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+	if topology.Overtaken(err) {
 		return 0, errOvertaken
 	} else if err != nil {
 		return 0, outage(err)

@@ -53,6 +53,7 @@ func (s *Shelf[M]) Put(ctx context.Context, subject string, value M, replaces ui
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err = topology.Replace(ctx, s.js, subject, data, jetstream.WithExpectLastSequencePerSubject(replaces))
+	// Not topology.Overtaken: callers take ErrChanged to mean that the other write is stored.
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
 		return ErrChanged
 	}

@@ -146,7 +146,7 @@ func (s *Store) replace(ctx context.Context, name Name, old, next head) (bool, e
 		return false, err
 	}
 	_, err = topology.Replace(ctx, s.js, name.subject(), data, jetstream.WithExpectLastSequencePerSubject(old.sequence))
-	if err != nil && !errors.Is(err, jetstream.ErrKeyExists) {
+	if err != nil && !topology.Overtaken(err) {
 		return false, fmt.Errorf("storing a conversation: %w", err)
 	}
 	return err == nil, nil

@@ -105,7 +105,7 @@ func (q *Queues) update(ctx context.Context, subject string, wish *machine.Slot)
 	switch queued := ticketOf(last); {
 	case wish.Want && queued < wish.Ticket:
 		_, err := topology.Replace(ctx, q.js, subject, strconv.AppendInt(nil, wish.Ticket, 10), jetstream.WithExpectLastSequencePerSubject(last.Sequence))
-		if errors.Is(err, jetstream.ErrKeyExists) {
+		if topology.Overtaken(err) {
 			return q.update(ctx, subject, wish)
 		}
 		return err

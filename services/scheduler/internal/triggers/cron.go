@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/journal"
+	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
@@ -33,7 +33,7 @@ func (t *Triggers) settle(ctx context.Context, n name) (time.Time, error) {
 				err = t.apply(ctx, s, phase)
 			}
 		}
-		if !errors.Is(err, jetstream.ErrKeyExists) {
+		if !topology.Overtaken(err) {
 			return s.soonest(), err
 		}
 	}

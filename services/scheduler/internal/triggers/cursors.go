@@ -97,7 +97,7 @@ func (s *standing) next(cron *workflow.Cron) time.Time {
 	return cron.Next(s.cursors[cron.ID()].GetThrough().AsTime())
 }
 
-// save stores the cursors if they changed. It gives jetstream.ErrKeyExists if another scheduler
+// save stores the cursors if they changed. It is overtaken if another scheduler
 // has stored them since they were read.
 func (t *Triggers) save(ctx context.Context, s *standing) error {
 	record := &privatev1.Cursors{Cursors: s.cursors}
