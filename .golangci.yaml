@@ -82,9 +82,9 @@ linters:
               desc: services talk through gRPC and NATS, and only services/runmesh assembles them
         pure:
           files:
-            - "**/services/internal/{event,expr,fault,jsontext,pattern,redact}/*.go"
+            - "**/services/internal/{event,expr,fault,pattern,redact}/*.go"
             - "**/services/scheduler/internal/{machine,workflow}/*.go"
-            - "**/internal/scope/*.go"
+            - "**/internal/{jsontext,scope}/*.go"
             - "!$test"
           deny:
             - {pkg: net, desc: pure packages use no network}

@@ -56,8 +56,8 @@ test-full: export CI := true
 test-full: test test-race test-install test-sdks test-console test-clients test-egress test-runtimes test-hosted test-docker test-power chaos-unfenced
 	for seed in 2 3 4; do go test ./services/scheduler/internal/runner -run EveryCrash -seed $$seed -runs 100 || exit; done
 	go test ./services/scheduler/internal/machine -run Random -workflows 5000 -agents 5000
-	for package in scheduler/internal/workflow internal/expr internal/units; do \
-		go test ./services/$$package -run '^$$' -fuzz Fuzz -fuzztime 20s || exit; \
+	for package in services/scheduler/internal/workflow services/internal/expr internal/units; do \
+		go test ./$$package -run '^$$' -fuzz Fuzz -fuzztime 20s || exit; \
 	done
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go vet ./...
 

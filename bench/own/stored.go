@@ -79,7 +79,7 @@ func (s *store) start(ctx context.Context) error {
 
 func (s *store) list(ctx context.Context) error {
 	listed := 0
-	for _, err := range s.API.List(ctx, client.ListOptions{}) {
+	for _, err := range s.API.Runs(ctx, client.ListOptions{}) {
 		if listed++; err != nil || listed == pageSize {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/internal/apijson"
 )
 
 // Recorder keeps the events of the watches that have it in their [WatchOptions].
@@ -41,7 +42,7 @@ func NewJSONLinesRecorder(w io.Writer) *JSONLinesRecorder {
 
 // Record adds an event's line.
 func (r *JSONLinesRecorder) Record(event *eventv1.Event) error {
-	line, err := eventJSON(event)
+	line, err := apijson.Marshal(event)
 	if err != nil {
 		return err
 	}

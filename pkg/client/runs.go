@@ -162,9 +162,9 @@ type ListOptions struct {
 	Metadata map[string]string
 }
 
-// List yields runs, newest first, without their input, attachments and output. An error ends the
+// Runs yields runs, newest first, without their input, attachments and output. An error ends the
 // sequence.
-func (c *Client) List(ctx context.Context, options ListOptions) iter.Seq2[*runv1.Run, error] {
+func (c *Client) Runs(ctx context.Context, options ListOptions) iter.Seq2[*runv1.Run, error] {
 	return pages(func(token string) ([]*runv1.Run, string, error) {
 		reply, err := c.runs.ListRuns(ctx, &runv1.ListRunsRequest{
 			Workflow: options.Workflow, Status: options.Status, StartTime: bound(options.Since), EndTime: bound(options.Before),

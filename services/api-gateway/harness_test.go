@@ -25,11 +25,11 @@ import (
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/trigger/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/node"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // patience only turns a hang into a failure.

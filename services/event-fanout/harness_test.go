@@ -15,12 +15,12 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // patience only turns a hang into a failure.

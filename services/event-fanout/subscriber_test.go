@@ -20,8 +20,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/internal/apijson"
 	"github.com/runmesh/runmesh/pkg/subscriber"
-	"github.com/runmesh/runmesh/services/internal/apijson"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )

@@ -119,7 +119,7 @@ func backUpUnderLoad(u *user, c *client.Client, file string) (before []string) {
 // finishBusy returns the count of events of each run of the load, once it has completed.
 func finishBusy(t *testing.T, c *client.Client, acknowledged []string) map[string]int64 {
 	lastSeqs := map[string]int64{}
-	for listed, err := range c.List(t.Context(), client.ListOptions{Workflow: "busy"}) {
+	for listed, err := range c.Runs(t.Context(), client.ListOptions{Workflow: "busy"}) {
 		require.NoError(t, err)
 		run, err := c.Wait(t.Context(), listed.GetId())
 		require.NoError(t, err)

@@ -99,7 +99,7 @@ func checkBelongings(t *testing.T, c *client.Client) {
 	})()
 	for _, b := range belongings {
 		var found []*runv1.Run
-		for run, err := range c.List(ctx, client.ListOptions{Workflow: b.name}) {
+		for run, err := range c.Runs(ctx, client.ListOptions{Workflow: b.name}) {
 			require.NoError(t, err)
 			found = append(found, run)
 		}

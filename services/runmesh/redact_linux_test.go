@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/internal/apijson"
 	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/pkg/subscriber"
-	"github.com/runmesh/runmesh/services/internal/apijson"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 )
 

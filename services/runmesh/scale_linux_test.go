@@ -110,7 +110,7 @@ func BenchmarkWaiting(b *testing.B) {
 		goroutinesAfter, residentAfter := atRest(b, c)
 
 		waiting := 0
-		for _, err := range c.List(b.Context(), client.ListOptions{Status: runv1.RunStatus_RUN_STATUS_WAITING}) {
+		for _, err := range c.Runs(b.Context(), client.ListOptions{Status: runv1.RunStatus_RUN_STATUS_WAITING}) {
 			require.NoError(b, err)
 			waiting++
 		}
@@ -124,7 +124,7 @@ func BenchmarkWaiting(b *testing.B) {
 func atRest(b *testing.B, c *client.Client) (goroutines, residentBytes int) {
 	ctx, cancel := context.WithTimeout(b.Context(), 20*time.Minute)
 	defer cancel()
-	for _, err := range c.List(ctx, client.ListOptions{Workflow: "none"}) {
+	for _, err := range c.Runs(ctx, client.ListOptions{Workflow: "none"}) {
 		require.NoError(b, err)
 	}
 	for used := time.Hour; used > 250*time.Millisecond; {

@@ -19,8 +19,8 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/otlptest"
 )

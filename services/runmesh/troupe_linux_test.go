@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // troupe is a server, and a stand-in for a provider whose models say the lines that they were given.

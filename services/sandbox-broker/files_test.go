@@ -18,11 +18,11 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/node"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 func TestFilesComeBackAsTheyWent(t *testing.T) {

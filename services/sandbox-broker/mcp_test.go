@@ -16,9 +16,9 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/effect"
 	"github.com/runmesh/runmesh/services/internal/node"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/mcp/mcptest"
 )
 

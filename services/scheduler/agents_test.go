@@ -14,7 +14,7 @@ import (
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // newTeam has the workflow `team`, whose one step has some more keys and takes the input as its prompt.

@@ -16,7 +16,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )

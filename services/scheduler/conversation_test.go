@@ -13,7 +13,7 @@ import (
 	conversationv1 "github.com/runmesh/runmesh/gen/go/runmesh/conversation/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/topology"
 )
 

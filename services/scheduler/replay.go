@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/recording"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )

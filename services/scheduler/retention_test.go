@@ -29,11 +29,11 @@ import (
 	journalv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/journal/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/topology"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // surrounded is a scheduler with stand-ins for the services that a deletion waits for.

@@ -114,7 +114,7 @@ func (m *Mesh) Settler(ctx context.Context) (settle func() error, err error) {
 		case err := <-failed:
 			return fmt.Errorf("the subscriber stopped: %w", err)
 		case id := <-published:
-			for run, err := range m.API.List(ctx, client.ListOptions{Workflow: "marker", Status: runv1.RunStatus_RUN_STATUS_COMPLETED}) {
+			for run, err := range m.API.Runs(ctx, client.ListOptions{Workflow: "marker", Status: runv1.RunStatus_RUN_STATUS_COMPLETED}) {
 				if err != nil || run.GetId() == id {
 					return err
 				}

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // format names the layout of a line. A reader refuses any other.

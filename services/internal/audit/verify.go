@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/internal/apijson"
 	"github.com/runmesh/runmesh/pkg/identity"
-	"github.com/runmesh/runmesh/services/internal/apijson"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/signer"
 )

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 // Capacity is how much one process of a service takes on, from all tenants together.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/plaintext"
+	"github.com/runmesh/runmesh/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

@@ -3,7 +3,7 @@ package config
 import (
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

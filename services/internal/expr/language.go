@@ -11,7 +11,7 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // arithmetic holds the operators that are declared anew, because CEL's own refuse `1.25 * 2`.

@@ -12,8 +12,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/traits"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 // ErrTooLarge means that a result passed its scope's limit.

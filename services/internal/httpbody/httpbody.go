@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 const (

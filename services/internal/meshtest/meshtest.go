@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/certs"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -21,7 +22,6 @@ import (
 	"github.com/runmesh/runmesh/services/internal/node"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 	"github.com/runmesh/runmesh/services/internal/topology"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // The operator's token and the secret of every test mesh.

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/httpbody"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // Error is a failure as a client is told it.

@@ -16,11 +16,11 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/httpbody"
 	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/rpc"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 const defaultPatience = time.Minute

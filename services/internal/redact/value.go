@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 const markJSON = `"` + Mark + `"`

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 // Below LeastMemory or LeastDisk a shell may not start. The others are the bounds that Linux has.

@@ -3,7 +3,7 @@ package yamldoc
 import (
 	"go.yaml.in/yaml/v4"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 // builder turns a syntax tree into nodes. An alias shares its anchor's node, so a document is

@@ -7,8 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/runmesh/runmesh/services/internal/plaintext"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/plaintext"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 // Limits bound what a document may become.

@@ -17,8 +17,8 @@ import (
 
 	channelv1 "github.com/runmesh/runmesh/gen/go/runmesh/channel/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/access"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // failedBase and a gRPC code make the close code of a channel that ends with an error.

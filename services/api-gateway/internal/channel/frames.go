@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	channelv1 "github.com/runmesh/runmesh/gen/go/runmesh/channel/v1"
-	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/internal/apijson"
 	"github.com/runmesh/runmesh/services/internal/auth"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	filev1 "github.com/runmesh/runmesh/gen/go/runmesh/file/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/httpbody"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 const (

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/access"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/config"
@@ -20,7 +21,6 @@ import (
 	"github.com/runmesh/runmesh/services/internal/modelhttp"
 	"github.com/runmesh/runmesh/services/internal/quota"
 	"github.com/runmesh/runmesh/services/internal/rpc"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // routes are all the routes, by who may call them.

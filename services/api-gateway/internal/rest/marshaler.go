@@ -9,7 +9,7 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/internal/apijson"
 )
 
 const jsonType = "application/json"

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/internal/apijson"
 	"github.com/runmesh/runmesh/services/internal/httpbody"
 	"github.com/runmesh/runmesh/services/internal/quota"
 )

@@ -7,8 +7,8 @@ import (
 	"path"
 
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // sandboxes has the routes of sandboxes whose bodies are streams or raw bytes.

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/internal/apijson"
 )
 
 // keepAliveInterval is well under the idle time after which proxies usually drop a connection.

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	triggerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/trigger/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/rpc"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // webhooks passes each request on as it came, because its signature covers the very bytes.

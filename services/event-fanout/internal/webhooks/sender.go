@@ -14,11 +14,11 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	webhookv1 "github.com/runmesh/runmesh/gen/go/runmesh/webhook/v1"
+	"github.com/runmesh/runmesh/internal/apijson"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/event-fanout/internal/outgoing"
-	"github.com/runmesh/runmesh/services/internal/apijson"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/redact"
 	"github.com/runmesh/runmesh/services/internal/rpc"
 )

@@ -13,7 +13,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/anthropic"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 	pt "github.com/runmesh/runmesh/services/model-gateway/internal/providertest"

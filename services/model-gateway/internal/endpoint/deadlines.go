@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 

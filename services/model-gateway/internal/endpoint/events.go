@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/gemini"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 	pt "github.com/runmesh/runmesh/services/model-gateway/internal/providertest"

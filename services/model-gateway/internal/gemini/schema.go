@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )
 

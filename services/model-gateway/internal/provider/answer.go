@@ -8,7 +8,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // unnamed stands for the tool of a call that names none. No API takes an empty name back, and with

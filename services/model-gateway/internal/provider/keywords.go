@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // Keywords are one level of a JSON Schema, in order. Their values are JSON text.

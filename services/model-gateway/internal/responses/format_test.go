@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	pt "github.com/runmesh/runmesh/services/model-gateway/internal/providertest"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/responses"
 )

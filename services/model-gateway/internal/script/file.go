@@ -3,8 +3,8 @@ package script
 import (
 	"fmt"
 
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/expr"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

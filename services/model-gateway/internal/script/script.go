@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/model-gateway/internal/provider"
 )

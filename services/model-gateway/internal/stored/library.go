@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/filestore"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // cacheSize bounds the content that is kept for an agent's next turn.

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/runmesh/runmesh/internal/plaintext"
 	"github.com/runmesh/runmesh/sdk"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
 )
 
 const pythonLibrary, pythonStart = "python/src/runmesh/code", "_bundle.py"

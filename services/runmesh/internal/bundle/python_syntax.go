@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

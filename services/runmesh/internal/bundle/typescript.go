@@ -10,9 +10,9 @@ import (
 
 	"github.com/evanw/esbuild/pkg/api"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/plaintext"
 	"github.com/runmesh/runmesh/sdk"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

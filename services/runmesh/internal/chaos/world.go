@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // effectTime keeps some effects in flight at every moment, for the faults to hit.

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	keyv1 "github.com/runmesh/runmesh/gen/go/runmesh/key/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/internal/auth"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // replyCommand makes one call. With --json it prints the reply, and otherwise leaves that to show.

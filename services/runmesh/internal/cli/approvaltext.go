@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	approvalv1 "github.com/runmesh/runmesh/gen/go/runmesh/approval/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/plaintext"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/pkg/identity"
 	"github.com/runmesh/runmesh/services/internal/audit"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"google.golang.org/grpc/status"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 	"github.com/runmesh/runmesh/services/runmesh/internal/workspace"
 )

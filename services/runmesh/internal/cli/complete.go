@@ -71,7 +71,7 @@ func runningServer(p *place) (at target, found bool) {
 
 func runIDs(ctx context.Context, s server) (words []cobra.Completion, err error) {
 	const newest = 50
-	runs, _, err := collect(s.List(ctx, client.ListOptions{}), newest)
+	runs, _, err := collect(s.Runs(ctx, client.ListOptions{}), newest)
 	for _, run := range runs {
 		about := terminal.Facts(run.GetWorkflow(), statusName(run.GetStatus()), localTime(run.GetCreateTime()))
 		words = append(words, cobra.CompletionWithDesc(run.GetId(), terminal.Line(about)))

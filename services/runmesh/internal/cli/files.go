@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/internal/plaintext"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/runmesh/internal/bundle"
 	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"

@@ -128,7 +128,7 @@ func (c console) tidyUp(ctx context.Context, s server, runID string) error {
 	if !s.own() {
 		return nil
 	}
-	for child, err := range s.List(ctx, client.ListOptions{Parent: runID}) {
+	for child, err := range s.Runs(ctx, client.ListOptions{Parent: runID}) {
 		if err == nil && !event.Final(child.GetStatus()) {
 			_, err = c.await(ctx, s, child.GetId())
 		}

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 

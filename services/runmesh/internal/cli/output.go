@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/internal/apijson"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 

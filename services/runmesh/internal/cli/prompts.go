@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 

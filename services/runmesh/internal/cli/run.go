@@ -12,9 +12,9 @@ import (
 
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 type runRequest struct {

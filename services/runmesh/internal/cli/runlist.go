@@ -11,15 +11,15 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 func runsListCommand(c console) *cobra.Command {
 	options := client.ListOptions{Metadata: map[string]string{}}
 	l := listing[*runv1.Run]{
 		empty:  "no runs",
-		fetch:  func(ctx context.Context, s server) iter.Seq2[*runv1.Run, error] { return s.List(ctx, options) },
+		fetch:  func(ctx context.Context, s server) iter.Seq2[*runv1.Run, error] { return s.Runs(ctx, options) },
 		reply:  func(runs []*runv1.Run) proto.Message { return &runv1.ListRunsResponse{Runs: runs} },
 		header: []string{"ID", "WORKFLOW", "STATUS", "STARTED", "TOOK", "TOKENS", "COST"},
 		rows: func(run *runv1.Run) [][]string {

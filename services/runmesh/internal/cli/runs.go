@@ -11,7 +11,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/runmesh/internal/progress"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"

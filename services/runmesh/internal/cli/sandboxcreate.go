@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 func sandboxesCreateCommand(c console) *cobra.Command {

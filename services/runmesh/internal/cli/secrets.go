@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	secretv1 "github.com/runmesh/runmesh/gen/go/runmesh/secret/v1"
+	"github.com/runmesh/runmesh/internal/plaintext"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	agentv1 "github.com/runmesh/runmesh/gen/go/runmesh/agent/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/runmesh/internal/progress"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )

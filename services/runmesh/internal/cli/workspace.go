@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 	"github.com/runmesh/runmesh/services/runmesh/internal/workspace"

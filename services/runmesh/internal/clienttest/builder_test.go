@@ -112,5 +112,5 @@ clerk:
 	assert.Equal(t, `[7,true,"ab",{"cents":9223372036854775807},"invalid_input","Total: 5",42,"ran",null,{"quick":true},2,[0,1,2],[10,20],"Yes."]`, outputOf(t, run))
 	assert.Equal(t, "warn Bye.", logged)
 	assert.Len(t, all(t, run.Agents(t.Context())), 1)
-	assert.Len(t, all(t, c.List(t.Context(), client.ListOptions{Metadata: map[string]string{"by": "go"}})), 1)
+	assert.Len(t, all(t, c.Runs(t.Context(), client.ListOptions{Metadata: map[string]string{"by": "go"}})), 1)
 }

@@ -22,10 +22,10 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/runmesh/internal/mesh"
 )
 
@@ -85,7 +85,7 @@ func TestStartSurvivesALostReplyWithOneRun(t *testing.T) {
 	assert.Len(t, lost, 2)
 
 	var ids []string
-	for listed, err := range c.List(t.Context(), client.ListOptions{}) {
+	for listed, err := range c.Runs(t.Context(), client.ListOptions{}) {
 		require.NoError(t, err)
 		ids = append(ids, listed.GetId())
 	}
@@ -104,7 +104,7 @@ func TestListCrossesPages(t *testing.T) {
 	for range 5 {
 		started = append(started, start(t, c, echo, nil).GetId())
 	}
-	for run, err := range c.List(t.Context(), client.ListOptions{Workflow: "echo"}) {
+	for run, err := range c.Runs(t.Context(), client.ListOptions{Workflow: "echo"}) {
 		require.NoError(t, err)
 		listed = append(listed, run.GetId())
 	}

@@ -51,7 +51,7 @@ func TestForkAndRetrySurviveALostReplyWithOneRunEach(t *testing.T) {
 	assert.Equal(t, "b", finish(t, c, retry).GetError().GetStep())
 
 	assert.Len(t, lost, 2)
-	listed := all(t, c.List(t.Context(), client.ListOptions{Source: source.GetId()}))
+	listed := all(t, c.Runs(t.Context(), client.ListOptions{Source: source.GetId()}))
 	require.Len(t, listed, 2)
 	assert.Equal(t, []string{retry.GetId(), fork.GetId()}, []string{listed[0].GetId(), listed[1].GetId()})
 }

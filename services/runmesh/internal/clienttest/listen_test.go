@@ -14,8 +14,8 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/internal/apijson"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/apijson"
 )
 
 func TestRecordersAreFlushedHoweverAWatchCloses(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/runmesh/internal/terminal"
 )
 

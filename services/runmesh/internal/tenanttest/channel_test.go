@@ -12,8 +12,8 @@ import (
 
 	channelv1 "github.com/runmesh/runmesh/gen/go/runmesh/channel/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
+	"github.com/runmesh/runmesh/internal/apijson"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/apijson"
 )
 
 const waiting = `{name: waiting, steps: [{id: go, wait: {event: go}}]}`

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 var plainKey = regexp.MustCompile(`^[\w.-]+$`)

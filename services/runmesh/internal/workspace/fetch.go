@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/pkg/client"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 // TooLargeError says that the files to send, or the changes to bring back, are over their limit.

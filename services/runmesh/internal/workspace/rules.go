@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/plaintext"
+	"github.com/runmesh/runmesh/internal/plaintext"
 )
 
 const ignoreName = ".gitignore"

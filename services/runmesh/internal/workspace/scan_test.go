@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 // scanOf takes each filter after a + or a -.

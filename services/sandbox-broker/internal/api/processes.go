@@ -4,9 +4,9 @@ import (
 	"context"
 
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/direct"
 )
 

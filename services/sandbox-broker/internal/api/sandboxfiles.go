@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/direct"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"

@@ -4,10 +4,10 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // capture keeps one of a command's two streams, and passes it on to watchers.

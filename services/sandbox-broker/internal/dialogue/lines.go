@@ -5,9 +5,9 @@ import (
 	"io"
 	"sync"
 
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // Lines returns a writer that gives each whole line which is not blank to take, which must not keep it.

@@ -8,9 +8,9 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/delta"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/modelport"
 )

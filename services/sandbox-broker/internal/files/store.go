@@ -13,10 +13,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/internal/topology"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // ErrNotFound means that a tenant has no file with an id.

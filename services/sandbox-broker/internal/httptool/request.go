@@ -15,8 +15,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/pkg/identity"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 const idempotencyKey = "Idempotency-Key"

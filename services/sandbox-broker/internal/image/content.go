@@ -15,7 +15,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 // longestLookup bounds the search for a tag's digest.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	. "github.com/runmesh/runmesh/services/sandbox-broker/internal/image/imagetest" //nolint:revive // Layers read as tables.
 )
 

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/command"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/files"

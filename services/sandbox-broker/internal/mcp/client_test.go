@@ -12,8 +12,8 @@ import (
 	"go.uber.org/goleak"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/egress"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/httptool"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/mcp/mcptest"

@@ -10,9 +10,9 @@ import (
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/httptool"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/secret"
 )

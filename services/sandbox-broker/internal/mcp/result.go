@@ -9,8 +9,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // keyName is where a request's _meta has the key that all attempts at a call share.

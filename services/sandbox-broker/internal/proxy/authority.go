@@ -12,8 +12,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/runmesh/runmesh/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
 )
 
 // systemBundles are where distributions keep their roots.

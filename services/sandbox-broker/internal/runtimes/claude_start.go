@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/shell"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )

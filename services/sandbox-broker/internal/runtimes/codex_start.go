@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/shell"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/dialogue"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 )

@@ -7,7 +7,7 @@ import (
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	historyv1 "github.com/runmesh/runmesh/gen/go/runmesh/history/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // mostChanges bounds the files that a result lists.

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // Scrubber takes secrets out of what a host says, which may echo the request.

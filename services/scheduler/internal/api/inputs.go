@@ -11,9 +11,9 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/auth"
 	"github.com/runmesh/runmesh/services/internal/journal"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/launch"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/runner"

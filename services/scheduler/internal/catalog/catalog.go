@@ -26,9 +26,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/blob"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
 	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )

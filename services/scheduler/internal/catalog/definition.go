@@ -11,7 +11,7 @@ import (
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 

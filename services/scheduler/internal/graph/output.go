@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 

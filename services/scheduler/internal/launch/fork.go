@@ -15,10 +15,10 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workflowv1 "github.com/runmesh/runmesh/gen/go/runmesh/workflow/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/rpc"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )

@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/expr"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/workflow"
 )
 

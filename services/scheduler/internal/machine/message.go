@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // writtenMessage is a message as workflows read and write it.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // The reference evaluator says what a workflow means by plain recursion. Each call takes a time, and

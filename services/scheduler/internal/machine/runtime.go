@@ -10,8 +10,8 @@ import (
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/fault"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // outside is what an agent knows of its runtime. Each of its turns is one command: the runtime gets what

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // mostSteering bounds the messages that wait for one agent's next turn.

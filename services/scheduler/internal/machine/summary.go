@@ -12,8 +12,8 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/event"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // mostWaits keeps a summary's size apart from the width of a run.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/expr"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 )
 
 // lazyValue is JSON that is decoded when an expression first reads it.

@@ -14,8 +14,8 @@ import (
 	brokerv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/broker/v1"
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	gatewayv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/gateway/v1"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/event"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 

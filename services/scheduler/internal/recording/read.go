@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

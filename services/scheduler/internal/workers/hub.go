@@ -22,11 +22,11 @@ import (
 
 	effectv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/effect/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/filestore"
 	"github.com/runmesh/runmesh/services/internal/replica"
 	"github.com/runmesh/runmesh/services/internal/signer"
 	"github.com/runmesh/runmesh/services/internal/topology"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
 )
 

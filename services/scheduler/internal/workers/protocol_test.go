@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/topology"
-	"github.com/runmesh/runmesh/services/internal/units"
 )
 
 func TestACallThatNeverArrivedIsMadeAgainWithNoQuestion(t *testing.T) {

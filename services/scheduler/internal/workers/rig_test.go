@@ -13,10 +13,10 @@ import (
 
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	workerv1 "github.com/runmesh/runmesh/gen/go/runmesh/worker/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/pkg/client"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/meshtest"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/scheduler" //nolint:depguard // This is the package's own service.
 )
 

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )
 

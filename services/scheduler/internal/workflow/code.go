@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/expr"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )

@@ -3,8 +3,8 @@ package workflow
 import (
 	"reflect"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/units"
 )
 
 const expressionPattern = `\$\{\{`

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 	"github.com/runmesh/runmesh/services/scheduler/internal/schema"
 )

@@ -7,9 +7,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/config"
 	"github.com/runmesh/runmesh/services/internal/redact"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/internal/sandboxlimit"
-	"github.com/runmesh/runmesh/services/internal/units"
 	"github.com/runmesh/runmesh/services/internal/yamldoc"
 )
 

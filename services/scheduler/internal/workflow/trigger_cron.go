@@ -12,7 +12,7 @@ import (
 
 	cron "github.com/netresearch/go-cron"
 
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 )
 
 // Cron starts a run at each time of a schedule.

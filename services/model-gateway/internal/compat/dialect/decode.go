@@ -10,7 +10,7 @@ import (
 	"unicode"
 
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/jsontext"
 	"github.com/runmesh/runmesh/services/internal/modelhttp"
 )
 

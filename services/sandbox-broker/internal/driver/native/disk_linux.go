@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native/guest"
 )

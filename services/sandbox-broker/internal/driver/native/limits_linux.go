@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/runmesh/runmesh/services/internal/units"
+	"github.com/runmesh/runmesh/internal/units"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/native/cgroup"
 	"github.com/runmesh/runmesh/services/sandbox-broker/internal/driver/tree"

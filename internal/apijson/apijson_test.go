@@ -17,7 +17,7 @@ import (
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	runv1 "github.com/runmesh/runmesh/gen/go/runmesh/run/v1"
 	sandboxv1 "github.com/runmesh/runmesh/gen/go/runmesh/sandbox/v1"
-	"github.com/runmesh/runmesh/services/internal/apijson"
+	"github.com/runmesh/runmesh/internal/apijson"
 )
 
 func marshal(t *testing.T, message proto.Message) string {

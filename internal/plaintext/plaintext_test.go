@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/runmesh/runmesh/services/internal/plaintext"
+	"github.com/runmesh/runmesh/internal/plaintext"
 )
 
 func TestEverySavedFormReadsLikeTheCleanOne(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
-	"github.com/runmesh/runmesh/services/internal/jsontext"
-	"github.com/runmesh/runmesh/services/internal/plaintext"
+	"github.com/runmesh/runmesh/internal/jsontext"
+	"github.com/runmesh/runmesh/internal/plaintext"
 )
 
 // Marshal returns a message on one line, with the fields that have default values. The same
