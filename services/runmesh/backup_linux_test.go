@@ -93,6 +93,10 @@ func TestABackupTakenUnderLoadRestoresIntoACluster(t *testing.T) {
 
 	checkBelongings(t, c)
 	checkPublishedOnce(t, url, finishBusy(t, c, before))
+	// A checkpoint of several packs, which a cluster takes only one at a time.
+	mustRegister(t, c, "name: large\nsteps: [{id: write, run: head -c 4000000 /dev/urandom > file}]\noutput: done")
+	_, err := c.StartAndWait(t.Context(), "large", client.StartOptions{}, new(string))
+	require.NoError(t, err)
 
 	// And back, from the cluster under load to one machine.
 	before = backUpUnderLoad(u, c, "again.zip")
@@ -137,7 +141,7 @@ func checkPublishedOnce(t *testing.T, url string, lastSeqs map[string]int64) {
 	js, err := topology.Dial(url, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	defer js.Conn().Close()
-	stream, err := js.Stream(t.Context(), topology.EventsStream)
+	stream, err := topology.Find(t.Context(), js, topology.EventsStream)
 	require.NoError(t, err)
 	assert.Equal(t, 3, stream.CachedInfo().Config.Replicas)
 	consumer, err := stream.OrderedConsumer(t.Context(), jetstream.OrderedConsumerConfig{})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -68,7 +69,21 @@ func (j *Journal) End(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, fmt.Errorf("reading the journal's end: %w", err)
 	}
-	return stream.CachedInfo().State.LastSeq, nil
+	info := stream.CachedInfo()
+	if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
+		// Any replica answers then, however far behind it is.
+		return 0, fmt.Errorf("reading the journal's end during an election: %w", nats.ErrNoResponders)
+	}
+	return info.State.LastSeq, nil
+}
+
+// AwaitEnd is End for a service that starts, and so can wait for an election.
+func (j *Journal) AwaitEnd(ctx context.Context) (end uint64, err error) {
+	err = topology.OnceFormed(ctx, j.js.Conn(), func(ctx context.Context) (err error) {
+		end, err = j.End(ctx)
+		return err
+	})
+	return end, err
 }
 
 // EndAt returns what End would have at a time.

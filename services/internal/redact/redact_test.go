@@ -181,3 +181,9 @@ func TestALogIsRedacted(t *testing.T) {
 	assert.NotContains(t, out.String(), secret)
 	assert.Contains(t, out.String(), `"count":3`)
 }
+
+func TestRulesAppliedInTurnHideWhatACommandPrinted(t *testing.T) {
+	caught := &corev1.Json{Text: `{"error":{"code":"exit_status","message":"the command printed TWELVE-CHARS"}}`}
+	byRun, byServer := redact.New(&corev1.Redaction{Keys: []string{"code"}}), redact.New(&corev1.Redaction{Keys: []string{"stderr"}})
+	assert.NotContains(t, byServer.Metadata(byRun.Metadata(caught)).GetText(), "TWELVE-CHARS")
+}

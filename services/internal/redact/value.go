@@ -11,7 +11,10 @@ import (
 
 const markJSON = `"` + Mark + `"`
 
-var exitCode = jsontext.Member{Key: "code", Value: jsontext.Of(fault.ExitStatus)}
+// mayBeExitCode also takes a code that other rules have hidden already, as in the index of runs.
+func mayBeExitCode(member jsontext.Member) bool {
+	return member.Key == "code" && (member.Value == jsontext.Of(fault.ExitStatus) || member.Value == markJSON)
+}
 
 // value returns compact JSON with what the keys and some paths name hidden. All else stays as it was.
 func (r *Redactor) value(text string, at paths) string {
@@ -44,7 +47,7 @@ func (r *Redactor) value(text string, at paths) string {
 func (r *Redactor) object(text string, at paths) (string, error) {
 	members, err := jsontext.Members(text)
 	// An error that was caught is part of an output.
-	if slices.Contains(members, exitCode) && r.hidesPrinted() {
+	if slices.ContainsFunc(members, mayBeExitCode) && r.hidesPrinted() {
 		at = append(paths{{"message"}}, at...)
 	}
 	changed := false

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	backupv1 "github.com/runmesh/runmesh/gen/go/runmesh/private/backup/v1"
@@ -39,7 +40,13 @@ func (f *File) Restore(ctx context.Context, js jetstream.JetStream, replicas int
 		case topology.KeyValueStream(topology.CursorsBucket):
 			adapt = func(m *backupv1.Message) { m.Data = bytes.Replace(m.GetData(), []byte(was), []byte(is), 1) }
 		}
-		if err := f.upload(ctx, js.Conn(), s, config, adapt); err != nil {
+		err := f.upload(ctx, js.Conn(), s, config, adapt)
+		for tries := 1; tries < uploadTries && cutOff(ctx, err); tries++ {
+			if err = remove(ctx, js, config.Name); err == nil {
+				err = f.upload(ctx, js.Conn(), s, config, adapt)
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("restoring the stream %s: %w", config.Name, err)
 		}
 	}
@@ -51,7 +58,22 @@ func (f *File) Restore(ctx context.Context, js jetstream.JetStream, replicas int
 	if err := settle(); err != nil {
 		return err
 	}
-	return js.DeleteStream(ctx, topology.RestoringStream)
+	return remove(ctx, js, topology.RestoringStream)
+}
+
+const uploadTries = 3
+
+// cutOff reports whether NATS dropped an upload, as it does during an election or after a pause.
+func cutOff(ctx context.Context, err error) bool {
+	return ctx.Err() == nil && (errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded))
+}
+
+func remove(ctx context.Context, js jetstream.JetStream, stream string) error {
+	err := topology.OnceFormed(ctx, js.Conn(), func(ctx context.Context) error { return js.DeleteStream(ctx, stream) })
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fmt.Errorf("deleting the stream %s: %w", stream, err)
+	}
+	return nil
 }
 
 // clear marks the NATS as being restored, and removes streams that are empty or are a broken restore's.
@@ -83,8 +105,8 @@ func (f *File) clear(ctx context.Context, js jetstream.JetStream, replicas int) 
 		return fmt.Errorf("beginning the restore: %w", err)
 	}
 	for _, name := range found {
-		if err := js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return fmt.Errorf("deleting the stream %s: %w", name, err)
+		if err := remove(ctx, js, name); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -97,9 +119,7 @@ func awaitReplicas(ctx context.Context, js jetstream.JetStream, s *Stream) error
 		if stream == nil {
 			return cmp.Or(err, error(jetstream.ErrStreamNotFound))
 		}
-		info := stream.CachedInfo()
-		behind := info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })
-		if !behind && info.State.Consumers >= len(s.Consumers) {
+		if info := stream.CachedInfo(); replicated(info) && info.State.Consumers >= len(s.Consumers) {
 			return nil
 		}
 		select {
@@ -108,4 +128,10 @@ func awaitReplicas(ctx context.Context, js jetstream.JetStream, s *Stream) error
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+func replicated(info *jetstream.StreamInfo) bool {
+	group := info.Cluster
+	return info.Config.Replicas <= 1 || group != nil && group.Leader != "" && len(group.Replicas) >= info.Config.Replicas-1 &&
+		!slices.ContainsFunc(group.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })
 }

@@ -20,6 +20,8 @@ import (
 const (
 	chunkSize      = 128 << 10
 	requestTimeout = 2 * time.Minute
+	// openTimeout is short, since a cluster with no leader does not answer at all.
+	openTimeout = 20 * time.Second
 	// spreading is how long NATS waits for a chunk, before it gives a restore up.
 	spreading = 5 * time.Second
 )
@@ -34,10 +36,13 @@ func (f *File) upload(ctx context.Context, conn *nats.Conn, s *Stream, config je
 	if err != nil {
 		return err
 	}
-	to := &inlet{ctx, conn, "$JS.API.STREAM.RESTORE." + config.Name}
-	if to.subject, err = to.send(request); err != nil {
+	opening, opened := context.WithTimeout(ctx, openTimeout)
+	defer opened()
+	subject, err := (&inlet{opening, conn, "$JS.API.STREAM.RESTORE." + config.Name}).send(request)
+	if err != nil {
 		return err
 	}
+	to := &inlet{ctx, conn, subject}
 	chunks := bufio.NewWriterSize(to, chunkSize)
 	compressed := s2.NewWriter(chunks, s2.WriterConcurrency(1))
 	out := snapshot{Writer: archive.NewWriter(compressed)}

@@ -48,7 +48,10 @@ type packer struct {
 
 func newPacker(ctx context.Context, chain *Chain) *packer {
 	sending, ctx := errgroup.WithContext(ctx)
-	sending.SetLimit(mostSending)
+	// A cluster takes one write at a time of those that name the same hold.
+	if sending.SetLimit(mostSending); chain.store.stream.CachedInfo().Config.Replicas > 1 {
+		sending.SetLimit(1)
+	}
 	return &packer{chain: chain, ctx: ctx, sending: sending, name: rand.Uint64()}
 }
 

@@ -118,6 +118,10 @@ func (c *Catalog) claim(ctx context.Context, key string, entry *workflowv1.Workf
 		return err
 	}
 	holder, err := c.get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		// A cluster refuses a write for one that it has yet to store.
+		return c.claim(ctx, key, entry)
+	}
 	if err != nil || holder.GetDigest() == entry.GetDigest() {
 		return err
 	}

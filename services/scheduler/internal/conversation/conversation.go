@@ -98,8 +98,11 @@ func (s *Store) Save(ctx context.Context, name Name, history machine.History) er
 			return err
 		}
 		next.Redaction = redact.Union(current.Redaction, history.Redaction)
-		if _, err := s.replace(ctx, name, current, next); err != nil {
+		if replaced, err := s.replace(ctx, name, current, next); err != nil {
 			return err
+		} else if !replaced {
+			// The write that came first may still be under way, and may yet fail.
+			return s.Save(ctx, name, history)
 		}
 	}
 	return s.sweep(ctx, name)

@@ -42,7 +42,7 @@ type Index struct {
 
 // Open opens or creates the file at path. The index answers only while Follow runs.
 func Open(ctx context.Context, path string, j *journal.Journal) (*Index, error) {
-	end, err := j.End(ctx)
+	end, err := j.AwaitEnd(ctx)
 	if err != nil {
 		return nil, err
 	}
