@@ -11,7 +11,7 @@ import (
 func (s *service) addRetention(context.Context) error {
 	n := s.Node
 	deleter := &deletion.Deleter{
-		Journal: s.journal, Index: s.index, Chores: s.chores, Retention: n.Config.Retention, Log: n.Log,
+		Journal: s.journal, Index: s.index, Chores: s.chores, NATS: n.JetStream.Conn(), Retention: n.Config.Retention, Log: n.Log,
 		Custody: brokerv1.NewCustodyServiceClient(s.broker), Models: gatewayv1.NewModelServiceClient(s.gateway), Token: n.Keys.ServiceToken(),
 	}
 	s.runs.Deleter = deleter

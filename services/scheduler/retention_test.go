@@ -282,6 +282,24 @@ func TestAFileGoesWithTheLastRunThatHasIt(t *testing.T) {
 	assert.Equal(t, []string{"own", "shared"}, f.files.gone())
 }
 
+func TestADeletedRunsFilesStayWhileABackupEnds(t *testing.T) {
+	f := newSurrounded(t)
+	f.boot(Config{})
+	f.registerFamily()
+	id := f.complete(&runv1.StartRunRequest{Workflow: "middle", Attachments: []string{"file"}})
+	release, err := topology.HoldErasure(f.JetStream.Conn())
+	require.NoError(t, err)
+	require.NoError(t, f.delete(id))
+	assert.Empty(t, f.list(&runv1.ListRunsRequest{}))
+	assert.Empty(t, f.files.gone())
+
+	release()
+	f.stop()
+	f.boot(Config{})
+	f.awaitMarkers(journalv1.Marker_MARKER_DELETED, 2)
+	assert.Equal(t, []string{"file"}, f.files.gone())
+}
+
 func TestADeletionThatWasCutShortIsFinishedByAnotherScheduler(t *testing.T) {
 	for name, cutShort := range map[string]func(f *surrounded, id string){
 		"by a crash after the first tombstone": func(f *surrounded, id string) {

@@ -18,8 +18,8 @@ import (
 )
 
 var (
-	// content is what commits refer to. It is stored before them, and deleted only after their runs have
-	// ended, so a copy that is brought up to date on both sides of the journal's has all that they need.
+	// content is what commits refer to. It is stored before them, and erased only with their runs, which waits
+	// for a backup's last rounds. So a copy that is brought up to date after the journal's has all that they need.
 	content = []string{topology.ObjectStream(topology.BlobsBucket), topology.ObjectStream(topology.FilesBucket), topology.CheckpointsStream}
 	// derived follows from commits. Its copy must not be ahead of the journal's, and catches up after a restore.
 	derived = []string{
@@ -40,6 +40,11 @@ func Take(ctx context.Context, js jetstream.JetStream, to io.Writer, manifest *M
 	if err := t.copy(ctx, slices.Concat(bulk, bulk)...); err != nil {
 		return err
 	}
+	release, err := topology.HoldErasure(js.Conn())
+	if err != nil {
+		return err
+	}
+	defer release()
 	// What a commit led to is durable once its wake is acknowledged, so these are read before any of that.
 	for _, s := range t.sources {
 		if err := s.readConsumers(ctx); err != nil {

@@ -115,6 +115,9 @@ func (r *Reconciler) releaseCheckpoints(ctx context.Context) error {
 	for _, holder := range holders {
 		needed, err := r.needs(ctx, holder)
 		if err == nil && !needed {
+			if err := topology.AwaitBackup(ctx, r.Runner.Node.JetStream.Conn()); err != nil {
+				return err
+			}
 			if err = r.Checkpoints.Release(ctx, holder.Tenant, holder.Name); err == nil {
 				r.Runner.Node.Log.InfoContext(ctx, "released orphaned checkpoints", "tenant", holder.Tenant, "holder", holder.Name)
 			}

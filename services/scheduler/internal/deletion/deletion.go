@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/runmesh/runmesh/services/internal/event"
 	"github.com/runmesh/runmesh/services/internal/journal"
 	"github.com/runmesh/runmesh/services/internal/rpc"
+	"github.com/runmesh/runmesh/services/internal/topology"
 	"github.com/runmesh/runmesh/services/scheduler/internal/chore"
 	"github.com/runmesh/runmesh/services/scheduler/internal/index"
 	"github.com/runmesh/runmesh/services/scheduler/internal/machine"
@@ -39,6 +41,7 @@ type Deleter struct {
 	Journal *journal.Journal
 	Index   *index.Index
 	Chores  *chore.Doer
+	NATS    *nats.Conn
 	// Custody is the sandbox-broker's, Models the model-gateway's, and Token what their calls carry.
 	Custody   brokerv1.CustodyServiceClient
 	Models    gatewayv1.ModelServiceClient
@@ -154,6 +157,9 @@ func (d *Deleter) finish(ctx context.Context, top *journal.Commit) (int, error) 
 		}); err != nil {
 			return 0, err
 		}
+	}
+	if err := topology.AwaitBackup(ctx, d.NATS); err != nil {
+		return 0, err
 	}
 	for _, tombstone := range tombstones {
 		// The files go first, because only the commits say which they are.
