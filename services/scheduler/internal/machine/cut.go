@@ -183,6 +183,9 @@ func leadsToFailure(e *eventv1.Event) bool {
 	switch payload := e.GetPayload().(type) {
 	case *eventv1.Event_ToolCompleted, *eventv1.Event_SandboxCheckpointed:
 		return e.GetAgent() == ""
+	case *eventv1.Event_ToolStarted, *eventv1.Event_ToolQueued:
+		// A call that was refused as it started. Left without its refusal, it would be made.
+		return e.GetAgent() != ""
 	case *eventv1.Event_AgentMessage:
 		return payload.AgentMessage.GetMessage().GetRole() == modelv1.Role_ROLE_ASSISTANT
 	case *eventv1.Event_ModelCompleted, *eventv1.Event_ModelFailed, *eventv1.Event_ToolFailed, *eventv1.Event_AgentSettled, *eventv1.Event_AgentTurnEnded,
