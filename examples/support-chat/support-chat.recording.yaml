@@ -27,7 +27,7 @@ history:
   status: completed
 - clock: 66.526102ms
   done:
-    - open the conversation of support
+    - open the conversation of reply
 - recall: reply
   at: 73.966654ms
   messages:

@@ -77,6 +77,13 @@ func BoundAnswer(answer *modelv1.Message) int64 {
 	return s.bytes + s.pieces*perPiece
 }
 
+// Weight returns the bytes that Estimate counts for a message.
+func Weight(message *modelv1.Message) int64 {
+	var s size
+	s.addMessages([]*modelv1.Message{message})
+	return s.bytes + s.pieces*perPiece
+}
+
 // TextOnly reports whether a prompt has no images and no documents.
 func TextOnly(prompt *gatewayv1.Prompt) bool {
 	for _, message := range prompt.GetMessages() {

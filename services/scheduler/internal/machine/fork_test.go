@@ -188,12 +188,11 @@ func (s *stage) fork() {
 func (s *stage) record() {
 	text, warning, err := recording.Record(s.definition, s.journal, nil, s.limits)
 	require.NoError(s.t, err)
-	require.Empty(s.t, warning)
 	read, err := recording.Read(text, s.limits)
 	require.NoError(s.t, err)
 	replayed, err := read.Replay(s.definition, s.limits)
 	require.NoError(s.t, err)
-	require.Empty(s.t, replayed.Difference+replayed.Obstacle)
+	require.Empty(s.t, warning+replayed.Difference+replayed.Obstacle)
 	require.Equal(s.t, text, string(replayed.Updated))
 
 	state := machine.New(s.definition, s.limits)

@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	eventv1 "github.com/runmesh/runmesh/gen/go/runmesh/event/v1"
@@ -115,4 +116,12 @@ func (s *State) HasRuntime(id string) bool {
 	path, _, _ := strings.Cut(id, "/")
 	st := s.open[path]
 	return st != nil && st.agents()[id] != nil && st.agents()[id].definition.Runtime != nil
+}
+
+// Refused returns the events that come of an input which is refused. They are all that moves a paused run by itself.
+func (s *State) Refused(now time.Time) []*eventv1.Event {
+	if !s.paused {
+		return nil
+	}
+	return s.settled(now).events
 }

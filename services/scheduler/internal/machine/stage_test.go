@@ -25,12 +25,19 @@ import (
 
 var agentRuns = flag.Uint64("agents", 100, "how many random workflows of agents to run")
 
+// rareSeeds always run. They come to a conversation at the edge of its window, two conversations of one agent,
+// a retry just after a refused call, and an input that a paused run refuses.
+var rareSeeds = []uint64{563, 1103, 3494, 4416}
+
 // TestRandomAgentsKeepTheirPromises gives random agents a random model, random results and random
 // people, between crashes, pauses and cancellations. The witness checks all that they emit and ask for.
 // Each run is then recorded and replayed, and forked or retried twice over.
 func TestRandomAgentsKeepTheirPromises(t *testing.T) {
 	seen := map[string]bool{}
-	for seed := range *agentRuns {
+	for seed := range max(*agentRuns, slices.Max(rareSeeds)+1) {
+		if seed >= *agentRuns && !slices.Contains(rareSeeds, seed) {
+			continue
+		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := &stage{cast: cast{rand.New(rand.NewPCG(seed, 1))}, witness: newWitness(t, seen), now: epoch, stored: map[string]machine.History{}}
 			source := s.workflow()

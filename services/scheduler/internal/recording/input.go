@@ -147,13 +147,13 @@ func inputAt(history []*eventv1.Event, i int) *input {
 }
 
 // choreOf names the chore whose end an event is, or is empty. That of a call which a worker took from its
-// queue has the call's id.
-func choreOf(e *eventv1.Event, queued bool) string {
+// queue has the call's id. talker is the step that asked last for the conversation which the event is about.
+func choreOf(e *eventv1.Event, queued bool, talker string) string {
 	switch {
 	case e.GetSlotGranted() != nil:
-		return slotChore(e.GetSlotGranted().GetAgent(), true)
-	case e.GetSlotReleased().GetAgent() != "":
-		return slotChore(e.GetSlotReleased().GetAgent(), false)
+		return slotChore(talker, true)
+	case e.GetSlotReleased() != nil && talker != "":
+		return slotChore(talker, false)
 	case e.GetToolStarted() != nil && queued:
 		return e.GetCall().GetId()
 	default:
@@ -161,15 +161,15 @@ func choreOf(e *eventv1.Event, queued bool) string {
 	}
 }
 
-// slotChore takes the agent whose conversation the slot is for, if any.
-func slotChore(agent string, grants bool) string {
+// slotChore takes the step whose conversation the slot is for, if any. Its agent may have several.
+func slotChore(step string, grants bool) string {
 	switch {
-	case agent == "":
+	case step == "":
 		return "grant the slot"
 	case grants:
-		return "open the conversation of " + agent
+		return "open the conversation of " + step
 	default:
-		return "store the conversation of " + agent
+		return "store the conversation of " + step
 	}
 }
 

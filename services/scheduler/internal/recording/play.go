@@ -90,7 +90,7 @@ func (p *player) take(events []*eventv1.Event, _ error) {
 			p.approvals[asker(e)] = e.GetApprovalRequested().GetId()
 		case e.GetApprovalResolved() != nil:
 			delete(p.approvals, asker(e))
-		case e.GetSlotRequested() != nil:
+		case e.GetSlotRequested().GetAgent() != "":
 			p.talks[e.GetSeq()] = e.GetStep()
 		}
 	}
@@ -130,6 +130,9 @@ func (p *player) tick(to time.Time, chosen func(chore string) bool) bool {
 			p.take(do(), nil)
 		}
 	}
+	if done == nil {
+		p.take(p.state.Refused(p.now), nil)
+	}
 	if p.advance(); p.seq > seq {
 		p.made.entries = slices.Insert(p.made.entries, place, tick(p.now.Sub(p.made.Began), done))
 	}
@@ -149,12 +152,12 @@ func (p *player) plan(chore machine.Chore) (name string, do func() []*eventv1.Ev
 			return events
 		}
 	case slot != nil && slot.Want:
-		return slotChore(slot.Agent, true), func() []*eventv1.Event {
+		return slotChore(p.talks[slot.Ticket], true), func() []*eventv1.Event {
 			events, _ := p.state.Grant(slot.Ticket, p.now)
 			return events
 		}
 	case slot != nil && talk != nil:
-		return slotChore(slot.Agent, false), func() []*eventv1.Event {
+		return slotChore(p.talks[slot.Ticket], false), func() []*eventv1.Event {
 			if talk.Save != nil {
 				p.stored[conversation{slot.Workflow, slot.Agent, slot.Key}] = *talk.Save
 			}

@@ -83,10 +83,12 @@ type transcriber struct {
 	// started has the event with which each call's latest attempt began, and forked is when the latest fork was made.
 	started map[string]*eventv1.Event
 	forked  time.Time
+	// talkers has the step that asked last for each conversation.
+	talkers map[conversation]string
 }
 
 func transcribe(definition *workflow.Workflow, history []*eventv1.Event, rules *corev1.Redaction, limits config.Limits) (*Recording, error) {
-	t := &transcriber{history: history, shown: history, placeholders: placeholders{}, started: map[string]*eventv1.Event{}}
+	t := &transcriber{history: history, shown: history, placeholders: placeholders{}, started: map[string]*eventv1.Event{}, talkers: map[conversation]string{}}
 	t.scribe = newScribe(definition, limits, rules, t.placeholders.reuse)
 	if rules != nil {
 		t.shown = each(history, func(e *eventv1.Event) *eventv1.Event { return t.redactor.Event(proto.CloneOf(e)) })
@@ -123,7 +125,12 @@ func (t *transcriber) commit(start, end int) (entries []*entry, _ error) {
 		if e.GetRunForked() != nil {
 			t.origin, t.forked = t.origin.Add(t.timeOf(i).Sub(t.timeOf(i-1))), t.timeOf(i)
 		}
-		if chore := choreOf(e, t.started[e.GetCall().GetId()].GetToolQueued() != nil); chore != "" {
+		slot := cmp.Or(e.GetSlotRequested(), e.GetSlotGranted(), e.GetSlotReleased())
+		talk := conversation{slot.GetWorkflow(), slot.GetAgent(), slot.GetKey()}
+		if e.GetSlotRequested().GetAgent() != "" {
+			t.talkers[talk] = e.GetStep()
+		}
+		if chore := choreOf(e, t.started[e.GetCall().GetId()].GetToolQueued() != nil, t.talkers[talk]); chore != "" {
 			chores = append(chores, chore)
 		}
 		given, err := t.input(i)

@@ -11,6 +11,7 @@ import (
 	corev1 "github.com/runmesh/runmesh/gen/go/runmesh/core/v1"
 	modelv1 "github.com/runmesh/runmesh/gen/go/runmesh/model/v1"
 	"github.com/runmesh/runmesh/internal/jsontext"
+	"github.com/runmesh/runmesh/services/internal/tokens"
 )
 
 // The types here are how a file shows the messages of the API.
@@ -104,7 +105,12 @@ type message struct {
 	Files     []file       `json:"files,omitempty"`
 	ToolCalls []toolCall   `json:"tool_calls,omitempty"`
 	Results   []toolResult `json:"results,omitempty"`
+	// LeftOut is how many bytes that is, so that a replay shortens a conversation where the run did.
+	LeftOut uint32 `json:"left_out,omitempty"`
 }
+
+// mostLeftOut bounds what a number in a file can make a replay allocate.
+const mostLeftOut = 1 << 20
 
 type toolCall struct {
 	ID        string          `json:"id,omitempty"`
@@ -135,6 +141,9 @@ func messageOf(m *modelv1.Message) message {
 			written.Thinking, written.Text = written.Thinking+part.GetThinking().GetText(), written.Text+part.GetText()
 		}
 	}
+	if m.GetRole() == modelv1.Role_ROLE_ASSISTANT {
+		written.LeftOut = uint32(min(max(tokens.Weight(m)-tokens.Weight(written.proto()), 0), mostLeftOut))
+	}
 	return written
 }
 
@@ -160,7 +169,19 @@ func (m message) proto() *modelv1.Message {
 			CallId: r.ID, Name: r.Name, IsError: r.Failed, Text: r.Text, Media: each(r.Files, file.media),
 		}}})
 	}
+	if m.LeftOut > 0 {
+		pad(built, int64(min(m.LeftOut, mostLeftOut)))
+	}
 	return built
+}
+
+// pad makes a message weigh more, by the signature of its thinking.
+func pad(m *modelv1.Message, bytes int64) {
+	weight := tokens.Weight(m) + bytes
+	if len(m.GetParts()) == 0 || m.GetParts()[0].GetThinking() == nil {
+		m.Parts = slices.Insert(m.GetParts(), 0, &modelv1.Part{Content: &modelv1.Part_Thinking{Thinking: &modelv1.Thinking{}}})
+	}
+	m.GetParts()[0].GetThinking().Signature = strings.Repeat("x", int(max(weight-tokens.Weight(m), 0)))
 }
 
 // checkConversation refuses one in which a tool call has no result, or a result no call.
