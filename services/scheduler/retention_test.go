@@ -172,10 +172,10 @@ func (f *surrounded) stream(name string) jetstream.StreamState {
 }
 
 // awaitMarkers returns once the journal has had count markers of a kind.
-func (f *surrounded) awaitMarkers(kind journalv1.Marker, count int) {
+func (f *surrounded) awaitErased(count int) {
 	enough := errors.New("enough")
 	require.ErrorIs(f.t, f.commits.Follow(f.ctx, 0, func(commit *journal.Commit) error {
-		if commit.GetMarker() == kind {
+		if commit.GetMarker() == journalv1.Marker_MARKER_DELETED {
 			if count--; count == 0 {
 				return enough
 			}
@@ -296,7 +296,7 @@ func TestADeletedRunsFilesStayWhileABackupEnds(t *testing.T) {
 	release()
 	f.stop()
 	f.boot(Config{})
-	f.awaitMarkers(journalv1.Marker_MARKER_DELETED, 2)
+	f.awaitErased(2)
 	assert.Equal(t, []string{"file"}, f.files.gone())
 }
 
@@ -325,7 +325,7 @@ func TestADeletionThatWasCutShortIsFinishedByAnotherScheduler(t *testing.T) {
 
 			f.dropIndex()
 			f.boot(Config{})
-			f.awaitMarkers(journalv1.Marker_MARKER_DELETED, 5)
+			f.awaitErased(5)
 			assert.Empty(t, f.list(&runv1.ListRunsRequest{}))
 			assert.Equal(t, []string{"file"}, f.files.gone())
 			assert.EqualValues(t, 10, f.stream(topology.JournalStream).Msgs)
@@ -380,7 +380,7 @@ func TestRetentionDeletesOnlyRunsThatEndedLongEnoughAgo(t *testing.T) {
 	f.stop()
 
 	f.boot(Config{})
-	f.awaitMarkers(journalv1.Marker_MARKER_DELETED, 3)
+	f.awaitErased(3)
 	assert.Equal(t, kept, f.list(&runv1.ListRunsRequest{}), "the ended child of a waiting run stays with it")
 }
 
@@ -397,7 +397,7 @@ func TestAFamilysBudgetsAreDeletedOnceTheGatewayIsBack(t *testing.T) {
 	f.stop()
 	f.budgets.down.Store(false)
 	f.boot(Config{})
-	f.awaitMarkers(journalv1.Marker_MARKER_DELETED, len(family))
+	f.awaitErased(len(family))
 	for _, run := range family {
 		_, deleted := f.budgets.deleted.Load(run)
 		assert.True(t, deleted, run)
