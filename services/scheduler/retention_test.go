@@ -171,7 +171,7 @@ func (f *surrounded) stream(name string) jetstream.StreamState {
 	return stream.CachedInfo().State
 }
 
-// awaitMarkers returns once the journal has had count markers of a kind.
+// awaitErased returns once the journal says that so many runs are erased.
 func (f *surrounded) awaitErased(count int) {
 	enough := errors.New("enough")
 	require.ErrorIs(f.t, f.commits.Follow(f.ctx, 0, func(commit *journal.Commit) error {
