@@ -53,7 +53,7 @@ test-live: $(LLAMA_SERVER) $(LIVE_GGUF)
 # Too slow for CI: the SDKs, the console, every driver, more random crashes and workflows, fuzzing, and the build for macOS.
 # CI makes a failure of each test that this machine would skip.
 test-full: export CI := true
-test-full: test test-race test-install test-sdks test-console test-clients test-egress test-runtimes test-hosted test-docker test-power chaos-unfenced
+test-full: test test-race test-install test-sdks test-console test-clients test-mcp test-egress test-runtimes test-hosted test-docker test-power chaos-unfenced
 	for seed in 2 3 4; do go test ./services/scheduler/internal/runner -run EveryCrash -seed $$seed -runs 100 || exit; done
 	go test ./services/scheduler/internal/machine -run Random -workflows 5000 -agents 5000
 	for package in services/scheduler/internal/workflow services/internal/expr internal/units; do \
