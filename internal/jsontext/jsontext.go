@@ -75,6 +75,12 @@ const MaxDepth = 128
 
 // CheckDepth refuses a value that nests deeper than MaxDepth.
 func CheckDepth(text string) error {
+	_, err := Count(text)
+	return err
+}
+
+// Count is CheckDepth, and also returns about how many values there are inside.
+func Count[Text string | []byte](text Text) (values int, _ error) {
 	depth, quoted := 0, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -87,11 +93,14 @@ func CheckDepth(text string) error {
 			depth--
 		case c == '[' || c == '{':
 			if depth++; depth > MaxDepth {
-				return fmt.Errorf("it nests deeper than the limit of %d levels", MaxDepth)
+				return values, fmt.Errorf("it nests deeper than the limit of %d levels", MaxDepth)
 			}
+			values++
+		case c == ',':
+			values++
 		}
 	}
-	return nil
+	return values, nil
 }
 
 // Of returns the JSON text of a string, a finite number or a struct of such things, and panics

@@ -38,28 +38,11 @@ func Decode(body []byte, request any) error {
 
 // checkShape refuses, in one pass, what would be costly to decode. It adds to a count of values.
 func checkShape(body []byte, values *int) error {
-	depth, quoted := 0, false
-	for i := 0; i < len(body); i++ {
-		switch c := body[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == ']' || c == '}':
-			depth--
-		case c == '[' || c == '{':
-			if depth++; depth > jsontext.MaxDepth {
-				return fmt.Errorf("it nests deeper than the limit of %d levels", jsontext.MaxDepth)
-			}
-			fallthrough
-		case c == ',':
-			if *values++; *values > maxValues {
-				return fmt.Errorf("it has more than the limit of %d JSON values", maxValues)
-			}
-		}
+	count, err := jsontext.Count(body)
+	if *values += count; *values > maxValues {
+		return fmt.Errorf("it has more than the limit of %d JSON values", maxValues)
 	}
-	return nil
+	return err
 }
 
 // fieldName drops the names of embedded structs from a field's path.
